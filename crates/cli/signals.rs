@@ -1,0 +1,15 @@
+//! The signals that ask for a clean stop.
+
+use tokio::signal::unix::{SignalKind, signal};
+
+/// Starts to listen at once, and resolves on SIGTERM or Ctrl-C.
+pub(crate) fn stop_requested() -> std::io::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        tracing::info!("stopping");
+    })
+}

@@ -1,0 +1,107 @@
+//! One limit, checked as it is built.
+
+use arrayvec::ArrayVec;
+
+use crate::{Algorithm, InvalidLimit, MAX_AMOUNT, MAX_DRAIN_MS, MAX_NAME_BYTES, Window};
+
+/// So many units per window, counted by one algorithm.
+///
+/// The algorithm, the window and the name identify a key's counter. The count and the burst do not,
+/// so a client whose plan changes keeps its usage.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Limit {
+    algorithm: Algorithm,
+    window: Window,
+    count: u64,
+    capacity: u64,
+    units: Option<u64>,
+    name: ArrayVec<u8, MAX_NAME_BYTES>,
+}
+
+impl Limit {
+    /// `count` units per `window`.
+    #[inline]
+    pub fn new(algorithm: Algorithm, count: u64, window: Window) -> Result<Limit, InvalidLimit> {
+        if count > MAX_AMOUNT {
+            return Err(InvalidLimit::Count);
+        }
+        if window == Window::MONTH && algorithm != Algorithm::Fixed {
+            return Err(InvalidLimit::Month);
+        }
+        Ok(Limit { algorithm, window, count, capacity: count, units: None, name: ArrayVec::new() })
+    }
+
+    /// Sets the size of a `token` bucket or a `leaky` queue, which is otherwise the count.
+    pub fn with_burst(mut self, burst: u64) -> Result<Limit, InvalidLimit> {
+        if !matches!(self.algorithm, Algorithm::Token | Algorithm::Leaky) {
+            return Err(InvalidLimit::BurstAlgorithm);
+        }
+        if !(1..=MAX_AMOUNT).contains(&burst) {
+            return Err(InvalidLimit::Burst);
+        }
+        if self.count > 0 {
+            let refill = u128::from(burst) * u128::from(self.window.micros());
+            if refill > u128::from(self.count) * u128::from(MAX_DRAIN_MS * 1000) {
+                return Err(InvalidLimit::BurstRefill);
+            }
+            self.capacity = burst;
+        }
+        Ok(self)
+    }
+
+    /// Names the counter, to keep it apart from others with the same algorithm and window.
+    pub fn with_name(mut self, name: impl AsRef<[u8]>) -> Result<Limit, InvalidLimit> {
+        let name = ArrayVec::try_from(name.as_ref()).ok().filter(|name| !name.is_empty());
+        self.name = name.ok_or(InvalidLimit::Name)?;
+        Ok(self)
+    }
+
+    /// Sets the cost on this limit, in place of the request's.
+    pub fn with_units(mut self, units: u64) -> Result<Limit, InvalidLimit> {
+        if units > MAX_AMOUNT {
+            return Err(InvalidLimit::Units);
+        }
+        self.units = Some(units);
+        Ok(self)
+    }
+
+    /// How it counts.
+    #[inline]
+    pub fn algorithm(&self) -> Algorithm {
+        self.algorithm
+    }
+
+    /// The period that it counts over.
+    #[inline]
+    pub fn window(&self) -> Window {
+        self.window
+    }
+
+    /// Units per window.
+    #[inline]
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    /// The most units in use at once: the burst if there is one, else the count.
+    #[inline]
+    pub fn capacity(&self) -> u64 {
+        self.capacity
+    }
+
+    /// The cost on this limit, if it has one of its own.
+    #[inline]
+    pub fn units(&self) -> Option<u64> {
+        self.units
+    }
+
+    /// The counter's name, which is empty if it has none.
+    #[inline]
+    pub fn name(&self) -> &[u8] {
+        &self.name
+    }
+
+    pub(crate) fn same_counter(&self, other: &Limit) -> bool {
+        self.algorithm == other.algorithm && self.window == other.window && self.name == other.name
+    }
+}

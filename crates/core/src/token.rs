@@ -1,0 +1,91 @@
+//! The token bucket: missing tokens come back at a steady rate.
+//!
+//! What is missing is counted in *drops*. With a window of W microseconds and a limit of L, a token
+//! is W drops and L drops come back each microsecond, so every quantity is a whole number and no
+//! rate is ever rounded.
+
+use crate::counter::Meter;
+use crate::{Limit, MAX_DRAIN_MS, MAX_USAGE, Time, Window};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Bucket {
+    /// The first microsecond at which nothing is missing.
+    pub(crate) full_at: Time,
+    /// Drops that the last microsecond brings beyond what is missing. Less than `rate`.
+    pub(crate) surplus: u64,
+    /// Drops a microsecond: the limit that the last command named.
+    pub(crate) rate: u64,
+}
+
+#[inline]
+fn drops(tokens: u64, window: Window) -> u128 {
+    u128::from(tokens) * u128::from(window.micros())
+}
+
+/// 128-bit division is a library call, and most buckets do not need it.
+#[inline]
+fn div_ceil(drops: u128, divisor: u64) -> u64 {
+    match u64::try_from(drops) {
+        Ok(drops) => drops.div_ceil(divisor),
+        Err(_) => drops.div_ceil(u128::from(divisor)) as u64,
+    }
+}
+
+impl Bucket {
+    /// A bucket that lacks `missing` drops now, or as many as it can.
+    #[inline]
+    fn lacking(missing: u128, limit: &Limit, now: Time) -> Bucket {
+        let rate = limit.count();
+        let most = drops(MAX_USAGE, limit.window()).min(u128::from(rate) * u128::from(MAX_DRAIN_MS * 1000));
+        let missing = missing.min(most);
+        let micros = div_ceil(missing, rate);
+        let surplus = (u128::from(micros) * u128::from(rate) - missing) as u64;
+        Bucket { full_at: Time(now.0 + micros), surplus, rate }
+    }
+
+    #[inline]
+    fn missing(&self, now: Time) -> u128 {
+        let coming = u128::from(self.full_at.0.saturating_sub(now.0)) * u128::from(self.rate);
+        coming.saturating_sub(u128::from(self.surplus))
+    }
+
+    /// Keeps what is missing, and refills at the rate of `limit` from now on.
+    #[inline]
+    pub(crate) fn follow(&mut self, limit: &Limit, now: Time) {
+        if self.rate != limit.count() {
+            *self = Bucket::lacking(self.missing(now), limit, now);
+        }
+    }
+}
+
+impl Meter for Bucket {
+    #[inline]
+    fn advance(&mut self, _: Window, _: Time) {}
+
+    #[inline]
+    fn used(&self, window: Window, now: Time) -> u64 {
+        div_ceil(self.missing(now), window.micros())
+    }
+
+    #[inline]
+    fn fits_at(&self, limit: &Limit, cost: u64, now: Time) -> Time {
+        match self.missing(now).saturating_sub(drops(limit.capacity() - cost, limit.window())) {
+            0 => now,
+            excess => Time(now.0 + div_ceil(excess, self.rate)),
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, limit: &Limit, cost: u64, now: Time) {
+        *self = Bucket::lacking(self.missing(now) + drops(cost, limit.window()), limit, now);
+    }
+
+    fn refund(&mut self, limit: &Limit, cost: u64, now: Time) {
+        *self = Bucket::lacking(self.missing(now).saturating_sub(drops(cost, limit.window())), limit, now);
+    }
+
+    #[inline]
+    fn expires_at(&self, _: Window) -> Time {
+        self.full_at
+    }
+}

@@ -1,0 +1,85 @@
+//! `INFO`, under Redis's headers and with the fields that its clients and tools read.
+
+use std::fmt::{Display, Write};
+use std::sync::atomic::Ordering::Relaxed;
+
+use tollgate_protocol::Args;
+
+use super::{Call, Outcome, is};
+
+/// Clients switch features on by this number, so it names the Redis whose handshakes are answered.
+pub(super) const REDIS_VERSION: &str = "7.2.0";
+
+struct Report<'a> {
+    text: String,
+    wanted: Args<'a>,
+}
+
+impl Report<'_> {
+    fn section(&mut self, name: &str, fields: &[(&str, &dyn Display)]) {
+        let names = [name, "all", "default", "everything"];
+        if !self.wanted.is_empty() && !self.wanted.iter().any(|arg| names.iter().any(|name| is(arg, name))) {
+            return;
+        }
+        let gap = if self.text.is_empty() { "" } else { "\r\n" };
+        let _ = write!(self.text, "{gap}# {name}\r\n");
+        for (field, value) in fields {
+            let _ = write!(self.text, "{field}:{value}\r\n");
+        }
+    }
+}
+
+pub(super) fn info(call: &mut Call, args: Args) -> Outcome {
+    let node = call.node;
+    let (config, stats) = (&node.config, node.store.stats());
+    let buffered = node.buffered_bytes.load(Relaxed);
+    let mut report = Report { text: String::new(), wanted: args };
+    report.section(
+        "Server",
+        &[
+            ("redis_version", &REDIS_VERSION),
+            ("tollgate_version", &env!("CARGO_PKG_VERSION")),
+            ("redis_mode", &"standalone"),
+            ("process_id", &std::process::id()),
+            ("tcp_port", &config.address.port()),
+            ("uptime_in_seconds", &node.started.elapsed().as_secs()),
+            ("threads", &config.threads),
+            ("manual_clock", &u8::from(config.manual_clock)),
+        ],
+    );
+    report.section(
+        "Clients",
+        &[
+            ("connected_clients", &node.clients.len()),
+            ("blocked_clients", &0),
+            ("maxclients", &config.max_clients),
+        ],
+    );
+    report.section(
+        "Memory",
+        &[
+            ("used_memory", &(node.store.bytes() + buffered)),
+            ("used_memory_dataset", &node.store.bytes()),
+            ("mem_clients_normal", &buffered),
+            ("maxmemory", &config.max_memory),
+        ],
+    );
+    report.section("Persistence", &[("loading", &0)]);
+    report.section(
+        "Stats",
+        &[
+            ("total_connections_received", &node.clients.received()),
+            (
+                "total_commands_processed",
+                &node.workers.iter().map(|worker| worker.tally.commands.get()).sum::<u64>(),
+            ),
+            ("expired_keys", &stats.expired),
+            ("evicted_keys", &stats.evicted),
+        ],
+    );
+    report.section("Replication", &[("role", &"master"), ("connected_slaves", &0)]);
+    report.section("Cluster", &[("cluster_enabled", &0)]);
+    report.section("Keyspace", &[("db0", &format_args!("keys={0},expires={0},avg_ttl=0", stats.keys))]);
+    call.out.text(&report.text);
+    Ok(())
+}

@@ -1,0 +1,31 @@
+//! How a node is set up.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::num::NonZeroUsize;
+
+/// How a node is set up. The default is one thread on a free loopback port.
+#[non_exhaustive]
+pub struct Config {
+    /// Where to listen.
+    pub address: SocketAddr,
+    /// How many workers share the keyspace.
+    pub threads: NonZeroUsize,
+    /// The memory that keys may hold.
+    pub max_memory: usize,
+    /// The most connections at once.
+    pub max_clients: usize,
+    /// Whether time starts at 0 and moves only by `RL.CLOCK SET`.
+    pub manual_clock: bool,
+}
+
+impl Default for Config {
+    fn default() -> Config {
+        Config {
+            address: (Ipv4Addr::LOCALHOST, 0).into(),
+            threads: NonZeroUsize::MIN,
+            max_memory: 1 << 30,
+            max_clients: 20_000,
+            manual_clock: false,
+        }
+    }
+}

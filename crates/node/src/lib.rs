@@ -1,0 +1,22 @@
+//! The server: connections, the command table, and the tuned path from a socket to the store.
+//!
+//! [`Node::start`] binds a port and runs one single-threaded runtime per worker over one shared
+//! store. A connection reads a batch of requests, decides them and writes their replies at once.
+//!
+//! This crate is a part of Tollgate's implementation. Applications use `tollgate-client`.
+
+mod batch;
+mod clients;
+mod commands;
+mod config;
+mod connection;
+mod listener;
+mod node;
+mod outbox;
+mod session;
+mod shared;
+mod tally;
+mod worker;
+
+pub use crate::config::Config;
+pub use crate::node::{Error, Node};

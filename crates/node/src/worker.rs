@@ -1,0 +1,62 @@
+//! A worker: one thread, its runtime, and the buffers that its connections take turns with.
+
+use std::io;
+use std::sync::atomic::AtomicUsize;
+use std::thread::JoinHandle;
+
+use parking_lot::Mutex;
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::oneshot;
+use tollgate_protocol::Replies;
+
+use crate::batch::Batch;
+use crate::tally::Tally;
+
+/// The most that a connection reads before the others get a turn.
+pub(crate) const READ_BYTES: usize = 16 << 10;
+
+/// Shared buffers stay in the cache, and an idle connection needs none of its own.
+pub(crate) struct Desk {
+    pub(crate) input: Box<[u8]>,
+    pub(crate) replies: Replies,
+    pub(crate) batch: Batch,
+}
+
+#[repr(align(128))]
+pub(crate) struct Worker {
+    pub(crate) runtime: Handle,
+    pub(crate) desk: Mutex<Desk>,
+    pub(crate) tally: Tally,
+    pub(crate) connections: AtomicUsize,
+}
+
+/// Ends the worker's thread, and every task on it, when dropped.
+pub(crate) struct WorkerThread(Option<(oneshot::Sender<()>, JoinHandle<()>)>);
+
+impl Worker {
+    pub(crate) fn start(number: usize) -> io::Result<(Worker, WorkerThread)> {
+        let runtime = Builder::new_current_thread().enable_all().build()?;
+        let desk =
+            Desk { input: vec![0; READ_BYTES].into(), replies: Replies::default(), batch: Batch::default() };
+        let worker = Worker {
+            runtime: runtime.handle().clone(),
+            desk: Mutex::new(desk),
+            tally: Tally::default(),
+            connections: AtomicUsize::new(0),
+        };
+        let (stop, stopped) = oneshot::channel();
+        let thread = std::thread::Builder::new().name(format!("worker-{number}")).spawn(move || {
+            let _ = runtime.block_on(stopped);
+        })?;
+        Ok((worker, WorkerThread(Some((stop, thread)))))
+    }
+}
+
+impl Drop for WorkerThread {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.0.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! The keyspace: atomic steps on keys, expiry, and the layout of records in memory.
+//!
+//! A [`Store`] is a fixed number of shards, each a lock round one mapping of memory that holds a
+//! small index and packed records. It reads no clock: callers take the time from a [`Clock`].
+//!
+//! This crate is a part of Tollgate's implementation. Applications use `tollgate-client`.
+
+mod cell;
+mod clock;
+mod evict;
+mod histories;
+mod key;
+mod prefetch;
+mod record;
+mod shard;
+mod step;
+mod store;
+mod sweep;
+mod table;
+
+pub use crate::clock::{Clock, ClockError};
+pub use crate::key::{Key, KeyHash};
+pub use crate::shard::{CounterReport, KeyReport};
+pub use crate::store::{Stats, Store};
+pub use crate::sweep::Sweeper;

@@ -1,0 +1,97 @@
+//! A record: one key and its cells, in one run of bytes.
+//!
+//! ```text
+//! u32  key length (11 bits), dead (1), spare (1), size in units of 4 bytes (19)
+//! the key, padded to 4 bytes
+//! the cells
+//! ```
+//!
+//! A 16-byte key with one counter takes 44 bytes.
+
+use tollgate_core::Time;
+
+use crate::cell::Cell;
+
+const HEADER_BYTES: usize = 4;
+const DEAD: u32 = 1 << 11;
+const SIZE_SHIFT: u32 = 13;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Record<'a> {
+    /// Where the record starts in its table.
+    pub(crate) at: usize,
+    header: u32,
+    bytes: &'a [u8],
+}
+
+fn header_of(bytes: &[u8]) -> u32 {
+    u32::from_le_bytes(bytes[..HEADER_BYTES].try_into().expect("four bytes"))
+}
+
+impl<'a> Record<'a> {
+    #[inline(always)]
+    pub(crate) fn read(memory: &'a [u8], at: usize) -> Record<'a> {
+        let header = header_of(&memory[at..]);
+        Record { at, header, bytes: &memory[at..at + (header >> SIZE_SHIFT) as usize * 4] }
+    }
+
+    /// Builds a record in `out`, and says whether it has any cell.
+    pub(crate) fn build<'c>(out: &mut Vec<u8>, key: &[u8], cells: impl Iterator<Item = Cell<'c>>) -> bool {
+        out.clear();
+        out.resize(HEADER_BYTES, 0);
+        out.extend_from_slice(key);
+        let cells_at = out.len().next_multiple_of(4);
+        out.resize(cells_at, 0);
+        cells.for_each(|cell| cell.append_to(out));
+        let header = key.len() as u32 | ((out.len() / 4) as u32) << SIZE_SHIFT;
+        out[..HEADER_BYTES].copy_from_slice(&header.to_le_bytes());
+        out.len() > cells_at
+    }
+
+    /// Marks the record at the start of `bytes` as garbage.
+    pub(crate) fn mark_dead(bytes: &mut [u8]) {
+        let header = header_of(bytes) | DEAD;
+        bytes[..HEADER_BYTES].copy_from_slice(&header.to_le_bytes());
+    }
+
+    #[inline]
+    pub(crate) fn is_dead(self) -> bool {
+        self.header & DEAD != 0
+    }
+
+    #[inline]
+    pub(crate) fn bytes(self) -> &'a [u8] {
+        self.bytes
+    }
+
+    #[inline(always)]
+    pub(crate) fn key(self) -> &'a [u8] {
+        &self.bytes[HEADER_BYTES..HEADER_BYTES + (self.header & (DEAD - 1)) as usize]
+    }
+
+    /// Every cell, expired or not, with where it starts in the table.
+    #[inline(always)]
+    pub(crate) fn cells(self) -> impl Iterator<Item = (usize, Cell<'a>)> {
+        let mut offset = HEADER_BYTES + self.key().len().next_multiple_of(4);
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                if offset >= self.bytes.len() {
+                    return None;
+                }
+                let (cell, size) = Cell::read(&self.bytes[offset..]);
+                offset += size;
+                Some((self.at + offset - size, cell))
+            },
+        )
+    }
+
+    pub(crate) fn live_cells(self, now: Time) -> impl Iterator<Item = Cell<'a>> {
+        self.cells().map(|(_, cell)| cell).filter(move |cell| cell.is_live(now))
+    }
+
+    /// When the key is gone.
+    pub(crate) fn expires_at(self) -> Time {
+        self.cells().map(|(_, cell)| cell.parts.expires_at).max().unwrap_or_default()
+    }
+}

@@ -1,0 +1,208 @@
+//! The shards, their locks, and the steps that callers can take.
+
+use std::cell::RefCell;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use parking_lot::ReentrantMutex;
+use tollgate_core::{Decision, InvalidLimit, Operation, Penalty, Request, Time};
+
+use crate::key::{Key, KeyHash};
+use crate::shard::{KeyReport, Shard};
+use crate::table::Table;
+
+/// Reentrant, so that [`Store::atomically`] can hold shards while the ordinary steps run.
+#[repr(align(64))]
+pub(crate) struct Lock(pub(crate) ReentrantMutex<RefCell<Shard>>);
+
+/// A store's totals.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stats {
+    /// Keys, with those that have expired and are not yet reclaimed.
+    pub keys: u64,
+    /// Keys reclaimed after they expired.
+    pub expired: u64,
+    /// Keys removed to stay under the memory cap.
+    pub evicted: u64,
+}
+
+/// Keys and their counters, shared between threads. Every step on a key is atomic.
+pub struct Store {
+    pub(crate) shards: Box<[Lock]>,
+    seed: ahash::RandomState,
+    max_bytes: usize,
+    bytes: AtomicUsize,
+    pub(crate) next_victim: AtomicUsize,
+}
+
+impl Store {
+    /// An empty store that evicts keys rather than hold more than `max_bytes`.
+    pub fn new(max_bytes: usize) -> Store {
+        // Many shards keep each pause short, but each wastes half a page, and a small one has too few
+        // keys to choose evictions well.
+        let count = (max_bytes >> 18).clamp(1, 1024).max(max_bytes >> 24).min(1 << 14).next_power_of_two();
+        let seed = ahash::RandomState::new();
+        let shard =
+            |number| Lock(ReentrantMutex::new(RefCell::new(Shard::new(Table::new(seed.clone(), number)))));
+        let shards = (0..count).map(shard).collect();
+        Store { shards, seed, max_bytes, bytes: AtomicUsize::new(0), next_victim: AtomicUsize::new(0) }
+    }
+
+    /// Hashes a key for this store.
+    #[inline]
+    pub fn key<'a>(&self, bytes: &'a [u8]) -> Key<'a> {
+        Key { bytes, hash: KeyHash::new(&self.seed, bytes) }
+    }
+
+    /// Starts to load the keys into the cache, so that the misses of a batch overlap.
+    #[inline]
+    pub fn prefetch(&self, hashes: &[KeyHash]) {
+        let each = |load: fn(&Table, KeyHash)| {
+            for hash in hashes {
+                if let Some(shard) = self.shards[self.shard_of(*hash)].0.try_lock() {
+                    load(&shard.borrow().table, *hash);
+                }
+            }
+        };
+        each(Table::prefetch_slot);
+        each(Table::prefetch_record);
+    }
+
+    /// Hits, peeks, charges or refunds.
+    #[inline]
+    pub fn decide(
+        &self,
+        key: Key,
+        operation: Operation,
+        request: &Request,
+        now: Time,
+    ) -> Result<Decision, InvalidLimit> {
+        tollgate_core::check_key(key.bytes)?;
+        self.step(key, now, |shard| shard.decide(key, operation, request))
+    }
+
+    /// Bans a key, and gives the milliseconds of ban that it has left.
+    pub fn ban(&self, key: Key, duration_ms: u64, now: Time) -> Result<u64, InvalidLimit> {
+        tollgate_core::check_key(key.bytes)?;
+        let duration_ms = tollgate_core::BanPolicy::check_duration_ms(duration_ms)?;
+        let ban = |penalty: &mut Penalty, now: Time| {
+            penalty.ban(duration_ms, now);
+            now.ms_until(penalty.banned_until)
+        };
+        Ok(self.step(key, now, |shard| shard.change_penalty(key, ban)))
+    }
+
+    /// Lifts a key's ban and forgets its strikes, and says whether it was banned.
+    pub fn unban(&self, key: Key, now: Time) -> bool {
+        self.step(key, now, |shard| {
+            shard.change_penalty(key, |penalty, now| std::mem::take(penalty).is_banned(now))
+        })
+    }
+
+    /// Removes a key's counters, or those with one name, and counts them.
+    pub fn reset(&self, key: Key, name: Option<&[u8]>, now: Time) -> usize {
+        self.step(key, now, |shard| {
+            shard.remove_cells(key, |cell| {
+                cell.id.algorithm().is_some() && name.is_none_or(|name| name == cell.name)
+            })
+        })
+    }
+
+    /// Removes a key, ban and all, and says whether it existed.
+    pub fn delete(&self, key: Key, now: Time) -> bool {
+        self.step(key, now, |shard| shard.remove_cells(key, |_| true) > 0)
+    }
+
+    /// How long until a key is gone, if it exists.
+    pub fn ttl_ms(&self, key: Key, now: Time) -> Option<u64> {
+        self.step(key, now, |shard| {
+            shard.live_record(key).map(|record| shard.now.ms_until(record.expires_at()))
+        })
+    }
+
+    /// All that a key holds.
+    pub fn inspect(&self, key: Key, now: Time) -> KeyReport {
+        self.step(key, now, |shard| shard.inspect(key))
+    }
+
+    /// Removes every key.
+    pub fn clear(&self) {
+        self.atomically(None, || {
+            (0..self.shards.len()).for_each(|index| self.in_shard(index, Time(0), Shard::clear))
+        });
+    }
+
+    /// Runs `steps` while no other thread can touch `keys`, or any key if there is no list.
+    pub fn atomically<T>(&self, keys: Option<&[KeyHash]>, steps: impl FnOnce() -> T) -> T {
+        let mut indexes: Vec<usize> = match keys {
+            Some(keys) => keys.iter().map(|hash| self.shard_of(*hash)).collect(),
+            None => (0..self.shards.len()).collect(),
+        };
+        // One order for all threads, or two of them could wait for each other.
+        indexes.sort_unstable();
+        indexes.dedup();
+        let _held: Vec<_> = indexes.into_iter().map(|index| self.shards[index].0.lock()).collect();
+        steps()
+    }
+
+    /// The totals.
+    pub fn stats(&self) -> Stats {
+        let mut stats = Stats::default();
+        for lock in &self.shards {
+            let guard = lock.0.lock();
+            let shard = guard.borrow();
+            stats.keys += shard.table.len() as u64;
+            stats.expired += shard.expired;
+            stats.evicted += shard.evicted;
+        }
+        stats
+    }
+
+    /// The memory that keys hold.
+    pub fn bytes(&self) -> usize {
+        self.bytes.load(Relaxed)
+    }
+
+    /// The memory cap.
+    pub fn max_bytes(&self) -> usize {
+        self.max_bytes
+    }
+
+    #[inline]
+    fn shard_of(&self, hash: KeyHash) -> usize {
+        hash.upper() as usize & (self.shards.len() - 1)
+    }
+
+    #[inline(always)]
+    pub(crate) fn step<T>(&self, key: Key, now: Time, step: impl FnOnce(&mut Shard) -> T) -> T {
+        let mut grew = false;
+        let outcome = self.in_shard(
+            self.shard_of(key.hash),
+            now,
+            #[inline(always)]
+            |shard| {
+                let outcome = step(shard);
+                grew = shard.bytes() > shard.counted_bytes;
+                outcome
+            },
+        );
+        if grew && self.bytes() > self.max_bytes {
+            self.make_room(now);
+        }
+        outcome
+    }
+
+    /// Runs `step` under a shard's lock, and counts the memory that it takes or frees.
+    #[inline(always)]
+    pub(crate) fn in_shard<T>(&self, index: usize, now: Time, step: impl FnOnce(&mut Shard) -> T) -> T {
+        let guard = self.shards[index].0.lock();
+        let shard = &mut *guard.borrow_mut();
+        shard.now = shard.now.max(now);
+        let outcome = step(shard);
+        let bytes = shard.bytes();
+        if bytes != shard.counted_bytes {
+            self.bytes.fetch_add(bytes.wrapping_sub(shard.counted_bytes), Relaxed);
+            shard.counted_bytes = bytes;
+        }
+        outcome
+    }
+}

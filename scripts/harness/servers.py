@@ -1,0 +1,102 @@
+"""Servers on loopback that end with the block that started them."""
+
+import os
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Self
+
+from . import resp, tools
+
+_handed_out: set[int] = set()
+
+
+def free_port() -> int:
+    """A port that nothing listens on, and that this process has not been given before."""
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port: int = probe.getsockname()[1]
+        if port not in _handed_out:
+            _handed_out.add(port)
+            return port
+
+
+def wait_for(what: str, condition: Callable[[], object], seconds: float = 30) -> None:
+    """Waits until a condition holds. A refused connection counts as not yet."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        try:
+            if condition():
+                return
+        except OSError:
+            pass
+        time.sleep(0.01)
+    raise TimeoutError(f"waited {seconds} s for {what}")
+
+
+class Server:
+    """A process that listens on a port. Its output is shown if the block fails."""
+
+    def __init__(self, command: Sequence[str], port: int, core: int | None = None, env: dict[str, str] | None = None):
+        self.port = port
+        self.log = tempfile.NamedTemporaryFile()  # noqa: SIM115
+        pinned = [] if core is None else ["taskset", "-c", str(core)]
+        self.process = subprocess.Popen(
+            [*pinned, *command], stdout=self.log, stderr=self.log, env=os.environ | (env or {})
+        )
+        try:
+            wait_for(f"{command[0]} to listen", self._listens)
+        except BaseException as error:
+            self.__exit__(type(error))
+            raise
+
+    def _listens(self) -> bool:
+        if self.process.poll() is not None:
+            raise RuntimeError(f"exited with {self.process.returncode}")
+        socket.create_connection(("127.0.0.1", self.port)).close()
+        return True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        self.process.terminate()
+        self.process.send_signal(signal.SIGCONT)
+        try:
+            self.process.wait(10)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            self.process.wait()
+        if failure:
+            print(f"output of {self.process.args!r}:\n{self.output()[-3000:]}")
+        self.log.close()
+
+    def output(self) -> str:
+        return Path(self.log.name).read_text(errors="replace")
+
+    def call(self, *args: object) -> resp.Reply:
+        with resp.Connection(self.port) as connection:
+            return connection.call(*args)
+
+    def cpu_seconds(self) -> float:
+        """User and system time so far."""
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def resident_bytes(self) -> int:
+        return int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+
+
+def node(*flags: str, port: int | None = None, core: int | None = None, profile: str = "release") -> Server:
+    port = port or free_port()
+    return Server([tools.tollgate(profile), "serve", "--port", str(port), *flags], port, core)
+
+
+def redis(core: int | None = None) -> Server:
+    port = free_port()
+    flags = ["--bind", "127.0.0.1", "--port", str(port), "--save", "", "--appendonly", "no"]
+    return Server([tools.conda("redis-server"), *flags], port, core)
