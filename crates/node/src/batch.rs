@@ -6,10 +6,10 @@
 use std::ops::Range;
 
 use tollgate_core::{Algorithm, Limit, Operation, Request, Time, Window};
-use tollgate_protocol::{Args, GrammarError, Replies, parse_request};
+use tollgate_protocol::{Args, GrammarError, Pattern, Replies, parse_request};
 use tollgate_store::{Key, KeyHash, Store};
 
-const BATCH_LEN: usize = 32;
+const BATCH_LEN: usize = 64;
 
 struct Pending {
     operation: Operation,
@@ -21,14 +21,17 @@ pub(crate) struct Batch {
     pending: Vec<Pending>,
     hashes: Vec<KeyHash>,
     keys: Vec<u8>,
-    /// Reused from batch to batch, with their memory.
+    /// A ring, reused with its memory. It is longer than a batch, so none in use is overwritten.
     requests: Vec<Request>,
+    /// The last command that was parsed: its bytes, what it does, and its place in the ring.
+    last: (Pattern, Operation, usize),
 }
 
 impl Default for Batch {
     fn default() -> Batch {
         let blank = Request::new(Limit::new(Algorithm::Fixed, 0, Window::MONTH).expect("a valid limit"));
-        Batch { pending: Vec::new(), hashes: Vec::new(), keys: Vec::new(), requests: vec![blank; BATCH_LEN] }
+        let (requests, last) = (vec![blank; BATCH_LEN + 1], (Pattern::default(), Operation::Peek, 0));
+        Batch { pending: Vec::new(), hashes: Vec::new(), keys: Vec::new(), requests, last }
     }
 }
 
@@ -38,35 +41,47 @@ impl Batch {
         self.pending.len() == BATCH_LEN
     }
 
-    /// Adds a command, given its key and the arguments after that.
+    /// Parses a command, which becomes the last.
     #[inline]
-    pub(crate) fn push<'a>(
-        &mut self,
-        store: &Store,
-        operation: Operation,
-        args: Args<'a>,
-    ) -> Result<(), GrammarError<'a>> {
-        let request = self.pending.len();
-        parse_request(operation, args.from(1).iter(), &mut self.requests[request])?;
-        let key = &args[0];
-        self.hashes.push(store.key(key).hash);
+    pub(crate) fn parse<'a>(&mut self, operation: Operation, args: Args<'a>) -> Result<(), GrammarError<'a>> {
+        let request = (self.last.2 + 1) % (BATCH_LEN + 1);
+        parse_request(operation, args.from(2).iter(), &mut self.requests[request])?;
+        self.last.0.learn(args);
+        (self.last.1, self.last.2) = (operation, request);
+        Ok(())
+    }
+
+    /// The key and length of the command at the start of `input`, if it is the last one but for its key.
+    #[inline]
+    pub(crate) fn find_repeat<'a>(&self, input: &'a [u8]) -> Option<(&'a [u8], usize)> {
+        self.last.0.find(input)
+    }
+
+    /// Adds the last command, on this key.
+    #[inline]
+    pub(crate) fn push(&mut self, store: &Store, key: &[u8]) {
+        let hash = store.key(key).hash;
+        store.prefetch_index(hash);
+        self.hashes.push(hash);
+        let (_, operation, request) = self.last;
         self.pending.push(Pending { operation, key: self.keys.len()..self.keys.len() + key.len(), request });
         self.keys.extend_from_slice(key);
-        Ok(())
     }
 
     /// Makes the decisions, and writes their replies.
     pub(crate) fn run(&mut self, store: &Store, now: Time, out: &mut Replies) {
         if self.hashes.len() > 1 {
-            store.prefetch(&self.hashes);
+            store.prefetch_records(&self.hashes);
         }
-        for (pending, hash) in self.pending.drain(..).zip(self.hashes.drain(..)) {
-            let key = Key { bytes: &self.keys[pending.key], hash };
+        for (pending, hash) in self.pending.iter().zip(&self.hashes) {
+            let key = Key { bytes: &self.keys[pending.key.clone()], hash: *hash };
             match store.decide(key, pending.operation, &self.requests[pending.request], now) {
                 Ok(decision) => out.decision(&decision),
                 Err(error) => out.error(format_args!("ERR {error}")),
             }
         }
+        self.pending.clear();
+        self.hashes.clear();
         self.keys.clear();
     }
 }

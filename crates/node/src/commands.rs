@@ -47,6 +47,15 @@ impl Call<'_> {
         }
     }
 
+    /// Adds the batch's last command to it, on this key.
+    #[inline]
+    pub(crate) fn decide(&mut self, key: &[u8]) {
+        self.batch.push(&self.node.store, key);
+        if self.batch.is_full() {
+            self.settle();
+        }
+    }
+
     /// Makes the decisions that are waiting.
     #[inline]
     pub(crate) fn settle(&mut self) {
@@ -74,10 +83,8 @@ impl Call<'_> {
         match command.run {
             Run::Decide(operation) => {
                 tollgate_core::check_key(&args[1])?;
-                self.batch.push(&self.node.store, operation, args.from(1))?;
-                if self.batch.is_full() {
-                    self.settle();
-                }
+                self.batch.parse(operation, args)?;
+                self.decide(&args[1]);
                 Ok(())
             }
             Run::Now(handler) => {

@@ -55,6 +55,14 @@ impl Session {
                 call.next = Next::Resume;
                 break;
             }
+            if !self.scanner.is_midway()
+                && let Some((key, len)) = call.batch.find_repeat(&input[used..])
+            {
+                used += len;
+                commands += 1;
+                call.decide(key);
+                continue;
+            }
             match self.scanner.scan(&input[used..], MAX_REQUEST_BYTES) {
                 Ok(Some((args, len))) => {
                     used += len;

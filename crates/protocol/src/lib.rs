@@ -6,11 +6,13 @@
 mod grammar;
 mod inline;
 mod number;
+mod pattern;
 mod reply;
 mod scanner;
 
 pub use crate::grammar::{GrammarError, parse_duration, parse_request};
 pub use crate::number::parse_whole;
+pub use crate::pattern::Pattern;
 pub use crate::reply::{Quoted, Replies, Version};
 pub use crate::scanner::{
     Args, MAX_ARG_BYTES, MAX_ARGS, MAX_INLINE_BYTES, MAX_REQUEST_BYTES, ProtocolError, Scanner,

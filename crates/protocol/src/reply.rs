@@ -115,11 +115,58 @@ impl Replies {
     /// The six integers of a decision.
     #[inline]
     pub fn decision(&mut self, decision: &Decision) {
-        self.bytes.extend_from_slice(if decision.allowed { b"*6\r\n:1\r\n" } else { b"*6\r\n:0\r\n" });
-        self.integer(decision.limit);
-        self.integer(decision.remaining);
-        self.integer(decision.wait.as_ms().map_or(-1, |ms| ms as i64));
-        self.integer(decision.reset_ms);
-        self.integer(decision.which.map_or(0, |index| index + 1));
+        // Stores of a fixed size into room made once: six calls of `integer` cost as much as deciding.
+        let start = self.bytes.len();
+        self.bytes.extend_from_slice(&DECISION);
+        let room: &mut [u8; DECISION.len()] = (&mut self.bytes[start..]).try_into().expect("just added");
+        room[5] += u8::from(decision.allowed);
+        let mut at = put_integer(room, 9, decision.limit);
+        at = put_integer(room, at, decision.remaining);
+        at = match decision.wait.as_ms() {
+            Some(ms) => put_integer(room, at, ms),
+            None => {
+                room[at..at + 5].copy_from_slice(b"-1\r\n:");
+                at + 5
+            }
+        };
+        at = put_integer(room, at, decision.reset_ms);
+        at = put_integer(room, at, decision.which.map_or(0, |index| u64::from(index) + 1));
+        self.bytes.truncate(start + at - 1);
     }
+}
+
+/// How a decision starts, and room for the rest.
+const DECISION: [u8; 128] = {
+    let mut bytes = [0; 128];
+    bytes.split_at_mut(9).0.copy_from_slice(b"*6\r\n:0\r\n:");
+    bytes
+};
+
+/// Writes a number, a line end and the next number's colon, and gives where they end.
+#[inline(always)]
+fn put_integer(room: &mut [u8; DECISION.len()], at: usize, number: u64) -> usize {
+    let len = if number < 100_000_000 {
+        let digits = eight_digits(number);
+        let zeros = (digits.trailing_zeros() / 8).min(7);
+        room[at..at + 8].copy_from_slice(&((digits | 0x3030_3030_3030_3030) >> (zeros * 8)).to_le_bytes());
+        8 - zeros as usize
+    } else {
+        let mut buffer = itoa::Buffer::new();
+        let text = buffer.format(number).as_bytes();
+        room[at..at + text.len()].copy_from_slice(text);
+        text.len()
+    };
+    room[at + len..at + len + 3].copy_from_slice(b"\r\n:");
+    at + len + 3
+}
+
+/// The digits of a number below 10^8, one a byte, the first in the lowest. Each step divides every
+/// lane at once, by multiplying with a reciprocal.
+#[inline(always)]
+fn eight_digits(number: u64) -> u64 {
+    let fours = (number / 10_000) | (number % 10_000) << 32;
+    let high = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;
+    let pairs = high | (fours - high * 100) << 16;
+    let high = ((pairs * 103) >> 10) & 0x000f_000f_000f_000f;
+    high | (pairs - high * 10) << 8
 }

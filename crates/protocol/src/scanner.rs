@@ -75,6 +75,14 @@ impl<'a> Args<'a> {
         Args { bytes: self.bytes, spans: self.spans.get(index..).unwrap_or_default() }
     }
 
+    /// The frame's bytes before and after its second bulk string.
+    #[inline]
+    pub(crate) fn around_second(self) -> Option<(&'a [u8], &'a [u8])> {
+        // An inline command's arguments start at 0, where an array has its header.
+        let [first @ Range { start: 1.., .. }, second, ..] = self.spans else { return None };
+        Some((&self.bytes[..first.end + 2], &self.bytes[second.end + 2..self.spans.last()?.end + 2]))
+    }
+
     /// Each argument.
     #[inline]
     pub fn iter(self) -> impl ExactSizeIterator<Item = &'a [u8]> + Clone {
@@ -126,7 +134,7 @@ fn length(input: &[u8], at: usize, most: usize, error: ProtocolError) -> Scanned
 
 /// Reads the bulk string at `at`, and gives where its contents lie.
 #[inline(always)]
-fn bulk(input: &[u8], at: usize, max_bytes: usize) -> Scanned<Range<usize>> {
+pub(crate) fn bulk(input: &[u8], at: usize, max_bytes: usize) -> Scanned<Range<usize>> {
     match input.get(at) {
         Some(b'$') => {}
         Some(other) => return Err(ProtocolError::NotBulk(*other)),
@@ -159,6 +167,12 @@ impl Scanner {
             None => (None, input),
         };
         Ok(end.map(|end| (Args { bytes, spans: &self.spans }, end)))
+    }
+
+    /// Whether the last scan stopped inside a request, which the next must start with.
+    #[inline]
+    pub fn is_midway(&self) -> bool {
+        self.checked > 0
     }
 
     /// Gives back the memory that an unusually large request took.

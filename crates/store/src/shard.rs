@@ -32,6 +32,8 @@ pub struct KeyReport {
     pub penalty: Penalty,
 }
 
+/// In this order, the fields that every decision reads come first.
+#[repr(C)]
 pub(crate) struct Shard {
     /// The latest time that any caller has brought. Threads read the clock once a batch, so one can
     /// arrive with an earlier time than the last.

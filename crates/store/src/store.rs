@@ -1,12 +1,13 @@
 //! The shards, their locks, and the steps that callers can take.
 
 use std::cell::RefCell;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::ReentrantMutex;
 use tollgate_core::{Decision, InvalidLimit, Operation, Penalty, Request, Time};
 
 use crate::key::{Key, KeyHash};
+use crate::prefetch::prefetch;
 use crate::shard::{KeyReport, Shard};
 use crate::table::Table;
 
@@ -28,6 +29,8 @@ pub struct Stats {
 /// Keys and their counters, shared between threads. Every step on a key is atomic.
 pub struct Store {
     pub(crate) shards: Box<[Lock]>,
+    /// Where each shard's index was when last seen. A stale hint costs a cache miss, nothing more.
+    index_hints: Box<[AtomicU64]>,
     seed: ahash::RandomState,
     max_bytes: usize,
     bytes: AtomicUsize,
@@ -44,7 +47,8 @@ impl Store {
         let shard =
             |number| Lock(ReentrantMutex::new(RefCell::new(Shard::new(Table::new(seed.clone(), number)))));
         let shards = (0..count).map(shard).collect();
-        Store { shards, seed, max_bytes, bytes: AtomicUsize::new(0), next_victim: AtomicUsize::new(0) }
+        let index_hints = (0..count).map(|_| AtomicU64::new(0)).collect();
+        Store { shards, index_hints, seed, max_bytes, bytes: AtomicUsize::new(0), next_victim: AtomicUsize::new(0) }
     }
 
     /// Hashes a key for this store.
@@ -53,18 +57,29 @@ impl Store {
         Key { bytes, hash: KeyHash::new(&self.seed, bytes) }
     }
 
-    /// Starts to load the keys into the cache, so that the misses of a batch overlap.
+    /// Starts to load a key's shard and index slot into the cache. It takes no lock.
     #[inline]
-    pub fn prefetch(&self, hashes: &[KeyHash]) {
-        let each = |load: fn(&Table, KeyHash)| {
-            for hash in hashes {
-                if let Some(shard) = self.shards[self.shard_of(*hash)].0.try_lock() {
-                    load(&shard.borrow().table, *hash);
+    pub fn prefetch_index(&self, hash: KeyHash) {
+        let index = self.shard_of(hash);
+        let shard = std::ptr::from_ref(&self.shards[index]).cast::<u8>();
+        prefetch(shard);
+        prefetch(shard.wrapping_add(64));
+        Table::prefetch_slot(self.index_hints[index].load(Relaxed), hash);
+    }
+
+    /// Starts to load the keys' records into the cache, some time after [`Store::prefetch_index`].
+    #[inline]
+    pub fn prefetch_records(&self, hashes: &[KeyHash]) {
+        for hash in hashes {
+            let index = self.shard_of(*hash);
+            if let Some(shard) = self.shards[index].0.try_lock() {
+                let table = &shard.borrow().table;
+                table.prefetch_record(*hash);
+                if self.index_hints[index].load(Relaxed) != table.index_hint() {
+                    self.index_hints[index].store(table.index_hint(), Relaxed);
                 }
             }
-        };
-        each(Table::prefetch_slot);
-        each(Table::prefetch_record);
+        }
     }
 
     /// Hits, peeks, charges or refunds.

@@ -16,6 +16,7 @@ use crate::record::Record;
 
 const PAGE_BYTES: usize = 4096;
 const SLOT_BYTES: usize = 4;
+const HINT_SLOT_BITS: u32 = 28;
 
 /// The outcome of a search, good until the table next changes shape.
 #[derive(Clone, Copy)]
@@ -26,6 +27,8 @@ pub(crate) struct Place {
     pub(crate) record: Option<usize>,
 }
 
+/// In this order, the fields that every decision reads share a cache line.
+#[repr(C)]
 pub(crate) struct Table {
     memory: Option<MmapMut>,
     slots: usize,
@@ -138,9 +141,18 @@ impl Table {
         Place { slot, record: at.filter(|at| !self.record(*at).is_dead()) }
     }
 
+    /// The index's page number and its count of slots, in one word.
     #[inline(always)]
-    pub(crate) fn prefetch_slot(&self, hash: KeyHash) {
-        prefetch(self.memory().as_ptr().wrapping_add(hash.home(self.slots) * SLOT_BYTES));
+    pub(crate) fn index_hint(&self) -> u64 {
+        ((self.memory().as_ptr().addr() / PAGE_BYTES) as u64) << HINT_SLOT_BITS | self.slots as u64
+    }
+
+    #[inline(always)]
+    pub(crate) fn prefetch_slot(index_hint: u64, hash: KeyHash) {
+        let (page, slots) = (index_hint >> HINT_SLOT_BITS, index_hint & ((1 << HINT_SLOT_BITS) - 1));
+        let slot = std::ptr::without_provenance::<u8>(page as usize * PAGE_BYTES + hash.home(slots as usize) * SLOT_BYTES);
+        prefetch(slot);
+        prefetch(slot.wrapping_add(4 * SLOT_BYTES));
     }
 
     #[inline(always)]
