@@ -55,6 +55,9 @@ def run(_rounds: int) -> None:
         [
             ["48-byte keys, 2 million", *(shape(name, long_key, 2_000_000) for name in ["fixed", "INCREX"])],
             ["two counters, 2 million keys", *two_counters()],
-            ["logs of 100 entries, 100,000 keys", *(shape(n, contenders.KEY, 100_000, 100) for n in ["log", "Lua log"])],
+            [
+                "logs of 100 entries, 100,000 keys",
+                *(shape(n, contenders.KEY, 100_000, 100) for n in ["log", "Lua log"]),
+            ],
         ],
     )

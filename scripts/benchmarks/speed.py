@@ -23,7 +23,9 @@ def run(rounds: int) -> None:
             for depth, hits in HITS.items():
                 for name, (server, command) in started.items():
                     count = hits // 4 if name.startswith("Lua") else hits
-                    micros[name, depth].append(contenders.micros_per_hit(server, command, count, KEYS, "-P", str(depth)))
+                    micros[name, depth].append(
+                        contenders.micros_per_hit(server, command, count, KEYS, "-P", str(depth))
+                    )
 
     def lead(name: str, peer: str, depth: int) -> str:
         return f"{median(p / n for p, n in zip(micros[peer, depth], micros[name, depth], strict=True)):.1f}"

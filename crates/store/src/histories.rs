@@ -6,14 +6,15 @@ use tollgate_core::History;
 /// A handle is a position plus one. Handle 0 is the empty history.
 #[derive(Default)]
 pub(crate) struct Histories {
-    slab: Slab<History>,
-    heap_bytes: usize,
+    bytes: usize,
+    /// Boxed, to keep it out of the cache lines that every decision reads.
+    slab: Box<Slab<History>>,
 }
 
 impl Histories {
     #[inline]
     pub(crate) fn bytes(&self) -> usize {
-        self.heap_bytes + self.slab.capacity() * size_of::<History>()
+        self.bytes
     }
 
     pub(crate) fn get(&self, handle: u64) -> Option<&History> {
@@ -27,7 +28,7 @@ impl Histories {
             return History::default();
         }
         let history = self.slab.remove(handle as usize - 1);
-        self.heap_bytes -= history.heap_bytes();
+        self.bytes -= history.heap_bytes();
         history
     }
 
@@ -37,13 +38,21 @@ impl Histories {
         if history.is_empty() {
             return 0;
         }
-        self.heap_bytes += history.heap_bytes();
-        self.slab.insert(history) as u64 + 1
+        self.bytes += history.heap_bytes();
+        self.resizing(|slab| slab.insert(history)) as u64 + 1
     }
 
     pub(crate) fn shrink(&mut self) {
         if self.slab.len() <= self.slab.capacity() / 4 {
-            self.slab.shrink_to_fit();
+            self.resizing(Slab::shrink_to_fit);
         }
+    }
+
+    #[inline]
+    fn resizing<T>(&mut self, change: impl FnOnce(&mut Slab<History>) -> T) -> T {
+        self.bytes -= self.slab.capacity() * size_of::<History>();
+        let outcome = change(&mut self.slab);
+        self.bytes += self.slab.capacity() * size_of::<History>();
+        outcome
     }
 }

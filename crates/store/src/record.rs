@@ -28,6 +28,11 @@ fn header_of(bytes: &[u8]) -> u32 {
     u32::from_le_bytes(bytes[..HEADER_BYTES].try_into().expect("four bytes"))
 }
 
+#[inline]
+fn cells_offset(key: &[u8]) -> usize {
+    HEADER_BYTES + key.len().next_multiple_of(4)
+}
+
 impl<'a> Record<'a> {
     #[inline(always)]
     pub(crate) fn read(memory: &'a [u8], at: usize) -> Record<'a> {
@@ -35,17 +40,19 @@ impl<'a> Record<'a> {
         Record { at, header, bytes: &memory[at..at + (header >> SIZE_SHIFT) as usize * 4] }
     }
 
-    /// Builds a record in `out`, and says whether it has any cell.
-    pub(crate) fn build<'c>(out: &mut Vec<u8>, key: &[u8], cells: impl Iterator<Item = Cell<'c>>) -> bool {
+    /// Starts a record in `out`, for cells to be appended to.
+    pub(crate) fn begin(out: &mut Vec<u8>, key: &[u8]) {
         out.clear();
         out.resize(HEADER_BYTES, 0);
         out.extend_from_slice(key);
-        let cells_at = out.len().next_multiple_of(4);
-        out.resize(cells_at, 0);
-        cells.for_each(|cell| cell.append_to(out));
+        out.resize(cells_offset(key), 0);
+    }
+
+    /// Completes the record in `out`, and says whether it has any cell.
+    pub(crate) fn finish(out: &mut [u8], key: &[u8]) -> bool {
         let header = key.len() as u32 | ((out.len() / 4) as u32) << SIZE_SHIFT;
         out[..HEADER_BYTES].copy_from_slice(&header.to_le_bytes());
-        out.len() > cells_at
+        out.len() > cells_offset(key)
     }
 
     /// Marks the record at the start of `bytes` as garbage.
@@ -72,7 +79,7 @@ impl<'a> Record<'a> {
     /// Every cell, expired or not, with where it starts in the table.
     #[inline(always)]
     pub(crate) fn cells(self) -> impl Iterator<Item = (usize, Cell<'a>)> {
-        let mut offset = HEADER_BYTES + self.key().len().next_multiple_of(4);
+        let mut offset = cells_offset(self.key());
         std::iter::from_fn(
             #[inline(always)]
             move || {

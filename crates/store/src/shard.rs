@@ -42,8 +42,8 @@ pub(crate) struct Shard {
     pub(crate) next_expiry: Time,
     /// What [`Shard::bytes`] was when the store last added it up.
     pub(crate) counted_bytes: usize,
-    pub(crate) table: Table,
     pub(crate) histories: Histories,
+    pub(crate) table: Table,
     pub(crate) expired: u64,
     pub(crate) evicted: u64,
     scratch: Vec<u8>,
@@ -130,17 +130,20 @@ impl Shard {
         added: impl IntoIterator<Item = Cell<'c>>,
     ) {
         let now = self.now;
-        let old = place.record.into_iter().flat_map(|at| self.table.record(at).cells());
-        let kept = old.map(|(_, cell)| cell).filter(|cell| {
-            let kept = cell.is_live(now) && keep(cell);
-            if !kept {
+        Record::begin(&mut self.scratch, key.bytes);
+        let mut append = |cell: &Cell| {
+            self.next_expiry = self.next_expiry.min(cell.parts.expires_at);
+            cell.append_to(&mut self.scratch);
+        };
+        for (_, cell) in place.record.into_iter().flat_map(|at| self.table.record(at).cells()) {
+            if cell.is_live(now) && keep(&cell) {
+                append(&cell);
+            } else {
                 self.histories.take(cell.history());
             }
-            kept
-        });
-        let cells = kept.chain(added.into_iter().filter_map(|cell| cell.is_live(now).then_some(cell)));
-        let cells = cells.inspect(|cell| self.next_expiry = self.next_expiry.min(cell.parts.expires_at));
-        if Record::build(&mut self.scratch, key.bytes, cells) {
+        }
+        added.into_iter().filter(|cell| cell.is_live(now)).for_each(|cell| append(&cell));
+        if Record::finish(&mut self.scratch, key.bytes) {
             self.table.put(place, key, &self.scratch);
         } else if let Some(at) = place.record {
             self.table.kill(at);

@@ -42,13 +42,20 @@ impl Store {
     pub fn new(max_bytes: usize) -> Store {
         // Many shards keep each pause short, but each wastes half a page, and a small one has too few
         // keys to choose evictions well.
-        let count = (max_bytes >> 18).clamp(1, 1024).max(max_bytes >> 24).min(1 << 14).next_power_of_two();
+        let count = (max_bytes >> 18).clamp(1, 512).max(max_bytes >> 26).min(1 << 14).next_power_of_two();
         let seed = ahash::RandomState::new();
         let shard =
             |number| Lock(ReentrantMutex::new(RefCell::new(Shard::new(Table::new(seed.clone(), number)))));
         let shards = (0..count).map(shard).collect();
         let index_hints = (0..count).map(|_| AtomicU64::new(0)).collect();
-        Store { shards, index_hints, seed, max_bytes, bytes: AtomicUsize::new(0), next_victim: AtomicUsize::new(0) }
+        Store {
+            shards,
+            index_hints,
+            seed,
+            max_bytes,
+            bytes: AtomicUsize::new(0),
+            next_victim: AtomicUsize::new(0),
+        }
     }
 
     /// Hashes a key for this store.

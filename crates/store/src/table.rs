@@ -150,7 +150,9 @@ impl Table {
     #[inline(always)]
     pub(crate) fn prefetch_slot(index_hint: u64, hash: KeyHash) {
         let (page, slots) = (index_hint >> HINT_SLOT_BITS, index_hint & ((1 << HINT_SLOT_BITS) - 1));
-        let slot = std::ptr::without_provenance::<u8>(page as usize * PAGE_BYTES + hash.home(slots as usize) * SLOT_BYTES);
+        let slot = std::ptr::without_provenance::<u8>(
+            page as usize * PAGE_BYTES + hash.home(slots as usize) * SLOT_BYTES,
+        );
         prefetch(slot);
         prefetch(slot.wrapping_add(4 * SLOT_BYTES));
     }
