@@ -1,5 +1,8 @@
 //! The `tollgate` command: flags, logging and wiring.
 
+mod flags;
+mod machine;
+mod monitoring;
 mod serve;
 mod signals;
 
@@ -27,7 +30,10 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return flags::complain(&error),
+    };
     tracing_subscriber::fmt()
         .with_env_filter(EnvFilter::new(format!("warn,tollgate={}", cli.log_level)))
         .with_writer(std::io::stderr)

@@ -2,36 +2,107 @@
 
 use std::net::{IpAddr, SocketAddr};
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 
-use tollgate_node::{Config, Node};
+use anyhow::{Context, ensure};
+use clap::builder::BoolishValueParser;
+use clap::value_parser;
+use tokio::task::spawn_blocking;
+use tollgate_node::{Config, Monitor, Node, TlsFiles};
 
-use crate::signals;
+use crate::{flags, machine, monitoring, signals};
 
 #[derive(clap::Args)]
 pub(crate) struct Flags {
     /// The address to listen on
-    #[arg(long, env = "TOLLGATE_BIND", default_value = "127.0.0.1", value_name = "IP")]
+    #[arg(long, env = "TOLLGATE_BIND", default_value = "127.0.0.1", value_name = "HOST", value_parser = flags::host)]
     bind: IpAddr,
     /// The port to listen on; 0 picks a free one
-    #[arg(long, env = "TOLLGATE_PORT", default_value = "6390")]
+    #[arg(long, env = "TOLLGATE_PORT", default_value = flags::DEFAULT_PORT, value_parser = flags::port)]
     port: u16,
     /// Workers that share the keyspace [default: one per core]
-    #[arg(long, env = "TOLLGATE_THREADS", value_name = "N")]
-    threads: Option<NonZeroUsize>,
+    #[arg(long, env = "TOLLGATE_THREADS", value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+    /// The memory that keys may hold, such as 512mb or 2gb [default: half of the machine's or cgroup's]
+    #[arg(long, env = "TOLLGATE_MAX_MEMORY", value_name = "SIZE", value_parser = flags::memory)]
+    max_memory: Option<usize>,
+    /// The most connections at once, if the limit on open files allows
+    #[arg(long, env = "TOLLGATE_MAX_CLIENTS", default_value = "20000", value_name = "N")]
+    max_clients: NonZeroUsize,
+    /// Keep snapshots in this folder, and load the last one at start
+    #[arg(long, env = "TOLLGATE_DATA_DIR", value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    /// The password that clients must give
+    #[arg(long, env = "TOLLGATE_PASSWORD", hide_env_values = true, allow_hyphen_values = true)]
+    password: Option<String>,
+    /// Read the password from this file
+    #[arg(long, env = "TOLLGATE_PASSWORD_FILE", value_name = "FILE", conflicts_with = "password")]
+    password_file: Option<PathBuf>,
+    /// Serve other machines even with no password
+    #[arg(long, env = "TOLLGATE_NO_PROTECTED_MODE", value_parser = BoolishValueParser::new())]
+    no_protected_mode: bool,
+    /// Speak only TLS, with this PEM certificate chain
+    #[arg(long, env = "TOLLGATE_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's PEM private key
+    #[arg(long, env = "TOLLGATE_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// Serve /metrics, /healthz and /readyz on this host:port
+    #[arg(long, env = "TOLLGATE_METRICS", value_name = "ADDR", value_parser = flags::address)]
+    metrics: Option<SocketAddr>,
     /// Start time at 0 and move it only by RL.CLOCK SET, to test limits without waiting
-    #[arg(long, env = "TOLLGATE_MANUAL_CLOCK")]
+    #[arg(long, env = "TOLLGATE_MANUAL_CLOCK", value_parser = BoolishValueParser::new())]
     manual_clock: bool,
+}
+
+impl Flags {
+    fn into_config(self) -> anyhow::Result<Config> {
+        let mut config = Config::default();
+        config.address = SocketAddr::new(self.bind, self.port);
+        let threads = self.threads.and_then(|threads| NonZeroUsize::new(threads.into()));
+        config.threads = threads.map_or_else(std::thread::available_parallelism, Ok)?;
+        let max_memory = self.max_memory.or_else(|| Some(machine::memory_bytes()? / 2));
+        config.max_memory = max_memory.context("cannot tell how much memory there is: give --max-memory")?;
+        config.max_clients = self.max_clients.get().min(machine::room_for_connections(config.threads.get())?);
+        config.data_dir = self.data_dir;
+        config.password =
+            self.password_file.as_deref().map(flags::secret_file).transpose()?.or(self.password);
+        let password_len = config.password.as_ref().map(String::len);
+        ensure!(
+            password_len.is_none_or(|len| (1..=4096).contains(&len)),
+            "the password must have 1 to 4096 bytes"
+        );
+        config.protected_mode = !self.no_protected_mode;
+        config.tls = self.tls_cert.zip(self.tls_key).map(|(cert, key)| TlsFiles { cert, key });
+        config.manual_clock = self.manual_clock;
+        Ok(config)
+    }
+}
+
+/// Empty while the node loads its snapshot.
+impl monitoring::Subject for OnceLock<Monitor> {
+    fn is_ready(&self) -> bool {
+        self.get().is_some_and(Monitor::is_ready)
+    }
+
+    fn publish_metrics(&self) {
+        self.get().inspect(|node| node.publish_metrics());
+    }
 }
 
 #[tokio::main(flavor = "current_thread")]
 pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
     let stop_requested = signals::stop_requested()?;
-    let mut config = Config::default();
-    config.address = SocketAddr::new(flags.bind, flags.port);
-    config.threads = flags.threads.map_or_else(std::thread::available_parallelism, Ok)?;
-    config.manual_clock = flags.manual_clock;
-    let node = Node::start(config)?;
-    tracing::info!("listening on {}", node.address());
+    let (metrics, config) = (flags.metrics, flags.into_config()?);
+    let (max_memory, max_clients, threads) = (config.max_memory, config.max_clients, config.threads);
+    let monitor = Arc::new(OnceLock::new());
+    if let Some(address) = metrics {
+        monitoring::start(address, monitor.clone()).await?;
+    }
+    let node = spawn_blocking(|| Node::start(config)).await??;
+    monitor.get_or_init(|| node.monitor());
+    tracing::info!(threads, max_memory, max_clients, "listening on {}", node.address());
     stop_requested.await;
-    Ok(node.stop()?)
+    Ok(spawn_blocking(|| node.stop()).await??)
 }

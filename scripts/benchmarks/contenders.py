@@ -13,7 +13,7 @@ LIMIT, WINDOW_S = 100, 86400
 
 def node(*flags: str) -> servers.Server:
     """A node as it is run in production, on one core."""
-    return servers.node("--threads", "1", *flags, core=SERVER_CORE)
+    return servers.node("--threads", "1", "--metrics", "127.0.0.1:0", *flags, core=SERVER_CORE)
 
 
 def start(name: str, key: str = KEY) -> tuple[servers.Server, list[str]]:

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -15,6 +16,7 @@ TOOLS = TARGET / "tools"
 PACKAGES = {
     "redis-server": "redis-server=8.8",
     "redis-cli": "redis-server=8.8",
+    "openssl": "redis-server=8.8",
     "redis-benchmark": "redis-server=8.8",
     "valkey-benchmark": "valkey-server=9.1",
 }
@@ -33,6 +35,29 @@ def conda(program: str) -> str:
         command = [manager, "create", "-y", "-q", "-p", str(prefix), "--override-channels", "-c", "conda-forge"]
         subprocess.run([*command, package], check=True, stdout=subprocess.DEVNULL)
     return str(path)
+
+
+@functools.cache
+def python_clients() -> str:
+    """The path of a Python that has the libraries in tests/interop/requirements.txt."""
+    prefix = TOOLS / "python"
+    if not (prefix / "bin/pip").exists():
+        venv.create(prefix, with_pip=True)
+    pip = [str(prefix / "bin/pip"), "install", "--quiet", "--disable-pip-version-check"]
+    subprocess.run([*pip, "--requirement", str(ROOT / "tests/interop/requirements.txt")], check=True)
+    return str(prefix / "bin/python")
+
+
+@functools.cache
+def node_clients() -> Path:
+    """A folder in which Node.js finds the libraries in tests/interop/package.json."""
+    folder = TOOLS / "node"
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.copy(ROOT / "tests/interop/package.json", folder)
+    subprocess.run(
+        ["npm", "install", "--silent", "--no-audit", "--no-fund", "--ignore-scripts"], check=True, cwd=folder
+    )
+    return folder
 
 
 @functools.cache

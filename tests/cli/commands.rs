@@ -121,3 +121,19 @@ fn the_manual_gives_each_grammar_as_help_does() {
         assert!(include_str!("../../docs/commands.md").contains(usage), "docs/commands.md lacks {usage}");
     }
 }
+
+#[test]
+fn top_lists_the_hottest_and_the_most_denied_keys() {
+    let (_node, mut conn) = manual_node();
+    conn.pipeline(["RL.HIT hot fixed 1000 1h"; 300].into_iter().chain(["RL.HIT pest fixed 1 1h"; 41]));
+    conn.check(
+        "@10000
+        RL.PEEK unhit fixed 1 1h -> 1 ...
+        RL.TOP -> [hot 30] [pest 5]
+        RL.TOP 1 -> [hot 30]
+        RL.TOP 5 denied -> [pest 4]
+        RL.TOP many -> -ERR syntax error...
+        @60000
+        RL.TOP ->",
+    );
+}

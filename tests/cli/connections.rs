@@ -2,7 +2,7 @@
 
 use std::net::Shutdown;
 
-use crate::support::{frame, manual_node, node, tollgate};
+use crate::support::{Conn, Process, failure, frame, limited, manual_node, node, tollgate, wait_for};
 
 #[test]
 fn replies_keep_their_order_in_a_mixed_pipeline() {
@@ -63,12 +63,65 @@ fn a_client_that_closes_its_half_still_gets_every_reply() {
 }
 
 #[test]
-fn a_taken_port_is_one_sentence_and_a_failure() {
-    let mut node = node(&[]);
-    let output = tollgate().args(["serve", "--port", &node.address.port().to_string()]).output().unwrap();
-    let complaint = String::from_utf8(output.stderr).unwrap();
-    assert!(!output.status.success());
-    assert!(complaint.starts_with(&format!("error: cannot listen on {}", node.address)), "{complaint}");
-    assert_eq!(complaint.lines().count(), 1);
+fn a_bad_flag_or_a_taken_port_is_one_sentence_and_a_failure() {
+    let node = node(&[]);
+    let port = node.address.port().to_string();
+    for (flags, complaint) in [
+        (["--port", &port], "cannot listen on 127.0.0.1:"),
+        (["--port", "65536"], "--port"),
+        (["--threads", "0"], "--threads"),
+        (["--max-memory", "lots"], "such as 512mb"),
+        (["--metrics", "9090"], "host:port"),
+        (["--tls-cert", "cert.pem"], "--tls-key"),
+        (["--password", ""], "password must"),
+        (["--prot", "1"], "'--port'"),
+    ] {
+        assert!(failure(&[&["serve"], &flags[..]].concat()).contains(complaint), "{flags:?}");
+    }
+}
+
+#[test]
+fn flags_come_from_the_environment_too() {
+    let variables =
+        [("TOLLGATE_PORT", "0"), ("TOLLGATE_MANUAL_CLOCK", "1"), ("TOLLGATE_MAX_MEMORY", "1.5GB")];
+    let node = Process::start(tollgate().arg("serve").envs(variables));
+    node.connect().check("RL.CLOCK -> 0\nCONFIG GET maxmem* -> maxmemory 1610612736");
+}
+
+#[test]
+fn ten_thousand_connections_are_served_at_once() {
+    let room = rlimit::increase_nofile_limit(12_000).unwrap();
+    let count = room.saturating_sub(1000).clamp(100, 10_000);
+    let (node, mut first) = manual_node();
+    let mut conns: Vec<_> = (0..count).map(|_| node.connect()).collect();
+    conns.iter_mut().for_each(|conn| conn.send(frame("RL.HIT k fixed 77 1s")));
+    assert_eq!(conns.iter_mut().map(Conn::reply).filter(|reply| reply.starts_with('1')).count(), 77);
+    assert_eq!(first.info("connected_clients"), count + 1);
+}
+
+#[test]
+fn clients_past_the_limit_on_open_files_are_told_so_and_snapshots_go_on() {
+    let dir = tempfile::tempdir().unwrap();
+    let node = Process::start(
+        limited("-n 64").args(["serve", "--port", "0", "--threads", "2", "--data-dir"]).arg(dir.path()),
+    );
+    let mut conns: Vec<_> = (0..100).map(|_| node.connect()).collect();
+    assert_eq!(conns[99].reply(), "-ERR max number of clients reached");
+    conns[0].check("SAVE -> OK");
+    conns.truncate(1);
+    wait_for("seats to come free", || conns[0].info("connected_clients") == 1);
+    node.connect().check("PING -> PONG");
+}
+
+#[test]
+fn a_stop_answers_what_was_read_and_exits_cleanly() {
+    let (mut node, mut conn) = manual_node();
+    let mut watcher = node.connect();
+    conn.send(frame("RL.HIT k fixed 1000000 1s").repeat(300_000));
+    wait_for("the hits to be read", || {
+        watcher.call("RL.PEEK k fixed 1000000 1s").starts_with("1 1000000 700000 ")
+    });
+    node.signal("TERM");
+    assert_eq!(conn.rest().matches("*6").count(), 300_000);
     assert!(node.stop().success());
 }

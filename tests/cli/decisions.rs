@@ -124,3 +124,44 @@ fn connections_racing_over_four_threads_get_exactly_the_limit() {
         node.connect().check(&format!("RL.PEEK {algo} fixed 9000 1d -> 1 9000 4000 ..."));
     }
 }
+
+#[test]
+fn throttle_answers_as_redis_cell_does() {
+    manual_node().1.check(
+        "CL.THROTTLE k 4 1 1 6 -> 1 5 5 -1 0
+        CL.THROTTLE k 4 1 1 4 -> 0 5 1 -1 4
+        CL.THROTTLE k 4 1 1 -> 0 5 0 -1 5
+        CL.THROTTLE k 4 1 1 1 -> 1 5 0 1 5
+        CL.THROTTLE whole 0 1 2 -> 0 1 0 -1 2
+        CL.THROTTLE whole 0 1 2 -> 1 1 0 2 2
+        @3000
+        CL.THROTTLE k 4 1 1 1 -> 0 5 2 -1 3
+        @3100
+        CL.THROTTLE k 4 1 1 1 -> 0 5 1 -1 4
+        @8000
+        CL.THROTTLE k 4 1 1 1 -> 0 5 4 -1 1
+        @9500
+        CL.THROTTLE k 4 1 1 1 -> 0 5 4 -1 1
+        CL.THROTTLE k 4 1 1 0 -> 0 5 4 -1 1
+        CL.THROTTLE k 4 1 1 2 -> 0 5 2 -1 3
+        CL.THROTTLE k 4 1 1 5 -> 1 5 2 3 3
+        RL.PEEK k token 1 1 BURST 5 -> 1 5 2 0 3000 1",
+    );
+}
+
+#[test]
+fn throttle_survives_extreme_numbers_and_keeps_high_rates() {
+    let (_node, mut conn) = manual_node();
+    conn.check(
+        "CL.THROTTLE k 0 0 60 -> -ERR count must...
+        CL.THROTTLE k 0 1 0 -> -ERR period must...
+        CL.THROTTLE k -1 1 1 -> -ERR max_burst must...
+        CL.THROTTLE k 1 1 1 -1 -> -ERR quantity must...
+        CL.THROTTLE k 9223372036854775807 1 1 -> -ERR max_burst must...
+        CL.THROTTLE k 1 1 9223372036854775807 -> -ERR period must...
+        CL.THROTTLE k 99999999999 1 1 -> -ERR max_burst would take...
+        DBSIZE -> 0",
+    );
+    let replies = conn.pipeline(["CL.THROTTLE k 20 1500 1"; 22]);
+    assert_eq!(replies.iter().filter(|reply| reply.starts_with('0')).count(), 21);
+}

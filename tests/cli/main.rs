@@ -3,4 +3,10 @@
 mod commands;
 mod connections;
 mod decisions;
+mod memory;
+mod monitoring;
+mod redis_clients;
+mod security;
+mod snapshots;
 mod support;
+mod transactions;

@@ -1,11 +1,13 @@
 //! Runs the binary, and talks to it.
 
+mod http;
 mod process;
 mod resp;
 
 use std::time::{Duration, Instant};
 
-pub(crate) use self::process::{Process, tollgate};
+pub(crate) use self::http::{http, metric};
+pub(crate) use self::process::{Process, failure, limited, tollgate};
 pub(crate) use self::resp::{Conn, frame};
 
 /// Long enough that only a fault reaches it, on the slowest machine.
@@ -30,4 +32,13 @@ pub(crate) fn manual_node() -> (Process, Conn) {
     let node = node(&["--manual-clock"]);
     let conn = node.connect();
     (node, conn)
+}
+
+/// Writes a self-signed certificate for localhost and its key, and gives their paths.
+pub(crate) fn certificate(dir: &std::path::Path) -> [String; 2] {
+    let made = rcgen::generate_simple_self_signed(["localhost".into(), "127.0.0.1".into()]).unwrap();
+    [("cert.pem", made.cert.pem()), ("key.pem", made.signing_key.serialize_pem())].map(|(name, pem)| {
+        std::fs::write(dir.join(name), pem).unwrap();
+        dir.join(name).display().to_string()
+    })
 }

@@ -5,6 +5,7 @@
 //!
 //! This crate is a part of Tollgate's implementation. Applications use `tollgate-client`.
 
+mod adopt;
 mod algorithm;
 mod counter;
 mod decide;
@@ -21,6 +22,7 @@ mod time;
 mod token;
 mod window;
 
+pub use crate::adopt::SavedCounter;
 pub use crate::algorithm::Algorithm;
 pub use crate::counter::{Counter, Parts};
 pub use crate::decide::decide;

@@ -33,7 +33,9 @@ impl Meter for Sliding {
         if self.previous == 0 {
             return self.current;
         }
-        let share = u128::from(self.previous) * u128::from(self.end.0 - now.0) / u128::from(window.micros());
+        // A counter from a clock that is ahead can have a window that has not begun.
+        let left = (self.end.0 - now.0).min(window.micros());
+        let share = u128::from(self.previous) * u128::from(left) / u128::from(window.micros());
         self.current + share as u64
     }
 

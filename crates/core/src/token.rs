@@ -5,7 +5,7 @@
 //! rate is ever rounded.
 
 use crate::counter::Meter;
-use crate::{Limit, MAX_DRAIN_MS, MAX_USAGE, Time, Window};
+use crate::{Limit, MAX_AMOUNT, MAX_DRAIN_MS, MAX_USAGE, Time, Window};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Bucket {
@@ -41,6 +41,15 @@ impl Bucket {
         let micros = div_ceil(missing, rate);
         let surplus = (u128::from(micros) * u128::from(rate) - missing) as u64;
         Bucket { full_at: Time(now.0 + micros), surplus, rate }
+    }
+
+    /// Whether any bucket can be full in `micros`, with this surplus and rate.
+    pub(crate) fn is_possible(micros: u64, surplus: u64, rate: u64, window: Window) -> bool {
+        let missing = Bucket { full_at: Time(micros), surplus, rate }.missing(Time(0));
+        surplus < rate
+            && rate <= MAX_AMOUNT
+            && micros <= MAX_DRAIN_MS * 1000
+            && missing <= drops(MAX_USAGE, window)
     }
 
     #[inline]

@@ -9,6 +9,9 @@ use tollgate_core::{Algorithm, Limit, Operation, Request, Time, Window};
 use tollgate_protocol::{Args, GrammarError, Pattern, Replies, parse_request};
 use tollgate_store::{Key, KeyHash, Store};
 
+use crate::clients::Seat;
+use crate::tally::Observer;
+
 const BATCH_LEN: usize = 64;
 
 struct Pending {
@@ -25,13 +28,21 @@ pub(crate) struct Batch {
     requests: Vec<Request>,
     /// The last command that was parsed: its bytes, what it does, and its place in the ring.
     last: (Pattern, Operation, usize),
+    pub(crate) observer: Observer,
 }
 
 impl Default for Batch {
     fn default() -> Batch {
         let blank = Request::new(Limit::new(Algorithm::Fixed, 0, Window::MONTH).expect("a valid limit"));
         let (requests, last) = (vec![blank; BATCH_LEN + 1], (Pattern::default(), Operation::Peek, 0));
-        Batch { pending: Vec::new(), hashes: Vec::new(), keys: Vec::new(), requests, last }
+        Batch {
+            pending: Vec::new(),
+            hashes: Vec::new(),
+            keys: Vec::new(),
+            requests,
+            last,
+            observer: Observer::default(),
+        }
     }
 }
 
@@ -69,15 +80,25 @@ impl Batch {
     }
 
     /// Makes the decisions, and writes their replies.
-    pub(crate) fn run(&mut self, store: &Store, now: Time, out: &mut Replies) {
+    pub(crate) fn run(&mut self, seat: &Seat, now: Time, out: &mut Replies) {
+        let store = &*seat.node.store;
         if self.hashes.len() > 1 {
             store.prefetch_records(&self.hashes);
         }
         for (pending, hash) in self.pending.iter().zip(&self.hashes) {
             let key = Key { bytes: &self.keys[pending.key.clone()], hash: *hash };
-            match store.decide(key, pending.operation, &self.requests[pending.request], now) {
-                Ok(decision) => out.decision(&decision),
-                Err(error) => out.error(format_args!("ERR {error}")),
+            let request = &self.requests[pending.request];
+            match store.decide(key, pending.operation, request, now) {
+                Ok(decision) => {
+                    if pending.operation == Operation::Hit {
+                        self.observer.note(seat, key.bytes, request, &decision, now);
+                    }
+                    out.decision(&decision);
+                }
+                Err(error) => {
+                    seat.tally().errors.add(1);
+                    out.error(format_args!("ERR {error}"));
+                }
             }
         }
         self.pending.clear();

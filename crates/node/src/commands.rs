@@ -1,23 +1,31 @@
 //! Finds a request's command in the table, and runs it.
 
+mod cluster;
 mod connection;
+mod describe;
+mod glob;
 mod info;
 mod keys;
 mod limits;
+mod server;
 mod spec;
 mod table;
+mod throttle;
+mod transaction;
 
 use std::fmt::Display;
 
 use tollgate_core::Time;
 use tollgate_protocol::{Args, Quoted, Replies};
 
-use self::spec::{Command, Run};
+use self::spec::{Command, Flags, Run};
+pub(crate) use self::transaction::Transaction;
 use crate::batch::Batch;
-use crate::session::Next;
+use crate::clients::Seat;
+use crate::session::{Next, Settings};
 use crate::shared::Shared;
 
-/// An error reply, with its code.
+/// An error reply, with its code. Any error converts to one with the code `ERR`.
 pub(crate) struct Refusal(String);
 
 impl<E: Display> From<E> for Refusal {
@@ -31,6 +39,8 @@ type Outcome = Result<(), Refusal>;
 /// What a command can reach.
 pub(crate) struct Call<'a> {
     pub(crate) node: &'a Shared,
+    pub(crate) seat: &'a Seat,
+    pub(crate) settings: &'a mut Settings,
     pub(crate) batch: &'a mut Batch,
     pub(crate) out: &'a mut Replies,
     pub(crate) now: Time,
@@ -38,13 +48,23 @@ pub(crate) struct Call<'a> {
 }
 
 impl Call<'_> {
-    /// Runs a request. A decision may wait in the batch until [`Call::settle`].
+    /// Runs a request, whose bytes are `raw`. A decision may wait in the batch until [`Call::settle`].
     #[inline]
-    pub(crate) fn dispatch(&mut self, args: Args) {
-        if let Err(Refusal(message)) = self.resolve(args).and_then(|command| self.run(command, args)) {
-            self.settle();
-            self.out.error(message);
-        }
+    pub(crate) fn dispatch(&mut self, args: Args, raw: &[u8]) {
+        let outcome = match self.admit(args) {
+            Ok(command) => match &mut self.settings.transaction {
+                Some(transaction) if !command.flags.has(Flags::UNQUEUED) => transaction
+                    .queue(&self.node.store, command, args, raw)
+                    .map(|()| self.out.simple("QUEUED")),
+                _ => self.run(command, args),
+            },
+            Err(_) if is(&args[0], "POST") || is(&args[0], "Host:") => return self.drop_browser(),
+            Err(refusal) => {
+                self.settings.transaction.iter_mut().for_each(Transaction::fail);
+                Err(refusal)
+            }
+        };
+        outcome.unwrap_or_else(|refusal| self.refuse(refusal));
     }
 
     /// Adds the batch's last command to it, on this key.
@@ -59,21 +79,20 @@ impl Call<'_> {
     /// Makes the decisions that are waiting.
     #[inline]
     pub(crate) fn settle(&mut self) {
-        self.batch.run(&self.node.store, self.now, self.out);
+        self.batch.run(self.seat, self.now, self.out);
+    }
+
+    pub(crate) fn refuse(&mut self, Refusal(message): Refusal) {
+        self.settle();
+        self.seat.tally().errors.add(1);
+        self.out.error(message);
     }
 
     #[inline]
-    fn resolve(&mut self, args: Args) -> Result<&'static Command, Refusal> {
-        let name = &args[0];
-        let command = Command::find(table::COMMANDS, name)
-            .ok_or_else(|| format!("unknown command {}", Quoted(name)))?;
-        if !command.accepts(args.len()) {
-            return Err(format!(
-                "wrong number of arguments for '{}' command: {}",
-                command.name,
-                command.usage()
-            )
-            .into());
+    fn admit(&self, args: Args) -> Result<&'static Command, Refusal> {
+        let command = resolve(args)?;
+        if !self.settings.authenticated && !command.flags.has(Flags::NO_AUTH) {
+            return Err(Refusal("NOAUTH Authentication required.".into()));
         }
         Ok(command)
     }
@@ -89,13 +108,47 @@ impl Call<'_> {
             }
             Run::Now(handler) => {
                 self.settle();
-                handler(self, args.from(1))
+                handler(self, args.from(command.name_words()))
             }
+            Run::Container => Err(wrong_arity(command)),
         }
+    }
+
+    /// A web page can make a browser send commands in the body of an HTTP request.
+    fn drop_browser(&mut self) {
+        tracing::debug!(peer = %self.seat.client.peer, "closing a connection that speaks HTTP");
+        self.next = Next::Close;
     }
 }
 
+#[inline]
+fn resolve(args: Args) -> Result<&'static Command, Refusal> {
+    let name = &args[0];
+    let mut command =
+        Command::find(table::COMMANDS, name).ok_or_else(|| format!("unknown command {}", Quoted(name)))?;
+    if let (subcommands @ [_, ..], Some(name)) = (command.subcommands, args.get(1)) {
+        let unknown = || format!("unknown subcommand {} of '{}'", Quoted(name), command.name);
+        command = Command::find(subcommands, name).ok_or_else(unknown)?;
+    }
+    if command.accepts(args.len()) { Ok(command) } else { Err(wrong_arity(command)) }
+}
+
+fn wrong_arity(command: &Command) -> Refusal {
+    format!("wrong number of arguments for '{}' command: {}", command.name, command.usage()).into()
+}
+
+fn unexpected(word: &[u8], expected: &str) -> Refusal {
+    format!("syntax error: expected {expected}, not {}", Quoted(word)).into()
+}
+
 /// Whether an argument is this keyword, in any letter case.
+#[inline]
 fn is(arg: &[u8], keyword: &str) -> bool {
     arg.eq_ignore_ascii_case(keyword.as_bytes())
+}
+
+/// A handler for the commands that need only be accepted.
+fn ok(call: &mut Call, _: Args) -> Outcome {
+    call.out.ok();
+    Ok(())
 }

@@ -2,6 +2,9 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use crate::TlsFiles;
 
 /// How a node is set up. The default is one thread on a free loopback port.
 #[non_exhaustive]
@@ -16,6 +19,14 @@ pub struct Config {
     pub max_clients: usize,
     /// Whether time starts at 0 and moves only by `RL.CLOCK SET`.
     pub manual_clock: bool,
+    /// Where snapshots are kept, if anywhere.
+    pub data_dir: Option<PathBuf>,
+    /// What clients must give to be served.
+    pub password: Option<String>,
+    /// Whether, with no password, only loopback peers are served.
+    pub protected_mode: bool,
+    /// With these, the port speaks only TLS.
+    pub tls: Option<TlsFiles>,
 }
 
 impl Default for Config {
@@ -26,6 +37,10 @@ impl Default for Config {
             max_memory: 1 << 30,
             max_clients: 20_000,
             manual_clock: false,
+            data_dir: None,
+            password: None,
+            protected_mode: true,
+            tls: None,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::io;
 use std::pin::Pin;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::{Buf, BytesMut};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
@@ -16,13 +16,12 @@ use crate::outbox::Outbox;
 use crate::session::{Next, Session};
 use crate::worker::{Desk, READ_BYTES};
 
-/// Past this, a connection is not read until it takes some replies. It is large because some
-/// clients write a whole pipeline before they read.
-pub(crate) const MAX_UNREAD_BYTES: usize = 32 << 20;
 /// Past this in all, no connection may add to what it holds beyond one turn's worth.
 const MAX_BUFFERED_BYTES: usize = 128 << 20;
 /// How long a connection with unread replies may neither read nor write.
 const STALL: Duration = Duration::from_secs(30);
+/// How long a client has for the TLS handshake, and then to give the password.
+pub(crate) const HANDSHAKE: Duration = Duration::from_secs(60);
 /// Closing a socket with unread input resets it, which can lose the last replies. So input is
 /// discarded until it has paused for the first of these, or for the second in all.
 const LINGER: (Duration, Duration) = (Duration::from_millis(50), Duration::from_secs(2));
@@ -37,6 +36,7 @@ pub(crate) struct Connection<'a, S> {
     behind: bool,
     outbox: Outbox,
     stall: Option<Pin<Box<Sleep>>>,
+    login: Option<Pin<Box<Sleep>>>,
     /// This connection's share of the node's buffered bytes.
     counted_bytes: usize,
 }
@@ -44,13 +44,25 @@ pub(crate) struct Connection<'a, S> {
 impl<'a, S: AsyncRead + AsyncWrite + Unpin> Connection<'a, S> {
     pub(crate) fn new(stream: S, seat: &'a Seat) -> Self {
         let (session, input, outbox) = (Session::new(seat), BytesMut::new(), Outbox::default());
-        Connection { stream, seat, session, input, behind: false, outbox, stall: None, counted_bytes: 0 }
+        let login = (!session.is_authenticated()).then(|| Box::pin(sleep(HANDSHAKE)));
+        Connection {
+            stream,
+            seat,
+            session,
+            input,
+            behind: false,
+            outbox,
+            stall: None,
+            login,
+            counted_bytes: 0,
+        }
     }
 
     pub(crate) async fn serve(mut self) -> io::Result<()> {
         let _ = self.seat.client.waker.set(poll_fn(|cx| Poll::Ready(cx.waker().clone())).await);
         loop {
             match poll_fn(|cx| self.poll_turns(cx)).await? {
+                Next::Wait(reply) => self.outbox.push(&reply.await),
                 Next::Read | Next::Resume => tokio::task::yield_now().await,
                 Next::Close => return self.close().await,
             }
@@ -64,6 +76,11 @@ impl<'a, S: AsyncRead + AsyncWrite + Unpin> Connection<'a, S> {
             self.drain(cx)?;
             if !self.behind && node.stopping.load(SeqCst) {
                 return Poll::Ready(Ok(Next::Close));
+            }
+            if self.session.is_authenticated() {
+                self.login = None;
+            } else if self.login.as_mut().is_some_and(|login| login.as_mut().poll(cx).is_ready()) {
+                return Poll::Ready(Err(io::ErrorKind::TimedOut.into()));
             }
             if self.is_congested() {
                 return self.poll_stall(cx);
@@ -90,7 +107,8 @@ impl<'a, S: AsyncRead + AsyncWrite + Unpin> Connection<'a, S> {
 
     /// Runs the requests in the input and the `read` bytes on the desk, and sends their replies.
     fn turn(&mut self, cx: &mut Context, desk: &mut Desk, read: usize) -> io::Result<Next> {
-        let Desk { input, replies, batch } = desk;
+        let Desk { input, replies, batch, latency } = desk;
+        let started = Instant::now();
         let fresh = &input[..read];
         replies.bytes.clear();
         let mut next;
@@ -114,6 +132,7 @@ impl<'a, S: AsyncRead + AsyncWrite + Unpin> Connection<'a, S> {
             next = Next::Close;
         }
         self.outbox.send(cx, &mut self.stream, &replies.bytes)?;
+        latency.record(started.elapsed());
         if replies.bytes.capacity() > 16 * READ_BYTES {
             replies.bytes = Vec::new();
         }

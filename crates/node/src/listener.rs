@@ -1,20 +1,25 @@
 //! Accepts connections and hands them to workers.
 
 use std::io::{self, Write};
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use socket2::{Domain, Socket, TcpKeepalive, Type};
 use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::TlsAcceptor;
 
+use crate::Config;
 use crate::clients::Seat;
-use crate::connection::Connection;
+use crate::connection::{Connection, HANDSHAKE};
 use crate::shared::Shared;
 
 /// The system lowers this to its own limit.
 const BACKLOG: i32 = 65_535;
 const KEEPALIVE: Duration = Duration::from_secs(300);
+const PROTECTED: &str = "-DENIED Tollgate is in protected mode: it has no password, so it serves only loopback. \
+    Start it with --password or --password-file, or with --no-protected-mode on a network that you trust.\r\n";
 
 pub(crate) fn bind(address: SocketAddr) -> io::Result<std::net::TcpListener> {
     let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
@@ -31,11 +36,11 @@ pub(crate) fn bind(address: SocketAddr) -> io::Result<std::net::TcpListener> {
     Ok(socket.into())
 }
 
-pub(crate) async fn accept(listener: TcpListener, node: Arc<Shared>) {
+pub(crate) async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, node: Arc<Shared>) {
     let mut quiet_until = Instant::now();
     loop {
         match listener.accept().await.and_then(|(stream, peer)| Ok((stream.into_std()?, peer))) {
-            Ok((stream, peer)) => admit(stream, peer, &node),
+            Ok((stream, peer)) => admit(stream, peer, tls.clone(), &node),
             Err(error) => {
                 if Instant::now() >= quiet_until {
                     tracing::warn!(%error, "cannot accept connections; still trying");
@@ -48,20 +53,53 @@ pub(crate) async fn accept(listener: TcpListener, node: Arc<Shared>) {
     }
 }
 
-fn admit(mut stream: std::net::TcpStream, peer: SocketAddr, node: &Arc<Shared>) {
-    if node.clients.len() >= node.config.max_clients {
-        let _ = stream.write(b"-ERR max number of clients reached\r\n");
+fn refusal(peer: IpAddr, config: &Config, clients: usize) -> Option<&'static str> {
+    if config.protected_mode && config.password.is_none() && !peer.to_canonical().is_loopback() {
+        return Some(PROTECTED);
+    }
+    (clients >= config.max_clients).then_some("-ERR max number of clients reached\r\n")
+}
+
+fn admit(mut stream: std::net::TcpStream, peer: SocketAddr, tls: Option<TlsAcceptor>, node: &Arc<Shared>) {
+    if let Some(refusal) = refusal(peer.ip(), &node.config, node.clients.len()) {
+        node.clients.rejected.fetch_add(1, Relaxed);
+        let _ = stream.write(refusal.as_bytes());
         return;
     }
-    let seat = Seat::take(node.clone(), peer);
+    let Ok(local) = stream.local_addr() else { return };
+    let seat = Seat::take(node.clone(), peer, local);
     node.workers[seat.worker].runtime.spawn(async move {
-        let peer = seat.client.peer;
-        if let Err(error) = serve(stream, seat).await {
+        if let Err(error) = serve(stream, tls, &seat).await {
             tracing::debug!(%peer, %error, "connection lost");
         }
     });
 }
 
-async fn serve(stream: std::net::TcpStream, seat: Seat) -> io::Result<()> {
-    Connection::new(TcpStream::from_std(stream)?, &seat).serve().await
+async fn serve(stream: std::net::TcpStream, tls: Option<TlsAcceptor>, seat: &Seat) -> io::Result<()> {
+    let stream = TcpStream::from_std(stream)?;
+    let Some(tls) = tls else { return Connection::new(stream, seat).serve().await };
+    // Boxed, so that plain connections do not carry TLS's kilobytes of state.
+    Box::pin(async {
+        let stream = tokio::time::timeout(HANDSHAKE, tls.accept(stream)).await??;
+        Connection::new(stream, seat).serve().await
+    })
+    .await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn with_no_password_only_loopback_is_served() {
+        let verdict = |peer: &str, config: &Config| refusal(peer.parse().unwrap(), config, 0);
+        for peer in ["127.0.0.1", "127.8.9.10", "::1", "::ffff:127.0.0.1"] {
+            assert_eq!(verdict(peer, &Config::default()), None);
+        }
+        for peer in ["192.0.2.1", "::ffff:192.0.2.1", "2001:db8::1"] {
+            assert_eq!(verdict(peer, &Config::default()), Some(PROTECTED));
+            assert_eq!(verdict(peer, &Config { protected_mode: false, ..Config::default() }), None);
+            assert_eq!(verdict(peer, &Config { password: Some("x".into()), ..Config::default() }), None);
+        }
+    }
 }

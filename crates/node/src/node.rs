@@ -2,16 +2,18 @@
 
 use std::io;
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::path::PathBuf;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use tokio::task::JoinHandle;
 use tollgate_store::{Clock, Store, Sweeper};
 
+use crate::data_dir::{DataDir, Saver, SaverThread};
 use crate::shared::Shared;
 use crate::worker::{Worker, WorkerThread};
-use crate::{Config, listener};
+use crate::{Config, SnapshotError, TlsFiles, listener, telemetry};
 
 /// How long clients get to read their last replies.
 const DRAIN: Duration = Duration::from_secs(3);
@@ -26,13 +28,29 @@ pub enum Error {
     /// The system refused a thread.
     #[error("cannot start a thread: {0}")]
     Thread(io::Error),
+    /// A certificate or key is missing or faulty.
+    #[error("cannot use the TLS {0} {1}: {2}")]
+    Tls(&'static str, PathBuf, String),
+    /// The data folder cannot be made or written to.
+    #[error("cannot use the data folder {0}: {1}")]
+    DataDir(PathBuf, io::Error),
+    /// Another node has the data folder.
+    #[error("the data folder {0} is in use by another node")]
+    DataDirInUse(PathBuf),
+    /// The snapshot cannot be loaded. It is left as it is.
+    #[error("cannot load the snapshot {0}: {1}; restore it, or move it away to start empty")]
+    Load(PathBuf, SnapshotError),
+    /// A snapshot cannot be written.
+    #[error("cannot save a snapshot in {0}: {1}")]
+    Save(PathBuf, io::Error),
 }
 
 /// A running node. Dropping it ends it at once, as a crash would.
 pub struct Node {
     shared: Arc<Shared>,
     acceptor: JoinHandle<()>,
-    _threads: Vec<WorkerThread>,
+    threads: Vec<WorkerThread>,
+    saver: Option<SaverThread>,
     _sweeper: Sweeper,
 }
 
@@ -44,6 +62,10 @@ impl Node {
         let address = socket.local_addr().map_err(listen_error)?;
         let store = Arc::new(Store::new(config.max_memory));
         let clock = Arc::new(if config.manual_clock { Clock::manual() } else { Clock::system() });
+        let tls = config.tls.as_ref().map(TlsFiles::acceptor).transpose()?;
+        let data_dir = config.data_dir.as_ref().map(|path| DataDir::open(path, store.clone(), clock.clone()));
+        let (saver, saver_thread) =
+            data_dir.transpose()?.map(Saver::start).transpose().map_err(Error::Thread)?.unzip();
         let sweeper = Sweeper::start(store.clone(), clock.clone()).map_err(Error::Thread)?;
         let workers = (0..config.threads.get()).map(Worker::start).collect::<io::Result<Vec<_>>>();
         let (workers, threads): (Vec<_>, _) = workers.map_err(Error::Thread)?.into_iter().unzip();
@@ -55,6 +77,10 @@ impl Node {
         config.address = address;
         let shared = Arc::new(Shared {
             config,
+            id: (0..40).map(|_| fastrand::digit(16)).collect(),
+            saver,
+            most_hit: Default::default(),
+            most_denied: Default::default(),
             store,
             clock,
             workers: workers.into(),
@@ -63,8 +89,9 @@ impl Node {
             stopping: Default::default(),
             started: Instant::now(),
         });
-        let acceptor = runtime.spawn(listener::accept(socket, shared.clone()));
-        Ok(Node { shared, acceptor, _threads: threads, _sweeper: sweeper })
+        let acceptor = runtime.spawn(listener::accept(socket, tls, shared.clone()));
+        runtime.spawn(telemetry::report_evictions(shared.clone()));
+        Ok(Node { shared, acceptor, threads, saver: saver_thread, _sweeper: sweeper })
     }
 
     /// Where the node listens.
@@ -72,7 +99,12 @@ impl Node {
         self.shared.config.address
     }
 
-    /// Answers what has been read, and ends the node.
+    /// A handle for health checks and metrics.
+    pub fn monitor(&self) -> Monitor {
+        Monitor(Arc::downgrade(&self.shared))
+    }
+
+    /// Answers what has been read, saves a snapshot if there is a data folder, and ends the node.
     pub fn stop(self) -> Result<(), Error> {
         self.acceptor.abort();
         self.shared.stopping.store(true, SeqCst);
@@ -81,6 +113,24 @@ impl Node {
         while self.shared.clients.len() > 0 && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(2));
         }
-        Ok(())
+        // No hit may be acknowledged once the last snapshot has begun.
+        drop(self.threads);
+        self.saver.map_or(Ok(()), SaverThread::save_and_stop)
+    }
+}
+
+/// Watches a node without keeping it alive.
+#[derive(Clone)]
+pub struct Monitor(Weak<Shared>);
+
+impl Monitor {
+    /// Whether the node should be sent traffic.
+    pub fn is_ready(&self) -> bool {
+        self.0.upgrade().is_some_and(|node| !node.stopping.load(SeqCst))
+    }
+
+    /// Brings the node's figures in the `metrics` registry up to date.
+    pub fn publish_metrics(&self) {
+        self.0.upgrade().inspect(|node| telemetry::publish(node));
     }
 }

@@ -1,41 +1,66 @@
 //! Turns one connection's bytes into commands, and runs them in order.
 
-use tollgate_protocol::{MAX_REQUEST_BYTES, Replies, Scanner};
+use std::pin::Pin;
+
+use tollgate_protocol::{MAX_REQUEST_BYTES, Replies, Scanner, Version};
 
 use crate::batch::Batch;
 use crate::clients::Seat;
-use crate::commands::Call;
-use crate::connection::MAX_UNREAD_BYTES;
+use crate::commands::{Call, Transaction};
 
 /// A turn ends once it has this much to send, however much input is left.
 const TURN_REPLY_BYTES: usize = 32 << 10;
+/// Past this, a connection is not read until it takes some replies. It is large because some
+/// clients write a whole pipeline before they read.
+pub(crate) const MAX_UNREAD_BYTES: usize = 32 << 20;
+/// The limit on a request, and on unread replies, until the password has been given.
+const UNAUTHENTICATED_BYTES: usize = 16 << 10;
 
 /// What a connection does after a turn.
-#[derive(Default)]
 pub(crate) enum Next {
     /// Every whole request has been answered.
-    #[default]
     Read,
     /// There is more to run, after the other connections have had a turn.
     Resume,
+    /// Waits, sends the bytes that this gives, and resumes.
+    Wait(Pin<Box<dyn Future<Output = Vec<u8>> + Send>>),
     Close,
+}
+
+/// What earlier commands have set on a connection.
+pub(crate) struct Settings {
+    pub(crate) authenticated: bool,
+    pub(crate) transaction: Option<Transaction>,
+}
+
+impl Settings {
+    pub(crate) fn new(seat: &Seat) -> Settings {
+        Settings { authenticated: seat.node.config.password.is_none(), transaction: None }
+    }
 }
 
 pub(crate) struct Session {
     scanner: Scanner,
+    version: Version,
+    settings: Settings,
 }
 
 impl Session {
-    pub(crate) fn new(_seat: &Seat) -> Session {
-        Session { scanner: Scanner::default() }
+    pub(crate) fn new(seat: &Seat) -> Session {
+        Session { scanner: Scanner::default(), version: Version::default(), settings: Settings::new(seat) }
     }
 
+    pub(crate) fn is_authenticated(&self) -> bool {
+        self.settings.authenticated
+    }
+
+    /// The memory that queued commands hold.
     pub(crate) fn held_bytes(&self) -> usize {
-        0
+        self.settings.transaction.as_ref().map_or(0, Transaction::bytes)
     }
 
     pub(crate) fn max_unread_bytes(&self) -> usize {
-        MAX_UNREAD_BYTES
+        if self.settings.authenticated { MAX_UNREAD_BYTES } else { UNAUTHENTICATED_BYTES }
     }
 
     /// Runs requests from the start of `input`, and gives how many bytes they took.
@@ -46,42 +71,46 @@ impl Session {
         batch: &mut Batch,
         out: &mut Replies,
     ) -> (usize, Next) {
-        let node = &*seat.node;
-        let tally = &node.workers[seat.worker].tally;
-        let mut call = Call { node, batch, out, now: node.clock.now(), next: Next::Read };
+        let (node, settings) = (&*seat.node, &mut self.settings);
+        out.version = self.version;
+        let mut call = Call { node, seat, settings, batch, out, now: node.clock.now(), next: Next::Read };
         let (mut used, mut commands) = (0, 0);
         while matches!(call.next, Next::Read) {
+            let (rest, Settings { authenticated, transaction }) = (&input[used..], &*call.settings);
             if call.out.bytes.len() >= TURN_REPLY_BYTES {
                 call.next = Next::Resume;
-                break;
-            }
-            if !self.scanner.is_midway()
-                && let Some((key, len)) = call.batch.find_repeat(&input[used..])
+            } else if *authenticated
+                && transaction.is_none()
+                && !self.scanner.is_midway()
+                && let Some((key, len)) = call.batch.find_repeat(rest)
             {
                 used += len;
                 commands += 1;
                 call.decide(key);
-                continue;
-            }
-            match self.scanner.scan(&input[used..], MAX_REQUEST_BYTES) {
-                Ok(Some((args, len))) => {
-                    used += len;
-                    if !args.is_empty() {
-                        commands += 1;
-                        call.dispatch(args);
+            } else {
+                match self
+                    .scanner
+                    .scan(rest, if *authenticated { MAX_REQUEST_BYTES } else { UNAUTHENTICATED_BYTES })
+                {
+                    Ok(Some((args, len))) => {
+                        used += len;
+                        if !args.is_empty() {
+                            commands += 1;
+                            call.dispatch(args, &rest[..len]);
+                        }
                     }
-                }
-                Ok(None) => break,
-                Err(error) => {
-                    call.settle();
-                    call.out.error(format_args!("ERR Protocol error: {error}"));
-                    call.next = Next::Close;
+                    Ok(None) => break,
+                    Err(error) => {
+                        call.refuse(format!("Protocol error: {error}").into());
+                        call.next = Next::Close;
+                    }
                 }
             }
         }
         call.settle();
         self.scanner.shrink();
-        tally.commands.add(commands);
+        self.version = call.out.version;
+        seat.tally().commands.add(commands);
         (used, call.next)
     }
 }

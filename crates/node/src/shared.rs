@@ -4,20 +4,42 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Instant;
 
-use tollgate_store::{Clock, Store};
+use tollgate_store::{Clock, HotKeys, Store};
 
 use crate::Config;
 use crate::clients::Clients;
+use crate::data_dir::{Saver, Saves};
+use crate::tally::{Count, Tally};
 use crate::worker::Worker;
 
 pub(crate) struct Shared {
     pub(crate) config: Config,
+    /// Forty hex digits, new at each start.
+    pub(crate) id: String,
     pub(crate) store: Arc<Store>,
     pub(crate) clock: Arc<Clock>,
+    pub(crate) saver: Option<Saver>,
+    pub(crate) most_hit: HotKeys,
+    pub(crate) most_denied: HotKeys,
     pub(crate) workers: Box<[Worker]>,
     pub(crate) clients: Clients,
     /// Memory that connections hold between turns: unfinished requests and unread replies.
     pub(crate) buffered_bytes: AtomicUsize,
     pub(crate) stopping: AtomicBool,
     pub(crate) started: Instant,
+}
+
+impl Shared {
+    /// One count, over all workers.
+    pub(crate) fn total(&self, count: impl Fn(&Tally) -> &Count) -> u64 {
+        self.workers.iter().map(|worker| count(&worker.tally).get()).sum()
+    }
+
+    pub(crate) fn saves(&self) -> Saves {
+        self.saver.as_ref().map(Saver::saves).unwrap_or_default()
+    }
+
+    pub(crate) fn mode(&self) -> &'static str {
+        "standalone"
+    }
 }

@@ -11,6 +11,7 @@ use tollgate_protocol::Replies;
 
 use crate::batch::Batch;
 use crate::tally::Tally;
+use crate::telemetry;
 
 /// The most that a connection reads before the others get a turn.
 pub(crate) const READ_BYTES: usize = 16 << 10;
@@ -20,6 +21,7 @@ pub(crate) struct Desk {
     pub(crate) input: Box<[u8]>,
     pub(crate) replies: Replies,
     pub(crate) batch: Batch,
+    pub(crate) latency: metrics::Histogram,
 }
 
 #[repr(align(128))]
@@ -36,8 +38,12 @@ pub(crate) struct WorkerThread(Option<(oneshot::Sender<()>, JoinHandle<()>)>);
 impl Worker {
     pub(crate) fn start(number: usize) -> io::Result<(Worker, WorkerThread)> {
         let runtime = Builder::new_current_thread().enable_all().build()?;
-        let desk =
-            Desk { input: vec![0; READ_BYTES].into(), replies: Replies::default(), batch: Batch::default() };
+        let desk = Desk {
+            input: vec![0; READ_BYTES].into(),
+            replies: Replies::default(),
+            batch: Batch::default(),
+            latency: telemetry::latency(),
+        };
         let worker = Worker {
             runtime: runtime.handle().clone(),
             desk: Mutex::new(desk),

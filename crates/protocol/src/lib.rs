@@ -9,6 +9,7 @@ mod number;
 mod pattern;
 mod reply;
 mod scanner;
+mod slot;
 
 pub use crate::grammar::{GrammarError, parse_duration, parse_request};
 pub use crate::number::parse_whole;
@@ -17,3 +18,4 @@ pub use crate::reply::{Quoted, Replies, Version};
 pub use crate::scanner::{
     Args, MAX_ARG_BYTES, MAX_ARGS, MAX_INLINE_BYTES, MAX_REQUEST_BYTES, ProtocolError, Scanner,
 };
+pub use crate::slot::{SLOTS, slot_of};

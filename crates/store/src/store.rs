@@ -166,6 +166,19 @@ impl Store {
         steps()
     }
 
+    /// How many shards there are.
+    pub fn shard_count(&self) -> usize {
+        self.shards.len()
+    }
+
+    /// The keys in one shard.
+    pub fn keys_in_shard(&self, index: usize, now: Time) -> Vec<Box<[u8]>> {
+        self.in_shard(index, now, |shard| {
+            let live = shard.table.records().filter(|record| shard.now < record.expires_at());
+            live.map(|record| record.key().into()).collect()
+        })
+    }
+
     /// The totals.
     pub fn stats(&self) -> Stats {
         let mut stats = Stats::default();

@@ -19,8 +19,9 @@ fn run(store: &Store, operation: Operation, key: &str, limit: &Limit, cost: u64,
 #[test]
 fn keys_keep_their_usage_through_growth_deletion_and_expiry() {
     let store = Store::new(64 << 20);
-    let limit_of =
-        |n: u64| limit(Algorithm::ALL[n as usize % 5], 1000, if n % 3 == 0 { 10 } else { 86_400_000 });
+    let limit_of = |n: u64| {
+        limit(Algorithm::ALL[n as usize % 5], 1000, if n.is_multiple_of(3) { 10 } else { 86_400_000 })
+    };
     let name = |n: u64| format!("{n:0width$}", width = n as usize % 40);
     for round in 0..2 {
         (0..60_000).for_each(|n| _ = run(&store, Hit, &name(n), &limit_of(n), 1 + n % 7, round));

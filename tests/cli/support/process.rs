@@ -13,6 +13,22 @@ pub(crate) fn tollgate() -> Command {
     command
 }
 
+/// The binary, under a shell's `ulimit`.
+pub(crate) fn limited(limit: &str) -> Command {
+    let mut command = Command::new("sh");
+    command.args(["-c", &format!(r#"ulimit {limit} && exec "$0" "$@""#), env!("CARGO_BIN_EXE_tollgate")]);
+    command
+}
+
+/// The one line that a failing run prints.
+#[track_caller]
+pub(crate) fn failure(args: &[&str]) -> String {
+    let output = tollgate().args(args).output().unwrap();
+    let complaint = String::from_utf8(output.stderr).unwrap();
+    assert!(!output.status.success() && complaint.lines().count() == 1, "{args:?} gave {complaint}");
+    complaint
+}
+
 pub(crate) struct Process {
     child: Child,
     log: Arc<Mutex<String>>,
@@ -48,6 +64,14 @@ impl Process {
 
     pub(crate) fn log(&self) -> String {
         self.log.lock().unwrap().clone()
+    }
+
+    /// The most memory that has been resident, in MiB.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn peak_mib(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse::<u64>().unwrap()
+            >> 10
     }
 
     pub(crate) fn signal(&self, name: &str) {

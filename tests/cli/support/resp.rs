@@ -18,7 +18,7 @@ impl Conn {
         let stream = TcpStream::connect(address).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         stream.set_nodelay(true).unwrap();
-        Conn(BufReader::new(stream))
+        Conn(BufReader::with_capacity(2048, stream))
     }
 
     pub(crate) fn send(&mut self, bytes: impl AsRef<[u8]>) {

@@ -51,7 +51,7 @@ fn shrink_if_sparse<T>(deque: &mut VecDeque<T>) {
 impl History {
     /// The number of entries.
     #[inline]
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.stamps.len()
     }
 
@@ -68,14 +68,15 @@ impl History {
         self.stamps.capacity() * size_of::<Stamp>() + 16 + totals
     }
 
-    /// Each entry's time and units. `now` is any time from the last entry to years after the first.
-    pub fn entries(&self, now: Time) -> impl Iterator<Item = (Time, u64)> {
+    /// The age in microseconds and the units of each entry that is less than a window old.
+    pub fn entries(&self, window: Window, now: Time) -> impl Iterator<Item = (u64, u64)> {
         let units = |index| self.units_before(index + 1) - self.units_before(index);
-        self.stamps.iter().enumerate().map(move |(index, stamp)| (stamp.time(now), units(index)))
+        (self.count_aged(window, now)..self.len())
+            .map(move |index| (self.stamps[index].age_micros(now), units(index)))
     }
 
     /// Adds an entry that is no older than the others.
-    pub fn push(&mut self, at: Time, units: u64) {
+    pub(crate) fn push(&mut self, at: Time, units: u64) {
         if units != 1 && self.totals.is_none() {
             self.totals = Some(Box::new((0..=self.len() as u64).collect()));
         }

@@ -31,7 +31,7 @@ impl Report<'_> {
 
 pub(super) fn info(call: &mut Call, args: Args) -> Outcome {
     let node = call.node;
-    let (config, stats) = (&node.config, node.store.stats());
+    let (config, stats, saves) = (&node.config, node.store.stats(), node.saves());
     let buffered = node.buffered_bytes.load(Relaxed);
     let mut report = Report { text: String::new(), wanted: args };
     report.section(
@@ -39,8 +39,9 @@ pub(super) fn info(call: &mut Call, args: Args) -> Outcome {
         &[
             ("redis_version", &REDIS_VERSION),
             ("tollgate_version", &env!("CARGO_PKG_VERSION")),
-            ("redis_mode", &"standalone"),
+            ("redis_mode", &node.mode()),
             ("process_id", &std::process::id()),
+            ("run_id", &node.id),
             ("tcp_port", &config.address.port()),
             ("uptime_in_seconds", &node.started.elapsed().as_secs()),
             ("threads", &config.threads),
@@ -59,20 +60,31 @@ pub(super) fn info(call: &mut Call, args: Args) -> Outcome {
         "Memory",
         &[
             ("used_memory", &(node.store.bytes() + buffered)),
+            (
+                "used_memory_human",
+                &format_args!("{:.2}M", (node.store.bytes() + buffered) as f64 / 1_048_576.0),
+            ),
             ("used_memory_dataset", &node.store.bytes()),
             ("mem_clients_normal", &buffered),
             ("maxmemory", &config.max_memory),
         ],
     );
-    report.section("Persistence", &[("loading", &0)]);
+    report.section(
+        "Persistence",
+        &[
+            ("loading", &0),
+            ("rdb_saves", &saves.succeeded),
+            ("rdb_last_save_time", &saves.last_success_unix_s),
+            ("rdb_last_bgsave_status", &if saves.last_failed { "err" } else { "ok" }),
+        ],
+    );
     report.section(
         "Stats",
         &[
             ("total_connections_received", &node.clients.received()),
-            (
-                "total_commands_processed",
-                &node.workers.iter().map(|worker| worker.tally.commands.get()).sum::<u64>(),
-            ),
+            ("total_commands_processed", &node.total(|tally| &tally.commands)),
+            ("rejected_connections", &node.clients.rejected.load(Relaxed)),
+            ("total_error_replies", &node.total(|tally| &tally.errors)),
             ("expired_keys", &stats.expired),
             ("evicted_keys", &stats.evicted),
         ],

@@ -1,9 +1,13 @@
 //! Redis's commands on keys.
 
-use tollgate_protocol::{Args, Quoted};
+use tollgate_protocol::{Args, parse_whole};
 use tollgate_store::Key;
 
-use super::{Call, Outcome, is};
+use super::{Call, Outcome, glob, is, unexpected};
+
+const TYPE: &str = "ratelimit";
+/// The most keys that one `SCAN` sets out to look at.
+const MAX_SCAN_COUNT: u64 = 10_000;
 
 /// Counts the keys for which `step` is true, as one atomic step.
 fn count_keys(call: &mut Call, args: Args, step: impl Fn(Key) -> bool) -> Outcome {
@@ -45,9 +49,46 @@ pub(super) fn dbsize(call: &mut Call, _: Args) -> Outcome {
 
 pub(super) fn flush(call: &mut Call, args: Args) -> Outcome {
     if let Some(mode) = args.get(0).filter(|mode| !is(mode, "ASYNC") && !is(mode, "SYNC")) {
-        return Err(format!("syntax error: expected ASYNC or SYNC, not {}", Quoted(mode)).into());
+        return Err(unexpected(mode, "ASYNC or SYNC"));
     }
     call.node.store.clear();
     call.out.ok();
+    Ok(())
+}
+
+pub(super) fn type_of(call: &mut Call, args: Args) -> Outcome {
+    call.out.simple(if ttl_ms(call, &args[0]).is_some() { TYPE } else { "none" });
+    Ok(())
+}
+
+/// The cursor is a shard's index. Keys never change shard, so none is missed or repeated.
+pub(super) fn scan(call: &mut Call, args: Args) -> Outcome {
+    let store = &call.node.store;
+    let mut cursor = parse_whole(&args[0]).ok_or("invalid cursor")?.min(store.shard_count() as u64) as usize;
+    let (mut pattern, mut count, mut type_matches) = (None, 10, true);
+    let mut options = args.from(1).iter();
+    while let Some(option) = options.next() {
+        let value = options.next().ok_or("syntax error: an option of SCAN has no value")?;
+        match option {
+            _ if is(option, "MATCH") => pattern = Some(glob::compile(value)?),
+            _ if is(option, "TYPE") => type_matches = is(value, TYPE),
+            _ if is(option, "COUNT") => {
+                count = parse_whole(value)
+                    .filter(|count| *count > 0)
+                    .ok_or("COUNT must be a whole number from 1")?;
+            }
+            _ => return Err(unexpected(option, "MATCH, COUNT or TYPE")),
+        }
+    }
+    let mut keys = Vec::new();
+    while cursor < store.shard_count() && (keys.len() as u64) < count.min(MAX_SCAN_COUNT) {
+        keys.extend(store.keys_in_shard(cursor, call.now));
+        cursor += 1;
+    }
+    keys.retain(|key| type_matches && pattern.as_ref().is_none_or(|pattern| pattern.is_match(key)));
+    call.out.array(2);
+    call.out.bulk((cursor % store.shard_count()).to_string());
+    call.out.array(keys.len());
+    keys.iter().for_each(|key| call.out.bulk(key));
     Ok(())
 }

@@ -1,12 +1,13 @@
 //! The `RL.*` commands other than the four that decide.
 
 use tollgate_core::{InvalidLimit, MAX_NAME_BYTES, Time, check_key};
-use tollgate_protocol::{Args, Quoted, parse_duration, parse_whole};
+use tollgate_protocol::{Args, parse_duration, parse_whole};
 use tollgate_store::{ClockError, Key};
 
 use super::table::COMMANDS;
-use super::{Call, Outcome, Refusal, is};
+use super::{Call, Outcome, Refusal, is, unexpected};
 
+const MAX_TOP: u64 = 1000;
 const NOTES: [&str; 5] = [
     "algo is fixed, log, sliding, token or leaky. BURST is for token and leaky.",
     "A window or duration is like 250ms, 10s, 1.5m, 1h or 7d; a bare number is seconds. A fixed window may be month.",
@@ -24,9 +25,7 @@ fn key<'a>(call: &Call, args: Args<'a>) -> Result<Key<'a>, Refusal> {
 /// Reads `[KEYWORD value]`.
 fn option<'a>(args: Args<'a>, keyword: &str) -> Result<Option<&'a [u8]>, Refusal> {
     match (args.get(0), args.get(1)) {
-        (Some(word), _) if !is(word, keyword) => {
-            Err(format!("syntax error: expected {keyword}, not {}", Quoted(word)).into())
-        }
+        (Some(word), _) if !is(word, keyword) => Err(unexpected(word, keyword)),
         (Some(_), None) => Err(format!("syntax error: the value after {keyword} is missing").into()),
         (_, value) => Ok(value),
     }
@@ -70,6 +69,26 @@ pub(super) fn inspect(call: &mut Call, args: Args) -> Outcome {
         out.field("ban_ms").integer(now.ms_until(penalty.banned_until));
         out.field("strikes").integer(penalty.live_strikes(now));
         out.field("strikes_reset_ms").integer(now.ms_until(penalty.strikes_until));
+    }
+    Ok(())
+}
+
+pub(super) fn top(call: &mut Call, args: Args) -> Outcome {
+    let (mut count, mut denied) = (None, false);
+    for arg in args.iter() {
+        match parse_whole(arg) {
+            Some(number @ 1..) if count.is_none() => count = Some(number),
+            _ if is(arg, "DENIED") && !denied => denied = true,
+            _ => return Err(unexpected(arg, "a count from 1, or DENIED")),
+        }
+    }
+    let sketch = if denied { &call.node.most_denied } else { &call.node.most_hit };
+    let keys = sketch.top(count.unwrap_or(10).min(MAX_TOP) as usize, call.now);
+    call.out.array(keys.len());
+    for (key, per_second) in keys {
+        call.out.array(2);
+        call.out.bulk(key);
+        call.out.integer(per_second);
     }
     Ok(())
 }

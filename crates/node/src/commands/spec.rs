@@ -13,16 +13,45 @@ pub(super) enum Run {
     /// Joins the batch.
     Decide(Operation),
     Now(Handler),
+    /// Has subcommands, and does nothing by itself.
+    Container,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Flags(u8);
+
+impl Flags {
+    pub(super) const WRITE: Flags = Flags(1);
+    pub(super) const READ: Flags = Flags(1 << 1);
+    /// Served before the password has been given.
+    pub(super) const NO_AUTH: Flags = Flags(1 << 2);
+    /// Refused in a transaction.
+    pub(super) const NO_MULTI: Flags = Flags(1 << 3);
+    /// Runs at once in a transaction.
+    pub(super) const UNQUEUED: Flags = Flags(1 << 4);
+    /// Locks every shard.
+    pub(super) const EVERY_KEY: Flags = Flags(1 << 5);
+
+    #[inline]
+    pub(super) fn has(self, flag: Flags) -> bool {
+        self.0 & flag.0 != 0
+    }
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Command {
-    /// In lower case.
+    /// In lower case. A subcommand's is like `client|id`.
     pub(super) name: &'static str,
     pub(super) summary: &'static str,
+    /// The heading that `redis-cli` lists it under.
+    pub(super) group: &'static str,
     pub(super) args: &'static [Arg],
     pub(super) run: Run,
-    /// The fewest and most words, with the name.
+    pub(super) flags: Flags,
+    pub(super) subcommands: &'static [Command],
+    /// The name's last word.
+    word: &'static str,
+    /// The fewest and most words after the name.
     words: (usize, usize),
 }
 
@@ -33,23 +62,77 @@ impl Command {
         run: Run,
         summary: &'static str,
     ) -> Command {
-        let (fewest, most) = words(args);
-        Command { name, summary, args, run, words: (fewest + 1, most.saturating_add(1)) }
+        let mut start = name.len();
+        while start > 0 && name.as_bytes()[start - 1] != b'|' {
+            start -= 1;
+        }
+        let word = name.split_at(start).1;
+        let group = match (name.as_bytes(), args) {
+            ([b'r' | b'c', b'l', b'.', ..], _) => "ratelimit",
+            (_, [Arg { kind: Kind::Key, .. }, ..]) => "generic",
+            _ => "server",
+        };
+        Command {
+            name,
+            summary,
+            group,
+            args,
+            run,
+            flags: Flags(0),
+            subcommands: &[],
+            word,
+            words: words(args),
+        }
+    }
+
+    pub(super) const fn with(self, flag: Flags) -> Command {
+        Command { flags: Flags(self.flags.0 | flag.0), ..self }
+    }
+
+    pub(super) const fn containing(self, subcommands: &'static [Command]) -> Command {
+        let fewest = matches!(self.run, Run::Container) as usize;
+        Command { subcommands, words: (fewest, usize::MAX), ..self }
     }
 
     #[inline]
-    pub(super) fn find(commands: &'static [Command], name: &[u8]) -> Option<&'static Command> {
-        commands.iter().find(|command| is(name, command.name))
+    pub(super) fn find(commands: &'static [Command], word: &[u8]) -> Option<&'static Command> {
+        commands.iter().find(|command| is(word, command.word))
+    }
+
+    #[inline]
+    pub(super) fn name_words(&self) -> usize {
+        if self.word.len() == self.name.len() { 1 } else { 2 }
     }
 
     #[inline]
     pub(super) fn accepts(&self, words: usize) -> bool {
-        (self.words.0..=self.words.1).contains(&words)
+        (self.words.0..=self.words.1).contains(&(words - self.name_words()))
+    }
+
+    /// As Redis counts it: with the name, and negative if it is a minimum.
+    pub(super) fn arity(&self) -> isize {
+        let fewest = (self.words.0 + self.name_words()) as isize;
+        if self.words.0 == self.words.1 { fewest } else { -fewest }
+    }
+
+    /// The position of the last key: 0 for none, and -1 if every argument is one.
+    pub(super) fn last_key(&self) -> i8 {
+        match self.args.first() {
+            Some(Arg { kind: Kind::Key, multiple: true, .. }) => -1,
+            Some(Arg { kind: Kind::Key, .. }) => 1,
+            _ => 0,
+        }
+    }
+
+    /// The keys among a request's words.
+    pub(super) fn keys_in<'a>(&self, args: Args<'a>) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        args.from(1).iter().take(usize::try_from(self.last_key()).unwrap_or(usize::MAX))
     }
 
     /// The grammar, as in `RL.RESET key [AS name]`.
     pub(super) fn usage(&self) -> String {
-        let name = self.name.to_uppercase();
+        let choices: Vec<_> = self.subcommands.iter().map(|command| command.word).collect();
+        let name = format!("{} {}", self.name.replace('|', " "), choices.join("|")).trim_end().to_uppercase();
         std::iter::once(name).chain(self.args.iter().map(Arg::usage)).collect::<Vec<_>>().join(" ")
     }
 }

@@ -1,0 +1,24 @@
+//! What the machine allows this process.
+
+use sysinfo::{ProcessesToUpdate, System};
+
+/// Descriptors kept back from clients, for listeners, runtimes, snapshots and peers.
+const RESERVED_FILES: usize = 32;
+
+/// The memory of the machine, or of this process's cgroup if that is less.
+pub(crate) fn memory_bytes() -> Option<usize> {
+    let mut system = System::new().ok()?;
+    system.refresh_memory();
+    let cgroup = sysinfo::get_current_pid().ok().and_then(|pid| {
+        system.refresh_processes(ProcessesToUpdate::Some(&[pid]), false);
+        system.process(pid)?.cgroup_limits()
+    });
+    let bytes = cgroup.map_or(u64::MAX, |limits| limits.total_memory).min(system.total_memory());
+    (bytes > 0).then(|| usize::try_from(bytes).unwrap_or(usize::MAX))
+}
+
+/// Raises the limit on open files as far as it goes, and gives how many connections it leaves room for.
+pub(crate) fn room_for_connections(threads: usize) -> std::io::Result<usize> {
+    let files = usize::try_from(rlimit::increase_nofile_limit(u64::MAX)?).unwrap_or(usize::MAX);
+    Ok(files.saturating_sub(RESERVED_FILES + 4 * threads).max(1))
+}

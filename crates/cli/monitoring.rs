@@ -1,0 +1,53 @@
+//! The HTTP port behind `--metrics`: `/metrics`, `/healthz` and `/readyz`.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use axum::Router;
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::routing::get;
+use metrics_exporter_prometheus::PrometheusBuilder;
+use tokio::net::TcpListener;
+
+const LATENCY_BUCKETS_S: [f64; 14] =
+    [1e-5, 2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 1.0];
+/// How often samples are folded into their histograms, so that they do not pile up between scrapes.
+const UPKEEP: Duration = Duration::from_millis(100);
+
+/// What is being watched.
+pub(crate) trait Subject: Send + Sync + 'static {
+    fn is_ready(&self) -> bool;
+    /// Called before each scrape.
+    fn publish_metrics(&self) {}
+}
+
+/// Installs the metrics registry, and serves it in the background.
+pub(crate) async fn start(address: SocketAddr, subject: Arc<impl Subject>) -> anyhow::Result<()> {
+    let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+    let registry = PrometheusBuilder::new().set_buckets(&LATENCY_BUCKETS_S)?.install_recorder()?;
+    let (scraped, probed) = ((subject.clone(), registry.clone()), subject);
+    let metrics = async move || {
+        scraped.0.publish_metrics();
+        ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], scraped.1.render())
+    };
+    let ready = async move || match probed.is_ready() {
+        true => (StatusCode::OK, "ready\n"),
+        false => (StatusCode::SERVICE_UNAVAILABLE, "not ready\n"),
+    };
+    let routes = Router::new()
+        .route("/metrics", get(metrics))
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(ready));
+    tracing::info!("metrics on {}", listener.local_addr()?);
+    tokio::spawn(axum::serve(listener, routes).into_future());
+    tokio::spawn(async move {
+        loop {
+            tokio::time::sleep(UPKEEP).await;
+            registry.run_upkeep();
+        }
+    });
+    Ok(())
+}

@@ -1,0 +1,63 @@
+//! Takes in a counter that was saved elsewhere, or earlier.
+//!
+//! What is read may be nonsense, so it is checked against all that the algorithms rely on. It may
+//! also come from a clock that is ahead of ours. Then it is moved back to keep the time that it had
+//! left: clamped, never reset.
+
+use crate::token::Bucket;
+use crate::{Algorithm, Counter, History, MAX_LOG_ENTRIES, MAX_USAGE, Parts, Time, Window};
+
+/// A live counter, as it stood at one instant.
+#[derive(Clone, Copy, Debug)]
+pub struct SavedCounter<'a> {
+    /// How it counts.
+    pub algorithm: Algorithm,
+    /// What it counts over.
+    pub window: Window,
+    /// The instant.
+    pub at: Time,
+    /// From [`Counter::parts`].
+    pub parts: Parts,
+    /// A log's history: each entry's age in microseconds and its units, oldest first.
+    pub older: &'a [(u64, u64)],
+}
+
+impl SavedCounter<'_> {
+    /// The counter at `now`, or `None` if no counter could have been saved like this.
+    pub fn adopt(self, now: Time) -> Option<Counter> {
+        let SavedCounter { algorithm, window, at, parts, older } = self;
+        let left = parts.expires_at.0.checked_sub(at.0).filter(|left| *left > 0 && at < Time::END)?;
+        let base = at.min(now);
+        let length = window.millis_at(at) * 1000;
+        // Windows keep to our edges: the one nearest to the time that was left.
+        let edge = |left: u64| window.end_after(Time(base.0 + left.saturating_sub(length / 2 + 1)));
+        let mut history = History::default();
+        let plausible = parts.first.max(parts.second) <= MAX_USAGE
+            && (window != Window::MONTH || algorithm == Algorithm::Fixed)
+            && (older.is_empty() || algorithm == Algorithm::Log);
+        let expires_at = match algorithm {
+            _ if !plausible => None,
+            Algorithm::Fixed => (parts.first > 0 && left <= 2 * length).then(|| edge(left)),
+            Algorithm::Sliding => {
+                let beyond = if parts.first > 0 { length } else { 0 };
+                let left = left.checked_sub(beyond).filter(|left| *left <= 2 * length)?;
+                Some(Time(edge(left).0 + beyond))
+            }
+            Algorithm::Token | Algorithm::Leaky => {
+                Bucket::is_possible(left, parts.first, parts.second, window).then(|| Time(base.0 + left))
+            }
+            Algorithm::Log => {
+                let newest_age =
+                    length.checked_sub(left).filter(|_| parts.first > 0 && older.len() < MAX_LOG_ENTRIES)?;
+                let (mut previous_age, mut total) = (length, parts.first);
+                for (age, units) in older.iter().copied() {
+                    total = total.checked_add(units).filter(|total| *total <= MAX_USAGE && units > 0)?;
+                    previous_age = Some(age).filter(|age| (newest_age..=previous_age).contains(age))?;
+                    history.push(Time(base.0.saturating_sub(age)), units);
+                }
+                Some(Time(base.0.saturating_sub(newest_age) + length))
+            }
+        }?;
+        Some(Counter::restore(algorithm, window, Parts { expires_at, ..parts }, history, now))
+    }
+}

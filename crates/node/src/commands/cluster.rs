@@ -1,0 +1,101 @@
+//! The `CLUSTER` commands, by which Redis Cluster's clients find each key's node.
+
+use std::fmt::Write;
+use std::ops::RangeInclusive;
+
+use tollgate_protocol::{Args, SLOTS, slot_of};
+
+use super::{Call, Outcome};
+
+/// A node, as clients are told of it.
+struct Shown {
+    id: String,
+    host: String,
+    port: u16,
+    myself: bool,
+    ranges: Vec<RangeInclusive<u16>>,
+}
+
+/// A lone node owns every slot, at the address by which this client reached it.
+fn nodes(call: &Call) -> Vec<Shown> {
+    let local = call.seat.client.local;
+    let (id, host, ranges) =
+        (call.node.id.clone(), local.ip().to_canonical().to_string(), vec![0..=SLOTS - 1]);
+    vec![Shown { id, host, port: local.port(), myself: true, ranges }]
+}
+
+pub(super) fn slots(call: &mut Call, _: Args) -> Outcome {
+    let nodes = nodes(call);
+    let mut ranges: Vec<_> =
+        nodes.iter().flat_map(|node| node.ranges.iter().map(move |range| (range, node))).collect();
+    ranges.sort_unstable_by_key(|(range, _)| range.start());
+    let out = &mut *call.out;
+    out.array(ranges.len());
+    for (range, node) in ranges {
+        out.array(3);
+        out.integer(*range.start());
+        out.integer(*range.end());
+        out.array(4);
+        out.bulk(&node.host);
+        out.integer(node.port);
+        out.bulk(&node.id);
+        out.map(0);
+    }
+    Ok(())
+}
+
+pub(super) fn shards(call: &mut Call, _: Args) -> Outcome {
+    let nodes = nodes(call);
+    let out = &mut *call.out;
+    out.array(nodes.len());
+    for node in nodes {
+        out.map(2);
+        out.field("slots").array(node.ranges.len() * 2);
+        node.ranges.iter().flat_map(|range| [range.start(), range.end()]).for_each(|slot| out.integer(*slot));
+        out.field("nodes").array(1);
+        out.map(7);
+        out.field("id").bulk(&node.id);
+        out.field(if call.node.config.tls.is_some() { "tls-port" } else { "port" }).integer(node.port);
+        out.field("ip").bulk(&node.host);
+        out.field("endpoint").bulk(&node.host);
+        out.field("role").bulk("master");
+        out.field("replication-offset").integer(0);
+        out.field("health").bulk("online");
+    }
+    Ok(())
+}
+
+pub(super) fn nodes_text(call: &mut Call, _: Args) -> Outcome {
+    let mut text = String::new();
+    for Shown { id, host, port, myself, ranges } in nodes(call) {
+        let flags = if myself { "myself,master" } else { "master" };
+        let _ = write!(text, "{id} {host}:{port}@{port} {flags} - 0 0 0 connected");
+        for (start, end) in ranges.into_iter().map(RangeInclusive::into_inner) {
+            let _ = if start == end { write!(text, " {start}") } else { write!(text, " {start}-{end}") };
+        }
+        text.push('\n');
+    }
+    call.out.text(&text);
+    Ok(())
+}
+
+pub(super) fn info(call: &mut Call, _: Args) -> Outcome {
+    let nodes = nodes(call);
+    let (known, size) = (nodes.len(), nodes.iter().filter(|node| !node.ranges.is_empty()).count());
+    call.out.text(&format!(
+        "cluster_state:ok\r\ncluster_slots_assigned:{SLOTS}\r\ncluster_slots_ok:{SLOTS}\r\ncluster_slots_pfail:0\r\n\
+         cluster_slots_fail:0\r\ncluster_known_nodes:{known}\r\ncluster_size:{size}\r\ncluster_current_epoch:0\r\n\
+         cluster_my_epoch:0\r\n"
+    ));
+    Ok(())
+}
+
+pub(super) fn my_id(call: &mut Call, _: Args) -> Outcome {
+    call.out.bulk(&call.node.id);
+    Ok(())
+}
+
+pub(super) fn key_slot(call: &mut Call, args: Args) -> Outcome {
+    call.out.integer(slot_of(&args[0]));
+    Ok(())
+}
