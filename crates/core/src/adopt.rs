@@ -29,19 +29,19 @@ impl SavedCounter<'_> {
         let left = parts.expires_at.0.checked_sub(at.0).filter(|left| *left > 0 && at < Time::END)?;
         let base = at.min(now);
         let length = window.millis_at(at) * 1000;
-        // Windows keep to our edges: the one nearest to the time that was left.
-        let edge = |left: u64| window.end_after(Time(base.0 + left.saturating_sub(length / 2 + 1)));
+        // Windows keep to our edges: the one nearest to the time that was left, and at most the second
+        // from now, however often a counter is adopted.
+        let edge = |left: u64| window.end_after(Time(base.0 + left.saturating_sub(length / 2 + 1).min(length - 1)));
         let mut history = History::default();
         let plausible = parts.first.max(parts.second) <= MAX_USAGE
             && (window != Window::MONTH || algorithm == Algorithm::Fixed)
             && (older.is_empty() || algorithm == Algorithm::Log);
         let expires_at = match algorithm {
             _ if !plausible => None,
-            Algorithm::Fixed => (parts.first > 0 && left <= 2 * length).then(|| edge(left)),
+            Algorithm::Fixed => (parts.first > 0).then(|| edge(left)),
             Algorithm::Sliding => {
                 let beyond = if parts.first > 0 { length } else { 0 };
-                let left = left.checked_sub(beyond).filter(|left| *left <= 2 * length)?;
-                Some(Time(edge(left).0 + beyond))
+                Some(Time(edge(left.checked_sub(beyond)?).0 + beyond))
             }
             Algorithm::Token | Algorithm::Leaky => {
                 Bucket::is_possible(left, parts.first, parts.second, window).then(|| Time(base.0 + left))
@@ -59,5 +59,24 @@ impl SavedCounter<'_> {
             }
         }?;
         Some(Counter::restore(algorithm, window, Parts { expires_at, ..parts }, history, now))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_counter_survives_being_adopted_by_ever_earlier_clocks() {
+        for (algorithm, windows) in [(Algorithm::Fixed, 2), (Algorithm::Sliding, 3)] {
+            let (window, mut at) = (Window::from_millis(60_000).unwrap(), Time::from_ms(6_000_000));
+            let mut parts = Parts { expires_at: at.plus_ms(60_000 * (windows - 1)), first: 3, second: 0 };
+            for _ in 0..100 {
+                let now = Time(at.0 - 29_000_000);
+                let counter = SavedCounter { algorithm, window, at, parts, older: &[] }.adopt(now).unwrap();
+                assert!(counter.used() == 3 && counter.reset_ms() <= 60_000 * windows);
+                (at, parts) = (now, counter.parts());
+            }
+        }
     }
 }
