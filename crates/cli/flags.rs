@@ -3,6 +3,7 @@
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::path::Path;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use clap::error::ErrorKind;
@@ -47,6 +48,13 @@ pub(crate) fn memory(text: &str) -> Result<usize, &'static str> {
     let bytes =
         parse_size::Config::new().with_binary().parse_size(text).ok().and_then(|bytes| bytes.try_into().ok());
     bytes.filter(|bytes| *bytes >= 1 << 20).ok_or("expected a size of at least 1mb, such as 512mb or 2gb")
+}
+
+/// A duration, such as `50ms`.
+pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
+    tollgate_core::parse_spoken_duration_ms(text)
+        .map(Duration::from_millis)
+        .ok_or("expected a duration, such as 50ms")
 }
 
 /// The secret in a file: its one line, however an editor has saved it.

@@ -1,10 +1,13 @@
 //! The `tollgate` command: flags, logging and wiring.
 
 mod flags;
+mod gateway;
 mod machine;
 mod monitoring;
+mod rules;
 mod serve;
 mod signals;
+mod store;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -27,6 +30,11 @@ struct Cli {
 enum Command {
     /// Run a node
     Serve(serve::Flags),
+    /// Limit HTTP requests, as a reverse proxy or a forward-auth server
+    Gateway(gateway::Flags),
+    /// Work with a rules file
+    #[command(subcommand)]
+    Rules(rules::Command),
 }
 
 fn main() -> ExitCode {
@@ -43,6 +51,8 @@ fn main() -> ExitCode {
         .init();
     let outcome = match cli.command {
         Command::Serve(flags) => serve::run(flags),
+        Command::Gateway(flags) => gateway::run(flags),
+        Command::Rules(command) => rules::run(command),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

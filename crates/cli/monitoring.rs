@@ -9,7 +9,7 @@ use axum::Router;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
-use metrics_exporter_prometheus::PrometheusBuilder;
+use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use tokio::net::TcpListener;
 
 const LATENCY_BUCKETS_S: [f64; 14] =
@@ -24,30 +24,41 @@ pub(crate) trait Subject: Send + Sync + 'static {
     fn publish_metrics(&self) {}
 }
 
-/// Installs the metrics registry, and serves it in the background.
-pub(crate) async fn start(address: SocketAddr, subject: Arc<impl Subject>) -> anyhow::Result<()> {
-    let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
-    let registry = PrometheusBuilder::new().set_buckets(&LATENCY_BUCKETS_S)?.install_recorder()?;
-    let (scraped, probed) = ((subject.clone(), registry.clone()), subject);
-    let metrics = async move || {
-        scraped.0.publish_metrics();
-        ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], scraped.1.render())
-    };
-    let ready = async move || match probed.is_ready() {
-        true => (StatusCode::OK, "ready\n"),
-        false => (StatusCode::SERVICE_UNAVAILABLE, "not ready\n"),
-    };
-    let routes = Router::new()
-        .route("/metrics", get(metrics))
-        .route("/healthz", get("ok\n"))
-        .route("/readyz", get(ready));
-    tracing::info!("metrics on {}", listener.local_addr()?);
-    tokio::spawn(axum::serve(listener, routes).into_future());
-    tokio::spawn(async move {
-        loop {
-            tokio::time::sleep(UPKEEP).await;
-            registry.run_upkeep();
-        }
-    });
-    Ok(())
+/// The port, if one was asked for.
+pub(crate) struct Port(Option<(TcpListener, PrometheusHandle)>);
+
+impl Port {
+    /// Binds the port and installs the metrics registry, which must come before any metric is made.
+    pub(crate) async fn open(address: Option<SocketAddr>) -> anyhow::Result<Port> {
+        let Some(address) = address else { return Ok(Port(None)) };
+        let listener =
+            TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+        Ok(Port(Some((
+            listener,
+            PrometheusBuilder::new().set_buckets(&LATENCY_BUCKETS_S)?.install_recorder()?,
+        ))))
+    }
+
+    /// Serves it in the background.
+    pub(crate) fn serve(self, subject: Arc<impl Subject>) {
+        let Some((listener, registry)) = self.0 else { return };
+        let (scraped, probed) = ((subject.clone(), registry.clone()), subject);
+        let metrics = async move || {
+            scraped.0.publish_metrics();
+            ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], scraped.1.render())
+        };
+        let ready = async move || match probed.is_ready() {
+            true => (StatusCode::OK, "ready\n"),
+            false => (StatusCode::SERVICE_UNAVAILABLE, "not ready\n"),
+        };
+        let routes = Router::new().route("/metrics", get(metrics)).route("/healthz", get("ok\n"));
+        listener.local_addr().inspect(|address| tracing::info!("metrics on {address}")).ok();
+        tokio::spawn(axum::serve(listener, routes.route("/readyz", get(ready))).into_future());
+        tokio::spawn(async move {
+            loop {
+                tokio::time::sleep(UPKEEP).await;
+                registry.run_upkeep();
+            }
+        });
+    }
 }

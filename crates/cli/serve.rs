@@ -97,9 +97,7 @@ pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
     let (metrics, config) = (flags.metrics, flags.into_config()?);
     let (max_memory, max_clients, threads) = (config.max_memory, config.max_clients, config.threads);
     let monitor = Arc::new(OnceLock::new());
-    if let Some(address) = metrics {
-        monitoring::start(address, monitor.clone()).await?;
-    }
+    monitoring::Port::open(metrics).await?.serve(monitor.clone());
     let node = spawn_blocking(|| Node::start(config)).await??;
     monitor.get_or_init(|| node.monitor());
     tracing::info!(threads, max_memory, max_clients, "listening on {}", node.address());

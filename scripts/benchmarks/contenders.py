@@ -3,7 +3,7 @@
 import subprocess
 from collections.abc import Iterable, Sequence
 
-from harness import servers, tools
+from harness import programs, servers, tools
 
 SERVER_CORE, LOAD_CORE = 0, 1
 ALGORITHMS = ["fixed", "sliding", "token", "leaky", "log"]
@@ -45,6 +45,11 @@ def micros_per_hit(server: servers.Server, command: Sequence[str], hits: int, ke
     before = server.cpu_seconds()
     load(server, command, hits, keys, *flags)
     return (server.cpu_seconds() - before) / hits * 1e6
+
+
+def generate(*args: object) -> list[float]:
+    """The numbers that benches/load prints."""
+    return list(map(float, programs.output("taskset", "-c", LOAD_CORE, tools.load_generator(), *args).split()))
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -75,6 +75,9 @@ class Server:
             print(f"output of {self.process.args!r}:\n{self.output()[-3000:]}")
         self.log.close()
 
+    def url(self) -> str:
+        return f"redis://127.0.0.1:{self.port}"
+
     def output(self) -> str:
         return Path(self.log.name).read_text(errors="replace")
 
@@ -94,6 +97,12 @@ class Server:
 def node(*flags: str, port: int | None = None, core: int | None = None, profile: str = "release") -> Server:
     port = port or free_port()
     return Server([tools.tollgate(profile), "serve", "--port", str(port), *flags], port, core)
+
+
+def gateway(rules: Path, *flags: str, core: int | None = None, profile: str = "release") -> Server:
+    port = free_port()
+    listen = ["--rules", str(rules), "--listen", f"127.0.0.1:{port}"]
+    return Server([tools.tollgate(profile), "gateway", *listen, *flags], port, core)
 
 
 def redis(core: int | None = None) -> Server:

@@ -18,6 +18,9 @@ PACKAGES = {
     "redis-cli": "redis-server=8.8",
     "openssl": "redis-server=8.8",
     "redis-benchmark": "redis-server=8.8",
+    "nginx": "nginx=1.31",
+    "caddy": "caddy=2.11",
+    "traefik": "traefik=3.7",
     "valkey-benchmark": "valkey-server=9.1",
 }
 
@@ -65,3 +68,10 @@ def tollgate(profile: str = "release") -> str:
     """The path of a current build."""
     subprocess.run(["cargo", "build", "--quiet", "--locked", "--profile", profile], check=True, cwd=ROOT)
     return str(TARGET / ("debug" if profile == "dev" else profile) / "tollgate")
+
+
+@functools.cache
+def load_generator() -> str:
+    """The path of a current build of benches/load."""
+    subprocess.run(["cargo", "build", "--quiet", "--locked", "--release", "--example", "load"], check=True, cwd=ROOT)
+    return str(TARGET / "release/examples/load")

@@ -1,11 +1,15 @@
 //! Runs the binary, and talks to it.
 
+mod backend;
+mod gateway;
 mod http;
 mod process;
 mod resp;
 
 use std::time::{Duration, Instant};
 
+pub(crate) use self::backend::Backend;
+pub(crate) use self::gateway::Gateway;
 pub(crate) use self::http::{http, metric};
 pub(crate) use self::process::{Process, failure, limited, tollgate};
 pub(crate) use self::resp::{Conn, frame};

@@ -31,7 +31,8 @@ impl SavedCounter<'_> {
         let length = window.millis_at(at) * 1000;
         // Windows keep to our edges: the one nearest to the time that was left, and at most the second
         // from now, however often a counter is adopted.
-        let edge = |left: u64| window.end_after(Time(base.0 + left.saturating_sub(length / 2 + 1).min(length - 1)));
+        let edge =
+            |left: u64| window.end_after(Time(base.0 + left.saturating_sub(length / 2 + 1).min(length - 1)));
         let mut history = History::default();
         let plausible = parts.first.max(parts.second) <= MAX_USAGE
             && (window != Window::MONTH || algorithm == Algorithm::Fixed)

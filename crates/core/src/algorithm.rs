@@ -3,6 +3,10 @@
 use std::fmt;
 
 /// How a limit counts.
+///
+/// ```
+/// assert_eq!(tollgate_core::Algorithm::Token.name(), "token");
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Algorithm {

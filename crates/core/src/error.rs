@@ -1,7 +1,17 @@
 /// Why a limit, or a request made of limits, was refused.
+///
+/// ```
+/// # use tollgate_core::{InvalidLimit, Limit};
+/// assert_eq!("10/0s".parse::<Limit>(), Err(InvalidLimit::Window));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum InvalidLimit {
+    /// The text is not a limit.
+    #[error(
+        "a limit is count/window [algo] [burst n], such as 100/min, 5 per 15 minutes log, or 10/s token burst 20"
+    )]
+    Syntax,
     /// The key is empty or too long.
     #[error("key must have 1 to 1024 bytes")]
     Key,

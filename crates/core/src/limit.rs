@@ -8,6 +8,18 @@ use crate::{Algorithm, InvalidLimit, MAX_AMOUNT, MAX_DRAIN_MS, MAX_NAME_BYTES, W
 ///
 /// The algorithm, the window and the name identify a key's counter. The count and the burst do not,
 /// so a client whose plan changes keeps its usage.
+///
+/// ```
+/// # use {std::time::Duration, tollgate_core::{Algorithm, Limit}};
+/// let limit = Limit::new(Algorithm::Token, 100, Duration::from_secs(60).try_into()?)?.with_burst(20)?;
+/// assert_eq!(limit, "100/min token burst 20".parse()?);
+///
+/// let tokens = limit.with_name("tokens")?.with_units(12)?;
+/// assert_eq!((tokens.algorithm(), tokens.window().as_millis()), (Algorithm::Token, Some(60_000)));
+/// assert_eq!((tokens.count(), tokens.capacity(), tokens.units()), (100, 20, Some(12)));
+/// assert_eq!(tokens.name(), b"tokens");
+/// # Ok::<(), tollgate_core::InvalidLimit>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Limit {
     algorithm: Algorithm,
@@ -99,6 +111,14 @@ impl Limit {
     #[inline]
     pub fn name(&self) -> &[u8] {
         &self.name
+    }
+
+    /// The same counter with a smaller count and capacity. A capacity that is no valid burst becomes the count.
+    #[doc(hidden)]
+    pub fn resized(&self, count: u64, capacity: u64) -> Limit {
+        let count = count.min(self.count);
+        let plain = Limit { count, capacity: count, ..self.clone() };
+        plain.clone().with_burst(capacity).unwrap_or(plain)
     }
 
     pub(crate) fn same_counter(&self, other: &Limit) -> bool {

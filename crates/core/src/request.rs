@@ -71,6 +71,11 @@ impl Request {
         Ok(())
     }
 
+    /// Replaces each limit with one on the same counter.
+    pub fn map_limits(&mut self, map: impl Fn(&Limit) -> Limit) {
+        self.limits.iter_mut().for_each(|limit| *limit = map(limit));
+    }
+
     /// Makes each denial a strike toward a ban.
     pub fn set_ban(&mut self, ban: BanPolicy) {
         self.ban = Some(ban);

@@ -8,6 +8,12 @@ use time::{Time as TimeOfDay, UtcDateTime};
 use crate::{InvalidLimit, MAX_DURATION_MS, Time};
 
 /// The period that a limit counts over: a duration from 1 ms to 400 days, or the calendar month.
+///
+/// ```
+/// # use {std::time::Duration, tollgate_core::Window};
+/// assert_eq!(Window::from_millis(90_000), Duration::from_secs(90).try_into());
+/// assert_eq!(Window::MONTH.as_millis(), None);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Window(u64);
 

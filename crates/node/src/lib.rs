@@ -23,6 +23,7 @@ mod telemetry;
 mod worker;
 
 pub use crate::config::Config;
+pub use crate::listener::bind;
 pub use crate::node::{Error, Monitor, Node};
 pub use crate::security::TlsFiles;
 pub use crate::snapshot::{SnapshotError, read_snapshot};

@@ -21,7 +21,8 @@ const KEEPALIVE: Duration = Duration::from_secs(300);
 const PROTECTED: &str = "-DENIED Tollgate is in protected mode: it has no password, so it serves only loopback. \
     Start it with --password or --password-file, or with --no-protected-mode on a network that you trust.\r\n";
 
-pub(crate) fn bind(address: SocketAddr) -> io::Result<std::net::TcpListener> {
+/// A listener for tokio with a long backlog, that takes IPv4 too if it is IPv6.
+pub fn bind(address: SocketAddr) -> io::Result<std::net::TcpListener> {
     let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
     if address.is_ipv6() {
         socket.set_only_v6(false)?;

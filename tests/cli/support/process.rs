@@ -58,6 +58,10 @@ impl Process {
         address.expect("the process has ended").parse().unwrap()
     }
 
+    pub(crate) fn url(&self) -> String {
+        format!("redis://{}", self.address)
+    }
+
     pub(crate) fn connect(&self) -> Conn {
         Conn::open(self.address)
     }

@@ -1,0 +1,33 @@
+//! Load for `scripts/bench`, in the shapes that Redis's generator cannot make. Each prints numbers.
+
+mod client;
+mod http;
+
+use std::net::SocketAddr;
+
+use clap::Parser;
+
+#[derive(Parser)]
+enum Load {
+    /// Decisions a second, from 256 tasks that share one Tollgate client
+    Tollgate { url: String },
+    /// The same through the redis crate's multiplexed connection and a Lua token bucket
+    Redis { url: String },
+    /// Hits allowed when four clients with a synced limit of 100,000 each send 20,000 a second
+    Synced { url: String, interval_ms: u64 },
+    /// An HTTP backend that answers at once
+    Backend { address: SocketAddr },
+    /// The median and 99th percentile latency in microseconds, at a steady 5,000 requests a second
+    Http { address: SocketAddr },
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> anyhow::Result<()> {
+    match Load::parse() {
+        Load::Tollgate { url } => client::tollgate(&url).await,
+        Load::Redis { url } => client::redis(&url).await,
+        Load::Synced { url, interval_ms } => client::synced(&url, interval_ms).await,
+        Load::Backend { address } => http::backend(address).await,
+        Load::Http { address } => http::steady(address),
+    }
+}

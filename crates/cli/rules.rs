@@ -1,0 +1,85 @@
+//! `tollgate rules`.
+
+use std::io::Write;
+use std::net::IpAddr;
+use std::path::PathBuf;
+
+use anyhow::Context;
+use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, Uri};
+use tollgate_gateway::server::load_rules;
+use tollgate_rules::Facts;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Check a rules file
+    Check {
+        /// The rules file
+        file: PathBuf,
+    },
+    /// Show a request's identity, tier, matching rules and store keys
+    Explain {
+        /// The rules file
+        file: PathBuf,
+        /// The request's method
+        method: Method,
+        /// Its URL, or only its path
+        url: Uri,
+        /// A header, as "Name: value"; may be repeated
+        #[arg(short = 'H', long = "header", value_name = "HEADER")]
+        headers: Vec<String>,
+        /// The address that the connection comes from
+        #[arg(long, default_value = "127.0.0.1", value_name = "IP")]
+        peer: IpAddr,
+        /// Explain it as a forward-auth check, for which loopback is a trusted proxy
+        #[arg(long)]
+        forward_auth: bool,
+    },
+}
+
+fn header(text: &str) -> Option<(HeaderName, HeaderValue)> {
+    let (name, value) = text.split_once(':')?;
+    Some((name.trim().parse().ok()?, HeaderValue::from_bytes(value.trim().as_bytes()).ok()?))
+}
+
+pub(crate) fn run(command: Command) -> anyhow::Result<()> {
+    let mut out = std::io::stdout().lock();
+    match command {
+        Command::Check { file } => {
+            let rules = load_rules(&file, true)?;
+            writeln!(out, "ok: {} rules, {} clients", rules.rules().len(), rules.client_count())?;
+        }
+        Command::Explain { file, method, url, headers, peer, forward_auth } => {
+            let rules = load_rules(&file, true)?;
+            let headers: Option<HeaderMap> = headers.iter().map(|text| header(text)).collect();
+            let facts = Facts {
+                method: method.as_str().as_bytes(),
+                authority: url.host().map(str::as_bytes),
+                target: url.path_and_query().map_or(&[], |target| target.as_str().as_bytes()),
+                headers: &headers.context("a header must be like \"Name: value\"")?,
+                peer: Some(peer),
+                caller: None,
+                is_check: forward_auth,
+            };
+            write!(out, "{}", rules.describe(&facts))?;
+            let plan = rules.plan(&facts)?;
+            for step in &plan.steps {
+                writeln!(out, "\nkey      {}", step.key)?;
+                for part in &step.parts {
+                    let limits: Vec<_> = part.limits.iter().map(ToString::to_string).collect();
+                    let shadow = if part.rule.shadow { " (shadow)" } else { "" };
+                    writeln!(
+                        out,
+                        "rule     {}{shadow}: {}; cost {}",
+                        part.rule.name,
+                        limits.join(", "),
+                        part.cost
+                    )?;
+                }
+            }
+            if plan.steps.is_empty() {
+                writeln!(out, "\nNo rule limits this request.")?;
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,172 @@
+//! Limits and options, as a caller puts them together.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tollgate_core::{Algorithm, BanPolicy, InvalidLimit, Limit};
+
+use crate::Error;
+
+/// One or more limits that are judged together, all or nothing. Cheap to clone.
+///
+/// A lone [`Limit`] can be passed wherever a request is asked for.
+///
+/// ```
+/// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
+/// # use tollgate_client::{Limiter, Request};
+/// let request = Request::new("10/s token".parse()?).and("1000/day fixed".parse()?)?.cost(3)?;
+/// assert_eq!(Limiter::in_process().hit("ann", &request).await?.remaining, 7);
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Request {
+    pub(crate) core: Arc<tollgate_core::Request>,
+    pub(crate) sync: Option<Duration>,
+}
+
+/// Whole milliseconds, rounded up.
+pub(crate) fn millis(duration: Duration) -> u64 {
+    duration.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(u64::MAX)
+}
+
+impl Request {
+    /// A request of cost 1 on one limit.
+    ///
+    /// ```
+    /// # use tollgate_client::{Algorithm, Limit, Request, Window};
+    /// let quota = Request::new(Limit::new(Algorithm::Fixed, 10_000, Window::MONTH)?);
+    /// assert_eq!(quota, Request::new("10000/month".parse()?));
+    /// # Ok::<(), tollgate_client::Error>(())
+    /// ```
+    pub fn new(limit: Limit) -> Request {
+        tollgate_core::Request::new(limit).into()
+    }
+
+    /// Adds a limit. There may be 16, and two with the same algorithm and window need names.
+    ///
+    /// ```
+    /// # use tollgate_client::{Limit, Request};
+    /// let requests = Request::new("500/min token".parse()?);
+    /// let tokens: Limit = "6000/min token".parse()?;
+    /// assert!(requests.clone().and(tokens.clone()).is_err());
+    /// requests.and(tokens.with_name("tokens")?.with_units(1200)?)?;
+    /// # Ok::<(), tollgate_client::Error>(())
+    /// ```
+    pub fn and(self, limit: Limit) -> Result<Request, Error> {
+        self.change(|core| core.push(limit))
+    }
+
+    /// Sets the cost on each limit that has no units of its own.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
+    /// # use tollgate_client::{Limiter, Request};
+    /// let too_dear = Request::new("10/s".parse()?).cost(11)?;
+    /// assert_eq!(Limiter::in_process().hit("ann", too_dear).await?.retry_after, None);
+    /// # Ok(()) }
+    /// ```
+    pub fn cost(self, cost: u64) -> Result<Request, Error> {
+        self.change(|core| core.set_cost(cost))
+    }
+
+    /// Denies a hit that a `leaky` limit would hold for longer than this.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
+    /// # use {std::time::Duration, tollgate_client::{Limiter, Request}};
+    /// let limiter = Limiter::in_process();
+    /// let queue = Request::new("1/h leaky burst 10".parse()?).max_wait(Duration::from_secs(3))?;
+    /// assert!(limiter.hit("ann", &queue).await?.allowed);
+    /// assert!(!limiter.hit("ann", &queue).await?.allowed);
+    /// # Ok(()) }
+    /// ```
+    pub fn max_wait(self, longest_hold: Duration) -> Result<Request, Error> {
+        self.change(|core| core.set_max_wait_ms(millis(longest_hold)))
+    }
+
+    /// Bans the key for `duration` once it has been denied `strikes` times `within` a time.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
+    /// # use {std::time::Duration, tollgate_client::{Limiter, Request}};
+    /// let (limiter, hour) = (Limiter::in_process(), Duration::from_secs(3600));
+    /// let login = Request::new("1/h log".parse()?).ban_after(1, hour, hour)?;
+    /// limiter.hit("ann", &login).await?;
+    /// assert!(limiter.hit("ann", &login).await?.banned);
+    /// # Ok(()) }
+    /// ```
+    pub fn ban_after(self, strikes: u64, within: Duration, duration: Duration) -> Result<Request, Error> {
+        self.change(|core| {
+            BanPolicy::new(strikes, millis(within), millis(duration)).map(|ban| core.set_ban(ban))
+        })
+    }
+
+    /// Counts hits in this process while a key is busy, and settles with its node on an interval.
+    ///
+    /// That takes the network off the path of one very hot key, at the price of exactness: in each
+    /// interval, each process may use all that was left at its start. It cannot queue or ban.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
+    /// # use {std::time::Duration, tollgate_client::{Limiter, Request}};
+    /// # let limiter = Limiter::in_process();
+    /// let everybody = Request::new("50000/s token".parse()?).synced(Duration::from_millis(100))?;
+    /// assert!(limiter.hit("all", &everybody).await?.allowed);
+    /// # Ok(()) }
+    /// ```
+    pub fn synced(self, interval: Duration) -> Result<Request, Error> {
+        if !(Duration::from_millis(1)..=Duration::from_secs(3600)).contains(&interval) {
+            return Err(Error::Setup("the sync interval must be from 1 ms to 1 h".into()));
+        }
+        Request { sync: Some(interval), ..self }.change(|_| Ok(()))
+    }
+
+    /// The share of one among `instances` processes: at least 1 of any limit above 0.
+    pub(crate) fn divided(&self, instances: u32) -> Request {
+        let share = |amount: u64| (amount / u64::from(instances.max(1))).max(amount.min(1));
+        let mut divided = self.clone();
+        Arc::make_mut(&mut divided.core)
+            .map_limits(|limit| limit.resized(share(limit.count()), share(limit.capacity())));
+        divided
+    }
+
+    pub(crate) fn queues(&self) -> bool {
+        self.core.limits().iter().any(|limit| limit.algorithm() == Algorithm::Leaky)
+    }
+
+    fn change(
+        mut self,
+        change: impl FnOnce(&mut tollgate_core::Request) -> Result<(), InvalidLimit>,
+    ) -> Result<Request, Error> {
+        change(Arc::make_mut(&mut self.core))?;
+        if self.sync.is_some() && (self.queues() || self.core.ban().is_some()) {
+            return Err(Error::Setup("a synced request cannot have a leaky limit or a ban".into()));
+        }
+        Ok(self)
+    }
+}
+
+#[doc(hidden)]
+impl From<tollgate_core::Request> for Request {
+    fn from(core: tollgate_core::Request) -> Request {
+        Request { core: Arc::new(core), sync: None }
+    }
+}
+
+impl From<Limit> for Request {
+    fn from(limit: Limit) -> Request {
+        Request::new(limit)
+    }
+}
+
+impl From<&Limit> for Request {
+    fn from(limit: &Limit) -> Request {
+        Request::new(limit.clone())
+    }
+}
+
+impl From<&Request> for Request {
+    fn from(request: &Request) -> Request {
+        request.clone()
+    }
+}

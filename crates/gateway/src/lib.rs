@@ -1,0 +1,34 @@
+//! Rate limiting for HTTP services, by a rules file: a [tower layer](RateLimitLayer) for axum, hyper
+//! and tonic.
+//!
+//! ```
+//! use axum::{Router, routing::get};
+//! use tollgate_gateway::{Limiter, RateLimitLayer, Rules};
+//!
+//! let rules = Rules::parse(r#"rules = [{ name = "api", limits = ["100/min"] }]"#)?;
+//! let app: Router = Router::new().route("/", get("hello")).layer(RateLimitLayer::new(rules, Limiter::in_process()));
+//! // Serve it with `into_make_service_with_connect_info::<SocketAddr>()`, so that addresses are known.
+//! # Ok::<(), tollgate_gateway::RulesError>(())
+//! ```
+//!
+//! The layer, and the reverse proxy and forward-auth server of the `tollgate` command, are all thin
+//! shells round one decision function.
+
+mod gate;
+mod layer;
+mod pass;
+mod reload;
+mod response;
+mod rules;
+#[cfg(feature = "server")]
+#[doc(hidden)]
+pub mod server;
+mod telemetry;
+mod verdict;
+
+pub use tollgate_client::Limiter;
+pub use tollgate_rules::{Caller, RulesError};
+
+pub use crate::layer::{RateLimit, RateLimitLayer};
+pub use crate::reload::LoadError;
+pub use crate::rules::Rules;

@@ -1,0 +1,83 @@
+//! Reads a rules file, and reads it again when it changes.
+//!
+//! The file is polled by its path. Unlike a watch on the file itself, that sees a write in place, a
+//! rename over it and a swapped symbolic link alike.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use tollgate_rules::{MAX_FILE_BYTES, RuleSet, RulesError};
+
+use crate::{Rules, telemetry};
+
+const POLL: Duration = Duration::from_millis(200);
+
+/// Why a rules file cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum LoadError {
+    /// It cannot be read, or is not UTF-8.
+    #[error("cannot read {0}: {1}")]
+    Unreadable(PathBuf, io::Error),
+    /// It has a fault.
+    #[error("{0}: {1}")]
+    Faulty(PathBuf, RulesError),
+}
+
+/// Reads and compiles a rules file, for a front end that does or does not see responses.
+#[cfg_attr(not(feature = "server"), expect(unreachable_pub))]
+pub fn load(path: &Path, sees_responses: bool) -> Result<RuleSet, LoadError> {
+    let text = File::open(path).and_then(|file| io::read_to_string(file.take(MAX_FILE_BYTES as u64 + 4)));
+    let text = text.map_err(|error| LoadError::Unreadable(path.into(), error))?;
+    let usable =
+        |rules: RuleSet| rules.needs_responses.clone().filter(|_| !sees_responses).map_or(Ok(rules), Err);
+    RuleSet::parse(&text).and_then(usable).map_err(|error| LoadError::Faulty(path.into(), error))
+}
+
+/// What changes when a file does, even if its length and time of modification are kept.
+#[derive(PartialEq)]
+struct Stamp(u64, Option<SystemTime>, (u64, i64, i64));
+
+fn stamp(path: &Path) -> Option<Stamp> {
+    let file = fs::metadata(path).ok()?;
+    #[cfg(unix)]
+    let inode = {
+        use std::os::unix::fs::MetadataExt;
+        (file.ino(), file.ctime(), file.ctime_nsec())
+    };
+    #[cfg(not(unix))]
+    let inode = (0, 0, 0);
+    Some(Stamp(file.len(), file.modified().ok(), inode))
+}
+
+/// Reads a rules file, and watches it until the rules are dropped.
+#[cfg_attr(not(feature = "server"), expect(unreachable_pub))]
+pub fn watch(path: &Path, sees_responses: bool) -> Result<Rules, LoadError> {
+    let mut loaded = stamp(path);
+    let rules = Rules::new(load(path, sees_responses)?);
+    telemetry::rules_loaded(&rules.current());
+    let (in_force, file) = (Arc::downgrade(&rules.0), path.to_owned());
+    let poll = move || {
+        while in_force.strong_count() > 0 {
+            let before = stamp(&file);
+            std::thread::sleep(POLL);
+            // A file that is being written can be valid and yet lack its end, so it must be at rest.
+            if before == loaded || stamp(&file) != before {
+                continue;
+            }
+            let outcome = load(&file, sees_responses);
+            let Some(in_force) = in_force.upgrade().filter(|_| stamp(&file) == before) else { continue };
+            loaded = before;
+            telemetry::reloaded(outcome.as_ref());
+            outcome.into_iter().for_each(|rules| in_force.replace(rules.into()));
+        }
+    };
+    std::thread::Builder::new()
+        .name("rules".into())
+        .spawn(poll)
+        .map_err(|error| LoadError::Unreadable(path.into(), error))?;
+    Ok(rules)
+}

@@ -1,0 +1,56 @@
+//! Faults in a rules file.
+
+use std::fmt::Display;
+
+use toml::Spanned;
+
+/// A fault in a rules file.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}, column {column}: {cause}")]
+#[non_exhaustive]
+pub struct RulesError {
+    /// Its line, from 1.
+    pub line: usize,
+    /// Its column, in characters from 1.
+    pub column: usize,
+    /// What is wrong.
+    pub cause: String,
+}
+
+/// A fault, at a byte of the file.
+pub(crate) struct Fault {
+    pub(crate) offset: usize,
+    pub(crate) cause: String,
+}
+
+pub(crate) type Checked<T> = Result<T, Fault>;
+
+impl Fault {
+    pub(crate) fn at<T>(value: &Spanned<T>, cause: impl Display) -> Fault {
+        Fault { offset: value.span().start, cause: cause.to_string() }
+    }
+
+    pub(crate) fn locate(self, text: &str) -> RulesError {
+        let before = &text[..text.floor_char_boundary(self.offset)];
+        let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
+        let cause = self.cause.trim().replace(char::is_control, " ");
+        RulesError { line: before.matches('\n').count() + 1, column, cause }
+    }
+}
+
+/// Reads a text value, and blames it by name for a fault.
+pub(crate) fn read<T, E: Display>(
+    text: &Spanned<String>,
+    parse: impl FnOnce(&str) -> Result<T, E>,
+) -> Checked<T> {
+    let shown = || text.get_ref().chars().take(80).collect::<String>();
+    parse(text.get_ref().trim()).map_err(|cause| Fault::at(text, format_args!("{:?}: {cause}", shown())))
+}
+
+/// Reads each of a list's values.
+pub(crate) fn read_all<T, E: Display>(
+    texts: &[Spanned<String>],
+    parse: impl Fn(&str) -> Result<T, E>,
+) -> Checked<Vec<T>> {
+    texts.iter().map(|text| read(text, &parse)).collect()
+}

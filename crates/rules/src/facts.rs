@@ -1,0 +1,73 @@
+//! What is known of a request.
+
+use std::net::IpAddr;
+
+use http::HeaderMap;
+
+/// Who an application's own authentication found a request to be from.
+///
+/// Put it in the request's extensions before the layer runs. It takes the place of the rules file's
+/// `client` sources.
+///
+/// ```
+/// # use tollgate_rules::Caller;
+/// let mut request = http::Request::new(());
+/// request.extensions_mut().insert(Caller::new("user-42").with_tier("pro"));
+/// ```
+#[derive(Clone, Debug)]
+pub struct Caller {
+    pub(crate) id: String,
+    pub(crate) tier: Option<String>,
+}
+
+impl Caller {
+    /// A caller whose tier is looked up in the rules.
+    pub fn new(id: impl Into<String>) -> Caller {
+        Caller { id: id.into(), tier: None }
+    }
+
+    /// Names the tier too.
+    pub fn with_tier(self, tier: impl Into<String>) -> Caller {
+        Caller { tier: Some(tier.into()), ..self }
+    }
+}
+
+/// What is known of a request. All but `peer` and `caller` is as the caller sent it.
+#[derive(Clone, Copy, Debug)]
+pub struct Facts<'a> {
+    /// The method.
+    pub method: &'a [u8],
+    /// The host in the request's target, if it has one.
+    pub authority: Option<&'a [u8]>,
+    /// The path and the query.
+    pub target: &'a [u8],
+    /// The headers.
+    pub headers: &'a HeaderMap,
+    /// The other end of the connection.
+    pub peer: Option<IpAddr>,
+    /// What the application says of the caller.
+    pub caller: Option<&'a Caller>,
+    /// Whether this is a proxy's question about a request, and not the request itself. Then loopback
+    /// is a trusted proxy.
+    pub is_check: bool,
+}
+
+impl<'a> Facts<'a> {
+    /// The path and the query, apart.
+    pub(crate) fn path_and_query(&self) -> (&'a [u8], &'a [u8]) {
+        let target = self.target.split(|byte| *byte == b'#').next().unwrap_or_default();
+        let mut parts = target.splitn(2, |byte| *byte == b'?');
+        (parts.next().unwrap_or_default(), parts.next().unwrap_or_default())
+    }
+
+    /// The items of a header that is a list, over all its lines.
+    pub(crate) fn items(
+        &self,
+        name: &str,
+        separator: u8,
+    ) -> impl DoubleEndedIterator<Item = &'a [u8]> + use<'a> {
+        let lines = self.headers.get_all(name).into_iter();
+        let items = lines.flat_map(move |line| line.as_bytes().split(move |byte| *byte == separator));
+        items.map(<[u8]>::trim_ascii).filter(|item| !item.is_empty())
+    }
+}

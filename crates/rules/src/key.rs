@@ -1,0 +1,52 @@
+//! Store keys: readable, stable, and never the same for two identities.
+//!
+//! These are stored with the counts, so a change here would reset everybody's usage.
+
+use std::fmt::Write;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+use sha2::{Digest, Sha256};
+
+/// Everything that separates a key's parts, picks its slot or needs quoting in a shell is escaped.
+const ESCAPED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b':').remove(b'/').remove(b'@');
+const MAX_VALUE_BYTES: usize = 128;
+const KEPT_BYTES: usize = 32;
+
+/// 128 bits of a hash, in hex.
+pub(crate) fn digest(bytes: &[u8]) -> String {
+    Sha256::digest(bytes)[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// One identity, as `header.x-api-key=key-7f3a`. A long value keeps its start, and a hash of all of it.
+pub(crate) fn part((kind, name): (&str, &str), value: &[u8]) -> String {
+    let mut part = String::with_capacity(kind.len() + name.len() + value.len().min(MAX_VALUE_BYTES) + 2);
+    part.push_str(kind);
+    if !name.is_empty() {
+        part.push('.');
+        part.extend(percent_encode(name.as_bytes(), ESCAPED));
+    }
+    part.push('=');
+    if value.len() <= MAX_VALUE_BYTES {
+        part.extend(percent_encode(value, ESCAPED));
+    } else {
+        let _ = write!(part, "{}+{}", percent_encode(&value[..KEPT_BYTES], ESCAPED), digest(value));
+    }
+    part
+}
+
+/// The key for these identities together, in any order. `own` names a rule that shares it with no other.
+pub(crate) fn join(own: Option<&str>, mut parts: Vec<String>) -> String {
+    parts.sort_unstable();
+    parts.dedup();
+    let mut key = String::from("rl:");
+    if let Some(rule) = own {
+        key += &part(("rule", ""), rule.as_bytes());
+        key.push(',');
+    }
+    key += &if parts.is_empty() { "all".into() } else { parts.join(",") };
+    if key.len() > tollgate_core::MAX_KEY_BYTES {
+        key = format!("{}+{}", &key[..MAX_VALUE_BYTES], digest(key.as_bytes()));
+    }
+    key
+}

@@ -1,0 +1,196 @@
+//! A whole rules file, checked and compiled.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use ahash::{AHashMap, AHashSet};
+use http::HeaderName;
+use toml::Spanned;
+
+use crate::address::{Networks, parse_network};
+use crate::compile::{self, filter, parse_name};
+use crate::error::{Checked, Fault, read, read_all};
+use crate::file::{self, File};
+use crate::identity::{Source, parse_header_name, without_scheme};
+use crate::pattern::parse_host;
+use crate::routes::Routes;
+use crate::{Facts, MAX_FILE_BYTES, OnFailure, Rule, RulesError};
+
+const MAX_RULES: usize = 10_000;
+
+/// A listed client.
+pub(crate) struct Member {
+    pub(crate) tier: Arc<str>,
+    pub(crate) account: Option<Box<str>>,
+}
+
+/// A rules file, compiled.
+pub struct RuleSet {
+    pub(crate) client: Vec<Source>,
+    pub(crate) proxies: Networks<()>,
+    pub(crate) strangers_by_address: bool,
+    pub(crate) default_tier: Arc<str>,
+    pub(crate) tiers: AHashSet<Arc<str>>,
+    pub(crate) tier_header: Option<HeaderName>,
+    pub(crate) ipv6_prefix: u8,
+    pub(crate) members: AHashMap<Box<[u8]>, Member>,
+    /// Apart from the others, so that sending an address as an API key earns nothing.
+    pub(crate) members_by_address: AHashMap<IpAddr, Member>,
+    pub(crate) networks: Networks<Arc<str>>,
+    pub(crate) rules: Vec<Arc<Rule>>,
+    pub(crate) routes: Routes,
+    /// What the `local` policy divides limits by.
+    pub instances: u32,
+    /// Whether responses also get `RateLimit` and `RateLimit-Policy`.
+    pub ietf_headers: bool,
+    /// The complaint of a front end that sees no responses, if any rule needs them.
+    pub needs_responses: Option<RulesError>,
+}
+
+impl RuleSet {
+    /// Checks and compiles a rules file.
+    pub fn parse(text: &str) -> Result<RuleSet, RulesError> {
+        let text = text.trim_start_matches('\u{feff}');
+        let checked = || {
+            if text.len() > MAX_FILE_BYTES {
+                return Err(Fault {
+                    offset: 0,
+                    cause: format!("the file is larger than {MAX_FILE_BYTES} bytes"),
+                });
+            }
+            // The message alone: toml's own report quotes the line, which may hold a client's key.
+            let fault = |error: toml::de::Error| Fault {
+                offset: error.span().map_or(0, |span| span.start),
+                cause: error.message().into(),
+            };
+            RuleSet::compile(toml::from_str(text).map_err(fault)?, text)
+        };
+        checked().map_err(|fault| fault.locate(text))
+    }
+
+    /// The rules, in the order of the file.
+    pub fn rules(&self) -> &[Arc<Rule>] {
+        &self.rules
+    }
+
+    /// How many clients are listed.
+    pub fn client_count(&self) -> usize {
+        self.members.len() + self.members_by_address.len()
+    }
+
+    /// Whether a request's peer is a trusted proxy.
+    pub fn trusts_peer(&self, facts: &Facts) -> bool {
+        facts.peer.is_some_and(|peer| self.proxies.trusts(peer, facts))
+    }
+
+    fn compile(file: File, text: &str) -> Checked<RuleSet> {
+        let missing = || Fault {
+            offset: 0,
+            cause: "there are no [[rules]]; to have none, write `rules = []` at the top".into(),
+        };
+        let written = file.rules.as_deref().ok_or_else(missing)?;
+        let (rules, routes) =
+            compile_rules(written, compile::on_failure(file.on_failure.as_ref(), OnFailure::Open)?)?;
+        let watcher = written.iter().zip(&rules).find(|(_, rule)| rule.watches_responses());
+        let blind = "`cost_header` and `refund_on_status` need a front end that sees responses: use --upstream, or the layer";
+
+        let default_tier: Arc<str> =
+            file.default_tier.map_or(Ok("default".into()), |tier| read(&tier, parse_name))?.into();
+        let named = rules.iter().flat_map(|rule| rule.tiers.keys()).map(|tier| tier.as_str().into());
+        let tiers: AHashSet<Arc<str>> = named.chain([default_tier.clone()]).collect();
+        let tier = |name: &str| {
+            let unknown = || format!("the tier {:?} is neither the default nor in any rule", name.trim());
+            tiers.get(name.trim()).cloned().ok_or_else(unknown)
+        };
+        let network = |(network, name): (&file::Text, &file::Text)| {
+            Ok((read(network, parse_network)?, tier(name.get_ref()).map_err(|cause| Fault::at(name, cause))?))
+        };
+        let client_source = |text: &str| {
+            Some(Source::parse(text)?)
+                .filter(|source| *source != Source::Client)
+                .ok_or("this list is what defines `client`")
+        };
+        let strangers = |text: &str| match text.to_ascii_lowercase().as_str() {
+            "ip" => Ok(true),
+            "own" => Ok(false),
+            _ => Err("expected own or ip"),
+        };
+        let mut set = RuleSet {
+            client: filter(file.client.as_ref(), client_source)?,
+            proxies: read_all(&file.trusted_proxies, parse_network)?
+                .into_iter()
+                .map(|network| (network, ()))
+                .collect(),
+            strangers_by_address: file.unknown_clients.map_or(Ok(false), |text| read(&text, strangers))?,
+            tier_header: file.tier_header.map(|text| read(&text, parse_header_name)).transpose()?,
+            ipv6_prefix: bounded(file.ipv6_prefix, 1..=128, "`ipv6_prefix` must be from 1 to 128")?
+                .unwrap_or(64),
+            instances: bounded(file.instances, 1..=u32::MAX, "`instances` must be at least 1")?.unwrap_or(1),
+            ietf_headers: file.ietf_headers,
+            networks: file.networks.iter().map(network).collect::<Checked<_>>()?,
+            needs_responses: watcher.map(|(written, _)| Fault::at(&written.name, blind).locate(text)),
+            members: AHashMap::with_capacity(file.clients.len()),
+            members_by_address: AHashMap::new(),
+            tiers: tiers.clone(),
+            default_tier,
+            rules,
+            routes,
+        };
+        for (id, client) in &file.clients {
+            set.enrol(id, client.get_ref(), tier).map_err(|cause| Fault::at(client, cause))?;
+        }
+        Ok(set)
+    }
+
+    /// No message names the client, whose id may be a secret.
+    fn enrol(
+        &mut self,
+        id: &str,
+        client: &file::Client,
+        tier: impl Fn(&str) -> Result<Arc<str>, String>,
+    ) -> Result<(), String> {
+        let (its_tier, account) = match client {
+            file::Client::Tier(tier) => (Some(tier), None),
+            file::Client::Full { tier, account } => (tier.as_ref(), account.as_ref()),
+        };
+        let member = Member {
+            tier: its_tier.map_or_else(|| Ok(self.default_tier.clone()), |name| tier(name))?,
+            account: account.map(|name| parse_name(name.trim())).transpose()?.map(Into::into),
+        };
+        let earlier = match id.trim().parse::<IpAddr>() {
+            Ok(address) => self.members_by_address.insert(address.to_canonical(), member),
+            Err(_) => self.members.insert(without_scheme(id.trim().as_bytes()).into(), member),
+        };
+        earlier.map_or(Ok(()), |_| Err("this client is listed twice".into()))
+    }
+}
+
+fn bounded<T: Copy + PartialOrd>(
+    number: Option<Spanned<T>>,
+    range: std::ops::RangeInclusive<T>,
+    cause: &str,
+) -> Checked<Option<T>> {
+    match number {
+        Some(number) if !range.contains(number.get_ref()) => Err(Fault::at(&number, cause)),
+        number => Ok(number.map(Spanned::into_inner)),
+    }
+}
+
+fn compile_rules(written: &[file::Rule], usual_policy: OnFailure) -> Checked<(Vec<Arc<Rule>>, Routes)> {
+    if let Some(excess) = written.get(MAX_RULES) {
+        return Err(Fault::at(&excess.name, format_args!("a file has at most {MAX_RULES} rules")));
+    }
+    let (mut rules, mut routes, mut names) = (Vec::new(), Routes::default(), AHashSet::new());
+    for (index, written) in written.iter().enumerate() {
+        let rule = compile::rule(written, usual_policy)?;
+        if !names.insert(rule.name.clone()) {
+            return Err(Fault::at(&written.name, format_args!("there are two rules named {:?}", rule.name)));
+        }
+        let hosts = filter(written.hosts.as_ref(), parse_host)?;
+        for host in hosts.iter().map(|host| Some(&host[..])).chain(hosts.is_empty().then_some(None)) {
+            rule.paths.iter().enumerate().for_each(|(number, path)| routes.add(host, path, (index, number)));
+        }
+        rules.push(Arc::new(rule));
+    }
+    Ok((rules, routes))
+}
