@@ -13,10 +13,13 @@ pub(crate) fn complain(error: &clap::Error) -> ExitCode {
     if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
         error.exit();
     }
+    // A stray argument is echoed, and may be a URL with a password.
+    let hide = |word: &'_ str| if word.contains('@') { "'…'".to_owned() } else { word.to_owned() };
     let text = error.to_string();
     let cause =
         text.split("\n\n").filter(|part| !part.starts_with("Usage:") && !part.starts_with("For more"));
-    let cause: Vec<_> = cause.map(|part| part.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+    let cause: Vec<_> =
+        cause.map(|part| part.split_whitespace().map(hide).collect::<Vec<_>>().join(" ")).collect();
     eprintln!("{}", cause.join("; "));
     ExitCode::from(2)
 }

@@ -60,7 +60,7 @@ pub(crate) fn run(command: Command) -> anyhow::Result<()> {
                 caller: None,
                 is_check: forward_auth,
             };
-            write!(out, "{}", rules.describe(&facts))?;
+            write!(out, "{}", rules.describe(&facts)?)?;
             let plan = rules.plan(&facts)?;
             for step in &plan.steps {
                 writeln!(out, "\nkey      {}", step.key)?;

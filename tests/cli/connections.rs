@@ -75,6 +75,7 @@ fn a_bad_flag_or_a_taken_port_is_one_sentence_and_a_failure() {
         (["--tls-cert", "cert.pem"], "--tls-key"),
         (["--password", ""], "password must"),
         (["--prot", "1"], "'--port'"),
+        (["redis://:s3cret@host", "1"], "unexpected argument '…'"),
     ] {
         assert!(failure(&[&["serve"], &flags[..]].concat()).contains(complaint), "{flags:?}");
     }

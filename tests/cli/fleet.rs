@@ -1,5 +1,7 @@
 //! Gateways over nodes, in good health and bad.
 
+use std::io::BufRead;
+
 use crate::support::{Backend, Gateway, Process, certificate, node, tollgate, wait_for};
 
 const POLICIES: &str = "instances = 2
@@ -130,4 +132,36 @@ fn a_synced_rule_is_settled_when_the_gateway_stops() {
     assert!(node.connect().info("total_commands_processed") < 150);
     assert!(gateway.process.stop().success());
     node.connect().check("RL.PEEK rl:all fixed 1000 1h AS all -> 1 1000 700 ...");
+}
+
+#[test]
+fn a_synced_rule_refunds_though_it_shares_its_key() {
+    let (node, backend) = (node(&[]), Backend::start());
+    let rules = "rules = [{ name = 'a', limits = ['1000/h log'], sync = '1h' },
+                          { name = 'b', limits = ['5/h log'], sync = '1h', refund_on_status = ['2xx'] }]";
+    let gateway = Gateway::start(rules, &["--upstream", &backend.url, "--store", &node.url()]);
+    assert_eq!(gateway.statuses(30, "GET /", &[]), [200; 30]);
+}
+
+#[test]
+fn a_flood_on_a_denied_key_spares_its_node_whatever_other_rules_match() {
+    let node = node(&[]);
+    let rules = "rules = [{ name = 'api', limits = ['1/h log'] }, { name = 'all', by = [], limits = ['9/h'] },
+                          { name = 'login', limits = ['5/h log'], ban = { after = 9, within = '1h', for = '1h' } }]";
+    let gateway = Gateway::start(rules, &["--store", &node.url()]);
+    let mut flood = gateway.process.connect();
+    for _ in 0..100 {
+        flood.send("GET / HTTP/1.1\r\nHost: test\r\nX-Forwarded-Uri: /\r\n\r\n".repeat(100));
+        assert_eq!(
+            (&mut flood.0)
+                .lines()
+                .map_while(Result::ok)
+                .filter(|line| line.starts_with("HTTP/1.1 "))
+                .take(100)
+                .count(),
+            100
+        );
+    }
+    assert_eq!(gateway.metric(r#"decisions_total{rule="api",outcome="denied"}"#), 9999.0);
+    assert!(node.connect().info("total_commands_processed") < 100);
 }

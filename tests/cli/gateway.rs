@@ -3,7 +3,7 @@
 use std::io::{BufRead, Read};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use crate::support::{Backend, Gateway, failure, http, manual_node};
+use crate::support::{Backend, Gateway, failure, http, manual_node, wait_for};
 
 fn proxy(rules: &str) -> (Gateway, Backend) {
     let backend = Backend::start();
@@ -206,4 +206,26 @@ fn forward_auth_answers_for_the_request_in_the_headers() {
     std::fs::write(gateway.file(), "[[rules]]\nname = 'r'\nlimits = []\nrefund_on_status = [200]").unwrap();
     let complaint = failure(&["gateway", "--rules", gateway.file().to_str().unwrap()]);
     assert!(complaint.contains("line 2, column 8") && complaint.contains("--upstream"));
+}
+
+#[test]
+fn odd_requests_earn_nothing() {
+    let (gateway, backend) = proxy("client = ['header:k']\nrules = [{ name = 'api', limits = ['1/h log'] }]");
+    assert_eq!(gateway.statuses(2, "GET /", &[]), [200, 429]);
+    assert_eq!(gateway.ask("GET /", &["K: unseen-by-the-backend", "Connection: k"]).status, 429);
+    assert_eq!(gateway.ask("GET /", &["Content-Type: application/grpc"]).status, 429);
+    assert_eq!(gateway.ask(&format!("GET /%2f../{}", "a/".repeat(30_000)), &["K: new"]).status, 414);
+    assert_eq!(backend.arrivals().len(), 1);
+}
+
+#[test]
+fn hanging_up_does_not_escape_the_true_cost() {
+    let ((node, mut conn), backend) = (manual_node(), Backend::start());
+    let rules = "rules = [{ name = 'llm', limits = ['100/h log'], cost_header = 'x-cost' }]";
+    let gateway = Gateway::start(rules, &["--upstream", &backend.url, "--store", &node.url()]);
+    let mut caller = gateway.process.connect();
+    caller.send("GET / HTTP/1.1\r\nHost: test\r\nX-Cost: 50\r\nX-Delay-Ms: 300\r\n\r\n");
+    wait_for("the request to arrive", || backend.arrivals().len() == 1);
+    drop(caller);
+    wait_for("the true cost", || conn.call("RL.INSPECT rl:ip=127.0.0.1").contains("used 50 "));
 }

@@ -125,8 +125,12 @@ impl Request {
     pub(crate) fn divided(&self, instances: u32) -> Request {
         let share = |amount: u64| (amount / u64::from(instances.max(1))).max(amount.min(1));
         let mut divided = self.clone();
-        Arc::make_mut(&mut divided.core)
-            .map_limits(|limit| limit.resized(share(limit.count()), share(limit.capacity())));
+        Arc::make_mut(&mut divided.core).map_limits(|limit| {
+            // A share too small for the request would deny it for the whole outage.
+            let capacity = share(limit.capacity()).max(self.core.cost_on(limit).min(limit.capacity()));
+            let is_bucket = matches!(limit.algorithm(), Algorithm::Token | Algorithm::Leaky);
+            limit.resized(if is_bucket { share(limit.count()) } else { capacity }, capacity)
+        });
         divided
     }
 

@@ -47,8 +47,7 @@ impl Gate {
     /// Decides a request, and holds it for as long as its queues ask. A request that is refused has
     /// cost nothing under any rule.
     pub(crate) async fn check(&self, rules: &RuleSet, facts: Facts<'_>) -> Result<Pass, Refusal> {
-        let unknown = "a rule counts by address, but the request has no ConnectInfo<SocketAddr> or SocketAddr extension";
-        let plan = rules.plan(&facts).map_err(|_| Refusal::Misconfigured(unknown))?;
+        let plan = rules.plan(&facts).map_err(Refusal::Undecidable)?;
         let steps: Vec<_> = plan.steps.into_iter().map(|step| (request_for(&step), step)).collect();
         if let Some(standing) = self.recent_denial(&steps, rules) {
             return Err(deny(standing));
@@ -92,9 +91,7 @@ impl Gate {
             Some((step, self.limiter.recent_denial(step.key.as_bytes(), request)?))
         });
         let (step, decision) = denials.max_by_key(|(_, decision)| wait_of(decision))?;
-        // A rule with a ban comes first, and has to see the request to count its strikes.
-        (decision.banned || !steps[0].1.parts[0].rule.bans())
-            .then(|| Standing::new(step, decision, rules.ietf_headers))
+        Some(Standing::new(step, decision, rules.ietf_headers))
     }
 
     /// `Retry-After` must be long enough for the steps that were not reached, too.

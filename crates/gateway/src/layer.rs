@@ -27,7 +27,8 @@ use crate::gate::Gate;
 pub struct RateLimitLayer {
     pub(crate) gate: Arc<Gate>,
     peer: fn(&Extensions) -> Option<IpAddr>,
-    pub(crate) deny_status: StatusCode,
+    /// What the gateway command answers a denial with. It speaks no gRPC.
+    pub(crate) deny_status: Option<StatusCode>,
 }
 
 fn usual_peer(extensions: &Extensions) -> Option<IpAddr> {
@@ -38,11 +39,7 @@ fn usual_peer(extensions: &Extensions) -> Option<IpAddr> {
 impl RateLimitLayer {
     /// Applies `rules`, and counts with `limiter`.
     pub fn new(rules: Rules, limiter: Limiter) -> RateLimitLayer {
-        RateLimitLayer {
-            gate: Gate::new(rules, limiter).into(),
-            peer: usual_peer,
-            deny_status: StatusCode::TOO_MANY_REQUESTS,
-        }
+        RateLimitLayer { gate: Gate::new(rules, limiter).into(), peer: usual_peer, deny_status: None }
     }
 
     /// Says where to find a request's peer address, if it is neither in axum's `ConnectInfo<SocketAddr>`
@@ -86,7 +83,9 @@ impl RateLimitLayer {
         let verdict = self.gate.check(&self.gate.rules.current(), facts).await;
         let pass = match verdict {
             Ok(pass) => pass,
-            Err(refusal) if is_grpc => return Ok(refusal.into_grpc_response().map(Either::Right)),
+            Err(refusal) if is_grpc && self.deny_status.is_none() => {
+                return Ok(refusal.into_grpc_response().map(Either::Right));
+            }
             Err(refusal) => return Ok(refusal.into_response(self.deny_status).map(Either::Right)),
         };
         let standing = pass.standing();

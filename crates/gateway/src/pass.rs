@@ -79,7 +79,15 @@ impl Pass {
                     Ordering::Equal => continue,
                     Ordering::Greater => Operation::Charge,
                 };
-                let parts = vec![Part { cost: cost.abs_diff(part.cost), ..part.clone() }];
+                // The other rules come along at cost 0, as a synced request is known by all its limits.
+                let change =
+                    |other: &Part| if std::ptr::eq(other, part) { cost.abs_diff(part.cost) } else { 0 };
+                let parts = charge
+                    .step
+                    .parts
+                    .iter()
+                    .map(|other| Part { cost: change(other), ..other.clone() })
+                    .collect();
                 charge.correct(limiter, operation, &Step { key: charge.step.key.clone(), parts }).await;
             }
         }

@@ -7,6 +7,7 @@ use http::header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderMap, HeaderValue, Response, StatusCode};
 use http_body_util::Full;
 use serde_json::json;
+use tollgate_rules::PlanError;
 
 use crate::telemetry::Throttle;
 use crate::verdict::{Refusal, Standing};
@@ -71,7 +72,8 @@ impl Refusal {
     fn detail(&self) -> String {
         let standing = match self {
             Refusal::Denied(standing) => standing,
-            Refusal::Unavailable(why) | Refusal::Misconfigured(why) => return (*why).into(),
+            Refusal::Unavailable(why) => return (*why).into(),
+            Refusal::Undecidable(why) => return why.to_string(),
         };
         let cause = if standing.decision.banned {
             "This client is banned by"
@@ -83,13 +85,16 @@ impl Refusal {
         format!("{cause} the rule '{}'. {advice}", standing.rule.name)
     }
 
-    pub(crate) fn into_response(self, deny_status: StatusCode) -> Response<Full<Bytes>> {
+    pub(crate) fn into_response(self, deny_status: Option<StatusCode>) -> Response<Full<Bytes>> {
         static LOG: Throttle = Throttle::new();
         let (status, retry_after_s) = match &self {
-            Refusal::Denied(standing) => (deny_status, standing.retry_after_s()),
+            Refusal::Denied(standing) => {
+                (deny_status.unwrap_or(StatusCode::TOO_MANY_REQUESTS), standing.retry_after_s())
+            }
             Refusal::Unavailable(_) => (StatusCode::SERVICE_UNAVAILABLE, Some(1)),
-            Refusal::Misconfigured(why) => {
-                LOG.error(why);
+            Refusal::Undecidable(PlanError::LongPath) => (StatusCode::URI_TOO_LONG, None),
+            Refusal::Undecidable(why @ PlanError::UnknownAddress) => {
+                LOG.error(format_args!("{why}: serve with ConnectInfo<SocketAddr>, or set peer_address"));
                 (StatusCode::INTERNAL_SERVER_ERROR, None)
             }
         };
@@ -106,9 +111,9 @@ impl Refusal {
         let (code, message) = match self {
             Refusal::Denied(_) => (8, "rate limit exceeded"),
             Refusal::Unavailable(why) => (14, why),
-            Refusal::Misconfigured(why) => (13, why),
+            Refusal::Undecidable(_) => (13, "the rate limiter cannot decide this request"),
         };
-        let mut response = self.into_response(StatusCode::OK).map(|_| Full::default());
+        let mut response = self.into_response(None).map(|_| Full::default());
         *response.status_mut() = StatusCode::OK;
         response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
         response.headers_mut().insert("grpc-status", code.into());

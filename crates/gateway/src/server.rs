@@ -16,7 +16,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
 pub use self::proxy::Upstream;
 pub use crate::reload::{load as load_rules, watch as watch_rules};
@@ -33,6 +33,13 @@ const DRAIN: Duration = Duration::from_secs(25);
 
 type Body = Either<Either<Incoming, Full<Bytes>>, Full<Bytes>>;
 
+/// A connection's place among those allowed at once. A tunnel or a backend's work may outlast it, and keeps it.
+#[derive(Clone)]
+struct Seat {
+    peer: SocketAddr,
+    _permit: Arc<OwnedSemaphorePermit>,
+}
+
 /// A reverse proxy if it has an upstream, and otherwise a forward-auth server.
 pub struct Gateway {
     layer: RateLimitLayer,
@@ -48,7 +55,7 @@ impl Gateway {
         deny_status: StatusCode,
     ) -> Gateway {
         let mut layer = RateLimitLayer::new(rules, limiter);
-        layer.deny_status = deny_status;
+        layer.deny_status = Some(deny_status);
         Gateway { layer, upstream }
     }
 
@@ -58,11 +65,11 @@ impl Gateway {
         let (gateway, seats) = (Arc::new(self), Arc::new(Semaphore::new(max_connections as usize)));
         let (stopping, _) = watch::channel(());
         let accept = async {
-            while let Ok(seat) = seats.clone().acquire_owned().await {
+            while let Ok(permit) = seats.clone().acquire_owned().await {
                 match listener.accept().await {
                     Ok((stream, peer)) => {
-                        let served = gateway.clone().converse(stream, peer, stopping.subscribe());
-                        tokio::spawn(async { (served.await, drop(seat)) });
+                        let seat = Seat { peer, _permit: permit.into() };
+                        tokio::spawn(gateway.clone().converse(stream, seat, stopping.subscribe()));
                     }
                     Err(error) => {
                         LOG.error(format_args!("cannot accept connections: {error}"));
@@ -81,16 +88,13 @@ impl Gateway {
         gateway.layer.gate.limiter.flush().await;
     }
 
-    async fn converse(
-        self: Arc<Self>,
-        stream: TcpStream,
-        peer: SocketAddr,
-        mut stopping: watch::Receiver<()>,
-    ) {
+    async fn converse(self: Arc<Self>, stream: TcpStream, seat: Seat, mut stopping: watch::Receiver<()>) {
         let _ = stream.set_nodelay(true);
         let service = service_fn(|request| {
-            let gateway = self.clone();
-            async move { gateway.answer(request, peer).await }
+            let answer = self.clone().answer(request, seat.clone());
+            // A caller that hangs up must not escape the true cost, which comes with the response.
+            let must_finish = self.layer.gate.rules.0.read(|rules| rules.needs_responses.is_some());
+            async move { if must_finish { tokio::spawn(answer).await } else { Ok(answer.await) } }
         });
         let mut builder = http1::Builder::new();
         builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT);
@@ -108,17 +112,17 @@ impl Gateway {
         let _ = connection.await;
     }
 
-    async fn answer(
-        &self,
-        mut request: Request<Incoming>,
-        peer: SocketAddr,
-    ) -> Result<Response<Body>, Infallible> {
+    async fn answer(self: Arc<Self>, mut request: Request<Incoming>, seat: Seat) -> Response<Body> {
         let Some(upstream) = &self.upstream else {
-            return Ok(forward_auth::answer(&self.layer, &request.into_parts().0, peer.ip())
+            return forward_auth::answer(&self.layer, &request.into_parts().0, seat.peer.ip())
                 .await
-                .map(Either::Right));
+                .map(Either::Right);
         };
-        request.extensions_mut().insert(peer);
-        self.layer.run(request, async |request| Ok(upstream.forward(request, peer.ip()).await)).await
+        // First, so that the rules count by no header that the backend will not see.
+        proxy::drop_nominated(request.headers_mut());
+        request.extensions_mut().insert(seat.peer);
+        let forward = async |request| Ok::<_, Infallible>(upstream.forward(request, &seat).await);
+        let Ok(response) = self.layer.run(request, forward).await;
+        response
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use tollgate_client::{Decision, Limit};
-use tollgate_rules::{Rule, Step};
+use tollgate_rules::{PlanError, Rule, Step};
 
 /// How one rule's limit stands, for the headers.
 pub(crate) struct Standing {
@@ -33,6 +33,5 @@ pub(crate) enum Refusal {
     Denied(Box<Standing>),
     /// It cannot be decided or held just now.
     Unavailable(&'static str),
-    /// The gateway is not told enough to decide it.
-    Misconfigured(&'static str),
+    Undecidable(PlanError),
 }

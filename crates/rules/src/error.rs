@@ -1,4 +1,4 @@
-//! Faults in a rules file.
+//! Faults in a rules file, and in requests.
 
 use std::fmt::Display;
 
@@ -15,6 +15,17 @@ pub struct RulesError {
     pub column: usize,
     /// What is wrong.
     pub cause: String,
+}
+
+/// Why a request cannot be decided.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum PlanError {
+    /// A rule counts by address, and the request's is not known.
+    #[error("a rule counts by address, but the request's peer address is not known")]
+    UnknownAddress,
+    /// Its path would take too long to read in every way that a backend might.
+    #[error("a path with escapes or dot segments may have 256 segments and 16 KiB at most")]
+    LongPath,
 }
 
 /// A fault, at a byte of the file.

@@ -24,13 +24,12 @@ pub(crate) fn parse_header_name(text: &str) -> Result<HeaderName, &'static str> 
     text.parse().map_err(|_| "expected the name of a header")
 }
 
-/// Drops `Bearer`, which backends accept in any case and with any number of spaces.
-pub(crate) fn without_scheme(credentials: &[u8]) -> &[u8] {
-    match credentials.split_at_checked(6) {
-        Some((scheme, token @ [b' ' | b'\t', ..])) if scheme.eq_ignore_ascii_case(b"bearer") => {
-            token.trim_ascii()
-        }
-        _ => credentials,
+/// Backends accept a scheme in any case, and any number of spaces after it. `Bearer` is dropped.
+pub(crate) fn plain_credentials(value: &[u8]) -> Cow<'_, [u8]> {
+    let Some(space) = value.iter().position(u8::is_ascii_whitespace) else { return value.into() };
+    match (value[..space].to_ascii_lowercase(), value[space..].trim_ascii()) {
+        (scheme, token) if scheme == b"bearer" => token.into(),
+        (scheme, token) => [&scheme, token].join(&b' ').into(),
     }
 }
 
@@ -81,11 +80,11 @@ impl Source {
             Source::Header(name) => {
                 let values =
                     facts.headers.get_all(name).into_iter().map(|value| value.as_bytes().trim_ascii());
-                ends(
-                    values.map(|value| {
-                        if name == AUTHORIZATION { without_scheme(value) } else { value }.into()
-                    }),
-                )
+                ends(values.map(
+                    |value| {
+                        if name == AUTHORIZATION { plain_credentials(value) } else { value.into() }
+                    },
+                ))
             }
             Source::Cookie(name) => {
                 let cookies = facts

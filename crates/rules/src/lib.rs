@@ -21,12 +21,11 @@ mod rule;
 mod ruleset;
 mod who;
 
-pub use crate::error::RulesError;
+pub use crate::error::{PlanError, RulesError};
 pub use crate::facts::{Caller, Facts};
 pub use crate::plan::{Part, Plan, Step};
 pub use crate::rule::{OnFailure, Rule};
 pub use crate::ruleset::RuleSet;
-pub use crate::who::UnknownAddress;
 
 /// The largest rules file.
 pub const MAX_FILE_BYTES: usize = 128 << 20;

@@ -69,8 +69,7 @@ pub(crate) fn is_word(text: &str) -> bool {
 
 /// A host in lower case, without its port or final dot.
 pub(crate) fn plain_host(host: &[u8]) -> Vec<u8> {
-    let host = host.rsplit(|byte| *byte == b'@').next().unwrap_or_default();
-    let mut host = match host.iter().position(|byte| *byte == b']') {
+    let mut host = match host.iter().position(|byte| *byte == b']').filter(|_| host.starts_with(b"[")) {
         Some(end) => host[..=end].to_ascii_lowercase(),
         None => host.split(|byte| *byte == b':').next().unwrap_or_default().to_ascii_lowercase(),
     };

@@ -7,8 +7,8 @@ use tollgate_core::{Algorithm, Limit, MAX_LIMITS, Request};
 
 use crate::identity::Source;
 use crate::pattern::{PathPattern, plain_host};
-use crate::who::{UnknownAddress, Who};
-use crate::{Facts, Rule, RuleSet, key, path};
+use crate::who::Who;
+use crate::{Facts, PlanError, Rule, RuleSet, key, path};
 
 /// One rule's share of a step.
 #[derive(Clone, Debug)]
@@ -105,9 +105,9 @@ impl Plan {
 impl RuleSet {
     /// The commands that decide a request. One that backends could read in several ways is counted
     /// under each.
-    pub fn plan(&self, facts: &Facts) -> Result<Plan, UnknownAddress> {
+    pub fn plan(&self, facts: &Facts) -> Result<Plan, PlanError> {
         let (mut plan, mut who, hosts) = (Plan::default(), Who::new(self, facts), self.hosts_of(facts));
-        let readings = path::readings(facts.path_and_query().0);
+        let readings = path::readings(facts.path_and_query().0)?;
         loop {
             for path in &readings {
                 for (rule, pattern) in self.routes.find(&hosts, path) {
@@ -148,16 +148,18 @@ impl RuleSet {
             facts.items("x-forwarded-host", b',').filter(|_| self.trusts_peer(facts)).collect();
         // A check's own Host names the gateway, unless the proxy passes the caller's on in its place.
         let own = facts.items("host", b',').filter(|_| !facts.is_check || forwarded.is_empty());
+        let written = own.chain(facts.authority).chain(forwarded.iter().copied());
+        // In `a:80@b`, nginx finds the host a, and a URL parser finds b.
         let mut hosts: Vec<_> =
-            own.chain(facts.authority).chain(forwarded.iter().copied()).map(plain_host).collect();
+            written.flat_map(|host| host.split(|byte| *byte == b'@')).map(plain_host).collect();
         hosts.sort_unstable();
         hosts.dedup();
         hosts
     }
 
     /// Who a request is from, and which rules it matches though its tier is not limited by them.
-    pub fn describe(&self, facts: &Facts) -> String {
-        let (who, path) = (Who::new(self, facts), path::readings(facts.path_and_query().0).swap_remove(0));
+    pub fn describe(&self, facts: &Facts) -> Result<String, PlanError> {
+        let (who, path) = (Who::new(self, facts), path::readings(facts.path_and_query().0)?.swap_remove(0));
         let mut routes = self.routes.find(&self.hosts_of(facts), &path);
         routes.retain(|(rule, _)| self.rules[*rule].methods.contain(facts.method));
         let everything = PathPattern::EVERYTHING;
@@ -174,6 +176,6 @@ impl RuleSet {
         {
             let _ = writeln!(text, "rule     {}: unlimited for this tier", rule.name);
         }
-        text
+        Ok(text)
     }
 }

@@ -77,14 +77,9 @@ impl Rule {
         self.cost_header.is_some() || !self.refund_on_status.is_empty()
     }
 
-    /// Whether its denials lead to a ban.
-    pub fn bans(&self) -> bool {
-        self.ban.is_some()
-    }
-
     /// A ban must not block other rules' requests, and a shadow rule must not deny theirs.
     pub(crate) fn has_own_key(&self) -> bool {
-        self.shadow || self.bans()
+        self.shadow || self.ban.is_some()
     }
 
     pub(crate) fn limits_for(&self, tier: &str) -> &[Limit] {

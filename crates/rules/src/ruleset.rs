@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use ahash::{AHashMap, AHashSet};
 use http::HeaderName;
+use http::header::AUTHORIZATION;
 use toml::Spanned;
 
 use crate::address::{Networks, parse_network};
 use crate::compile::{self, filter, parse_name};
 use crate::error::{Checked, Fault, read, read_all};
 use crate::file::{self, File};
-use crate::identity::{Source, parse_header_name, without_scheme};
+use crate::identity::{Source, parse_header_name, plain_credentials};
 use crate::pattern::parse_host;
 use crate::routes::Routes;
 use crate::{Facts, MAX_FILE_BYTES, OnFailure, Rule, RulesError};
@@ -159,7 +160,10 @@ impl RuleSet {
         };
         let earlier = match id.trim().parse::<IpAddr>() {
             Ok(address) => self.members_by_address.insert(address.to_canonical(), member),
-            Err(_) => self.members.insert(without_scheme(id.trim().as_bytes()).into(), member),
+            Err(_) if self.client.contains(&Source::Header(AUTHORIZATION)) => {
+                self.members.insert(plain_credentials(id.trim().as_bytes()).into(), member)
+            }
+            Err(_) => self.members.insert(id.trim().as_bytes().into(), member),
         };
         earlier.map_or(Ok(()), |_| Err("this client is listed twice".into()))
     }

@@ -8,14 +8,9 @@ use ipnet::Ipv6Net;
 
 use crate::identity::Source;
 use crate::pattern::PathPattern;
-use crate::{Facts, RuleSet, key};
+use crate::{Facts, PlanError, RuleSet, key};
 
 const BROWSER_HEADERS: [&str; 3] = ["user-agent", "accept-language", "accept-encoding"];
-
-/// A rule counts by address, and the request's is not known.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("a rule counts by address, but the request's peer address is not known")]
-pub struct UnknownAddress;
 
 /// The path of a request, and the pattern that it matched.
 pub(crate) type Matched<'a> = (&'a PathPattern, &'a [Cow<'a, [u8]>]);
@@ -50,8 +45,8 @@ impl<'a> Who<'a> {
         })
     }
 
-    fn by_address(&self) -> Result<String, UnknownAddress> {
-        Ok(key::part(Source::Ip.label(), self.network().ok_or(UnknownAddress)?.as_bytes()))
+    fn by_address(&self) -> Result<String, PlanError> {
+        Ok(key::part(Source::Ip.label(), self.network().ok_or(PlanError::UnknownAddress)?.as_bytes()))
     }
 
     /// What a source other than the address says, if the request has it.
@@ -75,7 +70,7 @@ impl<'a> Who<'a> {
     }
 
     /// One part of a store key. A source that the request lacks is no way round a rule.
-    pub(crate) fn identity(&self, source: &Source, matched: Matched) -> Result<String, UnknownAddress> {
+    pub(crate) fn identity(&self, source: &Source, matched: Matched) -> Result<String, PlanError> {
         match source {
             Source::Client => self.client(matched).0,
             source => self
@@ -85,7 +80,7 @@ impl<'a> Who<'a> {
     }
 
     /// The client's part of a store key, and its tier.
-    pub(crate) fn client(&self, matched: Matched) -> (Result<String, UnknownAddress>, &'a str) {
+    pub(crate) fn client(&self, matched: Matched) -> (Result<String, PlanError>, &'a str) {
         let (rules, caller) = (self.rules, self.facts.caller);
         let mut sources = rules.client.iter().take_while(|source| **source != Source::Ip);
         let named = match caller {

@@ -65,6 +65,8 @@ fn no_spelling_of_a_path_dodges_its_rule_or_counts_twice() {
         r"/a\login",
         "/a/login?x=/..",
         "/a/login#x",
+        "//x/a/login",
+        r"/\x/a/login",
         "/a//../login",
         "/a/x%2F..%2Flogin",
         "/a/x%2Fy/../login",
@@ -93,7 +95,18 @@ fn hosts_match_in_any_case_and_with_any_port() {
     let matches = |host| {
         !plan(&rules, "GET / 10.0.0.1", &[&format!("host:{host}"), "x-forwarded-host:other"]).is_empty()
     };
-    assert!(["api.example.com", "Api.Example.Com.:443", "a.b.example.org"].into_iter().all(matches));
+    assert!(
+        [
+            "api.example.com",
+            "Api.Example.Com.:443",
+            "api.example.com:]",
+            "api.example.com:80@x",
+            "x@api.example.com",
+            "a.b.example.org"
+        ]
+        .into_iter()
+        .all(matches)
+    );
     assert!(
         !["example.com", "x.api.example.com", "example.org", "badexample.org", ""].into_iter().any(matches)
     );
@@ -125,6 +138,12 @@ fn each_source_is_read_as_a_backend_would_and_falls_back_to_the_address() {
         ("'param:id'", "/u/%41nn", "x:", "param.id=Ann"),
         ("'Header:Authorization'", "/u/1", "authorization: bEARER   abc", "header.authorization=abc"),
         ("'header:x'", "/u/1", "x: {tag},ip=1.1.1.1", "header.x=%7Btag%7D%2Cip%3D1.1.1.1"),
+        (
+            "'header:authorization'",
+            "/u/1",
+            "authorization: BASIC \t dTpw",
+            "header.authorization=basic%20dTpw",
+        ),
         ("'header:x'", "/u/1", "x:", "ip=10.0.0.1"),
         ("'query:k', 'param:id'", "/u/1", "x:", "ip=10.0.0.1,param.id=1"),
         ("", "/u/1", "x:", "all"),

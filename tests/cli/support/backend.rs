@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 pub(crate) struct Backend {
     pub(crate) url: String,
@@ -11,7 +11,7 @@ pub(crate) struct Backend {
 }
 
 impl Backend {
-    /// `X-Status` and `X-Cost` in a request come back in its response. After a 101, it echoes bytes.
+    /// `X-Status` and `X-Cost` in a request come back in its response, after `X-Delay-Ms`. After a 101, it echoes bytes.
     pub(crate) fn start() -> Backend {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let backend =
@@ -46,6 +46,7 @@ fn serve(mut stream: &TcpStream, arrivals: &Mutex<Vec<Instant>>) -> std::io::Res
         };
         let (status, cost, len) =
             (header("X-Status: ", "200"), header("X-Cost: ", ""), header("Content-Length: ", "0"));
+        std::thread::sleep(Duration::from_millis(header("X-Delay-Ms: ", "0").parse().unwrap()));
         if status == "101" {
             stream.write_all(b"HTTP/1.1 101 Switching\r\nConnection: upgrade\r\nUpgrade: echo\r\n\r\n")?;
             return std::io::copy(&mut reader, &mut stream);

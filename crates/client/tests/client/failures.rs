@@ -35,6 +35,17 @@ async fn each_policy_answers_for_a_dead_node() {
 }
 
 #[tokio::test]
+async fn a_local_share_has_room_for_a_costly_request() {
+    let limiter =
+        patient().on_failure(FailurePolicy::Local { instances: 4 }).connect(["redis://127.0.0.1:0"]).unwrap();
+    for limit in ["10/h token", "10/h log"] {
+        let dear = request(limit).cost(5).unwrap();
+        assert!(limiter.hit("k", &dear).await.unwrap().allowed);
+        assert!(limiter.hit("k", &dear).await.unwrap().retry_after.is_some());
+    }
+}
+
+#[tokio::test]
 async fn a_wrong_password_is_an_error_and_not_an_outage() {
     let node = node(|config| config.password = Some("right".into()));
     for (login, code) in [(":s3cret@", "WRONGPASS"), ("", "NOAUTH")] {

@@ -15,6 +15,7 @@ use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 
+use super::Seat;
 use crate::response::problem;
 use crate::telemetry::Throttle;
 
@@ -76,7 +77,7 @@ impl Upstream {
     pub(super) async fn forward(
         &self,
         mut request: Request<Incoming>,
-        peer: IpAddr,
+        seat: &Seat,
     ) -> Response<Either<Incoming, Full<Bytes>>> {
         static LOG: Throttle = Throttle::new();
         let mut uri = self.origin.clone().into_parts();
@@ -104,16 +105,17 @@ impl Upstream {
         drop_hop_by_hop(request.headers_mut(), upgrades);
         // Without this, the chunked body of a GET would be dropped.
         request.headers_mut().extend(chunked.map(|coding| (http::header::TRANSFER_ENCODING, coding)));
-        add_forwarded_for(request.headers_mut(), peer);
+        add_forwarded_for(request.headers_mut(), seat.peer.ip());
 
         match self.client.request(request).await {
             Ok(mut response) => {
                 let caller =
                     caller.filter(|_| upgrades && response.status() == StatusCode::SWITCHING_PROTOCOLS);
+                drop_nominated(response.headers_mut());
                 drop_hop_by_hop(response.headers_mut(), caller.is_some());
                 *response.version_mut() = Version::HTTP_11;
                 if let Some(caller) = caller {
-                    tokio::spawn(tunnel(caller, hyper::upgrade::on(&mut response)));
+                    tokio::spawn(tunnel(caller, hyper::upgrade::on(&mut response), seat.clone()));
                 }
                 response.map(Either::Left)
             }
@@ -127,15 +129,22 @@ impl Upstream {
     }
 }
 
-fn drop_hop_by_hop(headers: &mut HeaderMap, upgrades: bool) {
-    let protocol = headers.get(UPGRADE).filter(|_| upgrades).cloned();
+/// Drops the headers that `Connection` names, other than those that [`drop_hop_by_hop`] deals with.
+pub(super) fn drop_nominated(headers: &mut HeaderMap) {
     let options: Vec<_> = headers.get_all(CONNECTION).iter().cloned().collect();
     let named = options
         .iter()
         .filter_map(|value| value.to_str().ok())
         .flat_map(|value| value.split(','))
         .map(str::trim);
-    named.chain(HOP_BY_HOP).for_each(|name| _ = headers.remove(name));
+    named
+        .filter(|name| !HOP_BY_HOP.iter().any(|hop| hop.eq_ignore_ascii_case(name)))
+        .for_each(|name| _ = headers.remove(name));
+}
+
+fn drop_hop_by_hop(headers: &mut HeaderMap, upgrades: bool) {
+    let protocol = headers.get(UPGRADE).filter(|_| upgrades).cloned();
+    HOP_BY_HOP.into_iter().for_each(|name| _ = headers.remove(name));
     if let Some(protocol) = protocol {
         headers.insert(CONNECTION, HeaderValue::from_static("upgrade"));
         headers.insert(UPGRADE, protocol);
@@ -154,7 +163,7 @@ fn add_forwarded_for(headers: &mut HeaderMap, peer: IpAddr) {
     headers.insert("x-forwarded-for", hops);
 }
 
-async fn tunnel(caller: OnUpgrade, backend: OnUpgrade) {
+async fn tunnel(caller: OnUpgrade, backend: OnUpgrade, _seat: Seat) {
     if let Ok((caller, backend)) = tokio::try_join!(caller, backend) {
         let _ = tokio::io::copy_bidirectional(&mut TokioIo::new(caller), &mut TokioIo::new(backend)).await;
     }
