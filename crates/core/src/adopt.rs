@@ -24,7 +24,9 @@ pub struct SavedCounter<'a> {
 
 impl SavedCounter<'_> {
     /// The counter at `now`, or `None` if no counter could have been saved like this.
-    pub fn adopt(self, now: Time) -> Option<Counter> {
+    ///
+    /// A log's entries are added to `history`, which is empty unless they are only its newest.
+    pub fn adopt(self, mut history: History, now: Time) -> Option<Counter> {
         let SavedCounter { algorithm, window, at, parts, older } = self;
         let left = parts.expires_at.0.checked_sub(at.0).filter(|left| *left > 0 && at < Time::END)?;
         let base = at.min(now);
@@ -33,7 +35,6 @@ impl SavedCounter<'_> {
         // from now, however often a counter is adopted.
         let edge =
             |left: u64| window.end_after(Time(base.0 + left.saturating_sub(length / 2 + 1).min(length - 1)));
-        let mut history = History::default();
         let plausible = parts.first.max(parts.second) <= MAX_USAGE
             && (window != Window::MONTH || algorithm == Algorithm::Fixed)
             && (older.is_empty() || algorithm == Algorithm::Log);
@@ -50,13 +51,21 @@ impl SavedCounter<'_> {
             Algorithm::Log => {
                 let newest_age =
                     length.checked_sub(left).filter(|_| parts.first > 0 && older.len() < MAX_LOG_ENTRIES)?;
-                let (mut previous_age, mut total) = (length, parts.first);
+                history.drop_aged(window, now);
+                let (mut previous_age, mut total) = (length, parts.first + history.units());
+                // Two chunks may have been moved back by different amounts, and a log must stay in order.
+                let earliest = history.last_time(now);
+                let time = |age: u64| Time(base.0.saturating_sub(age)).max(earliest);
                 for (age, units) in older.iter().copied() {
-                    total = total.checked_add(units).filter(|total| *total <= MAX_USAGE && units > 0)?;
+                    total = total.checked_add(units).filter(|total| *total <= 2 * MAX_USAGE && units > 0)?;
                     previous_age = Some(age).filter(|age| (newest_age..=previous_age).contains(age))?;
-                    history.push(Time(base.0.saturating_sub(age)), units);
+                    history.push(time(age), units);
                 }
-                Some(Time(base.0.saturating_sub(newest_age) + length))
+                // A follower whose clock is behind drops entries later than its owner does.
+                history.drop_oldest_while(|history| {
+                    history.len() >= MAX_LOG_ENTRIES || parts.first + history.units() > MAX_USAGE
+                });
+                Some(Time(time(newest_age).0 + length))
             }
         }?;
         Some(Counter::restore(algorithm, window, Parts { expires_at, ..parts }, history, now))
@@ -74,7 +83,9 @@ mod tests {
             let mut parts = Parts { expires_at: at.plus_ms(60_000 * (windows - 1)), first: 3, second: 0 };
             for _ in 0..100 {
                 let now = Time(at.0 - 29_000_000);
-                let counter = SavedCounter { algorithm, window, at, parts, older: &[] }.adopt(now).unwrap();
+                let counter = SavedCounter { algorithm, window, at, parts, older: &[] }
+                    .adopt(History::default(), now)
+                    .unwrap();
                 assert!(counter.used() == 3 && counter.reset_ms() <= 60_000 * windows);
                 (at, parts) = (now, counter.parts());
             }

@@ -11,7 +11,7 @@
 
 use std::io::{self, Read, Write};
 
-use tollgate_store::{Chunk, Clock, InvalidChunk, Store};
+use tollgate_store::{Chunk, Clock, InvalidChunk, Load, Store};
 
 const MAGIC: &[u8; 8] = b"TOLLGATE";
 const VERSION: u32 = 1;
@@ -108,6 +108,6 @@ pub fn read_snapshot(mut file: impl Read, store: &Store, clock: &Clock) -> Resul
         let chunk = Chunk::parse(&bytes)?;
         // The system's clock refuses, and so does a manual one that is already past.
         let _ = clock.set(chunk.at);
-        store.load(chunk, clock.now())?;
+        store.load(chunk, clock.now(), Load::Replace, |_| true)?;
     }
 }

@@ -20,7 +20,7 @@ pub use crate::grammar::{GrammarError, parse_duration, parse_request};
 pub use crate::number::parse_whole;
 pub use crate::pattern::Pattern;
 pub use crate::reply::{Quoted, Replies, Version};
-pub use crate::ring::place_slots;
+pub use crate::ring::{place_slots, rank_nodes};
 pub use crate::scanner::{
     Args, MAX_ARG_BYTES, MAX_ARGS, MAX_INLINE_BYTES, MAX_REQUEST_BYTES, ProtocolError, Scanner,
 };

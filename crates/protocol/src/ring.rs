@@ -13,6 +13,7 @@ use crate::SLOTS;
 
 const POINTS_PER_NODE: u32 = 256;
 
+#[derive(Clone)]
 struct Point {
     position: u64,
     node: usize,
@@ -42,25 +43,43 @@ impl Hasher for Position {
     }
 }
 
-/// For each slot, the index in `names` of its node. The order of the names changes nothing else.
-///
-/// There are no slots if there are no names.
-pub fn place_slots(names: &[impl AsRef<str>]) -> Vec<u16> {
-    let point = |node: usize, number: u32| {
-        let position = SipHasher13::new().hash(format!("{}#{number}", names[node].as_ref()).as_bytes());
-        Point { position, node }
+/// For each slot in turn, the indexes in `names` of its first `depth` nodes: its owner, the node that
+/// would own it without that one, and so on. The order of the names changes nothing else.
+pub fn rank_nodes(names: &[&str], depth: usize) -> Vec<u16> {
+    let point = |node: usize, number: u32| Point {
+        position: SipHasher13::new().hash(format!("{}#{number}", names[node]).as_bytes()),
+        node,
     };
     let mut ring = HashRing::with_hasher(BuildHasherDefault::<Position>::default());
-    ring.batch_add(
-        (0..names.len())
-            .flat_map(|node| (0..POINTS_PER_NODE).map(move |number| point(node, number)))
-            .collect(),
-    );
-    let spacing = u64::MAX / u64::from(SLOTS);
-    (0..u64::from(SLOTS))
-        .filter_map(|slot| ring.get(&(slot * spacing)))
-        .map(|point| point.node as u16)
-        .collect()
+    let mut points: Vec<_> = (0..names.len())
+        .flat_map(|node| (0..POINTS_PER_NODE).map(move |number| point(node, number)))
+        .collect();
+    ring.batch_add(points.clone());
+    points.sort_unstable_by_key(|point| point.position);
+    let (spacing, mut ranks) = (u64::MAX / u64::from(SLOTS), Vec::new());
+    for owner in (0..u64::from(SLOTS)).filter_map(|slot| ring.get(&(slot * spacing))) {
+        // The ring's own walk to further nodes would clone it for each slot.
+        let (before, after) = points.split_at(if depth > 1 {
+            points.partition_point(|point| point.position < owner.position)
+        } else {
+            0
+        });
+        let start = ranks.len();
+        for node in [owner].into_iter().chain(after).chain(before).map(|point| point.node as u16) {
+            if !ranks[start..].contains(&node) {
+                ranks.push(node);
+            }
+            if ranks.len() - start >= depth {
+                break;
+            }
+        }
+    }
+    ranks
+}
+
+/// For each slot, the index in `names` of its node. There are no slots if there are no names.
+pub fn place_slots(names: &[impl AsRef<str>]) -> Vec<u16> {
+    rank_nodes(&names.iter().map(AsRef::as_ref).collect::<Vec<_>>(), 1)
 }
 
 #[cfg(test)]
@@ -87,6 +106,14 @@ mod tests {
     fn a_join_moves_only_the_new_nodes_slots() {
         let (before, after) = (owners(&["a", "b", "c"]), owners(&["a", "b", "c", "d"]));
         assert!(before.iter().zip(&after).all(|(before, after)| before == after || *after == "d"));
+    }
+
+    #[test]
+    fn a_slots_second_node_would_own_it_without_the_first() {
+        let (names, without_a) = (["b", "c", "d", "a"], place_slots(&["b", "c", "d"]));
+        for (ranks, heir) in rank_nodes(&names, 2).chunks(2).zip(without_a) {
+            assert_eq!(ranks[usize::from(ranks[0] == 3)], heir);
+        }
     }
 
     #[test]

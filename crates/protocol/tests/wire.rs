@@ -89,6 +89,11 @@ proptest! {
     }
 
     #[test]
+    fn slots_agree_with_redis_protocol(key in prop::collection::vec(prop_oneof![any::<u8>(), Just(b'{'), Just(b'}')], 0..40)) {
+        prop_assert_eq!(tollgate_protocol::slot_of(&key), redis_protocol::redis_keyslot(&key));
+    }
+
+    #[test]
     fn decisions_are_six_integers(numbers in prop::array::uniform4((any::<u64>(), 1..64_u32)), flags: [bool; 3]) {
         let [limit, remaining, wait_ms, reset_ms] = numbers.map(|(number, shift)| number >> shift);
         let wait = if flags[1] { Wait::NEVER } else { Wait::from_ms(wait_ms) };

@@ -21,6 +21,10 @@ impl Histories {
         self.slab.get((handle as usize).wrapping_sub(1))
     }
 
+    pub(crate) fn mark_sent(&mut self, handle: u64) {
+        self.slab.get_mut((handle as usize).wrapping_sub(1)).into_iter().for_each(History::mark_sent);
+    }
+
     /// Takes a history out, which frees its handle.
     #[inline]
     pub(crate) fn take(&mut self, handle: u64) -> History {

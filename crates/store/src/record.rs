@@ -1,7 +1,7 @@
 //! A record: one key and its cells, in one run of bytes.
 //!
 //! ```text
-//! u32  key length (11 bits), dead (1), spare (1), size in units of 4 bytes (19)
+//! u32  key length (11 bits), flags (3), size in units of 4 bytes (18)
 //! the key, padded to 4 bytes
 //! the cells
 //! ```
@@ -13,8 +13,18 @@ use tollgate_core::Time;
 use crate::cell::Cell;
 
 const HEADER_BYTES: usize = 4;
-const DEAD: u32 = 1 << 11;
-const SIZE_SHIFT: u32 = 13;
+const KEY_LEN_MASK: u32 = (1 << 11) - 1;
+const SIZE_SHIFT: u32 = 14;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Flag {
+    /// It is garbage.
+    Dead = 1 << 11,
+    /// Followers have yet to hear of it.
+    Changed = 1 << 12,
+    /// A follower's record that the copy under way has not reached.
+    Stale = 1 << 13,
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Record<'a> {
@@ -55,15 +65,21 @@ impl<'a> Record<'a> {
         out.len() > cells_offset(key)
     }
 
-    /// Marks the record at the start of `bytes` as garbage.
-    pub(crate) fn mark_dead(bytes: &mut [u8]) {
-        let header = header_of(bytes) | DEAD;
+    /// Sets or clears a flag of the record at the start of `bytes`.
+    #[inline]
+    pub(crate) fn set_flag(bytes: &mut [u8], flag: Flag, on: bool) {
+        let header = header_of(bytes) & !(flag as u32) | if on { flag as u32 } else { 0 };
         bytes[..HEADER_BYTES].copy_from_slice(&header.to_le_bytes());
     }
 
     #[inline]
+    pub(crate) fn has(self, flag: Flag) -> bool {
+        self.header & flag as u32 != 0
+    }
+
+    #[inline]
     pub(crate) fn is_dead(self) -> bool {
-        self.header & DEAD != 0
+        self.has(Flag::Dead)
     }
 
     #[inline]
@@ -73,7 +89,7 @@ impl<'a> Record<'a> {
 
     #[inline(always)]
     pub(crate) fn key(self) -> &'a [u8] {
-        &self.bytes[HEADER_BYTES..HEADER_BYTES + (self.header & (DEAD - 1)) as usize]
+        &self.bytes[HEADER_BYTES..HEADER_BYTES + (self.header & KEY_LEN_MASK) as usize]
     }
 
     /// Every cell, expired or not, with where it starts in the table.

@@ -5,15 +5,16 @@
 //! a new snapshot version.
 
 use serde::{Deserialize, Serialize};
-use tollgate_core::{
-    Algorithm, Counter, History, MAX_AMOUNT, MAX_COUNTERS, MAX_DURATION_MS, MAX_NAME_BYTES, Parts,
-    SavedCounter, Time, Window, check_key,
-};
+use smallvec::SmallVec;
+use tollgate_core::{Counter, History, Parts, Time};
 
 use crate::Store;
 use crate::cell::{Cell, CellId};
-use crate::record::Record;
 use crate::shard::Shard;
+
+/// In place of an algorithm: a log whose entries follow those that the reader already has. Only
+/// followers are sent these.
+pub(crate) const LOG_CHANGE: u8 = 5;
 
 /// A chunk holds something that no store wrote.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -21,15 +22,15 @@ use crate::shard::Shard;
 pub struct InvalidChunk;
 
 #[derive(Serialize, Deserialize)]
-struct SavedKey<'a> {
+pub(crate) struct SavedKey<'a> {
     #[serde(with = "serde_bytes")]
-    key: &'a [u8],
+    pub(crate) key: &'a [u8],
     #[serde(borrow)]
-    cells: Vec<SavedCell<'a>>,
+    pub(crate) cells: SmallVec<[SavedCell<'a>; 1]>,
 }
 
 #[derive(Serialize, Deserialize)]
-enum SavedCell<'a> {
+pub(crate) enum SavedCell<'a> {
     Counter {
         algorithm: u8,
         /// 0 for the calendar month.
@@ -52,11 +53,11 @@ enum SavedCell<'a> {
 }
 
 fn append(out: &mut Vec<u8>, value: &impl Serialize) {
-    *out = postcard::to_extend(value, std::mem::take(out)).expect("a vector takes any bytes");
+    postcard::to_io(value, out).expect("a vector takes any bytes");
 }
 
 impl Shard {
-    fn save_cell<'a>(&self, cell: Cell<'a>) -> SavedCell<'a> {
+    fn save_cell<'a>(&self, cell: Cell<'a>, as_change: bool) -> SavedCell<'a> {
         let (now, window) = (self.now, cell.id.window());
         let left = cell.parts.expires_at.0 - now.0;
         let Some(algorithm) = cell.id.algorithm() else {
@@ -69,63 +70,23 @@ impl Shard {
         };
         let Parts { first, second, .. } =
             Counter::restore(algorithm, window, cell.parts, History::default(), now).parts();
-        let entries =
-            self.histories.get(cell.history()).into_iter().flat_map(|history| history.entries(window, now));
+        let history = self.histories.get(cell.history());
+        let unsent = history.and_then(History::unsent).filter(|_| as_change);
+        let older = history.map(|history| history.entries(window, now, unsent).collect()).unwrap_or_default();
         let (window_ms, capacity) = (window.as_millis().unwrap_or(0), cell.capacity as u64);
-        let (algorithm, name, older) = (algorithm as u8, cell.name, entries.collect());
-        SavedCell::Counter { algorithm, window_ms, name, capacity, left, first, second, older }
+        let algorithm = if unsent.is_some() { LOG_CHANGE } else { algorithm as u8 };
+        SavedCell::Counter { algorithm, window_ms, name: cell.name, capacity, left, first, second, older }
     }
 
-    fn save<'a>(&self, records: impl Iterator<Item = Record<'a>>, out: &mut Vec<u8>) {
-        append(out, &self.now.0);
-        let mut saved = SavedKey { key: &[], cells: Vec::new() };
-        for record in records {
-            saved.key = record.key();
-            saved.cells.clear();
-            saved.cells.extend(record.live_cells(self.now).map(|cell| self.save_cell(cell)));
-            if !saved.cells.is_empty() {
-                append(out, &saved);
-            }
-        }
-    }
-}
-
-impl<'a> SavedCell<'a> {
-    /// The cell at `now`, with its history if it is a log's.
-    fn adopt(&self, at: Time, now: Time) -> Option<(Cell<'a>, History)> {
-        let until = |left: u64| (left <= MAX_DURATION_MS * 1000).then(|| Time(at.min(now).0 + left));
-        match *self {
-            SavedCell::Ban { left } => Some((Cell::ban(until(left)?), History::default())),
-            SavedCell::Strikes { left, count } => (1..MAX_AMOUNT)
-                .contains(&count)
-                .then_some((Cell::strikes(count, until(left)?), History::default())),
-            SavedCell::Counter { algorithm, window_ms, name, capacity, left, first, second, ref older } => {
-                let algorithm =
-                    *Algorithm::ALL.get(usize::from(algorithm)).filter(|_| name.len() <= MAX_NAME_BYTES)?;
-                let window =
-                    if window_ms == 0 { Window::MONTH } else { Window::from_millis(window_ms).ok()? };
-                let parts = Parts { expires_at: Time(at.0.checked_add(left)?), first, second };
-                let mut counter = SavedCounter { algorithm, window, at, parts, older }.adopt(now)?;
-                let (id, capacity) = (CellId::counter(algorithm, window, name), capacity as f32);
-                let cell = Cell { id, name, capacity, parts: counter.parts() };
-                Some((cell, counter.history_mut().map(std::mem::take).unwrap_or_default()))
-            }
-        }
-    }
-}
-
-impl SavedKey<'_> {
-    fn adopt(&self, at: Time, now: Time) -> Option<Vec<(Cell<'_>, History)>> {
-        check_key(self.key).ok().filter(|()| self.cells.len() <= MAX_COUNTERS + 2)?;
-        let mut cells: Vec<(Cell, History)> = Vec::with_capacity(self.cells.len());
-        for saved in &self.cells {
-            let (cell, history) = saved.adopt(at, now)?;
-            if cells.iter().any(|(other, _)| other.id == cell.id && other.name == cell.name) {
-                return None;
-            }
-            cells.push((cell, history));
-        }
-        Some(cells)
+    /// Appends a key with these live cells. With none, it stands for a deletion.
+    pub(crate) fn save_key<'a>(
+        &self,
+        key: &[u8],
+        cells: impl Iterator<Item = Cell<'a>>,
+        as_change: bool,
+        out: &mut Vec<u8>,
+    ) {
+        append(out, &SavedKey { key, cells: cells.map(|cell| self.save_cell(cell, as_change)).collect() });
     }
 }
 
@@ -134,10 +95,15 @@ impl SavedKey<'_> {
 pub struct Chunk<'a> {
     /// When they were.
     pub at: Time,
-    keys: &'a [u8],
+    pub(crate) keys: &'a [u8],
 }
 
 impl<'a> Chunk<'a> {
+    /// Starts a chunk at the end of `out`.
+    pub fn begin(at: Time, out: &mut Vec<u8>) {
+        append(out, &at.0);
+    }
+
     /// Reads the start of a chunk.
     pub fn parse(bytes: &'a [u8]) -> Result<Chunk<'a>, InvalidChunk> {
         let (at, keys) = postcard::take_from_bytes(bytes).map_err(|_| InvalidChunk)?;
@@ -148,28 +114,11 @@ impl<'a> Chunk<'a> {
 impl Store {
     /// Appends one shard's keys to `out`, as a chunk.
     pub fn save_shard(&self, index: usize, now: Time, out: &mut Vec<u8>) {
-        self.in_shard(index, now, |shard| shard.save(shard.table.records(), out));
-    }
-
-    /// Puts a chunk's keys in place of any of the same names.
-    pub fn load(&self, chunk: Chunk, now: Time) -> Result<(), InvalidChunk> {
-        let mut rest = chunk.keys;
-        while !rest.is_empty() {
-            let saved: SavedKey;
-            (saved, rest) = postcard::take_from_bytes(rest).map_err(|_| InvalidChunk)?;
-            let key = self.key(saved.key);
-            self.step(key, now, |shard| {
-                let cells = saved.adopt(chunk.at, shard.now).ok_or(InvalidChunk)?;
-                let with_handle = |(mut cell, history): (_, History)| {
-                    let Cell { parts, .. } = &mut cell;
-                    parts.second |= shard.histories.keep(history);
-                    cell
-                };
-                let cells: Vec<_> = cells.into_iter().map(with_handle).collect();
-                shard.rewrite(shard.table.find(key), key, |_| false, cells);
-                Ok(())
-            })?;
-        }
-        Ok(())
+        self.in_shard(index, now, |shard| {
+            Chunk::begin(shard.now, out);
+            for record in shard.table.records().filter(|record| shard.now < record.expires_at()) {
+                shard.save_key(record.key(), record.live_cells(shard.now), false, out);
+            }
+        });
     }
 }

@@ -7,6 +7,7 @@ use crate::histories::Histories;
 use crate::key::Key;
 use crate::record::Record;
 use crate::table::{Place, Table};
+use crate::tracking::Tracking;
 
 /// One counter, as `RL.INSPECT` shows it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,6 +43,7 @@ pub(crate) struct Shard {
     pub(crate) next_expiry: Time,
     /// What [`Shard::bytes`] was when the store last added it up.
     pub(crate) counted_bytes: usize,
+    pub(crate) tracking: Option<Box<Tracking>>,
     pub(crate) histories: Histories,
     pub(crate) table: Table,
     pub(crate) expired: u64,
@@ -56,6 +58,7 @@ impl Shard {
             now,
             next_expiry,
             counted_bytes: 0,
+            tracking: None,
             table,
             histories,
             expired: 0,
@@ -121,8 +124,24 @@ impl Shard {
         outcome
     }
 
-    /// Gives the key a new record, of the live cells among `added` and those that `keep` picks.
+    /// As [`Shard::replace`], for a change that followers must hear of.
     pub(crate) fn rewrite<'c>(
+        &mut self,
+        place: Place,
+        key: Key,
+        keep: impl Fn(&Cell) -> bool,
+        added: impl IntoIterator<Item = Cell<'c>>,
+    ) {
+        self.replace(place, key, keep, added);
+        let Some(tracking) = &mut self.tracking else { return };
+        match self.table.find(key).record {
+            Some(at) => self.table.mark_changed(at),
+            None => tracking.deleted.extend(place.record.map(|_| key.bytes.into())),
+        }
+    }
+
+    /// Gives the key a new record, of the live cells among `added` and those that `keep` picks.
+    pub(crate) fn replace<'c>(
         &mut self,
         place: Place,
         key: Key,
@@ -145,7 +164,9 @@ impl Shard {
         added.into_iter().filter(|cell| cell.is_live(now)).for_each(|cell| append(&cell));
         if Record::finish(&mut self.scratch, key.bytes) {
             self.table.put(place, key, &self.scratch);
+            self.count_in_slot(key.bytes, place.record.is_none().into());
         } else if let Some(at) = place.record {
+            self.count_in_slot(key.bytes, -1);
             self.table.kill(at);
         }
         self.scratch.clear();
@@ -157,10 +178,18 @@ impl Shard {
         for (_, cell) in self.table.record(at).cells() {
             self.histories.take(cell.history());
         }
+        self.count_in_slot(self.table.record(at).key(), -1);
         self.table.kill(at);
     }
 
+    fn count_in_slot(&self, key: &[u8], change: i32) {
+        self.tracking.iter().filter(|_| change != 0).for_each(|tracking| tracking.slots.add(key, change));
+    }
+
     pub(crate) fn clear(&mut self) {
+        if self.tracking.is_some() {
+            self.table.records().for_each(|record| self.count_in_slot(record.key(), -1));
+        }
         self.table.clear();
         self.histories = Histories::default();
     }

@@ -120,6 +120,10 @@ impl Shard {
         }
         if emptied || !added.is_empty() || penalty != old_penalty {
             self.reshape(place, key, &added, &penalty);
+        } else if let Some(at) =
+            place.record.filter(|_| self.tracking.is_some() && operation != Operation::Peek)
+        {
+            self.table.mark_changed(at);
         }
         Ok(decision)
     }

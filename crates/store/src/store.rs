@@ -1,6 +1,7 @@
 //! The shards, their locks, and the steps that callers can take.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::ReentrantMutex;
@@ -10,6 +11,7 @@ use crate::key::{Key, KeyHash};
 use crate::prefetch::prefetch;
 use crate::shard::{KeyReport, Shard};
 use crate::table::Table;
+use crate::tracking::SlotCounts;
 
 /// Reentrant, so that [`Store::atomically`] can hold shards while the ordinary steps run.
 #[repr(align(64))]
@@ -32,6 +34,7 @@ pub struct Store {
     /// Where each shard's index was when last seen. A stale hint costs a cache miss, nothing more.
     index_hints: Box<[AtomicU64]>,
     seed: ahash::RandomState,
+    pub(crate) slots: Option<Arc<SlotCounts>>,
     max_bytes: usize,
     bytes: AtomicUsize,
     pub(crate) next_victim: AtomicUsize,
@@ -52,6 +55,7 @@ impl Store {
             shards,
             index_hints,
             seed,
+            slots: None,
             max_bytes,
             bytes: AtomicUsize::new(0),
             next_victim: AtomicUsize::new(0),

@@ -12,7 +12,7 @@ use memmap2::MmapMut;
 
 use crate::key::{Key, KeyHash};
 use crate::prefetch::prefetch;
-use crate::record::Record;
+use crate::record::{Flag, Record};
 
 const PAGE_BYTES: usize = 4096;
 const SLOT_BYTES: usize = 4;
@@ -42,6 +42,8 @@ pub(crate) struct Table {
     /// Slots per 100 keys after a rebuild. Tables differ in it, so that they do not all grow at once.
     headroom: usize,
     seed: ahash::RandomState,
+    /// Where the records that are flagged as changed start, and some that no longer are.
+    changed: Vec<usize>,
 }
 
 #[inline(always)]
@@ -61,6 +63,7 @@ impl Table {
             len: 0,
             dead_bytes: 0,
             headroom,
+            changed: Vec::new(),
             seed,
         }
     }
@@ -160,10 +163,16 @@ impl Table {
     #[inline(always)]
     pub(crate) fn prefetch_record(&self, hash: KeyHash) {
         if let (_, Some(at)) = self.probe(hash, |_| true) {
-            let start = self.memory().as_ptr().wrapping_add(at);
-            prefetch(start);
-            prefetch(start.wrapping_add(43));
+            self.prefetch_at(at);
         }
+    }
+
+    /// A usual record is 44 bytes, and may lie across two cache lines.
+    #[inline(always)]
+    fn prefetch_at(&self, at: usize) {
+        let start = self.memory().as_ptr().wrapping_add(at);
+        prefetch(start);
+        prefetch(start.wrapping_add(43));
     }
 
     /// Makes `record` the record of `key`, which was looked for at `place`.
@@ -193,7 +202,27 @@ impl Table {
     pub(crate) fn kill(&mut self, at: usize) {
         self.dead_bytes += self.record(at).bytes().len();
         self.len -= 1;
-        Record::mark_dead(self.bytes_mut(at));
+        self.set_flag(at, Flag::Dead, true);
+    }
+
+    #[inline]
+    pub(crate) fn set_flag(&mut self, at: usize, flag: Flag, on: bool) {
+        Record::set_flag(self.bytes_mut(at), flag, on);
+    }
+
+    #[inline]
+    pub(crate) fn mark_changed(&mut self, at: usize) {
+        if !self.record(at).has(Flag::Changed) {
+            self.set_flag(at, Flag::Changed, true);
+            self.changed.push(at);
+        }
+    }
+
+    /// Where changed records start. They are on their way into the cache.
+    pub(crate) fn take_changed(&mut self) -> Vec<usize> {
+        self.changed.iter().for_each(|at| self.prefetch_at(*at));
+        let expected = self.changed.len();
+        std::mem::replace(&mut self.changed, Vec::with_capacity(expected))
     }
 
     pub(crate) fn clear(&mut self) {
@@ -218,6 +247,7 @@ impl Table {
         }
         for record in self.records() {
             let hash = KeyHash::new(&self.seed, record.key());
+            next.changed.extend(record.has(Flag::Changed).then_some(next.end));
             next.append(next.probe(hash, |_| false).0, hash, record.bytes());
         }
         *self = next;

@@ -5,7 +5,7 @@
 use tollgate_core::Operation::{Charge, Hit, Peek, Refund};
 use tollgate_core::{Algorithm, Limit, Request, Time, Window};
 use tollgate_protocol::parse_request;
-use tollgate_store::{Chunk, Store};
+use tollgate_store::{Chunk, Load, Store};
 
 libfuzzer_sys::fuzz_target!(|script: &[u8]| {
     let (store, mut now) = (Store::new(1 << 18), Time(0));
@@ -27,7 +27,7 @@ libfuzzer_sys::fuzz_target!(|script: &[u8]| {
     let mut saved = Vec::new();
     store.save_shard(0, now, &mut saved);
     let copy = Store::new(1 << 18);
-    copy.load(Chunk::parse(&saved).unwrap(), now).unwrap();
+    copy.load(Chunk::parse(&saved).unwrap(), now, Load::Replace, |_| true).unwrap();
     if store.stats().evicted + copy.stats().evicted == 0 {
         assert_eq!(copy.inspect(copy.key(b"key"), now), store.inspect(store.key(b"key"), now));
     }

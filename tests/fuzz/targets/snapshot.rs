@@ -5,7 +5,7 @@
 use tollgate_core::Operation::{Charge, Hit, Refund};
 use tollgate_core::{Limit, Request, Time};
 use tollgate_node::read_snapshot;
-use tollgate_store::{Chunk, Clock, Store};
+use tollgate_store::{Chunk, Clock, Load, Store};
 
 /// A file with true checksums round `chunk`, which a fuzzer would never find by itself.
 fn sealed(chunk: &[u8]) -> Vec<u8> {
@@ -28,7 +28,7 @@ fn exercise(store: &Store, now: Time) {
     }
     let mut saved = Vec::new();
     store.save_shard(0, now, &mut saved);
-    Store::new(1 << 18).load(Chunk::parse(&saved).unwrap(), now).unwrap();
+    Store::new(1 << 18).load(Chunk::parse(&saved).unwrap(), now, Load::Replace, |_| true).unwrap();
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -41,7 +41,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     // A clock that is behind the chunk's.
     if let Ok(chunk) = Chunk::parse(bytes.get(20..).unwrap_or_default()) {
         let (store, now) = (Store::new(1 << 18), Time(chunk.at.min(Time::END).0 / 2));
-        let _ = store.load(chunk, now);
+        let _ = store.load(chunk, now, Load::Replace, |_| true);
         exercise(&store, now);
     }
 });

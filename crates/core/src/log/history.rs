@@ -32,6 +32,8 @@ pub struct History {
     /// entry has one unit, and boxed so that this usual case pays one word for it.
     #[expect(clippy::box_collection)]
     totals: Option<Box<VecDeque<u64>>>,
+    /// How many entries have been added since it was last sent, unless it has changed in other ways.
+    unsent: Option<u32>,
 }
 
 /// Grows by a quarter, not by doubling: logs are most of the memory of a store that has them.
@@ -68,11 +70,33 @@ impl History {
         self.stamps.capacity() * size_of::<Stamp>() + 16 + totals
     }
 
-    /// The age in microseconds and the units of each entry that is less than a window old.
-    pub fn entries(&self, window: Window, now: Time) -> impl Iterator<Item = (u64, u64)> {
+    /// The age in microseconds and the units of the entries that are less than a window old: all of
+    /// them, or only the `newest`.
+    pub fn entries(
+        &self,
+        window: Window,
+        now: Time,
+        newest: Option<u32>,
+    ) -> impl Iterator<Item = (u64, u64)> {
         let units = |index| self.units_before(index + 1) - self.units_before(index);
-        (self.count_aged(window, now)..self.len())
-            .map(move |index| (self.stamps[index].age_micros(now), units(index)))
+        let first = self
+            .count_aged(window, now)
+            .max(newest.map_or(0, |count| self.len().saturating_sub(count as usize)));
+        (first..self.len()).map(move |index| (self.stamps[index].age_micros(now), units(index)))
+    }
+
+    /// How many entries have been added since [`History::mark_sent`], if that is all that has changed.
+    pub fn unsent(&self) -> Option<u32> {
+        self.unsent
+    }
+
+    /// Notes that followers have all the entries.
+    pub fn mark_sent(&mut self) {
+        self.unsent = Some(0);
+    }
+
+    pub(crate) fn last_time(&self, now: Time) -> Time {
+        self.stamps.back().map_or(Time(0), |stamp| stamp.time(now))
     }
 
     /// Adds an entry that is no older than the others.
@@ -85,6 +109,7 @@ impl History {
             push_tightly(totals, total);
         }
         push_tightly(&mut self.stamps, Stamp::new(at));
+        self.unsent = self.unsent.map(|count| count.saturating_add(1));
     }
 
     /// The units of the entries that are less than a window old.
@@ -123,13 +148,22 @@ impl History {
     #[inline]
     pub(crate) fn drop_aged(&mut self, window: Window, now: Time) {
         if self.stamps.front().is_some_and(|stamp| stamp.age_micros(now) >= window.micros()) {
-            let count = self.count_aged(window, now);
-            self.stamps.drain(..count);
-            shrink_if_sparse(&mut self.stamps);
-            if let Some(totals) = &mut self.totals {
-                totals.drain(..count);
-                shrink_if_sparse(totals);
-            }
+            self.drop_oldest(self.count_aged(window, now));
+        }
+    }
+
+    pub(crate) fn drop_oldest_while(&mut self, too_much: impl Fn(&History) -> bool) {
+        while !self.is_empty() && too_much(self) {
+            self.drop_oldest(1);
+        }
+    }
+
+    fn drop_oldest(&mut self, count: usize) {
+        self.stamps.drain(..count);
+        shrink_if_sparse(&mut self.stamps);
+        if let Some(totals) = &mut self.totals {
+            totals.drain(..count);
+            shrink_if_sparse(totals);
         }
     }
 
@@ -141,6 +175,7 @@ impl History {
         };
         let last = (self.stamps[index].time(now), kept - self.units_before(index));
         self.stamps.truncate(index);
+        self.unsent = None;
         if let Some(totals) = &mut self.totals {
             totals.truncate(index + 1);
         }
