@@ -78,3 +78,40 @@ pub(crate) async fn synced(url: &str, interval_ms: u64) -> anyhow::Result<()> {
     println!("{}", tasks.join_all().await.into_iter().sum::<anyhow::Result<u64>>()?);
     Ok(())
 }
+
+pub(crate) async fn steady(url: &str) -> anyhow::Result<()> {
+    const LIMIT: u64 = 1_000_000_000;
+    let (limiter, request) = (Limiter::connect([url])?, Request::new(format!("{LIMIT}/400d fixed").parse()?));
+    let (input, mut tasks) = (std::thread::spawn(|| std::io::stdin().lines().count()), JoinSet::new());
+    let (input, run) = (std::sync::Arc::new(input), fastrand::u64(..));
+    for key in 0..100 {
+        let (limiter, request, input, key) =
+            (limiter.clone(), request.clone(), input.clone(), format!("steady:{run}:{key}"));
+        tasks.spawn(async move {
+            let ([mut acknowledged, mut counted, mut fallbacks, mut slowest, mut outage], mut served) =
+                ([0; 5], Instant::now());
+            let mut ticks = tokio::time::interval(Duration::from_millis(10));
+            while !input.is_finished() {
+                ticks.tick().await;
+                let (started, decision) = (Instant::now(), limiter.hit(&key, &request).await?);
+                slowest = slowest.max(started.elapsed().as_millis() as u64);
+                if decision.source == Source::Store {
+                    outage = outage
+                        .max(std::mem::replace(&mut served, Instant::now()).elapsed().as_millis() as u64);
+                    (acknowledged, counted) = (acknowledged + 1, LIMIT - decision.remaining);
+                } else {
+                    fallbacks += 1;
+                }
+            }
+            anyhow::Ok([acknowledged, counted, fallbacks, slowest, outage])
+        });
+    }
+    let each = tasks.join_all().await.into_iter().collect::<anyhow::Result<Vec<_>>>()?;
+    let column = |index: usize| each.iter().map(move |figures| figures[index]);
+    let ([acknowledged, counted, fallbacks], [slowest, outage]) = (
+        [0, 1, 2].map(|index| column(index).sum::<u64>()),
+        [3, 4].map(|index| column(index).max().unwrap_or(0)),
+    );
+    println!("{acknowledged} {counted} {fallbacks} {slowest} {outage}");
+    Ok(())
+}

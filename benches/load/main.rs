@@ -15,6 +15,9 @@ enum Load {
     Redis { url: String },
     /// Hits allowed when four clients with a synced limit of 100,000 each send 20,000 a second
     Synced { url: String, interval_ms: u64 },
+    /// Hits acknowledged, hits counted, fallbacks, and the slowest call and longest outage in milliseconds, at
+    /// 10,000 hits a second until standard input ends
+    Steady { url: String },
     /// An HTTP backend that answers at once
     Backend { address: SocketAddr },
     /// The median and 99th percentile latency in microseconds, at a steady 5,000 requests a second
@@ -27,6 +30,7 @@ async fn main() -> anyhow::Result<()> {
         Load::Tollgate { url } => client::tollgate(&url).await,
         Load::Redis { url } => client::redis(&url).await,
         Load::Synced { url, interval_ms } => client::synced(&url, interval_ms).await,
+        Load::Steady { url } => client::steady(&url).await,
         Load::Backend { address } => http::backend(address).await,
         Load::Http { address } => http::steady(address),
     }

@@ -1,7 +1,9 @@
 //! The `tollgate` command: flags, logging and wiring.
 
+mod cluster;
 mod flags;
 mod gateway;
+mod joining;
 mod machine;
 mod monitoring;
 mod rules;
@@ -29,12 +31,15 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run a node
-    Serve(serve::Flags),
+    Serve(Box<serve::Flags>),
     /// Limit HTTP requests, as a reverse proxy or a forward-auth server
     Gateway(gateway::Flags),
     /// Work with a rules file
     #[command(subcommand)]
     Rules(rules::Command),
+    /// Look at a cluster
+    #[command(subcommand)]
+    Cluster(cluster::Command),
 }
 
 fn main() -> ExitCode {
@@ -50,9 +55,10 @@ fn main() -> ExitCode {
         .log_internal_errors(false)
         .init();
     let outcome = match cli.command {
-        Command::Serve(flags) => serve::run(flags),
+        Command::Serve(flags) => serve::run(*flags),
         Command::Gateway(flags) => gateway::run(flags),
         Command::Rules(command) => rules::run(command),
+        Command::Cluster(command) => cluster::run(command),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

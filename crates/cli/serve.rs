@@ -11,6 +11,7 @@ use clap::value_parser;
 use tokio::task::spawn_blocking;
 use tollgate_node::{Config, Monitor, Node, TlsFiles};
 
+use crate::joining::ClusterFlags;
 use crate::{flags, machine, monitoring, signals};
 
 #[derive(clap::Args)]
@@ -48,12 +49,17 @@ pub(crate) struct Flags {
     /// The certificate's PEM private key
     #[arg(long, env = "TOLLGATE_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
+    /// Trust the PEM certificates in this file in peers, in place of the system's
+    #[arg(long, env = "TOLLGATE_TLS_CA", value_name = "FILE", requires = "tls_cert")]
+    tls_ca: Option<PathBuf>,
     /// Serve /metrics, /healthz and /readyz on this host:port
     #[arg(long, env = "TOLLGATE_METRICS", value_name = "ADDR", value_parser = flags::address)]
     metrics: Option<SocketAddr>,
     /// Start time at 0 and move it only by RL.CLOCK SET, to test limits without waiting
     #[arg(long, env = "TOLLGATE_MANUAL_CLOCK", value_parser = BoolishValueParser::new())]
     manual_clock: bool,
+    #[command(flatten)]
+    cluster: ClusterFlags,
 }
 
 impl Flags {
@@ -74,8 +80,10 @@ impl Flags {
             "the password must have 1 to 4096 bytes"
         );
         config.protected_mode = !self.no_protected_mode;
-        config.tls = self.tls_cert.zip(self.tls_key).map(|(cert, key)| TlsFiles { cert, key });
+        config.tls =
+            self.tls_cert.zip(self.tls_key).map(|(cert, key)| TlsFiles { cert, key, ca: self.tls_ca });
         config.manual_clock = self.manual_clock;
+        config.cluster = self.cluster.into_config()?;
         Ok(config)
     }
 }

@@ -112,8 +112,7 @@ def limits_apply(setup: Setup, headers_when_allowed: bool = True) -> None:
     assert (headers["X-RateLimit-Limit"], headers["X-RateLimit-Remaining"]) == ("2", "0")
     assert 3500 < int(headers["Retry-After"]) <= 3600 and int(headers["X-RateLimit-Reset"]) > 1e9
     assert [setup.ask("GET", "/api/a.html", X_Api_Key=key)[0] for key in "aaaab"] == [200, 200, 200, 429, 200]
-    setup.node.process.kill()
-    setup.node.process.wait()
+    setup.node.kill()
     status, headers, _ = setup.ask("GET", "/strict")
     assert (status, headers["Retry-After"]) == (503, "1")
     assert setup.ask("GET", "/api/b", X_Api_Key="c")[0] == 200
@@ -128,8 +127,7 @@ def check_nginx_keeps_its_policy_when_the_gateway_is_down() -> None:
     down = "location @tollgate_down {\n        return "
     for answer, expected in [(204, 200), (503, 503)]:
         with running("nginx.conf", nginx, "--deny-status", "403", edit=(f"{down}204", f"{down}{answer}")) as setup:
-            setup.gateway.process.kill()
-            setup.gateway.process.wait()
+            setup.gateway.kill()
             assert setup.ask("POST", "/login")[0] == expected
 
 

@@ -75,6 +75,13 @@ class Server:
             print(f"output of {self.process.args!r}:\n{self.output()[-3000:]}")
         self.log.close()
 
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def info(self, field: str) -> str:
+        return str(dict(line.split(":", 1) for line in self.call("INFO").splitlines() if ":" in line)[field])
+
     def url(self) -> str:
         return f"redis://127.0.0.1:{self.port}"
 

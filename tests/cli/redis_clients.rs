@@ -111,3 +111,20 @@ fn the_manual_names_every_command() {
         assert!(include_str!("../../docs/commands.md").contains(name), "docs/commands.md lacks {name}");
     }
 }
+
+#[test]
+#[ignore = "scripts/interop runs it, with a cluster's node at STORE, until the key `stop` exists"]
+fn the_redis_crates_cluster_client_counts_exactly() {
+    let client = redis::cluster::ClusterClient::new([std::env::var("STORE").unwrap()]).unwrap();
+    let mut conn = client.get_connection().unwrap();
+    for round in 1.. {
+        for key in 0..50 {
+            let hit =
+                redis::cmd("RL.HIT").arg(format!("redis-rs:{key}")).arg(&["log", "1000000", "1h"]).clone();
+            assert_eq!(hit.query::<[i64; 6]>(&mut conn).unwrap()[2], 1_000_000 - round);
+        }
+        if conn.exists("stop").unwrap() {
+            break;
+        }
+    }
+}

@@ -4,7 +4,7 @@ use std::io;
 
 use bytes::{Buf, BytesMut};
 use redis_protocol::resp2::decode::decode;
-use redis_protocol::resp2::types::OwnedFrame;
+use redis_protocol::resp2::types::{OwnedFrame, Resp2Frame};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tollgate_protocol::encode_command;
@@ -43,6 +43,26 @@ pub(crate) fn take_reply(input: &mut BytesMut) -> io::Result<Option<OwnedFrame>>
     }
 }
 
+/// Sends one command on a connection that has no other under way.
+pub(crate) async fn ask(stream: &mut Box<dyn Stream>, command: &[&[u8]]) -> Result<OwnedFrame, DialError> {
+    stream.write_all(&encode_command(command)).await?;
+    stream.flush().await?;
+    let mut input = BytesMut::new();
+    loop {
+        match take_reply(&mut input).map_err(|error| DialError::Refused(error.to_string()))? {
+            Some(OwnedFrame::Error(full)) if full.contains("max number of clients") => {
+                return Err(io::Error::other(full).into());
+            }
+            Some(OwnedFrame::Error(refusal)) => return Err(DialError::Refused(refusal)),
+            Some(reply) => return Ok(reply),
+            None if stream.read_buf(&mut input).await? == 0 => {
+                return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
+            }
+            None => {}
+        }
+    }
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Dialer {
     #[cfg(feature = "tls")]
@@ -50,28 +70,16 @@ pub(crate) struct Dialer {
 }
 
 impl Dialer {
-    pub(crate) async fn dial(&self, endpoint: &Endpoint) -> Result<Box<dyn Stream>, DialError> {
+    /// Gives the connection, and whether the node is in a cluster.
+    pub(crate) async fn dial(&self, endpoint: &Endpoint) -> Result<(Box<dyn Stream>, bool), DialError> {
         let mut stream = self.open(endpoint).await?;
         let hello = match &endpoint.password {
-            Some(password) => encode_command(&[b"HELLO", b"2", b"AUTH", b"default", password]),
-            None => encode_command(&[b"HELLO", b"2"]),
+            Some(password) => ask(&mut stream, &[b"HELLO", b"2", b"AUTH", b"default", password]).await?,
+            None => ask(&mut stream, &[b"HELLO", b"2"]).await?,
         };
-        stream.write_all(&hello).await?;
-        stream.flush().await?;
-        let mut input = BytesMut::new();
-        loop {
-            match take_reply(&mut input).map_err(|error| DialError::Refused(error.to_string()))? {
-                Some(OwnedFrame::Error(full)) if full.contains("max number of clients") => {
-                    return Err(io::Error::other(full).into());
-                }
-                Some(OwnedFrame::Error(refusal)) => return Err(DialError::Refused(refusal)),
-                Some(_) => return Ok(stream),
-                None if stream.read_buf(&mut input).await? == 0 => {
-                    return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
-                }
-                None => {}
-            }
-        }
+        let is_cluster =
+            |pair: &[OwnedFrame]| pair.iter().map(Resp2Frame::as_str).eq([Some("mode"), Some("cluster")]);
+        Ok((stream, matches!(hello, OwnedFrame::Array(fields) if fields.chunks(2).any(is_cluster))))
     }
 
     async fn open(&self, endpoint: &Endpoint) -> Result<Box<dyn Stream>, DialError> {

@@ -49,6 +49,12 @@ impl Endpoint {
         Ok(Endpoint { host, port, tls, password })
     }
 
+    /// Another node of the same cluster, from the `host:port` that a node gives for it.
+    pub(crate) fn sibling(&self, address: &str) -> Option<Endpoint> {
+        let (host, port) = address.rsplit_once(':')?;
+        Some(Endpoint { host: host.into(), port: port.parse().ok()?, ..self.clone() })
+    }
+
     /// The node's name on the ring and in messages.
     pub(crate) fn name(&self) -> String {
         format!("{}:{}", self.host, self.port)

@@ -19,6 +19,7 @@
 
 mod admin;
 mod builder;
+mod cluster;
 mod decision;
 mod denials;
 mod dial;

@@ -55,8 +55,8 @@ pub(crate) struct Inner {
 }
 
 impl Limiter {
-    /// A limiter over one node, or over several that it spreads keys across in the same way whatever
-    /// their order.
+    /// A limiter over one node; over several, which it spreads keys across in the same way whatever
+    /// their order; or over a cluster, which it follows from any one of its nodes.
     ///
     /// A URL is `redis://[:password@]host:port`, or `rediss://…` for TLS. Connections are made in the
     /// background, on the current tokio runtime, so a node that is down is no error here.

@@ -23,7 +23,7 @@ use crate::flight::{Call, Failure, Flight, MAX_CALLS, Reply};
 /// A node that owes a reply and is silent for this long, or for twice the deadline, is frozen.
 const MIN_SILENCE: Duration = Duration::from_millis(250);
 const DIAL_TIMEOUT: Duration = Duration::from_secs(2);
-const BACKOFF: (Duration, Duration) = (Duration::from_millis(50), Duration::from_secs(1));
+const BACKOFF: (Duration, Duration) = (Duration::from_millis(50), Duration::from_millis(500));
 
 /// What is the same for all of a limiter's links.
 pub(crate) struct Settings {
@@ -36,6 +36,8 @@ pub(crate) struct Settings {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Event {
     Up,
+    /// Up, and the node is in a cluster.
+    Clustered,
     Down,
 }
 
@@ -90,11 +92,11 @@ impl<N: Fn(Event)> Driver<N> {
             let dial = timeout(DIAL_TIMEOUT.max(self.settings.timeout), dialer.dial(&endpoint));
             let (dialed, waiting) = self.meanwhile(dial).await;
             match dialed.unwrap_or_else(|elapsed| Err(io::Error::from(elapsed).into())) {
-                Ok(stream) => {
+                Ok((stream, is_clustered)) => {
                     if self.breaker.take().is_some() {
                         tracing::info!(node = endpoint.name(), "store node is back");
                     }
-                    (self.notify)(Event::Up);
+                    (self.notify)(if is_clustered { Event::Clustered } else { Event::Up });
                     let since = Instant::now();
                     let Err(error) = self.serve(stream, waiting).await;
                     if error.kind() == io::ErrorKind::TimedOut {

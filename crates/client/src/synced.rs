@@ -72,7 +72,12 @@ impl Synced {
                 let account = Account { balances: Vec::new(), settled: Instant::now(), idle_intervals: 0 };
                 let ledger = Arc::new(Ledger { account: account.into(), settling: Default::default() });
                 synced.len.fetch_add(1, Relaxed);
-                remote.router.runtime().spawn(keep(Arc::downgrade(remote), name, ledger.clone(), interval));
+                remote.router.settings.runtime.spawn(keep(
+                    Arc::downgrade(remote),
+                    name,
+                    ledger.clone(),
+                    interval,
+                ));
                 ledger
             });
         }

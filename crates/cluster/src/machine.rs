@@ -117,6 +117,8 @@ pub struct Machine {
     unleased_since: Option<BTreeMap<Boot, u64>>,
     leases: BTreeMap<String, Boot>,
     wants_to_leave: bool,
+    /// The epoch at which it would rather go to the back of the joiners.
+    yields_at: Option<u64>,
     /// Its own phase in the last topology that had it.
     last_phase: Option<Phase>,
     actions: VecDeque<Action>,
@@ -138,6 +140,7 @@ impl Machine {
             unleased_since: None,
             leases: BTreeMap::new(),
             wants_to_leave: false,
+            yields_at: None,
             last_phase: None,
             actions: VecDeque::new(),
             version: 0,
@@ -203,10 +206,14 @@ impl Machine {
         }
     }
 
-    /// Whether a snapshot's records in a slot are merged in. One that is awaited takes them too early,
-    /// which is why [`Message::Offered`] goes unanswered until the hand-overs are done.
-    pub fn merges(&self, slot: usize) -> bool {
+    /// Whether it serves a slot. Only then may it merge in a snapshot's records.
+    pub fn serves(&self, slot: usize) -> bool {
         self.slots[slot] == Slot::Serving
+    }
+
+    /// Whether any slot is on its way to or from this node. An offer must wait until none is.
+    pub fn is_handing_over(&self) -> bool {
+        self.hand_over_until.is_some()
     }
 
     /// Whether it serves its slots and their followers have caught up.
@@ -236,6 +243,11 @@ impl Machine {
     /// Asks it to hand its slots over and leave.
     pub fn leave(&mut self) {
         self.wants_to_leave = true;
+    }
+
+    /// Lets other joiners go first.
+    pub fn yield_turn(&mut self) {
+        self.yields_at = Some(self.topology.epoch);
     }
 
     /// Takes a topology from etcd or from a peer, if it is newer.

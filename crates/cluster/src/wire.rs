@@ -34,7 +34,7 @@ pub enum Control {
     /// From the node that was dialled.
     Reply(Reply),
     /// Is sent back as it is, which measures the follower's lag.
-    Echo(u64),
+    Echo,
 }
 
 /// One frame, after its length.
@@ -103,7 +103,7 @@ mod tests {
             (Control::Message(Message::End(vec![1, 128])), b"\0\0\x02\x02\x01\x80\x01"),
             (Control::Message(Message::Offered(9)), b"\0\0\x05\x09"),
             (Control::Reply(Reply::Merged(9)), b"\0\x01\x02\x09"),
-            (Control::Echo(9), b"\0\x02\x09"),
+            (Control::Echo, b"\0\x02"),
         ] {
             assert_eq!(control.encode(), [&(body.len() as u32).to_le_bytes(), body].concat());
             assert_eq!(Frame::parse(body), Some(Frame::Control(control)));

@@ -7,6 +7,7 @@ mod glob;
 mod info;
 mod keys;
 mod limits;
+mod routing;
 mod server;
 mod spec;
 mod table;
@@ -22,6 +23,7 @@ use self::spec::{Command, Flags, Run};
 pub(crate) use self::transaction::Transaction;
 use crate::batch::Batch;
 use crate::clients::Seat;
+use crate::cluster::View;
 use crate::session::{Next, Settings};
 use crate::shared::Shared;
 
@@ -40,6 +42,7 @@ type Outcome = Result<(), Refusal>;
 pub(crate) struct Call<'a> {
     pub(crate) node: &'a Shared,
     pub(crate) seat: &'a Seat,
+    pub(crate) view: Option<&'a View>,
     pub(crate) settings: &'a mut Settings,
     pub(crate) batch: &'a mut Batch,
     pub(crate) out: &'a mut Replies,
@@ -52,7 +55,8 @@ impl Call<'_> {
     #[inline]
     pub(crate) fn dispatch(&mut self, args: Args, raw: &[u8]) {
         let outcome = match self.admit(args) {
-            Ok(command) => match &mut self.settings.transaction {
+            Ok(None) => return,
+            Ok(Some(command)) => match &mut self.settings.transaction {
                 Some(transaction) if !command.flags.has(Flags::UNQUEUED) => transaction
                     .queue(&self.node.store, command, args, raw)
                     .map(|()| self.out.simple("QUEUED")),
@@ -88,13 +92,14 @@ impl Call<'_> {
         self.out.error(message);
     }
 
+    /// The command, unless it has to be held.
     #[inline]
-    fn admit(&self, args: Args) -> Result<&'static Command, Refusal> {
+    fn admit(&mut self, args: Args) -> Result<Option<&'static Command>, Refusal> {
         let command = resolve(args)?;
         if !self.settings.authenticated && !command.flags.has(Flags::NO_AUTH) {
             return Err(Refusal("NOAUTH Authentication required.".into()));
         }
-        Ok(command)
+        Ok(self.route(command, args)?.then_some(command))
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use crate::TlsFiles;
+use crate::{ClusterConfig, TlsFiles};
 
 /// How a node is set up. The default is one thread on a free loopback port.
 #[non_exhaustive]
@@ -27,6 +27,8 @@ pub struct Config {
     pub protected_mode: bool,
     /// With these, the port speaks only TLS.
     pub tls: Option<TlsFiles>,
+    /// The cluster to join, if any.
+    pub cluster: Option<ClusterConfig>,
 }
 
 impl Default for Config {
@@ -41,6 +43,7 @@ impl Default for Config {
             password: None,
             protected_mode: true,
             tls: None,
+            cluster: None,
         }
     }
 }

@@ -3,15 +3,18 @@
 use std::future::poll_fn;
 use std::io;
 use std::pin::Pin;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use bytes::{Buf, BytesMut};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadBuf};
 use tokio::time::{Sleep, sleep, timeout};
+use tollgate_cluster::Boot;
 
 use crate::clients::Seat;
+use crate::cluster::Stream;
 use crate::outbox::Outbox;
 use crate::session::{Next, Session};
 use crate::worker::{Desk, READ_BYTES};
@@ -37,11 +40,16 @@ pub(crate) struct Connection<'a, S> {
     outbox: Outbox,
     stall: Option<Pin<Box<Sleep>>>,
     login: Option<Pin<Box<Sleep>>>,
-    /// This connection's share of the node's buffered bytes.
-    counted_bytes: usize,
+    share: Share<'a>,
 }
 
-impl<'a, S: AsyncRead + AsyncWrite + Unpin> Connection<'a, S> {
+/// A connection's share of the node's buffered bytes.
+struct Share<'a> {
+    total: &'a AtomicUsize,
+    bytes: usize,
+}
+
+impl<'a, S: Stream + 'static> Connection<'a, S> {
     pub(crate) fn new(stream: S, seat: &'a Seat) -> Self {
         let (session, input, outbox) = (Session::new(seat), BytesMut::new(), Outbox::default());
         let login = (!session.is_authenticated()).then(|| Box::pin(sleep(HANDSHAKE)));
@@ -54,7 +62,7 @@ impl<'a, S: AsyncRead + AsyncWrite + Unpin> Connection<'a, S> {
             outbox,
             stall: None,
             login,
-            counted_bytes: 0,
+            share: Share { total: &seat.node.buffered_bytes, bytes: 0 },
         }
     }
 
@@ -64,6 +72,8 @@ impl<'a, S: AsyncRead + AsyncWrite + Unpin> Connection<'a, S> {
             match poll_fn(|cx| self.poll_turns(cx)).await? {
                 Next::Wait(reply) => self.outbox.push(&reply.await),
                 Next::Read | Next::Resume => tokio::task::yield_now().await,
+                Next::Hold(rerouted) => rerouted.await,
+                Next::Link(peer) => return self.into_link(peer),
                 Next::Close => return self.close().await,
             }
         }
@@ -107,19 +117,19 @@ impl<'a, S: AsyncRead + AsyncWrite + Unpin> Connection<'a, S> {
 
     /// Runs the requests in the input and the `read` bytes on the desk, and sends their replies.
     fn turn(&mut self, cx: &mut Context, desk: &mut Desk, read: usize) -> io::Result<Next> {
-        let Desk { input, replies, batch, latency } = desk;
+        let Desk { input, replies, batch, view, latency } = desk;
         let started = Instant::now();
         let fresh = &input[..read];
         replies.bytes.clear();
         let mut next;
         if self.input.is_empty() {
             let used;
-            (used, next) = self.session.run(self.seat, fresh, batch, replies);
+            (used, next) = self.session.run(self.seat, fresh, view.as_deref(), batch, replies);
             self.input.extend_from_slice(&fresh[used..]);
         } else {
             self.input.extend_from_slice(fresh);
             let used;
-            (used, next) = self.session.run(self.seat, &self.input, batch, replies);
+            (used, next) = self.session.run(self.seat, &self.input, view.as_deref(), batch, replies);
             self.input.advance(used);
             if used > 0 && matches!(next, Next::Read) {
                 // A small remainder must not keep the buffer of a large request alive.
@@ -161,11 +171,7 @@ impl<'a, S: AsyncRead + AsyncWrite + Unpin> Connection<'a, S> {
 
     #[inline]
     fn count_bytes(&mut self) {
-        let bytes = self.input.len() + self.outbox.bytes() + self.session.held_bytes();
-        if bytes != self.counted_bytes {
-            self.seat.node.buffered_bytes.fetch_add(bytes.wrapping_sub(self.counted_bytes), Relaxed);
-            self.counted_bytes = bytes;
-        }
+        self.share.set(self.input.len() + self.outbox.bytes() + self.session.held_bytes());
     }
 
     /// Waits, but not for ever if there are replies that the client is not taking.
@@ -177,6 +183,15 @@ impl<'a, S: AsyncRead + AsyncWrite + Unpin> Connection<'a, S> {
         ready!(self.stall.get_or_insert_with(|| Box::pin(sleep(STALL))).as_mut().poll(cx));
         tracing::warn!(peer = %self.seat.client.peer, "closing a connection that does not read its replies");
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
+    }
+
+    /// A peer sends nothing more until it has read its greeting, so the buffers must be empty.
+    fn into_link(self, peer: Boot) -> io::Result<()> {
+        let cluster =
+            self.seat.node.cluster.as_ref().filter(|_| self.input.is_empty() && self.outbox.is_empty());
+        cluster
+            .and_then(|cluster| cluster.arrivals.send((peer, Box::new(self.stream))).ok())
+            .ok_or(io::ErrorKind::InvalidData.into())
     }
 
     async fn close(mut self) -> io::Result<()> {
@@ -207,8 +222,18 @@ impl<'a, S: AsyncRead + AsyncWrite + Unpin> Connection<'a, S> {
     }
 }
 
-impl<S> Drop for Connection<'_, S> {
+impl Share<'_> {
+    #[inline]
+    fn set(&mut self, bytes: usize) {
+        if bytes != self.bytes {
+            self.total.fetch_add(bytes.wrapping_sub(self.bytes), Relaxed);
+            self.bytes = bytes;
+        }
+    }
+}
+
+impl Drop for Share<'_> {
     fn drop(&mut self) {
-        self.seat.node.buffered_bytes.fetch_sub(self.counted_bytes, Relaxed);
+        self.set(0);
     }
 }

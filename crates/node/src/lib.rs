@@ -7,6 +7,7 @@
 
 mod batch;
 mod clients;
+mod cluster;
 mod commands;
 mod config;
 mod connection;
@@ -22,6 +23,7 @@ mod tally;
 mod telemetry;
 mod worker;
 
+pub use crate::cluster::ClusterConfig;
 pub use crate::config::Config;
 pub use crate::listener::bind;
 pub use crate::node::{Error, Monitor, Node};

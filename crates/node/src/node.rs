@@ -8,8 +8,11 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use tokio::task::JoinHandle;
+use tollgate_cluster::etcd;
+use tollgate_protocol::{SLOTS, slot_of};
 use tollgate_store::{Clock, Store, Sweeper};
 
+use crate::cluster::{Cluster, ClusterThread};
 use crate::data_dir::{DataDir, Saver, SaverThread};
 use crate::shared::Shared;
 use crate::worker::{Worker, WorkerThread};
@@ -43,12 +46,25 @@ pub enum Error {
     /// A snapshot cannot be written.
     #[error("cannot save a snapshot in {0}: {1}")]
     Save(PathBuf, io::Error),
+    /// etcd cannot be reached or used.
+    #[error(transparent)]
+    Etcd(#[from] etcd::Error),
+    /// The address for clients and peers does not lead to this node.
+    #[error("cannot advertise {0}: {1}; give --advertise a host:port that leads to this node")]
+    Advertise(String, String),
+    /// A live member has this node's name.
+    #[error("the name {0} is in use by a live node of this cluster; give another with --node-name")]
+    NameTaken(String),
+    /// A member turns this node away.
+    #[error("cannot join {0}: {1}")]
+    Join(String, String),
 }
 
 /// A running node. Dropping it ends it at once, as a crash would.
 pub struct Node {
     shared: Arc<Shared>,
     acceptor: JoinHandle<()>,
+    cluster: Option<ClusterThread>,
     threads: Vec<WorkerThread>,
     saver: Option<SaverThread>,
     _sweeper: Sweeper,
@@ -60,14 +76,27 @@ impl Node {
         let socket = listener::bind(config.address).map_err(|error| Error::Listen(config.address, error))?;
         let listen_error = |error| Error::Listen(config.address, error);
         let address = socket.local_addr().map_err(listen_error)?;
-        let store = Arc::new(Store::new(config.max_memory));
+        let joining = config.cluster.take();
+        let (arrivals, arrived) = tokio::sync::mpsc::unbounded_channel();
+        let cluster = joining.as_ref().map(|joining| Cluster {
+            name: joining.name.clone(),
+            status: Default::default(),
+            rerouted: Default::default(),
+            arrivals,
+        });
+        let store = Arc::new(match cluster {
+            Some(_) => Store::tracking(config.max_memory, SLOTS, slot_of),
+            None => Store::new(config.max_memory),
+        });
         let clock = Arc::new(if config.manual_clock { Clock::manual() } else { Clock::system() });
         let tls = config.tls.as_ref().map(TlsFiles::acceptor).transpose()?;
         let data_dir = config.data_dir.as_ref().map(|path| DataDir::open(path, store.clone(), clock.clone()));
         let (saver, saver_thread) =
             data_dir.transpose()?.map(Saver::start).transpose().map_err(Error::Thread)?.unzip();
         let sweeper = Sweeper::start(store.clone(), clock.clone()).map_err(Error::Thread)?;
-        let workers = (0..config.threads.get()).map(Worker::start).collect::<io::Result<Vec<_>>>();
+        let workers = (0..config.threads.get())
+            .map(|number| Worker::start(number, cluster.is_some()))
+            .collect::<io::Result<Vec<_>>>();
         let (workers, threads): (Vec<_>, _) = workers.map_err(Error::Thread)?.into_iter().unzip();
         let runtime = workers[0].runtime.clone();
         let socket = {
@@ -77,7 +106,8 @@ impl Node {
         config.address = address;
         let shared = Arc::new(Shared {
             config,
-            id: (0..40).map(|_| fastrand::digit(16)).collect(),
+            lone_id: fastrand::u64(..),
+            cluster,
             saver,
             most_hit: Default::default(),
             most_denied: Default::default(),
@@ -91,7 +121,9 @@ impl Node {
         });
         let acceptor = runtime.spawn(listener::accept(socket, tls, shared.clone()));
         runtime.spawn(telemetry::report_evictions(shared.clone()));
-        Ok(Node { shared, acceptor, threads, saver: saver_thread, _sweeper: sweeper })
+        let cluster =
+            joining.map(|joining| ClusterThread::start(shared.clone(), joining, arrived)).transpose()?;
+        Ok(Node { shared, acceptor, cluster, threads, saver: saver_thread, _sweeper: sweeper })
     }
 
     /// Where the node listens.
@@ -104,17 +136,21 @@ impl Node {
         Monitor(Arc::downgrade(&self.shared))
     }
 
-    /// Answers what has been read, saves a snapshot if there is a data folder, and ends the node.
-    pub fn stop(self) -> Result<(), Error> {
+    /// Hands its slots over if it is in a cluster, answers what has been read, saves a snapshot if there
+    /// is a data folder, and ends the node.
+    pub fn stop(mut self) -> Result<(), Error> {
+        self.cluster.iter_mut().for_each(ClusterThread::leave);
         self.acceptor.abort();
         self.shared.stopping.store(true, SeqCst);
         self.shared.clients.wake_all();
+        self.shared.cluster.iter().for_each(|cluster| cluster.rerouted.send_replace(()));
         let deadline = Instant::now() + DRAIN;
         while self.shared.clients.len() > 0 && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(2));
         }
         // No hit may be acknowledged once the last snapshot has begun.
         drop(self.threads);
+        self.cluster.into_iter().for_each(ClusterThread::end);
         self.saver.map_or(Ok(()), SaverThread::save_and_stop)
     }
 }
@@ -126,7 +162,9 @@ pub struct Monitor(Weak<Shared>);
 impl Monitor {
     /// Whether the node should be sent traffic.
     pub fn is_ready(&self) -> bool {
-        self.0.upgrade().is_some_and(|node| !node.stopping.load(SeqCst))
+        self.0.upgrade().is_some_and(|node| {
+            !node.stopping.load(SeqCst) && node.cluster_status().is_none_or(|status| status.ready)
+        })
     }
 
     /// Brings the node's figures in the `metrics` registry up to date.

@@ -7,7 +7,8 @@ use aws_lc_rs::constant_time::verify_slices_are_equal;
 use aws_lc_rs::digest::{SHA256, digest};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use tokio_rustls::TlsAcceptor;
+use tokio_rustls::{TlsAcceptor, TlsConnector};
+use tollgate_protocol::tls;
 
 use crate::Error;
 
@@ -24,6 +25,8 @@ pub struct TlsFiles {
     pub cert: PathBuf,
     /// Its private key.
     pub key: PathBuf,
+    /// What to trust in peers besides this very certificate, in place of the system's.
+    pub ca: Option<PathBuf>,
 }
 
 fn unusable<E: ToString>(what: &'static str, path: &Path) -> impl Fn(E) -> Error {
@@ -31,14 +34,24 @@ fn unusable<E: ToString>(what: &'static str, path: &Path) -> impl Fn(E) -> Error
 }
 
 impl TlsFiles {
-    pub(crate) fn acceptor(&self) -> Result<TlsAcceptor, Error> {
+    /// The certificate chain and its key.
+    pub fn read(&self) -> Result<(Vec<CertificateDer<'static>>, PrivateKeyDer<'static>), Error> {
         let chain =
             CertificateDer::pem_file_iter(&self.cert).and_then(Iterator::collect::<Result<Vec<_>, _>>);
         let chain = chain.map_err(unusable("certificate", &self.cert))?;
         if chain.is_empty() {
             return Err(unusable("certificate", &self.cert)("it holds no PEM certificate"));
         }
-        let key = PrivateKeyDer::from_pem_file(&self.key).map_err(unusable("private key", &self.key))?;
+        Ok((chain, PrivateKeyDer::from_pem_file(&self.key).map_err(unusable("private key", &self.key))?))
+    }
+
+    pub(crate) fn connector(&self) -> Result<TlsConnector, Error> {
+        let config = tls::peer_config(self.read()?.0.swap_remove(0), self.ca.as_deref());
+        Ok(Arc::new(config.map_err(unusable("certificate", self.ca.as_ref().unwrap_or(&self.cert)))?).into())
+    }
+
+    pub(crate) fn acceptor(&self) -> Result<TlsAcceptor, Error> {
+        let (chain, key) = self.read()?;
         let config =
             rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
         let config = config.with_safe_default_protocol_versions().expect("the provider supports them");

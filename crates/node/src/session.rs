@@ -2,10 +2,12 @@
 
 use std::pin::Pin;
 
+use tollgate_cluster::Boot;
 use tollgate_protocol::{MAX_REQUEST_BYTES, Replies, Scanner, Version};
 
 use crate::batch::Batch;
 use crate::clients::Seat;
+use crate::cluster::View;
 use crate::commands::{Call, Transaction};
 
 /// A turn ends once it has this much to send, however much input is left.
@@ -24,6 +26,10 @@ pub(crate) enum Next {
     Resume,
     /// Waits, sends the bytes that this gives, and resumes.
     Wait(Pin<Box<dyn Future<Output = Vec<u8>> + Send>>),
+    /// Waits, and resumes with the request that it had got to.
+    Hold(Pin<Box<dyn Future<Output = ()> + Send>>),
+    /// The connection is a link from this peer, and no longer speaks RESP.
+    Link(Boot),
     Close,
 }
 
@@ -68,12 +74,14 @@ impl Session {
         &mut self,
         seat: &Seat,
         input: &[u8],
+        view: Option<&View>,
         batch: &mut Batch,
         out: &mut Replies,
     ) -> (usize, Next) {
         let (node, settings) = (&*seat.node, &mut self.settings);
         out.version = self.version;
-        let mut call = Call { node, seat, settings, batch, out, now: node.clock.now(), next: Next::Read };
+        let mut call =
+            Call { node, seat, view, settings, batch, out, now: node.clock.now(), next: Next::Read };
         let (mut used, mut commands) = (0, 0);
         while matches!(call.next, Next::Read) {
             let (rest, Settings { authenticated, transaction }) = (&input[used..], &*call.settings);
@@ -83,6 +91,7 @@ impl Session {
                 && transaction.is_none()
                 && !self.scanner.is_midway()
                 && let Some((key, len)) = call.batch.find_repeat(rest)
+                && call.is_here(key)
             {
                 used += len;
                 commands += 1;
@@ -93,10 +102,12 @@ impl Session {
                     .scan(rest, if *authenticated { MAX_REQUEST_BYTES } else { UNAUTHENTICATED_BYTES })
                 {
                     Ok(Some((args, len))) => {
-                        used += len;
                         if !args.is_empty() {
-                            commands += 1;
                             call.dispatch(args, &rest[..len]);
+                        }
+                        if !matches!(call.next, Next::Hold(_)) {
+                            used += len;
+                            commands += u64::from(!args.is_empty());
                         }
                     }
                     Ok(None) => break,

@@ -8,14 +8,16 @@ use tollgate_store::{Clock, HotKeys, Store};
 
 use crate::Config;
 use crate::clients::Clients;
+use crate::cluster::{Cluster, Shown, Status};
 use crate::data_dir::{Saver, Saves};
 use crate::tally::{Count, Tally};
 use crate::worker::Worker;
 
 pub(crate) struct Shared {
     pub(crate) config: Config,
-    /// Forty hex digits, new at each start.
-    pub(crate) id: String,
+    /// A lone node's id, new at each start.
+    pub(crate) lone_id: u64,
+    pub(crate) cluster: Option<Cluster>,
     pub(crate) store: Arc<Store>,
     pub(crate) clock: Arc<Clock>,
     pub(crate) saver: Option<Saver>,
@@ -40,6 +42,21 @@ impl Shared {
     }
 
     pub(crate) fn mode(&self) -> &'static str {
-        "standalone"
+        if self.cluster.is_some() { "cluster" } else { "standalone" }
+    }
+
+    pub(crate) fn cluster_status(&self) -> Option<Status> {
+        self.cluster.as_ref().map(|cluster| cluster.status.lock().clone())
+    }
+
+    pub(crate) fn id(&self) -> String {
+        Shown::id_of(self.cluster_status().map_or(self.lone_id, |status| status.boot))
+    }
+
+    /// The keys that this node serves, and those that it follows.
+    pub(crate) fn key_counts(&self) -> (u64, u64) {
+        let all = self.store.stats().keys;
+        let served = self.cluster_status().map_or(all, |status| status.view.served_keys(&self.store));
+        (served, all.saturating_sub(served))
     }
 }

@@ -5,8 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use metrics::{Histogram, counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram};
+use tollgate_cluster::Phase;
 use tollgate_core::Algorithm;
 
+use crate::cluster::Status;
 use crate::shared::Shared;
 use crate::tally::Verdict;
 
@@ -30,6 +32,11 @@ fn level(name: &'static str, help: &'static str, value: u64) {
     gauge!(name).set(value as f64);
 }
 
+fn seconds(name: &'static str, help: &'static str, value: Duration) {
+    describe_gauge!(name, help);
+    gauge!(name).set(value);
+}
+
 pub(crate) fn publish(node: &Shared) {
     for algorithm in Algorithm::ALL {
         for (verdict, outcome) in
@@ -47,7 +54,9 @@ pub(crate) fn publish(node: &Shared) {
     let (stats, clients) = (node.store.stats(), &node.clients);
     total("tollgate_commands_total", "Commands received", &[], node.total(|tally| &tally.commands));
     total("tollgate_error_replies_total", "Commands refused", &[], node.total(|tally| &tally.errors));
-    level("tollgate_keys", "Keys held", stats.keys);
+    let (keys, replica_keys) = node.key_counts();
+    level("tollgate_keys", "Keys served", keys);
+    node.cluster_status().inspect(|status| publish_cluster(status, replica_keys));
     total("tollgate_expired_keys_total", "Keys reclaimed after they expired", &[], stats.expired);
     total("tollgate_evicted_keys_total", "Keys evicted at the memory cap", &[], stats.evicted);
     level("tollgate_memory_used_bytes", "Memory held by keys", node.store.bytes() as u64);
@@ -70,8 +79,26 @@ pub(crate) fn publish(node: &Shared) {
         "When a snapshot was last saved",
         saves.last_success_unix_s,
     );
-    describe_gauge!("tollgate_snapshot_duration_seconds", "How long the last snapshot took");
-    gauge!("tollgate_snapshot_duration_seconds").set(saves.last_duration);
+    seconds("tollgate_snapshot_duration_seconds", "How long the last snapshot took", saves.last_duration);
+}
+
+fn publish_cluster(status: &Status, replica_keys: u64) {
+    describe_gauge!("tollgate_cluster_phase", "1 for the phase that the node is in");
+    for phase in [Phase::Restoring, Phase::Joining, Phase::Active, Phase::Leaving].map(Phase::name) {
+        gauge!("tollgate_cluster_phase", "phase" => phase)
+            .set(u8::from(status.phase.map(Phase::name) == Some(phase)));
+    }
+    level("tollgate_cluster_epoch", "The topology's number", status.view.epoch);
+    level("tollgate_cluster_members", "Nodes in the cluster", status.view.nodes.len() as u64);
+    level("tollgate_cluster_slots", "Slots served", status.view.served_slots().count() as u64);
+    level("tollgate_cluster_replica_keys", "Keys held as a follower", replica_keys);
+    level("tollgate_cluster_etcd_up", "1 while etcd answers", status.etcd_up.into());
+    seconds("tollgate_cluster_follower_lag_seconds", "How far the slowest follower is behind", status.lag);
+    seconds(
+        "tollgate_cluster_longest_hold_seconds",
+        "The longest hand-over since the start",
+        status.longest_hold,
+    );
 }
 
 /// Logs evictions when they start, and then at most once a minute.

@@ -1,6 +1,7 @@
 //! A worker: one thread, its runtime, and the buffers that its connections take turns with.
 
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::thread::JoinHandle;
 
@@ -10,6 +11,7 @@ use tokio::sync::oneshot;
 use tollgate_protocol::Replies;
 
 use crate::batch::Batch;
+use crate::cluster::View;
 use crate::tally::Tally;
 use crate::telemetry;
 
@@ -21,6 +23,8 @@ pub(crate) struct Desk {
     pub(crate) input: Box<[u8]>,
     pub(crate) replies: Replies,
     pub(crate) batch: Batch,
+    /// In a cluster, the routes. They change only between turns.
+    pub(crate) view: Option<Arc<View>>,
     pub(crate) latency: metrics::Histogram,
 }
 
@@ -36,12 +40,13 @@ pub(crate) struct Worker {
 pub(crate) struct WorkerThread(Option<(oneshot::Sender<()>, JoinHandle<()>)>);
 
 impl Worker {
-    pub(crate) fn start(number: usize) -> io::Result<(Worker, WorkerThread)> {
+    pub(crate) fn start(number: usize, in_cluster: bool) -> io::Result<(Worker, WorkerThread)> {
         let runtime = Builder::new_current_thread().enable_all().build()?;
         let desk = Desk {
             input: vec![0; READ_BYTES].into(),
             replies: Replies::default(),
             batch: Batch::default(),
+            view: in_cluster.then(Arc::default),
             latency: telemetry::latency(),
         };
         let worker = Worker {

@@ -67,7 +67,7 @@ async fn bad_input_is_an_error(limiter: &Limiter) {
     assert_eq!(limiter.hit("crowded", request("1/h fixed")).await, Err(InvalidLimit::TooManyCounters.into()));
 }
 
-pub(crate) async fn behaves(limiter: Limiter) {
+async fn behaves(limiter: Limiter) {
     every_algorithm_allows_exactly_its_limit(&limiter).await;
     several_limits_are_all_or_nothing(&limiter).await;
     a_denial_ends_with_a_refund_a_reset_or_a_cheaper_hit(&limiter).await;
@@ -99,4 +99,10 @@ async fn over_independent_nodes_in_any_order() {
     };
     assert_eq!(exhausted(patient().connect(urls.iter().rev()).unwrap()).await, 50);
     assert!((1..50).contains(&exhausted(patient().connect(&urls[..1]).unwrap()).await));
+}
+
+#[tokio::test]
+#[ignore = "scripts/interop runs it, with a cluster's node at STORE"]
+async fn over_a_cluster() {
+    behaves(patient().connect([std::env::var("STORE").unwrap()]).unwrap()).await;
 }

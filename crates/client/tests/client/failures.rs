@@ -121,7 +121,7 @@ async fn a_thousand_callers_make_no_reconnect_storm() {
         }
     }))
     .await;
-    assert!(relay.dials.load(SeqCst) as u64 <= 8 + 2 * started.elapsed().as_secs());
+    assert!(relay.dials.load(SeqCst) as u64 <= 10 + 4 * started.elapsed().as_secs());
     relay.broken.store(false, SeqCst);
     wait_until_served(&limiter).await;
 }

@@ -6,17 +6,20 @@ use super::Machine;
 use crate::{Boot, MAX_MEMBERS, Member, Phase, Topology};
 
 /// How long a member may lack a lease before it is given up for dead. When etcd comes back from a
-/// pause, every lease lapses at once, and the living need this long to get new ones.
+/// pause, every lease lapses at once, and the living need time to get new ones.
 const GRACE_MS: u64 = 1000;
+/// Added for a node that has itself only just reached etcd, as the others may still be dialling.
+const RETURN_GRACE_MS: u64 = 2000;
 
 impl Machine {
     /// Takes etcd's list of the names that hold leases, or `None` if etcd is out of reach.
     pub fn see_leases(&mut self, leases: Option<BTreeMap<String, Boot>>, now: u64) {
         // Without a lease of its own, it is in no position to judge others.
         let leases = leases.filter(|leases| leases.get(&self.me.name) == Some(&self.me.boot));
+        let has_returned = self.unleased_since.is_none();
         self.unleased_since = leases.as_ref().map(|_| self.unleased_since.take().unwrap_or_default());
         self.leases = leases.unwrap_or_default();
-        self.note_leases(now);
+        self.note_leases(if has_returned { now + RETURN_GRACE_MS } else { now });
     }
 
     pub(super) fn note_leases(&mut self, now: u64) {
@@ -59,6 +62,7 @@ impl Machine {
                 become_(Phase::Joining)
             }
             Some(Phase::Joining) if may_switch => become_(Phase::Active),
+            Some(Phase::Joining) if self.yields_at == Some(topology.epoch) => become_(Phase::Joining),
             Some(Phase::Active) if self.wants_to_leave => become_(Phase::Leaving),
             Some(Phase::Leaving) if may_switch && is_alone => withdraw(),
             Some(Phase::Leaving) if may_switch => become_(Phase::Left),

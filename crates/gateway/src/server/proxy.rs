@@ -52,10 +52,8 @@ impl Upstream {
             .ok()
             .filter(is_origin)
             .ok_or("--upstream must be like http://host:port, with no path")?;
-        let tls = match origin.scheme_str() {
-            Some("https") => tollgate_protocol::tls::client_config(None)?,
-            _ => tollgate_protocol::tls::trusting_nobody(),
-        };
+        let tls = tollgate_protocol::tls::trusting(None, origin.scheme_str() == Some("https"))?
+            .with_no_client_auth();
         let mut connector = HttpConnector::new();
         connector.enforce_http(false);
         connector.set_nodelay(true);

@@ -1,27 +1,23 @@
 //! The `CLUSTER` commands, by which Redis Cluster's clients find each key's node.
 
+use std::borrow::Cow;
 use std::fmt::Write;
-use std::ops::RangeInclusive;
 
-use tollgate_protocol::{Args, SLOTS, slot_of};
+use tollgate_cluster::wire::VERSIONS;
+use tollgate_protocol::{Args, SLOTS, parse_whole, slot_of};
 
 use super::{Call, Outcome};
-
-/// A node, as clients are told of it.
-struct Shown {
-    id: String,
-    host: String,
-    port: u16,
-    myself: bool,
-    ranges: Vec<RangeInclusive<u16>>,
-}
+use crate::cluster::Shown;
+use crate::session::Next;
 
 /// A lone node owns every slot, at the address by which this client reached it.
-fn nodes(call: &Call) -> Vec<Shown> {
+fn nodes<'a>(call: &Call<'a>) -> Cow<'a, [Shown]> {
+    if let Some(view) = call.view {
+        return view.nodes.as_slice().into();
+    }
     let local = call.seat.client.local;
-    let (id, host, ranges) =
-        (call.node.id.clone(), local.ip().to_canonical().to_string(), vec![0..=SLOTS - 1]);
-    vec![Shown { id, host, port: local.port(), myself: true, ranges }]
+    let (id, host, ranges) = (call.node.id(), local.ip().to_canonical().to_string(), vec![0..=SLOTS - 1]);
+    vec![Shown { id, host, port: local.port(), myself: true, ranges }].into()
 }
 
 pub(super) fn slots(call: &mut Call, _: Args) -> Outcome {
@@ -48,7 +44,7 @@ pub(super) fn shards(call: &mut Call, _: Args) -> Outcome {
     let nodes = nodes(call);
     let out = &mut *call.out;
     out.array(nodes.len());
-    for node in nodes {
+    for node in nodes.iter() {
         out.map(2);
         out.field("slots").array(node.ranges.len() * 2);
         node.ranges.iter().flat_map(|range| [range.start(), range.end()]).for_each(|slot| out.integer(*slot));
@@ -67,10 +63,10 @@ pub(super) fn shards(call: &mut Call, _: Args) -> Outcome {
 
 pub(super) fn nodes_text(call: &mut Call, _: Args) -> Outcome {
     let mut text = String::new();
-    for Shown { id, host, port, myself, ranges } in nodes(call) {
-        let flags = if myself { "myself,master" } else { "master" };
+    for Shown { id, host, port, myself, ranges } in nodes(call).iter() {
+        let flags = if *myself { "myself,master" } else { "master" };
         let _ = write!(text, "{id} {host}:{port}@{port} {flags} - 0 0 0 connected");
-        for (start, end) in ranges.into_iter().map(RangeInclusive::into_inner) {
+        for (start, end) in ranges.iter().map(|range| (range.start(), range.end())) {
             let _ = if start == end { write!(text, " {start}") } else { write!(text, " {start}-{end}") };
         }
         text.push('\n');
@@ -81,21 +77,40 @@ pub(super) fn nodes_text(call: &mut Call, _: Args) -> Outcome {
 
 pub(super) fn info(call: &mut Call, _: Args) -> Outcome {
     let nodes = nodes(call);
+    let epoch = call.view.map_or(0, |view| view.epoch);
     let (known, size) = (nodes.len(), nodes.iter().filter(|node| !node.ranges.is_empty()).count());
     call.out.text(&format!(
         "cluster_state:ok\r\ncluster_slots_assigned:{SLOTS}\r\ncluster_slots_ok:{SLOTS}\r\ncluster_slots_pfail:0\r\n\
-         cluster_slots_fail:0\r\ncluster_known_nodes:{known}\r\ncluster_size:{size}\r\ncluster_current_epoch:0\r\n\
-         cluster_my_epoch:0\r\n"
+         cluster_slots_fail:0\r\ncluster_known_nodes:{known}\r\ncluster_size:{size}\r\ncluster_current_epoch:{epoch}\r\n\
+         cluster_my_epoch:{epoch}\r\n"
     ));
     Ok(())
 }
 
 pub(super) fn my_id(call: &mut Call, _: Args) -> Outcome {
-    call.out.bulk(&call.node.id);
+    call.out.bulk(call.node.id());
     Ok(())
 }
 
 pub(super) fn key_slot(call: &mut Call, args: Args) -> Outcome {
     call.out.integer(slot_of(&args[0]));
+    Ok(())
+}
+
+/// Greets a peer with the version to speak and this node's boot. If that is the boot that the peer
+/// asked for, the connection becomes a link.
+pub(super) fn peer(call: &mut Call, args: Args) -> Outcome {
+    let cluster = call.node.cluster.as_ref().filter(|cluster| cluster.name.as_bytes() == &args[1]);
+    let boot = cluster.ok_or("this node is not in that cluster")?.status.lock().boot;
+    let [Some(newest), Some(from), Some(to)] = [0, 2, 3].map(|index| parse_whole(&args[index])) else {
+        return Err("version, from and to must be whole numbers".into());
+    };
+    if newest < *VERSIONS.start() {
+        return Err(format!("this node speaks versions {VERSIONS:?} of the peer protocol").into());
+    }
+    call.out.bytes.extend_from_slice(format!("+{} {boot}\r\n", newest.min(*VERSIONS.end())).as_bytes());
+    if to == boot && to != 0 {
+        call.next = Next::Link(from);
+    }
     Ok(())
 }

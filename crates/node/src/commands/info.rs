@@ -3,6 +3,7 @@
 use std::fmt::{Display, Write};
 use std::sync::atomic::Ordering::Relaxed;
 
+use tollgate_cluster::Phase;
 use tollgate_protocol::Args;
 
 use super::{Call, Outcome, is};
@@ -32,6 +33,7 @@ impl Report<'_> {
 pub(super) fn info(call: &mut Call, args: Args) -> Outcome {
     let node = call.node;
     let (config, stats, saves) = (&node.config, node.store.stats(), node.saves());
+    let (keys, replica_keys) = node.key_counts();
     let buffered = node.buffered_bytes.load(Relaxed);
     let mut report = Report { text: String::new(), wanted: args };
     report.section(
@@ -41,7 +43,7 @@ pub(super) fn info(call: &mut Call, args: Args) -> Outcome {
             ("tollgate_version", &env!("CARGO_PKG_VERSION")),
             ("redis_mode", &node.mode()),
             ("process_id", &std::process::id()),
-            ("run_id", &node.id),
+            ("run_id", &node.id()),
             ("tcp_port", &config.address.port()),
             ("uptime_in_seconds", &node.started.elapsed().as_secs()),
             ("threads", &config.threads),
@@ -90,8 +92,25 @@ pub(super) fn info(call: &mut Call, args: Args) -> Outcome {
         ],
     );
     report.section("Replication", &[("role", &"master"), ("connected_slaves", &0)]);
-    report.section("Cluster", &[("cluster_enabled", &0)]);
-    report.section("Keyspace", &[("db0", &format_args!("keys={0},expires={0},avg_ttl=0", stats.keys))]);
+    match node.cluster_status() {
+        None => report.section("Cluster", &[("cluster_enabled", &0)]),
+        Some(status) => report.section(
+            "Cluster",
+            &[
+                ("cluster_enabled", &1),
+                ("node_name", &status.node_name),
+                ("node_phase", &status.phase.map_or("outside", Phase::name)),
+                ("node_ready", &u8::from(status.ready)),
+                ("served_slots", &status.view.served_slots().count()),
+                ("served_keys", &keys),
+                ("replica_keys", &replica_keys),
+                ("follower_lag_ms", &status.lag.as_millis()),
+                ("longest_hold_ms", &status.longest_hold.as_millis()),
+                ("etcd_up", &u8::from(status.etcd_up)),
+            ],
+        ),
+    }
+    report.section("Keyspace", &[("db0", &format_args!("keys={0},expires={0},avg_ttl=0", keys))]);
     call.out.text(&report.text);
     Ok(())
 }

@@ -1,9 +1,10 @@
 //! Redis's commands on keys.
 
 use tollgate_protocol::{Args, parse_whole};
-use tollgate_store::Key;
+use tollgate_store::{Key, Review};
 
 use super::{Call, Outcome, glob, is, unexpected};
+use crate::cluster::Place;
 
 const TYPE: &str = "ratelimit";
 /// The most keys that one `SCAN` sets out to look at.
@@ -43,7 +44,7 @@ pub(super) fn pttl(call: &mut Call, args: Args) -> Outcome {
 }
 
 pub(super) fn dbsize(call: &mut Call, _: Args) -> Outcome {
-    call.out.integer(call.node.store.stats().keys);
+    call.out.integer(call.node.key_counts().0);
     Ok(())
 }
 
@@ -51,7 +52,16 @@ pub(super) fn flush(call: &mut Call, args: Args) -> Outcome {
     if let Some(mode) = args.get(0).filter(|mode| !is(mode, "ASYNC") && !is(mode, "SYNC")) {
         return Err(unexpected(mode, "ASYNC or SYNC"));
     }
-    call.node.store.clear();
+    let store = &call.node.store;
+    match call.view {
+        // Only its own keys, and so that its followers hear of it.
+        Some(view) => store.atomically(None, || {
+            let review =
+                |slot, _| if view.place(slot) == Place::Here { Review::Delete } else { Review::Keep };
+            (0..store.shard_count()).for_each(|index| store.review(index, review));
+        }),
+        None => store.clear(),
+    }
     call.out.ok();
     Ok(())
 }
@@ -85,7 +95,9 @@ pub(super) fn scan(call: &mut Call, args: Args) -> Outcome {
         keys.extend(store.keys_in_shard(cursor, call.now));
         cursor += 1;
     }
-    keys.retain(|key| type_matches && pattern.as_ref().is_none_or(|pattern| pattern.is_match(key)));
+    keys.retain(|key| {
+        type_matches && call.is_here(key) && pattern.as_ref().is_none_or(|pattern| pattern.is_match(key))
+    });
     call.out.array(2);
     call.out.bulk((cursor % store.shard_count()).to_string());
     call.out.array(keys.len());

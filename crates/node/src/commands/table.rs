@@ -48,6 +48,12 @@ const SCAN: &[Arg] = &[
     Arg::new("type", Text).after("TYPE"),
 ];
 const INFO: &[Arg] = &[Arg::new("section", Text).optional().multiple()];
+const PEER: &[Arg] = &[
+    Arg::new("version", Integer),
+    Arg::new("cluster", Text),
+    Arg::new("from", Integer),
+    Arg::new("to", Integer),
+];
 const HELLO: &[Arg] = &[
     Arg::new("protover", Integer).optional(),
     Arg::new("auth", Block(&[USER, PASSWORD])).after("AUTH"),
@@ -124,6 +130,7 @@ pub(super) static COMMANDS: &[Command] = &[
         Command::new("command|info", &[COMMAND_NAMES], Now(describe::info), "Gives commands' arity and key positions."),
         Command::new("command|docs", &[COMMAND_NAMES], Now(describe::docs), "Gives commands' summaries and arguments."),
     ]),
+    Command::new("rl.peer", PEER, Now(cluster::peer), "Opens a link between the nodes of a cluster.").with(NO_MULTI),
     Command::new("cluster", &[], Container, "Says which node has which slots.").containing(&[
         Command::new("cluster|slots", &[], Now(cluster::slots), "Lists ranges of slots, with their nodes."),
         Command::new("cluster|shards", &[], Now(cluster::shards), "Lists nodes, with their slots."),

@@ -1,8 +1,9 @@
 //! `MULTI`, `EXEC` and `DISCARD`.
 
-use tollgate_protocol::{Args, MAX_REQUEST_BYTES, Scanner};
+use tollgate_protocol::{Args, MAX_REQUEST_BYTES, Scanner, slot_of};
 use tollgate_store::{KeyHash, Store};
 
+use super::routing::cross_slot;
 use super::spec::{Command, Flags};
 use super::{Call, Outcome, Refusal, resolve};
 use crate::session::MAX_UNREAD_BYTES;
@@ -17,6 +18,8 @@ pub(crate) struct Transaction {
     requests: Vec<u8>,
     len: usize,
     keys: Vec<KeyHash>,
+    /// The lowest and the highest of its keys' slots.
+    slots: Option<(u16, u16)>,
     needs_every_key: bool,
     failed: bool,
 }
@@ -47,6 +50,10 @@ impl Transaction {
             self.requests.extend_from_slice(raw);
             self.len += 1;
             self.keys.extend(command.keys_in(args).map(|key| store.key(key).hash));
+            for slot in command.keys_in(args).map(slot_of) {
+                self.slots =
+                    Some(self.slots.map_or((slot, slot), |(low, high)| (low.min(slot), high.max(slot))));
+            }
             self.needs_every_key |= command.flags.has(Flags::EVERY_KEY);
         }
         Ok(())
@@ -72,6 +79,15 @@ pub(super) fn exec(call: &mut Call, _: Args) -> Outcome {
     let transaction = call.settings.transaction.take().ok_or("EXEC without MULTI")?;
     if transaction.failed {
         return Err(Refusal("EXECABORT Transaction discarded because of previous errors.".into()));
+    }
+    match transaction.slots.filter(|_| call.view.is_some()) {
+        Some((low, high)) if low != high => return Err(cross_slot()),
+        // The slot may have moved since the commands were queued.
+        Some((slot, _)) if !call.route_slot(slot)? => {
+            call.settings.transaction = Some(transaction);
+            return Ok(());
+        }
+        _ => {}
     }
     call.out.array(transaction.len);
     let keys = (!transaction.needs_every_key).then_some(&transaction.keys[..]);

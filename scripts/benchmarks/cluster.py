@@ -1,0 +1,108 @@
+"""What joins, leaves, crashes and replicas cost."""
+
+import subprocess
+import time
+from collections.abc import Callable
+from statistics import median
+
+from harness import tools
+from harness.clusters import Cluster
+
+from . import contenders
+
+KEYS = 3_000_000
+
+
+def hit(prefix: str) -> list[str]:
+    return ["RL.HIT", f"{prefix}:__rand_int__", "token", "100", "1d"]
+
+
+def under_load(cluster: Cluster, event: Callable[[], object]) -> list[float]:
+    """Seconds until the cluster has settled, hits lost, fallbacks, the slowest call and the longest outage."""
+    command = [tools.load_generator(), "steady", cluster.nodes[0].url()]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as load:
+        time.sleep(1)
+        started = time.monotonic()
+        event()
+        cluster.settle()
+        took = time.monotonic() - started
+        time.sleep(2)
+        acknowledged, counted, *rest = map(float, load.communicate()[0].split())
+    return [took, acknowledged - counted, *rest]
+
+
+def changes(rounds: int) -> None:
+    def leave() -> None:
+        cluster.nodes[-1].process.terminate()
+        cluster.nodes[-1].process.wait()
+
+    events: dict[str, Callable[[], object]] = {
+        "a fourth node joins": lambda: cluster.start(),
+        "it leaves": leave,
+        "one of three is killed": lambda: cluster.nodes[-1].kill(),
+        "a third joins": lambda: cluster.start(),
+    }
+    results: dict[str, list[list[float]]] = {name: [] for name in events}
+    with Cluster(profile="release") as cluster:
+        contenders.fill(cluster.grow(1)[0], hit("key"), KEYS)
+        cluster.grow(2)
+        for _ in range(rounds):
+            for name, event in events.items():
+                results[name].append(under_load(cluster, event))
+        longest_hold = max(int(node.info("longest_hold_ms")) for node in cluster.nodes)
+    contenders.print_table(
+        "Changes to a cluster of 3 million keys, under 10,000 hits a second: the worst of each figure",
+        [
+            "",
+            "settled after, s",
+            "hits lost",
+            "fallbacks",
+            "slowest call, ms",
+            "longest wait for a key's next answer, ms",
+        ],
+        (
+            [name, *(f"{round(max(column, key=abs), 1):g}" for column in zip(*rows, strict=True))]
+            for name, rows in results.items()
+        ),
+    )
+    print(f"\nThe longest hold that a node measured: {longest_hold} ms")
+
+
+def replica_cost(rounds: int) -> None:
+    depths = {16: 2_000_000, 64: 4_000_000}
+    micros: dict[tuple[str, int], list[float]] = {}
+    with (
+        Cluster("--replicas", "0", profile="release") as plain,
+        Cluster("--replicas", "1", profile="release") as replicated,
+    ):
+        clusters = {"no replicas": plain, "one replica": replicated}
+        for cluster in clusters.values():
+            for _ in range(2):
+                cluster.start(core=contenders.SERVER_CORE)
+            cluster.settle()
+        # One tag, so that one node owns all the keys and the other follows it.
+        command = hit("{k}")
+        owners = {
+            name: next(node for node in it.nodes if it.call("RL.BAN", "{k}", "1s") and node.call("DBSIZE"))
+            for name, it in clusters.items()
+        }
+        for owner in owners.values():
+            contenders.load(owner, command, 1_000_000, 1_000_000, "-P", "50", "--sequential")
+        for _ in range(rounds):
+            for depth, hits in depths.items():
+                for name, cluster in clusters.items():
+                    before = sum(node.cpu_seconds() for node in cluster.nodes)
+                    contenders.load(owners[name], command, hits, 1_000_000, "-P", str(depth))
+                    time.sleep(0.2)
+                    spent = sum(node.cpu_seconds() for node in cluster.nodes) - before
+                    micros.setdefault((name, depth), []).append(spent / hits * 1e6)
+    contenders.print_table(
+        "Microseconds of CPU per decision, over both nodes of a cluster",
+        ["", *(f"depth {depth}" for depth in depths)],
+        ([name, *(f"{median(micros[name, depth]):.3g}" for depth in depths)] for name in clusters),
+    )
+
+
+def run(rounds: int) -> None:
+    changes(rounds)
+    replica_cost(rounds)
