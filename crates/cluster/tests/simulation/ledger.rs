@@ -29,6 +29,14 @@ impl Ledger {
         }
     }
 
+    /// Notes that a key is on its way to `heir`. If that fails, the tail in transit is its to lose.
+    pub(crate) fn hand_over(&mut self, key: usize, heir: Boot) {
+        if self.failures.contains_key(&heir) {
+            let last = self.writes[key].last().map_or(0, |write| write.at);
+            self.writes[key].iter_mut().rev().take_while(|write| write.at + LOSABLE_MS > last).for_each(|write| write.by = heir);
+        }
+    }
+
     /// Checks that a key's owner has its last write, or lacks only what a failure may lose.
     pub(crate) fn observe(&mut self, key: usize, value: Option<u64>) {
         while let Some(lost) = self.writes[key].pop_if(|write| write.value != value) {

@@ -237,8 +237,13 @@ impl World {
     fn serve(&mut self, node: &mut Node) {
         let is_member = self.etcd.topology.member(node.me.boot).is_some();
         for key in 0..KEYS {
-            if node.machine.route(key % SLOTS) != Route::Here {
-                continue;
+            match (node.machine.route(key % SLOTS), node.machine.owner(key % SLOTS)) {
+                (Route::Here, _) => {}
+                (Route::Hold, Some(heir)) if self.served_by[key % SLOTS] == node.me.boot => {
+                    self.ledger.hand_over(key, heir);
+                    continue;
+                }
+                _ => continue,
             }
             // Once a node that was given up for dead has a successor, what it admits must stay off the record.
             let counts = is_member || self.served_by[key % SLOTS] == node.me.boot;
