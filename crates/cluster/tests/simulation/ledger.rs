@@ -29,12 +29,14 @@ impl Ledger {
         }
     }
 
-    /// Notes that a key is on its way to `heir`. If that fails, the tail in transit is its to lose.
+    /// Notes that a key is now `heir`'s. If that fails, the last writes are its to lose, whoever took them.
     pub(crate) fn hand_over(&mut self, key: usize, heir: Boot) {
-        if self.failures.contains_key(&heir) {
-            let last = self.writes[key].last().map_or(0, |write| write.at);
-            self.writes[key].iter_mut().rev().take_while(|write| write.at + LOSABLE_MS > last).for_each(|write| write.by = heir);
-        }
+        let Some(failed_at) = self.failures.get(&heir) else { return };
+        self.writes[key]
+            .iter_mut()
+            .rev()
+            .take_while(|write| write.at + LOSABLE_MS > *failed_at)
+            .for_each(|write| write.by = heir);
     }
 
     /// Checks that a key's owner has its last write, or lacks only what a failure may lose.

@@ -239,7 +239,7 @@ impl World {
         for key in 0..KEYS {
             match (node.machine.route(key % SLOTS), node.machine.owner(key % SLOTS)) {
                 (Route::Here, _) => {}
-                (Route::Hold, Some(heir)) if self.served_by[key % SLOTS] == node.me.boot => {
+                (_, Some(heir)) if [node.me.boot, heir].contains(&self.served_by[key % SLOTS]) => {
                     self.ledger.hand_over(key, heir);
                     continue;
                 }
