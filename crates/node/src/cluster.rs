@@ -6,6 +6,7 @@ mod link;
 mod membership;
 mod outbound;
 mod outlet;
+mod pace;
 mod upkeep;
 mod view;
 

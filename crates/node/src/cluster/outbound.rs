@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::Notify;
-use tokio::task::yield_now;
 use tokio::time::sleep;
 use tollgate_cluster::wire::{Control, Frame, Purpose};
 use tollgate_cluster::{Boot, Member};
@@ -17,6 +16,7 @@ use tollgate_protocol::SLOTS;
 
 use super::driver::Driver;
 use super::link::{is_refusal, malformed, read_frame};
+use super::pace::Pace;
 
 /// A follower that is further behind than either of these gets a new link, and a whole copy.
 const MAX_QUEUED_BYTES: usize = 64 << 20;
@@ -131,6 +131,7 @@ async fn write(
     queue: &Queue,
     mut writer: impl AsyncWrite + Unpin,
 ) -> io::Result<Infallible> {
+    let mut pace = Pace::default();
     loop {
         while let Some(frames) = { queue.frames.borrow_mut().pop_front() } {
             writer.write_all(&frames).await?;
@@ -142,8 +143,8 @@ async fn write(
             (Some(index), _) if is_last(index) => driver.update(|machine, _| machine.copied(peer)),
             (Some(index), _) => {
                 let slots = driver.machine().copying(peer).cloned().unwrap_or_default();
-                driver.copy_shard(index, Purpose::Replace, peer, &slots);
                 queue.copy.set(Some(index + 1));
+                pace.step(|| driver.copy_shard(index, Purpose::Replace, peer, &slots)).await;
             }
             (None, Some((index, epoch))) if is_last(index) => {
                 queue.offer.set(None);
@@ -152,12 +153,11 @@ async fn write(
             (None, Some((index, epoch))) => {
                 let slots =
                     (0..SLOTS.into()).filter(|slot| driver.machine().owner(*slot) == Some(peer)).collect();
-                driver.copy_shard(index, Purpose::Offer, peer, &slots);
                 queue.offer.set(Some((index + 1, epoch)));
+                pace.step(|| driver.copy_shard(index, Purpose::Offer, peer, &slots)).await;
             }
             (None, None) => queue.wake.notified().await,
         }
-        yield_now().await;
     }
 }
 

@@ -3,13 +3,13 @@
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use tokio::task::yield_now;
 use tokio::time::sleep;
 use tollgate_cluster::{Machine, Phase};
 use tollgate_protocol::SLOTS;
 use tollgate_store::Review;
 
-use super::driver::Driver;
+use super::driver::{Driver, Task};
+use super::pace::Pace;
 
 /// How long changes are left to coalesce. It is most of what a crash loses, and it sets the size of
 /// the tail that a hand-over waits for.
@@ -29,6 +29,7 @@ pub(super) async fn flush(driver: Rc<Driver>) {
 
 pub(super) async fn tidy(driver: Rc<Driver>) {
     let (mut tidied, mut heard_at) = (None, Instant::now());
+    let mut _purging = None;
     loop {
         sleep(TIDY_INTERVAL).await;
         driver.update(Machine::tick);
@@ -50,7 +51,7 @@ pub(super) async fn tidy(driver: Rc<Driver>) {
         if since.elapsed() > CALM && tidied.replace(since) != Some(since) {
             // A leaver's snapshot is empty, so its keys are on no disk until their heir saves.
             driver.node.saver.iter().for_each(|saver| drop(saver.save()));
-            purge(&driver).await;
+            _purging = Some(Task::spawn(purge(driver.clone())));
         }
     }
 }
@@ -80,16 +81,17 @@ fn unheard_member(driver: &Driver) -> Option<String> {
 }
 
 /// Drops the keys of slots that this node neither serves nor follows.
-async fn purge(driver: &Driver) {
+async fn purge(driver: Rc<Driver>) {
     let store = &driver.node.store;
     if (0..SLOTS.into()).all(|slot| store.keys_in_slot(slot) == 0 || driver.machine().keeps(slot)) {
         return;
     }
-    for index in 0..store.shard_count() {
-        store.review(
-            index,
-            |slot, _| if driver.machine().keeps(slot.into()) { Review::Keep } else { Review::Drop },
+    let (mut pace, review) =
+        (
+            Pace::default(),
+            |slot: u16, _| if driver.machine().keeps(slot.into()) { Review::Keep } else { Review::Drop },
         );
-        yield_now().await;
+    for index in 0..store.shard_count() {
+        pace.step(|| store.review(index, review)).await;
     }
 }
