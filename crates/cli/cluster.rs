@@ -1,13 +1,13 @@
 //! `tollgate cluster`.
 
 use std::io::Write;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::ensure;
 use futures_util::future::join_all;
-use tollgate_client::Limiter;
-use tollgate_protocol::SLOTS;
+use tollgate_protocol::{SLOTS, info_field};
+
+use crate::store::NodeFlags;
 
 const HEADINGS: [&str; 9] =
     ["NAME", "ADDRESS", "PHASE", "READY", "SLOTS", "KEYS", "FOLLOWED", "MEMORY", "LAG"];
@@ -15,26 +15,12 @@ const HEADINGS: [&str; 9] =
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Show each node's phase, share of slots, keys, memory and follower lag
-    Status {
-        /// Any node of the cluster
-        #[arg(
-            long,
-            env = "TOLLGATE_STORE",
-            hide_env_values = true,
-            value_name = "URL",
-            default_value = "redis://127.0.0.1:6390",
-            value_delimiter = ','
-        )]
-        store: Vec<String>,
-        /// Trust the PEM certificates in this file for rediss://, in place of the system's
-        #[arg(long, env = "TOLLGATE_STORE_CA", value_name = "FILE")]
-        store_ca: Option<PathBuf>,
-    },
+    Status(NodeFlags),
 }
 
 /// A node's row, from its `INFO`.
 fn row(address: &str, info: Option<&str>) -> [String; 9] {
-    let field = |name: &str| info?.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
+    let field = |name: &str| info_field(info?, name);
     let share = field("served_slots")
         .and_then(|slots| slots.parse::<f64>().ok())
         .map(|slots| slots * 100.0 / f64::from(SLOTS));
@@ -45,7 +31,7 @@ fn row(address: &str, info: Option<&str>) -> [String; 9] {
         text("node_phase").or(Some(if info.is_some() { "lone" } else { "unreachable" }.into())),
         field("node_ready").map(|ready| if ready == "1" { "yes" } else { "no" }.into()),
         share.map(|share| format!("{share:.1}%")),
-        field("db0").and_then(|counts| Some(counts.strip_prefix("keys=")?.split(',').next()?.into())),
+        text("keys"),
         text("replica_keys"),
         text("used_memory_human"),
         field("follower_lag_ms").map(|ms| format!("{ms} ms")),
@@ -54,10 +40,8 @@ fn row(address: &str, info: Option<&str>) -> [String; 9] {
 }
 
 #[tokio::main(flavor = "current_thread")]
-pub(crate) async fn run(Command::Status { store, store_ca }: Command) -> anyhow::Result<()> {
-    let builder = store_ca
-        .into_iter()
-        .fold(Limiter::builder().timeout(Duration::from_secs(2)), |builder, file| builder.ca_file(file));
+pub(crate) async fn run(Command::Status(nodes): Command) -> anyhow::Result<()> {
+    let (builder, store) = (nodes.builder().timeout(Duration::from_secs(2)), nodes.urls_or_local());
     let lists = join_all(store.iter().map(|url| builder.ask(url, None, &[b"CLUSTER", b"NODES"]))).await;
     let first = lists.iter().position(Result::is_ok).unwrap_or(0);
     let (url, list) = (&store[first], lists[first].clone()?);

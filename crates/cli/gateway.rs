@@ -2,24 +2,26 @@
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use axum::http::StatusCode;
 use clap::value_parser;
+use tollgate_gateway::Rules;
 use tollgate_gateway::server::{Gateway, Upstream, watch_rules};
+use tollgate_gateway::service::RulesService;
 
+use crate::control::{ADMIN_TOKEN, RULES_TOKEN, token};
 use crate::store::StoreFlags;
-use crate::{flags, machine, monitoring, signals};
-
-const MAX_CONNECTIONS: usize = 50_000;
+use crate::{flags, monitoring, serving, signals};
 
 #[derive(clap::Args)]
 pub(crate) struct Flags {
-    /// The rules file, which is reloaded when it changes
-    #[arg(long, env = "TOLLGATE_RULES", value_name = "FILE")]
+    /// The rules file, which is reloaded when it changes; or the rules service's URL, with TOLLGATE_RULES_TOKEN set
+    #[arg(long, env = "TOLLGATE_RULES", hide_env_values = true, value_name = "FILE|URL")]
     rules: PathBuf,
+    /// Keep a copy of the service's rules in this file, to start from while it is down
+    #[arg(long, env = "TOLLGATE_RULES_CACHE", value_name = "FILE")]
+    rules_cache: Option<PathBuf>,
     /// The host:port to listen on
     #[arg(long, env = "TOLLGATE_LISTEN", default_value = "127.0.0.1:8390", value_name = "ADDR", value_parser = flags::address)]
     listen: SocketAddr,
@@ -36,41 +38,43 @@ pub(crate) struct Flags {
     metrics: Option<SocketAddr>,
 }
 
-/// Ready whatever the store's state, since the failure policy answers for it.
-impl monitoring::Subject for AtomicBool {
-    fn is_ready(&self) -> bool {
-        self.load(Relaxed)
+impl Flags {
+    async fn rules(&self) -> anyhow::Result<Rules> {
+        let sees_responses = self.upstream.is_some();
+        let Some(url) = self.rules.to_str().filter(|text| text.contains("://")) else {
+            ensure!(
+                self.rules_cache.is_none(),
+                "--rules-cache needs --rules to be the URL of a rules service"
+            );
+            return Ok(watch_rules(&self.rules, sees_responses)?);
+        };
+        let token = token(RULES_TOKEN)?.or(token(ADMIN_TOKEN)?);
+        let token = token.with_context(|| format!("set {RULES_TOKEN} to read from the rules service"))?;
+        let rules =
+            RulesService::new(url, &token)?.follow(self.rules_cache.as_deref(), sees_responses).await?;
+        if self.rules_cache.is_none() {
+            tracing::warn!(
+                "without --rules-cache, this gateway cannot start while the rules service is down"
+            );
+        }
+        Ok(rules)
     }
 }
 
-pub(crate) fn run(flags: Flags) -> anyhow::Result<()> {
-    let mut runtime = match std::thread::available_parallelism()?.get() {
-        1 => tokio::runtime::Builder::new_current_thread(),
-        _ => tokio::runtime::Builder::new_multi_thread(),
-    };
-    runtime.enable_all().build()?.block_on(serve(flags))
-}
-
-async fn serve(flags: Flags) -> anyhow::Result<()> {
-    let stop_requested = signals::stop_requested()?;
-    let ready = Arc::new(AtomicBool::new(false));
+pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
+    let mut stop = Box::pin(signals::stop_requested()?);
     let metrics = monitoring::Port::open(flags.metrics).await?;
     let upstream = flags.upstream.as_deref().map(Upstream::new).transpose().map_err(anyhow::Error::msg)?;
-    let rules = watch_rules(&flags.rules, upstream.is_some())?;
-    let listener = tollgate_node::bind(flags.listen).and_then(tokio::net::TcpListener::from_std);
-    let listener = listener.with_context(|| format!("cannot listen on {}", flags.listen))?;
-    // A proxied connection needs a second descriptor for the backend.
-    let max_connections = (machine::room_for_connections(1)? / 2).clamp(1, MAX_CONNECTIONS) as u32;
+    let rules = tokio::select! {
+        rules = flags.rules() => rules?,
+        () = &mut stop => return Ok(()),
+    };
+    let listener = serving::listen(flags.listen)?;
     let mode = if upstream.is_some() { "proxy" } else { "forward-auth" };
     let gateway =
         Gateway::new(rules, flags.store.limiter()?, upstream, StatusCode::from_u16(flags.deny_status)?);
-    ready.store(true, Relaxed);
-    metrics.serve(ready.clone());
+    let stop = serving::ready_until(metrics, stop);
     tracing::info!(mode, "listening on {}", listener.local_addr()?);
-    let stop = async {
-        stop_requested.await;
-        ready.store(false, Relaxed);
-    };
-    gateway.serve(listener, max_connections, stop).await;
+    gateway.serve(listener, serving::max_connections()?, stop).await;
     Ok(())
 }

@@ -1,13 +1,17 @@
 //! The `tollgate` command: flags, logging and wiring.
 
 mod cluster;
+mod control;
+mod envoy;
 mod flags;
 mod gateway;
 mod joining;
 mod machine;
 mod monitoring;
+mod replay;
 mod rules;
 mod serve;
+mod serving;
 mod signals;
 mod store;
 
@@ -34,6 +38,10 @@ enum Command {
     Serve(Box<serve::Flags>),
     /// Limit HTTP requests, as a reverse proxy or a forward-auth server
     Gateway(gateway::Flags),
+    /// Answer Envoy's rate limit calls, by envoyproxy/ratelimit's YAML
+    Envoy(envoy::Flags),
+    /// Run the rules service and its console
+    Control(control::Flags),
     /// Work with a rules file
     #[command(subcommand)]
     Rules(rules::Command),
@@ -56,7 +64,9 @@ fn main() -> ExitCode {
         .init();
     let outcome = match cli.command {
         Command::Serve(flags) => serve::run(*flags),
-        Command::Gateway(flags) => gateway::run(flags),
+        Command::Gateway(flags) => serving::run(gateway::run(flags)),
+        Command::Envoy(flags) => serving::run(envoy::run(flags)),
+        Command::Control(flags) => serving::run(control::run(flags)),
         Command::Rules(command) => rules::run(command),
         Command::Cluster(command) => cluster::run(command),
     };

@@ -11,9 +11,11 @@ use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use tokio::net::TcpListener;
+use tollgate_gateway::server::serve_router;
 
 const LATENCY_BUCKETS_S: [f64; 14] =
     [1e-5, 2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 1.0];
+const MAX_CONNECTIONS: u32 = 1024;
 /// How often samples are folded into their histograms, so that they do not pile up between scrapes.
 const UPKEEP: Duration = Duration::from_millis(100);
 
@@ -53,7 +55,12 @@ impl Port {
         };
         let routes = Router::new().route("/metrics", get(metrics)).route("/healthz", get("ok\n"));
         listener.local_addr().inspect(|address| tracing::info!("metrics on {address}")).ok();
-        tokio::spawn(axum::serve(listener, routes.route("/readyz", get(ready))).into_future());
+        tokio::spawn(serve_router(
+            routes.route("/readyz", get(ready)),
+            listener,
+            MAX_CONNECTIONS,
+            std::future::pending(),
+        ));
         tokio::spawn(async move {
             loop {
                 tokio::time::sleep(UPKEEP).await;

@@ -2,12 +2,16 @@
 
 use std::io::Write;
 use std::net::IpAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, Uri};
 use tollgate_gateway::server::load_rules;
+use tollgate_gateway::service::RulesService;
 use tollgate_rules::Facts;
+
+use crate::control::{ADMIN_TOKEN, token};
+use crate::replay;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -34,11 +38,31 @@ pub(crate) enum Command {
         #[arg(long)]
         forward_auth: bool,
     },
+    /// Run an access log through a rules file, and report who would have been denied
+    Replay(replay::Flags),
+    /// Put a rules file in force at a rules service, with the token in TOLLGATE_ADMIN_TOKEN
+    Apply {
+        /// The rules file
+        file: PathBuf,
+        /// The rules service
+        #[arg(long, env = "TOLLGATE_TO", hide_env_values = true, value_name = "URL")]
+        to: String,
+        /// Only if this is the version in force
+        #[arg(long, value_name = "N")]
+        if_version: Option<u64>,
+    },
 }
 
 fn header(text: &str) -> Option<(HeaderName, HeaderValue)> {
     let (name, value) = text.split_once(':')?;
     Some((name.trim().parse().ok()?, HeaderValue::from_bytes(value.trim().as_bytes()).ok()?))
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn apply(file: &Path, url: &str, if_version: Option<u64>) -> anyhow::Result<u64> {
+    let text = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
+    let token = token(ADMIN_TOKEN)?.with_context(|| format!("set {ADMIN_TOKEN} to change the rules"))?;
+    RulesService::new(url, &token)?.apply(text, if_version).await.with_context(|| file.display().to_string())
 }
 
 pub(crate) fn run(command: Command) -> anyhow::Result<()> {
@@ -47,6 +71,10 @@ pub(crate) fn run(command: Command) -> anyhow::Result<()> {
         Command::Check { file } => {
             let rules = load_rules(&file, true)?;
             writeln!(out, "ok: {} rules, {} clients", rules.rules().len(), rules.client_count())?;
+        }
+        Command::Replay(flags) => replay::run(flags)?,
+        Command::Apply { file, to, if_version } => {
+            writeln!(out, "applied as version {}", apply(&file, &to, if_version)?)?
         }
         Command::Explain { file, method, url, headers, peer, forward_auth } => {
             let rules = load_rules(&file, true)?;

@@ -15,12 +15,12 @@ def output(*command: object, stdin: str = "") -> str:
 
 
 def python(source: str, *args: object) -> str:
-    """Runs Python source with redis-py at hand."""
+    """Runs Python source with the libraries of tests/interop at hand."""
     return output(tools.python_clients(), "-", *args, stdin=source)
 
 
 def javascript(source: str, *args: object) -> str:
-    """Runs a JavaScript module with node-redis and ioredis at hand."""
+    """Runs a JavaScript module with the libraries of tests/interop at hand."""
     module = tools.node_clients() / "main.mjs"
     module.write_text(source)
     return output("node", module, *args)

@@ -42,6 +42,16 @@ def conda(program: str) -> str:
     return str(path)
 
 
+def debian(program: str, package: str) -> str:
+    """The path of a program on PATH, which is installed with apt if it is missing."""
+    if not shutil.which(program):
+        print(f"installing {package}", file=sys.stderr)
+        apt = [*([] if os.geteuid() == 0 else ["sudo"]), "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
+        for step in [["update"], ["install", "--yes", "--no-install-recommends", package]]:
+            subprocess.run([*apt, *step], check=True, stdout=subprocess.DEVNULL)
+    return shutil.which(program) or sys.exit(f"{program} is not on PATH")
+
+
 @functools.cache
 def python_clients() -> str:
     """The path of a Python that has the libraries in tests/interop/requirements.txt."""
@@ -68,7 +78,9 @@ def node_clients() -> Path:
 @functools.cache
 def tollgate(profile: str = "release") -> str:
     """The path of a current build."""
-    subprocess.run(["cargo", "build", "--quiet", "--locked", "--profile", profile], check=True, cwd=ROOT)
+    # With the tests' features, a debug build is the one that `cargo test --workspace` has made.
+    targets = ["--workspace", "--tests"] if profile == "dev" else []
+    subprocess.run(["cargo", "build", "--quiet", "--locked", "--profile", profile, *targets], check=True, cwd=ROOT)
     return str(TARGET / ("debug" if profile == "dev" else profile) / "tollgate")
 
 

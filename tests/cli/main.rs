@@ -2,12 +2,16 @@
 
 mod commands;
 mod connections;
+mod control;
 mod decisions;
+mod envoy;
 mod fleet;
+mod following;
 mod gateway;
 mod memory;
 mod monitoring;
 mod redis_clients;
+mod replay;
 mod rules;
 mod security;
 mod snapshots;

@@ -1,6 +1,7 @@
 //! Runs the binary, and talks to it.
 
 mod backend;
+mod control;
 mod gateway;
 mod http;
 mod process;
@@ -9,8 +10,9 @@ mod resp;
 use std::time::{Duration, Instant};
 
 pub(crate) use self::backend::Backend;
+pub(crate) use self::control::{ADMIN, Control, READER};
 pub(crate) use self::gateway::Gateway;
-pub(crate) use self::http::{http, metric};
+pub(crate) use self::http::{http, http_with_body, metric};
 pub(crate) use self::process::{Process, failure, limited, tollgate};
 pub(crate) use self::resp::{Conn, frame};
 

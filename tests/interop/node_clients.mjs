@@ -18,7 +18,13 @@ for (const RESP of [2, 3]) {
 
 const io = new Redis({ port, password, connectionName: "io" });
 assert.deepEqual(await io.call(...hit), [1, 100, 97, 0, 1800, 1]);
-assert.deepEqual(await io.multi().call(...hit).exec(), [[null, [1, 100, 96, 0, 2400, 1]]]);
+assert.deepEqual(
+  await io
+    .multi()
+    .call(...hit)
+    .exec(),
+  [[null, [1, 100, 96, 0, 2400, 1]]],
+);
 assert.deepEqual((await io.scanStream().toArray()).flat(), ["k"]);
 await io.quit();
 

@@ -3,11 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use redis_protocol::resp2::types::Resp2Frame;
 use tokio::runtime::Handle;
-use tokio::time::timeout;
 
-use crate::dial::{DialError, Dialer, ask};
+use crate::dial::Dialer;
 use crate::endpoint::Endpoint;
 use crate::link::Settings;
 use crate::router::Router;
@@ -34,7 +32,7 @@ const MAX_NODES: usize = 1024;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Builder {
-    timeout: Duration,
+    pub(crate) timeout: Duration,
     pub(crate) policy: FailurePolicy,
     pub(crate) max_memory: usize,
     ca_file: Option<PathBuf>,
@@ -133,34 +131,14 @@ impl Builder {
         ))
     }
 
-    /// Sends one command to the node at `url`, or with its password to the one at `address`, and gives
-    /// the text of its reply.
-    #[doc(hidden)]
-    pub async fn ask(&self, url: &str, address: Option<&str>, command: &[&[u8]]) -> Result<String, Error> {
-        let endpoint = Endpoint::parse(url)?;
-        let endpoint = address.and_then(|address| endpoint.sibling(address)).unwrap_or(endpoint);
-        let dialer = if endpoint.tls { self.tls_dialer()? } else { Dialer::default() };
-        let asked =
-            timeout(self.timeout, async { ask(&mut dialer.dial(&endpoint).await?.0, command).await }).await;
-        match asked.unwrap_or_else(|elapsed| Err(std::io::Error::from(elapsed).into())) {
-            Ok(reply) => Ok(reply.as_str().unwrap_or_default().into()),
-            Err(DialError::Unreachable(error)) => {
-                Err(Error::Refused(format!("cannot reach {}: {error}", endpoint.name())))
-            }
-            Err(DialError::Refused(cause)) => {
-                Err(Error::Refused(format!("{} refuses: {cause}", endpoint.name())))
-            }
-        }
-    }
-
     #[cfg(feature = "tls")]
-    fn tls_dialer(&self) -> Result<Dialer, Error> {
+    pub(crate) fn tls_dialer(&self) -> Result<Dialer, Error> {
         let config = tollgate_protocol::tls::trusting(self.ca_file.as_deref(), true).map_err(Error::Setup)?;
         Ok(Dialer { tls: Some(std::sync::Arc::new(config.with_no_client_auth()).into()) })
     }
 
     #[cfg(not(feature = "tls"))]
-    fn tls_dialer(&self) -> Result<Dialer, Error> {
+    pub(crate) fn tls_dialer(&self) -> Result<Dialer, Error> {
         let _ = &self.ca_file;
         Err(Error::Setup("rediss:// needs the `tls` feature of tollgate-client".into()))
     }

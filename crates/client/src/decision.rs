@@ -80,7 +80,8 @@ impl Decision {
     }
 
     /// A decision made with no count to go on.
-    pub(crate) fn blind(allowed: bool) -> Decision {
+    #[doc(hidden)]
+    pub fn blind(allowed: bool) -> Decision {
         Decision {
             allowed,
             hold: Duration::ZERO,

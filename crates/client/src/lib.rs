@@ -26,6 +26,7 @@ mod dial;
 mod endpoint;
 mod error;
 mod flight;
+mod internal;
 mod limiter;
 mod link;
 mod local;

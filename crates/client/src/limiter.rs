@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
-use tollgate_core::{MAX_DURATION_MS, Operation, check_key};
+use tollgate_core::{MAX_DURATION_MS, Operation};
 
 use crate::denials::Denials;
 use crate::local::Local;
@@ -51,7 +51,7 @@ pub(crate) struct Inner {
     pub(crate) remote: Option<Arc<Remote>>,
     /// The store if there are no nodes, and otherwise the fallback.
     pub(crate) local: LazyLock<Local, Box<dyn FnOnce() -> Local + Send>>,
-    policy: FailurePolicy,
+    pub(crate) policy: FailurePolicy,
 }
 
 impl Limiter {
@@ -208,39 +208,6 @@ impl Limiter {
                 }
             }
         }
-    }
-
-    /// The denial that a hit would get without asking the store, if any.
-    #[doc(hidden)]
-    pub fn recent_denial(&self, key: &[u8], request: &Request) -> Option<Decision> {
-        self.0.remote.as_ref()?.denials.find(key, request, false)
-    }
-
-    /// As the public calls, but an outage is [`Error::Unavailable`] whatever the policy.
-    #[doc(hidden)]
-    pub async fn try_decide(
-        &self,
-        operation: Operation,
-        key: &[u8],
-        request: &Request,
-    ) -> Result<Decision, Error> {
-        check_key(key)?;
-        match &self.0.remote {
-            Some(remote) => remote.decide(operation, key, request).await,
-            None => self.0.local.decide(operation, key, request, Source::Store),
-        }
-    }
-
-    /// Decides as [`FailurePolicy::Local`] does.
-    #[doc(hidden)]
-    pub fn decide_locally(
-        &self,
-        operation: Operation,
-        key: &[u8],
-        request: &Request,
-        instances: u32,
-    ) -> Result<Decision, Error> {
-        self.0.local.decide(operation, key, &request.divided(instances), Source::FailedLocal)
     }
 
     async fn decide(&self, operation: Operation, key: &[u8], request: &Request) -> Result<Decision, Error> {

@@ -14,6 +14,11 @@ pub(crate) struct Local {
 }
 
 impl Local {
+    /// Over a store and a clock that the caller keeps, and sweeps.
+    pub(crate) fn unswept(store: Arc<Store>, clock: Arc<Clock>) -> Local {
+        Local { store, clock, _sweeper: None }
+    }
+
     pub(crate) fn new(max_bytes: usize) -> Local {
         let (store, clock) = (Arc::new(Store::new(max_bytes)), Arc::new(Clock::system()));
         // Without the thread, expired keys are still reclaimed at the memory cap.

@@ -7,7 +7,7 @@ use tollgate_core::{InvalidLimit, Operation};
 use tollgate_protocol::{decode_decision, encode_request};
 
 use crate::denials::Denials;
-use crate::flight::Failure;
+use crate::flight::{Failure, Reply};
 use crate::router::Router;
 use crate::synced::Synced;
 use crate::{Decision, Error, Request, Source};
@@ -18,6 +18,19 @@ pub(crate) struct Remote {
     pub(crate) synced: Synced,
 }
 
+/// A reply that is no error.
+pub(crate) fn checked(reply: Reply) -> Result<OwnedFrame, Error> {
+    match reply {
+        Ok(OwnedFrame::Error(text)) if text.ends_with(&InvalidLimit::TooManyCounters.to_string()) => {
+            Err(InvalidLimit::TooManyCounters.into())
+        }
+        Ok(OwnedFrame::Error(text)) => Err(Error::Refused(format!("the store refused a command: {text}"))),
+        Ok(reply) => Ok(reply),
+        Err(Failure::Refused(cause)) => Err(Error::Refused(cause)),
+        Err(Failure::NotSent | Failure::Unknown) => Err(Error::Unavailable),
+    }
+}
+
 impl Remote {
     /// Sends a command, and reads its reply with `read`.
     pub(crate) async fn call<T>(
@@ -26,19 +39,8 @@ impl Remote {
         command: impl Fn() -> Vec<u8>,
         read: impl FnOnce(&OwnedFrame) -> Option<T>,
     ) -> Result<T, Error> {
-        match self.router.call(key, command).await {
-            Ok(OwnedFrame::Error(text)) if text.ends_with(&InvalidLimit::TooManyCounters.to_string()) => {
-                Err(InvalidLimit::TooManyCounters.into())
-            }
-            Ok(OwnedFrame::Error(text)) => {
-                Err(Error::Refused(format!("the store refused a command: {text}")))
-            }
-            Ok(reply) => {
-                read(&reply).ok_or_else(|| Error::Refused("the store's reply is not Tollgate's".into()))
-            }
-            Err(Failure::Refused(cause)) => Err(Error::Refused(cause)),
-            Err(Failure::NotSent | Failure::Unknown) => Err(Error::Unavailable),
-        }
+        let reply = checked(self.router.call(key, command).await)?;
+        read(&reply).ok_or_else(|| Error::Refused("the store's reply is not Tollgate's".into()))
     }
 
     pub(crate) async fn ask(

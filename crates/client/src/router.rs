@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
+use futures_util::future::join_all;
 use parking_lot::Mutex;
 use redis_protocol::resp2::types::OwnedFrame;
 use tokio::sync::Notify;
@@ -107,6 +108,21 @@ impl Router {
             members.values().filter(|member| !member.down).map(|member| member.link.clone()).collect();
         let all = live.len() == members.len();
         (live, all)
+    }
+
+    /// Sends a command to every node that is known, and gives each one's name and reply.
+    pub(crate) async fn call_each(&self, command: Vec<u8>) -> Vec<(String, Reply)> {
+        let deadline = Instant::now() + self.settings.timeout;
+        let links: Vec<_> = self
+            .members
+            .lock()
+            .by_name
+            .iter()
+            .map(|(name, member)| (name.clone(), member.link.clone()))
+            .collect();
+        let call =
+            async |(name, link): (String, Arc<Link>)| (name, link.call(command.clone(), deadline).await);
+        join_all(links.into_iter().map(call)).await
     }
 
     /// Dials the seeds again, in case every node that was known has been replaced.

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::Semaphore;
 use tollgate_client::{Decision, Error, InvalidLimit, Limiter, Request, Source};
 use tollgate_core::Operation;
-use tollgate_rules::{Facts, OnFailure, RuleSet, Step};
+use tollgate_rules::{Facts, OnFailure, Plan, RuleSet, Step};
 
 use crate::pass::{Charge, Pass, request_for};
 use crate::verdict::{Refusal, Standing};
@@ -48,11 +48,34 @@ impl Gate {
     /// cost nothing under any rule.
     pub(crate) async fn check(&self, rules: &RuleSet, facts: Facts<'_>) -> Result<Pass, Refusal> {
         let plan = rules.plan(&facts).map_err(Refusal::Undecidable)?;
+        let decided = self.decide(rules, plan).await;
+        if let Err(Refusal::Denied(standing)) = &decided {
+            telemetry::decided(
+                &standing.rule.name,
+                if standing.decision.banned { "banned" } else { "denied" },
+            );
+        }
+        let pass = decided?;
+        pass.shadow_denials
+            .iter()
+            .for_each(|standing| telemetry::decided(&standing.rule.name, "shadow_denied"));
+        let hold = pass.enforced().map(|charge| charge.decision.hold).max().unwrap_or_default();
+        if !hold.is_zero() && !self.hold(hold).await {
+            pass.cancel(&self.limiter).await;
+            return Err(Refusal::Unavailable("too many requests are queued"));
+        }
+        let parts = pass.charges.iter().flat_map(|charge| &charge.step.parts);
+        parts.for_each(|part| telemetry::decided(&part.rule.name, "allowed"));
+        Ok(pass)
+    }
+
+    /// Takes a plan's steps, and gives back what they cost if one refuses.
+    pub(crate) async fn decide(&self, rules: &RuleSet, plan: Plan) -> Result<Pass, Refusal> {
         let steps: Vec<_> = plan.steps.into_iter().map(|step| (request_for(&step), step)).collect();
         if let Some(standing) = self.recent_denial(&steps, rules) {
-            return Err(deny(standing));
+            return Err(Refusal::Denied(standing.into()));
         }
-        let mut pass = Pass { charges: Vec::new(), ietf_headers: rules.ietf_headers };
+        let mut pass = Pass { ietf_headers: rules.ietf_headers, ..Pass::default() };
         let mut steps = steps.into_iter();
         while let Some((request, step)) = steps.next() {
             let shadow = is_shadow(&step);
@@ -62,25 +85,18 @@ impl Gate {
                     continue;
                 }
                 Outcome::Denied(standing) if shadow => {
-                    telemetry::decided(&standing.rule, "shadow_denied");
+                    pass.shadow_denials.push(standing);
                     continue;
                 }
-                Outcome::Denied(standing) => deny(self.longest_denial(standing, steps).await),
+                Outcome::Denied(standing) => {
+                    Refusal::Denied(self.longest_denial(standing, steps).await.into())
+                }
                 Outcome::Unavailable(why) if !shadow => Refusal::Unavailable(why),
                 Outcome::Unavailable(_) | Outcome::Uncounted => continue,
             };
             pass.cancel(&self.limiter).await;
             return Err(refusal);
         }
-        let hold = pass.enforced().map(|charge| charge.decision.hold).max().unwrap_or_default();
-        if !hold.is_zero() && !self.hold(hold).await {
-            pass.cancel(&self.limiter).await;
-            return Err(Refusal::Unavailable("too many requests are queued"));
-        }
-        pass.charges
-            .iter()
-            .flat_map(|charge| &charge.step.parts)
-            .for_each(|part| telemetry::decided(&part.rule, "allowed"));
         Ok(pass)
     }
 
@@ -152,7 +168,7 @@ impl Gate {
             step.parts.extract_if(.., |part| policy != OnFailure::Local || part.rule.on_failure != policy)
         {
             telemetry::decided(
-                &part.rule,
+                &part.rule.name,
                 if policy == OnFailure::Closed { "failed_closed" } else { "failed_open" },
             );
         }
@@ -193,9 +209,4 @@ fn judged(step: Step, decision: Decision, local_instances: Option<u32>, rules: &
         true => Outcome::Counted(Charge { step, decision, local_instances }),
         false => Outcome::Denied(Standing::new(&step, decision, rules.ietf_headers)),
     }
-}
-
-fn deny(standing: Standing) -> Refusal {
-    telemetry::decided(&standing.rule, if standing.decision.banned { "banned" } else { "denied" });
-    Refusal::Denied(standing.into())
 }

@@ -14,15 +14,24 @@
 //! The layer, and the reverse proxy and forward-auth server of the `tollgate` command, are all thin
 //! shells round one decision function.
 
+#[cfg(feature = "envoy")]
+#[doc(hidden)]
+pub mod envoy;
 mod gate;
 mod layer;
 mod pass;
 mod reload;
+#[cfg(feature = "server")]
+#[doc(hidden)]
+pub mod replay;
 mod response;
 mod rules;
 #[cfg(feature = "server")]
 #[doc(hidden)]
 pub mod server;
+#[cfg(feature = "server")]
+#[doc(hidden)]
+pub mod service;
 mod telemetry;
 mod verdict;
 

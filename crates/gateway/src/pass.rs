@@ -46,6 +46,7 @@ impl Charge {
 #[derive(Default)]
 pub(crate) struct Pass {
     pub(crate) charges: Vec<Charge>,
+    pub(crate) shadow_denials: Vec<Standing>,
     pub(crate) ietf_headers: bool,
 }
 

@@ -3,12 +3,14 @@
 //! The file is polled by its path. Unlike a watch on the file itself, that sees a write in place, a
 //! rename over it and a swapped symbolic link alike.
 
+use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use tollgate_client::Swap;
 use tollgate_rules::{MAX_FILE_BYTES, RuleSet, RulesError};
 
 use crate::{Rules, telemetry};
@@ -39,9 +41,9 @@ pub fn load(path: &Path, sees_responses: bool) -> Result<RuleSet, LoadError> {
 
 /// What changes when a file does, even if its length and time of modification are kept.
 #[derive(PartialEq)]
-struct Stamp(u64, Option<SystemTime>, (u64, i64, i64));
+pub(crate) struct Stamp(u64, Option<SystemTime>, (u64, i64, i64));
 
-fn stamp(path: &Path) -> Option<Stamp> {
+pub(crate) fn stamp(path: &Path) -> Option<Stamp> {
     let file = fs::metadata(path).ok()?;
     #[cfg(unix)]
     let inode = {
@@ -56,28 +58,48 @@ fn stamp(path: &Path) -> Option<Stamp> {
 /// Reads a rules file, and watches it until the rules are dropped.
 #[cfg_attr(not(feature = "server"), expect(unreachable_pub))]
 pub fn watch(path: &Path, sees_responses: bool) -> Result<Rules, LoadError> {
-    let mut loaded = stamp(path);
-    let rules = Rules::new(load(path, sees_responses)?);
-    telemetry::rules_loaded(&rules.current());
-    let (in_force, file) = (Arc::downgrade(&rules.0), path.to_owned());
+    let (stamped, file) = (path.to_owned(), path.to_owned());
+    let load = move || load(&file, sees_responses);
+    let watched = keep_loaded(move || stamp(&stamped), load, |rules| rules.rules().len());
+    watched.map_err(|error| LoadError::Unreadable(path.into(), error))?.map(Rules)
+}
+
+/// Loads something, and again whenever its `stamp` changes, until it is dropped. The outer error is
+/// for want of a thread.
+pub(crate) fn keep_loaded<S: PartialEq + Send + 'static, T: Send + Sync + 'static, E: Display>(
+    stamp: impl Fn() -> S + Send + 'static,
+    load: impl Fn() -> Result<T, E> + Send + 'static,
+    count_rules: fn(&T) -> usize,
+) -> io::Result<Result<Arc<Swap<Arc<T>>>, E>> {
+    let mut loaded = stamp();
+    let first = match load() {
+        Ok(first) => first,
+        Err(error) => return Ok(Err(error)),
+    };
+    telemetry::rules_loaded(count_rules(&first));
+    let cell = Arc::new(Swap::new(Arc::new(first)));
+    let in_force = Arc::downgrade(&cell);
     let poll = move || {
         while in_force.strong_count() > 0 {
-            let before = stamp(&file);
+            let before = stamp();
             std::thread::sleep(POLL);
             // A file that is being written can be valid and yet lack its end, so it must be at rest.
-            if before == loaded || stamp(&file) != before {
+            if before == loaded || stamp() != before {
                 continue;
             }
-            let outcome = load(&file, sees_responses);
-            let Some(in_force) = in_force.upgrade().filter(|_| stamp(&file) == before) else { continue };
+            let outcome = load();
+            let Some(in_force) = in_force.upgrade().filter(|_| stamp() == before) else { continue };
             loaded = before;
-            telemetry::reloaded(outcome.as_ref());
-            outcome.into_iter().for_each(|rules| in_force.replace(rules.into()));
+            match outcome {
+                Ok(next) => {
+                    let count = count_rules(&next);
+                    in_force.replace(next.into());
+                    telemetry::reloaded(Ok(count));
+                }
+                Err(error) => telemetry::reloaded(Err(&error)),
+            }
         }
     };
-    std::thread::Builder::new()
-        .name("rules".into())
-        .spawn(poll)
-        .map_err(|error| LoadError::Unreadable(path.into(), error))?;
-    Ok(rules)
+    std::thread::Builder::new().name("rules".into()).spawn(poll)?;
+    Ok(Ok(cell))
 }

@@ -5,9 +5,7 @@ use std::time::{Duration, Instant};
 
 use metrics::{counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram};
 use parking_lot::Mutex;
-use tollgate_rules::{OnFailure, Rule, RuleSet};
-
-use crate::LoadError;
+use tollgate_rules::OnFailure;
 
 const DECISIONS: &str = "tollgate_gateway_decisions_total";
 const FALLBACKS: &str = "tollgate_gateway_fallbacks_total";
@@ -38,8 +36,8 @@ pub(crate) fn describe() {
         .for_each(|outcome| counter!(RELOADS, "outcome" => outcome).increment(0));
 }
 
-pub(crate) fn decided(rule: &Rule, outcome: &'static str) {
-    counter!(DECISIONS, "rule" => rule.name.clone(), "outcome" => outcome).increment(1);
+pub(crate) fn decided(rule: &str, outcome: &'static str) {
+    counter!(DECISIONS, "rule" => rule.to_owned(), "outcome" => outcome).increment(1);
 }
 
 pub(crate) fn fell_back(policy: OnFailure) {
@@ -60,23 +58,31 @@ pub(crate) fn held(change: f64) {
     gauge!(HELD).increment(change);
 }
 
-pub(crate) fn rules_loaded(rules: &RuleSet) {
-    gauge!(RULES).set(rules.rules().len() as f64);
+pub(crate) fn rules_loaded(count: usize) {
+    gauge!(RULES).set(count as f64);
     gauge!(RULES_FAULTY).set(0);
 }
 
-pub(crate) fn reloaded(outcome: Result<&RuleSet, &LoadError>) {
+/// A change that gave so many rules, or was refused.
+pub(crate) fn reloaded(outcome: Result<usize, &dyn Display>) {
     counter!(RELOADS, "outcome" => if outcome.is_ok() { "applied" } else { "failed" }).increment(1);
     match outcome {
-        Ok(rules) => {
-            rules_loaded(rules);
-            tracing::info!(rules = rules.rules().len(), clients = rules.client_count(), "rules reloaded");
+        Ok(count) => {
+            rules_loaded(count);
+            tracing::info!(rules = count, "rules reloaded");
         }
         Err(error) => {
             gauge!(RULES_FAULTY).set(1);
             tracing::error!("{error}; the old rules stay");
         }
     }
+}
+
+#[cfg(feature = "server")]
+pub(crate) fn rules_service(is_up: bool) {
+    const UP: &str = "tollgate_gateway_rules_service_up";
+    describe_gauge!(UP, "1 if the rules service answered when it was last asked");
+    gauge!(UP).set(u8::from(is_up));
 }
 
 /// Logs a fault that every request may meet, without flooding the log.

@@ -9,6 +9,9 @@ use tollgate_rules::{PlanError, Rule, Step};
 /// How one rule's limit stands, for the headers.
 pub(crate) struct Standing {
     pub(crate) rule: Arc<Rule>,
+    /// The store key, if it denied.
+    #[cfg_attr(not(feature = "server"), expect(dead_code))]
+    pub(crate) denied_key: Option<String>,
     pub(crate) limit: Limit,
     pub(crate) decision: Decision,
     pub(crate) at: SystemTime,
@@ -20,6 +23,7 @@ impl Standing {
         let (limit, part) = step.limits().nth(decision.which).expect("the client checks the index");
         Standing {
             rule: part.rule.clone(),
+            denied_key: (!decision.allowed).then(|| step.key.clone()),
             limit: limit.clone(),
             decision,
             at: SystemTime::now(),

@@ -109,3 +109,9 @@ pub fn decode_decision(reply: &OwnedFrame, request: &Request) -> Option<Decision
         which: which.checked_sub(1),
     })
 }
+
+/// The value of a field in the text of `INFO`.
+pub fn info_field<'a>(info: &'a str, name: &str) -> Option<&'a str> {
+    let value = |name| info.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
+    if name == "keys" { value("db0")?.strip_prefix("keys=")?.split(',').next() } else { value(name) }
+}

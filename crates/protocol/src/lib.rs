@@ -15,7 +15,9 @@ mod slot;
 #[cfg(feature = "tls")]
 pub mod tls;
 
-pub use crate::calling::{command_name, decode_decision, encode_command, encode_request, request_words};
+pub use crate::calling::{
+    command_name, decode_decision, encode_command, encode_request, info_field, request_words,
+};
 pub use crate::grammar::{GrammarError, parse_duration, parse_request};
 pub use crate::number::parse_whole;
 pub use crate::pattern::Pattern;

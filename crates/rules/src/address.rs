@@ -8,6 +8,7 @@ use ipnet::{IpNet, Ipv4Net};
 use crate::Facts;
 
 /// Values by network. The longest prefix wins, at one look-up for each length in use.
+#[derive(Clone)]
 pub(crate) struct Networks<T> {
     values: AHashMap<IpNet, T>,
     /// Longest first.

@@ -34,13 +34,7 @@ pub(crate) fn filter<T>(
 }
 
 pub(crate) fn on_failure(text: Option<&Text>, otherwise: OnFailure) -> Checked<OnFailure> {
-    let parse = |text: &str| {
-        let mut policies = [OnFailure::Open, OnFailure::Closed, OnFailure::Local].into_iter();
-        policies
-            .find(|policy| text.eq_ignore_ascii_case(policy.name()))
-            .ok_or("expected open, closed or local")
-    };
-    text.map_or(Ok(otherwise), |text| read(text, parse))
+    text.map_or(Ok(otherwise), |text| read(text, OnFailure::parse))
 }
 
 /// The name of a rule, a tier or an account.
@@ -131,6 +125,7 @@ pub(crate) fn rule(written: &file::Rule, usual_policy: OnFailure) -> Checked<Rul
     let paths = paths(written.paths.as_ref())?;
     let rule = Rule {
         shadow: written.shadow,
+        has_hosts: written.hosts.is_some(),
         on_failure: on_failure(written.on_failure.as_ref(), usual_policy)?,
         sync: sync
             .map(|text| duration_ms(text, 1..=MAX_SYNC_MS, "up to an hour"))

@@ -20,6 +20,9 @@ pub(crate) enum Source {
     Param(String),
 }
 
+/// The label of an identity that the application handed over.
+pub(crate) const CALLER: (&str, &str) = ("caller", "");
+
 pub(crate) fn parse_header_name(text: &str) -> Result<HeaderName, &'static str> {
     text.parse().map_err(|_| "expected the name of a header")
 }

@@ -35,6 +35,10 @@ pub(crate) fn part((kind, name): (&str, &str), value: &[u8]) -> String {
     part
 }
 
+pub(crate) fn account(name: &str) -> String {
+    part(("account", ""), name.as_bytes())
+}
+
 /// The key for these identities together, in any order. `own` names a rule that shares it with no other.
 pub(crate) fn join(own: Option<&str>, mut parts: Vec<String>) -> String {
     parts.sort_unstable();
@@ -45,8 +49,22 @@ pub(crate) fn join(own: Option<&str>, mut parts: Vec<String>) -> String {
         key.push(',');
     }
     key += &if parts.is_empty() { "all".into() } else { parts.join(",") };
-    if key.len() > tollgate_core::MAX_KEY_BYTES {
-        key = format!("{}+{}", &key[..MAX_VALUE_BYTES], digest(key.as_bytes()));
+    shortened(key)
+}
+
+/// The key for an Envoy descriptor, as `envoy:edge,remote_address=192.0.2.1`. Its entries keep their order.
+pub fn descriptor<'a>(domain: &str, entries: impl Iterator<Item = (&'a str, &'a str)>) -> String {
+    let mut key = format!("envoy:{}", percent_encode(domain.as_bytes(), ESCAPED));
+    for (name, value) in entries {
+        let _ =
+            write!(key, ",{}{}", percent_encode(name.as_bytes(), ESCAPED), part(("", ""), value.as_bytes()));
     }
-    key
+    shortened(key)
+}
+
+fn shortened(key: String) -> String {
+    match key.len() {
+        0..=tollgate_core::MAX_KEY_BYTES => key,
+        _ => format!("{}+{}", &key[..MAX_VALUE_BYTES], digest(key.as_bytes())),
+    }
 }

@@ -7,23 +7,32 @@
 //! This crate is a part of Tollgate's implementation. Applications use `tollgate-gateway`.
 
 mod address;
+mod clients;
 mod compile;
 mod error;
 mod facts;
+mod feed;
 mod file;
 mod identity;
 mod key;
+mod needs;
 mod path;
 mod pattern;
 mod plan;
+mod roster;
 mod routes;
 mod rule;
 mod ruleset;
 mod who;
 
+pub use crate::clients::Profile;
 pub use crate::error::{PlanError, RulesError};
 pub use crate::facts::{Caller, Facts};
+pub use crate::feed::{Edition, Entries, Mark, Update};
+pub use crate::key::descriptor as descriptor_key;
+pub use crate::needs::Need;
 pub use crate::plan::{Part, Plan, Step};
+pub use crate::roster::{ClientId, Member};
 pub use crate::rule::{OnFailure, Rule};
 pub use crate::ruleset::RuleSet;
 

@@ -38,7 +38,8 @@ pub struct Plan {
 }
 
 impl Part {
-    fn queues(&self) -> bool {
+    /// Whether it has a leaky limit.
+    pub fn queues(&self) -> bool {
         self.limits.iter().any(|limit| limit.algorithm() == Algorithm::Leaky)
     }
 }

@@ -23,6 +23,14 @@ pub enum OnFailure {
 }
 
 impl OnFailure {
+    /// The policy with this name.
+    pub fn parse(text: &str) -> Result<OnFailure, &'static str> {
+        let mut policies = [OnFailure::Open, OnFailure::Closed, OnFailure::Local].into_iter();
+        policies
+            .find(|policy| text.eq_ignore_ascii_case(policy.name()))
+            .ok_or("expected open, closed or local")
+    }
+
     /// As the file spells it.
     pub fn name(self) -> &'static str {
         match self {
@@ -57,6 +65,7 @@ pub struct Rule {
     pub(crate) refund_on_status: Vec<RangeInclusive<u16>>,
     pub(crate) ban: Option<BanPolicy>,
     pub(crate) max_wait_ms: Option<u64>,
+    pub(crate) has_hosts: bool,
     pub(crate) methods: Methods,
     pub(crate) paths: Vec<PathPattern>,
     pub(crate) by: Vec<Source>,
@@ -82,7 +91,8 @@ impl Rule {
         self.shadow || self.ban.is_some()
     }
 
-    pub(crate) fn limits_for(&self, tier: &str) -> &[Limit] {
+    /// Its limits for a tier.
+    pub fn limits_for(&self, tier: &str) -> &[Limit] {
         self.tiers.get(tier).unwrap_or(&self.limits)
     }
 

@@ -1,31 +1,25 @@
 //! A whole rules file, checked and compiled.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
-use ahash::{AHashMap, AHashSet};
+use ahash::AHashSet;
 use http::HeaderName;
-use http::header::AUTHORIZATION;
 use toml::Spanned;
 
 use crate::address::{Networks, parse_network};
 use crate::compile::{self, filter, parse_name};
 use crate::error::{Checked, Fault, read, read_all};
 use crate::file::{self, File};
-use crate::identity::{Source, parse_header_name, plain_credentials};
+use crate::identity::{Source, parse_header_name};
 use crate::pattern::parse_host;
+use crate::roster::Roster;
 use crate::routes::Routes;
 use crate::{Facts, MAX_FILE_BYTES, OnFailure, Rule, RulesError};
 
 const MAX_RULES: usize = 10_000;
 
-/// A listed client.
-pub(crate) struct Member {
-    pub(crate) tier: Arc<str>,
-    pub(crate) account: Option<Box<str>>,
-}
-
-/// A rules file, compiled.
+/// A rules file, compiled. A clone shares its large parts.
+#[derive(Clone)]
 pub struct RuleSet {
     pub(crate) client: Vec<Source>,
     pub(crate) proxies: Networks<()>,
@@ -34,12 +28,13 @@ pub struct RuleSet {
     pub(crate) tiers: AHashSet<Arc<str>>,
     pub(crate) tier_header: Option<HeaderName>,
     pub(crate) ipv6_prefix: u8,
-    pub(crate) members: AHashMap<Box<[u8]>, Member>,
-    /// Apart from the others, so that sending an address as an API key earns nothing.
-    pub(crate) members_by_address: AHashMap<IpAddr, Member>,
-    pub(crate) networks: Networks<Arc<str>>,
+    /// The file's clients.
+    pub(crate) listed: Roster,
+    /// The rules service's clients, which win over the file's.
+    pub(crate) assigned: Roster,
+    pub(crate) networks: Arc<Networks<Arc<str>>>,
     pub(crate) rules: Vec<Arc<Rule>>,
-    pub(crate) routes: Routes,
+    pub(crate) routes: Arc<Routes>,
     /// What the `local` policy divides limits by.
     pub instances: u32,
     /// Whether responses also get `RateLimit` and `RateLimit-Policy`.
@@ -76,7 +71,12 @@ impl RuleSet {
 
     /// How many clients are listed.
     pub fn client_count(&self) -> usize {
-        self.members.len() + self.members_by_address.len()
+        self.listed.len() + self.assigned.len()
+    }
+
+    /// The tiers, in no order.
+    pub fn tiers(&self) -> impl Iterator<Item = &str> {
+        self.tiers.iter().map(|tier| &**tier)
     }
 
     /// Whether a request's peer is a trusted proxy.
@@ -99,13 +99,6 @@ impl RuleSet {
             file.default_tier.map_or(Ok("default".into()), |tier| read(&tier, parse_name))?.into();
         let named = rules.iter().flat_map(|rule| rule.tiers.keys()).map(|tier| tier.as_str().into());
         let tiers: AHashSet<Arc<str>> = named.chain([default_tier.clone()]).collect();
-        let tier = |name: &str| {
-            let unknown = || format!("the tier {:?} is neither the default nor in any rule", name.trim());
-            tiers.get(name.trim()).cloned().ok_or_else(unknown)
-        };
-        let network = |(network, name): (&file::Text, &file::Text)| {
-            Ok((read(network, parse_network)?, tier(name.get_ref()).map_err(|cause| Fault::at(name, cause))?))
-        };
         let client_source = |text: &str| {
             Some(Source::parse(text)?)
                 .filter(|source| *source != Source::Client)
@@ -128,44 +121,41 @@ impl RuleSet {
                 .unwrap_or(64),
             instances: bounded(file.instances, 1..=u32::MAX, "`instances` must be at least 1")?.unwrap_or(1),
             ietf_headers: file.ietf_headers,
-            networks: file.networks.iter().map(network).collect::<Checked<_>>()?,
+            networks: Arc::new(Networks::from_iter([])),
             needs_responses: watcher.map(|(written, _)| Fault::at(&written.name, blind).locate(text)),
-            members: AHashMap::with_capacity(file.clients.len()),
-            members_by_address: AHashMap::new(),
-            tiers: tiers.clone(),
+            listed: Roster::default(),
+            assigned: Roster::default(),
+            tiers,
             default_tier,
             rules,
-            routes,
+            routes: routes.into(),
         };
+        let network = |(network, name): (&file::Text, &file::Text)| {
+            let tier = set.tier(name.get_ref()).map_err(|cause| Fault::at(name, cause));
+            Ok((read(network, parse_network)?, tier?.clone()))
+        };
+        set.networks = Arc::new(file.networks.iter().map(network).collect::<Checked<_>>()?);
         for (id, client) in &file.clients {
-            set.enrol(id, client.get_ref(), tier).map_err(|cause| Fault::at(client, cause))?;
+            set.enrol(id, client.get_ref()).map_err(|cause| Fault::at(client, cause))?;
         }
         Ok(set)
     }
 
+    pub(crate) fn tier(&self, name: &str) -> Result<&Arc<str>, String> {
+        let shown = || name.trim().chars().take(80).collect::<String>();
+        let unknown = || format!("the tier {:?} is neither the default nor in any rule", shown());
+        self.tiers.get(name.trim()).ok_or_else(unknown)
+    }
+
     /// No message names the client, whose id may be a secret.
-    fn enrol(
-        &mut self,
-        id: &str,
-        client: &file::Client,
-        tier: impl Fn(&str) -> Result<Arc<str>, String>,
-    ) -> Result<(), String> {
-        let (its_tier, account) = match client {
-            file::Client::Tier(tier) => (Some(tier), None),
-            file::Client::Full { tier, account } => (tier.as_ref(), account.as_ref()),
+    fn enrol(&mut self, id: &str, client: &file::Client) -> Result<(), String> {
+        let (tier, account) = match client {
+            file::Client::Tier(tier) => (Some(tier.as_str()), None),
+            file::Client::Full { tier, account } => (tier.as_deref(), account.as_deref()),
         };
-        let member = Member {
-            tier: its_tier.map_or_else(|| Ok(self.default_tier.clone()), |name| tier(name))?,
-            account: account.map(|name| parse_name(name.trim())).transpose()?.map(Into::into),
-        };
-        let earlier = match id.trim().parse::<IpAddr>() {
-            Ok(address) => self.members_by_address.insert(address.to_canonical(), member),
-            Err(_) if self.client.contains(&Source::Header(AUTHORIZATION)) => {
-                self.members.insert(plain_credentials(id.trim().as_bytes()).into(), member)
-            }
-            Err(_) => self.members.insert(id.trim().as_bytes().into(), member),
-        };
-        earlier.map_or(Ok(()), |_| Err("this client is listed twice".into()))
+        let member = self.member(tier.unwrap_or(&self.default_tier), account)?;
+        let was_listed = self.listed.set(self.client_id(id), Some(member));
+        if was_listed { Err("this client is listed twice".into()) } else { Ok(()) }
     }
 }
 

@@ -6,9 +6,9 @@ use std::net::IpAddr;
 
 use ipnet::Ipv6Net;
 
-use crate::identity::Source;
+use crate::identity::{CALLER, Source};
 use crate::pattern::PathPattern;
-use crate::{Facts, PlanError, RuleSet, key};
+use crate::{ClientId, Facts, Member, PlanError, RuleSet, key};
 
 const BROWSER_HEADERS: [&str; 3] = ["user-agent", "accept-language", "accept-encoding"];
 
@@ -26,6 +26,20 @@ pub(crate) struct Who<'a> {
     pub(crate) is_ambiguous: Cell<bool>,
 }
 
+impl RuleSet {
+    /// The address, or for IPv6 its network, since one customer has a whole one.
+    fn network_of(&self, address: IpAddr) -> String {
+        match address {
+            IpAddr::V4(address) => address.to_string(),
+            IpAddr::V6(address) => Ipv6Net::new_assert(address, self.ipv6_prefix).trunc().to_string(),
+        }
+    }
+
+    pub(crate) fn by_address(&self, address: IpAddr) -> String {
+        key::part(Source::Ip.label(), self.network_of(address).as_bytes())
+    }
+}
+
 impl<'a> Who<'a> {
     pub(crate) fn new(rules: &'a RuleSet, facts: &'a Facts<'a>) -> Who<'a> {
         Who {
@@ -37,16 +51,13 @@ impl<'a> Who<'a> {
         }
     }
 
-    /// The address, or for IPv6 its network, since one customer has a whole one.
-    fn network(&self) -> Option<String> {
-        self.address.map(|address| match address {
-            IpAddr::V4(address) => address.to_string(),
-            IpAddr::V6(address) => Ipv6Net::new_assert(address, self.rules.ipv6_prefix).trunc().to_string(),
-        })
+    fn by_address(&self) -> Result<String, PlanError> {
+        Ok(self.rules.by_address(self.address.ok_or(PlanError::UnknownAddress)?))
     }
 
-    fn by_address(&self) -> Result<String, PlanError> {
-        Ok(key::part(Source::Ip.label(), self.network().ok_or(PlanError::UnknownAddress)?.as_bytes()))
+    /// Hashes an id only if there is a list to look in.
+    fn listing(&self, id: impl FnOnce() -> ClientId) -> Option<&'a Member> {
+        Some(self.rules).filter(|rules| rules.client_count() > 0)?.listing(id())
     }
 
     /// What a source other than the address says, if the request has it.
@@ -56,9 +67,11 @@ impl<'a> Who<'a> {
             Source::Fingerprint => {
                 let headers = BROWSER_HEADERS
                     .map(|name| self.facts.headers.get(name).map_or(&[][..], |value| value.as_bytes()));
-                key::digest(&[self.network()?.as_bytes(), &headers.join(&b'\n')].join(&b'\n'))
-                    .into_bytes()
-                    .into()
+                key::digest(
+                    &[self.rules.network_of(self.address?).as_bytes(), &headers.join(&b'\n')].join(&b'\n'),
+                )
+                .into_bytes()
+                .into()
             }
             source => {
                 let [first, last] = source.values(self.facts)?;
@@ -84,18 +97,18 @@ impl<'a> Who<'a> {
         let (rules, caller) = (self.rules, self.facts.caller);
         let mut sources = rules.client.iter().take_while(|source| **source != Source::Ip);
         let named = match caller {
-            Some(caller) => Some((("caller", ""), caller.id.as_bytes().into())),
+            Some(caller) => Some((CALLER, caller.id.as_bytes().into())),
             None => sources.find_map(|source| Some((source.label(), self.value(source, matched)?))),
         };
-        let listed = named.as_ref().and_then(|(_, value)| rules.members.get(&**value));
+        let listed = named.as_ref().and_then(|(_, value)| self.listing(|| ClientId::of_name(value)));
         let named = named.filter(|_| listed.is_some() || caller.is_some() || !rules.strangers_by_address);
         let member = if named.is_some() {
             listed
         } else {
-            self.address.and_then(|address| rules.members_by_address.get(&address))
+            self.address.and_then(|address| self.listing(|| ClientId::of_address(address)))
         };
         let identity = match (member.and_then(|member| member.account.as_ref()), named) {
-            (Some(account), _) => Ok(key::part(("account", ""), account.as_bytes())),
+            (Some(account), _) => Ok(key::account(account)),
             (None, Some((label, value))) => Ok(key::part(label, &value)),
             (None, None) => self.by_address(),
         };

@@ -13,6 +13,11 @@ pub(crate) struct Response {
 }
 
 impl Response {
+    #[track_caller]
+    pub(crate) fn json(&self) -> serde_json::Value {
+        serde_json::from_str(&self.body).expect(&self.body)
+    }
+
     pub(crate) fn header(&self, name: &str) -> Option<&str> {
         let mut headers = self.head.lines().filter_map(|line| line.split_once(": "));
         headers.find(|(its_name, _)| its_name.eq_ignore_ascii_case(name)).map(|(_, value)| value)
@@ -21,10 +26,15 @@ impl Response {
 
 /// Sends a request such as `GET /path`, on a connection of its own.
 pub(crate) fn http(address: SocketAddr, request: &str, headers: &[&str]) -> Response {
+    http_with_body(address, request, headers, "")
+}
+
+pub(crate) fn http_with_body(address: SocketAddr, request: &str, headers: &[&str], body: &str) -> Response {
     let mut conn = Conn::open(address);
     let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
     let host = if headers.starts_with("Host:") { "" } else { "Host: test\r\n" };
-    conn.send(format!("{request} HTTP/1.1\r\n{host}{headers}Connection: close\r\n\r\n"));
+    let length = if body.is_empty() { String::new() } else { format!("Content-Length: {}\r\n", body.len()) };
+    conn.send(format!("{request} HTTP/1.1\r\n{host}{headers}{length}Connection: close\r\n\r\n{body}"));
     let mut bytes = Vec::new();
     conn.0.read_to_end(&mut bytes).unwrap();
     let text = String::from_utf8_lossy(&bytes);

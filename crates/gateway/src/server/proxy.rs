@@ -1,8 +1,6 @@
 //! Forwards a request to the backend, streaming both ways.
 
-use std::error::Error;
 use std::net::IpAddr;
-use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{CONNECTION, HOST, UPGRADE};
@@ -10,18 +8,13 @@ use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode, Uri, V
 use http_body_util::{Either, Full};
 use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::rt::TokioIo;
 
-use super::Seat;
+use super::listen::Seat;
+use super::outgoing::{Client, client_for, plain_url, root_cause};
 use crate::response::problem;
 use crate::telemetry::Throttle;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// Below the 5 s after which Node.js and Apache close an idle connection, so that none is reused as it closes.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 const HOP_BY_HOP: [&str; 8] = [
     "connection",
     "keep-alive",
@@ -36,40 +29,15 @@ const HOP_BY_HOP: [&str; 8] = [
 /// The backend.
 pub struct Upstream {
     origin: Uri,
-    client: Client<HttpsConnector<HttpConnector>, Incoming>,
+    client: Client<Incoming>,
 }
 
 impl Upstream {
     /// The backend at `http://host:port` or `https://host:port`.
     pub fn new(url: &str) -> Result<Upstream, String> {
-        let is_origin = |uri: &Uri| {
-            matches!(uri.scheme_str(), Some("http" | "https"))
-                && uri.authority().is_some_and(|authority| !authority.as_str().contains('@'))
-                && uri.path_and_query().is_none_or(|target| target == "/")
-        };
-        let origin = url
-            .parse()
-            .ok()
-            .filter(is_origin)
-            .ok_or("--upstream must be like http://host:port, with no path")?;
-        let tls = tollgate_protocol::tls::trusting(None, origin.scheme_str() == Some("https"))?
-            .with_no_client_auth();
-        let mut connector = HttpConnector::new();
-        connector.enforce_http(false);
-        connector.set_nodelay(true);
-        connector.set_connect_timeout(Some(CONNECT_TIMEOUT));
-        let connector = HttpsConnectorBuilder::new()
-            .with_tls_config(tls)
-            .https_or_http()
-            .enable_http1()
-            .wrap_connector(connector);
-        let mut client = Client::builder(TokioExecutor::new());
-        client
-            .pool_timer(TokioTimer::new())
-            .pool_idle_timeout(IDLE_TIMEOUT)
-            .http1_preserve_header_case(true)
-            .http1_title_case_headers(true);
-        Ok(Upstream { origin, client: client.build(connector) })
+        let origin = plain_url(url).filter(|url| url.path() == "/");
+        let origin = origin.ok_or("--upstream must be like http://host:port, with no path")?;
+        Ok(Upstream { client: client_for(&origin)?, origin })
     }
 
     pub(super) async fn forward(
@@ -118,9 +86,7 @@ impl Upstream {
                 response.map(Either::Left)
             }
             Err(error) => {
-                let cause =
-                    std::iter::successors(Some(&error as &dyn Error), |error| (*error).source()).last();
-                LOG.error(format_args!("no response from {}: {}", self.origin, cause.unwrap_or(&error)));
+                LOG.error(format_args!("no response from {}: {}", self.origin, root_cause(&error)));
                 problem(StatusCode::BAD_GATEWAY, "the backend did not answer").map(Either::Right)
             }
         }

@@ -4,9 +4,11 @@ use std::fmt::{Display, Write};
 use std::sync::atomic::Ordering::Relaxed;
 
 use tollgate_cluster::Phase;
+use tollgate_core::Algorithm;
 use tollgate_protocol::Args;
 
 use super::{Call, Outcome, is};
+use crate::tally::Verdict;
 
 /// Clients switch features on by this number, so it names the Redis whose handshakes are answered.
 pub(super) const REDIS_VERSION: &str = "7.2.0";
@@ -35,6 +37,9 @@ pub(super) fn info(call: &mut Call, args: Args) -> Outcome {
     let (config, stats, saves) = (&node.config, node.store.stats(), node.saves());
     let (keys, replica_keys) = node.key_counts();
     let buffered = node.buffered_bytes.load(Relaxed);
+    let hits = |verdict| -> u64 {
+        Algorithm::ALL.into_iter().map(|algorithm| node.total(|tally| tally.hits(algorithm, verdict))).sum()
+    };
     let mut report = Report { text: String::new(), wanted: args };
     report.section(
         "Server",
@@ -87,6 +92,8 @@ pub(super) fn info(call: &mut Call, args: Args) -> Outcome {
             ("total_commands_processed", &node.total(|tally| &tally.commands)),
             ("rejected_connections", &node.clients.rejected.load(Relaxed)),
             ("total_error_replies", &node.total(|tally| &tally.errors)),
+            ("allowed_hits", &hits(Verdict::Allowed)),
+            ("denied_hits", &(hits(Verdict::Denied) + hits(Verdict::Banned))),
             ("expired_keys", &stats.expired),
             ("evicted_keys", &stats.evicted),
         ],

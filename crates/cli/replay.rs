@@ -1,0 +1,68 @@
+//! `tollgate rules replay`.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+use flate2::bufread::MultiGzDecoder;
+use indicatif::{ProgressBar, ProgressStyle};
+use tollgate_gateway::replay::Replay;
+use tollgate_gateway::server::load_rules;
+
+use crate::flags;
+
+const BUFFER_BYTES: usize = 256 << 10;
+
+#[derive(clap::Args)]
+pub(crate) struct Flags {
+    /// The rules file
+    file: PathBuf,
+    /// A common or combined log, plain or gzipped; - is standard input
+    access_log: PathBuf,
+    /// How many of the most denied clients to list for each rule
+    #[arg(long, default_value = "10", value_name = "N")]
+    top: usize,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+    /// The memory that counters may hold
+    #[arg(long, default_value = "1gb", value_name = "SIZE", value_parser = flags::memory)]
+    max_memory: usize,
+}
+
+fn open(flags: &Flags, progress: &ProgressBar) -> io::Result<Box<dyn BufRead>> {
+    let source: Box<dyn Read> = if flags.access_log.as_os_str() == "-" {
+        Box::new(io::stdin())
+    } else {
+        let file = File::open(&flags.access_log)?;
+        progress.set_length(file.metadata()?.len());
+        Box::new(file)
+    };
+    let mut log = BufReader::with_capacity(BUFFER_BYTES, progress.wrap_read(source));
+    Ok(match log.fill_buf()? {
+        [0x1f, 0x8b, ..] => Box::new(BufReader::with_capacity(BUFFER_BYTES, MultiGzDecoder::new(log))),
+        _ => Box::new(log),
+    })
+}
+
+pub(crate) fn run(flags: Flags) -> anyhow::Result<()> {
+    let replay = Replay::new(load_rules(&flags.file, true)?, flags.max_memory);
+    let progress =
+        ProgressBar::no_length().with_style(ProgressStyle::with_template("{wide_bar} {bytes}, {eta} left")?);
+    let name = flags.access_log.display();
+    let (mut report, read) =
+        replay.run(open(&flags, &progress).with_context(|| format!("cannot read {name}"))?);
+    progress.finish_and_clear();
+    report.top = flags.top;
+    match flags.json {
+        true => writeln!(io::stdout(), "{:#}", report.to_json())?,
+        false => write!(io::stdout(), "{report}")?,
+    }
+    read.with_context(|| format!("cannot read all of {name}, so the report is of its start"))?;
+    ensure!(
+        report.requests > 0 || report.unreadable == 0,
+        "no line of {name} is in the common or combined log format"
+    );
+    Ok(())
+}

@@ -1,0 +1,187 @@
+//! Gateways that follow a rules service.
+
+use std::io::{Read, Write};
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::path::Path;
+use std::process::Command;
+use std::sync::{Arc, Mutex};
+
+use crate::support::{Control, Process, http, metric, tollgate, wait_for};
+
+const NOBODY: &str = "http://127.0.0.1:0";
+
+fn rules(free: u32) -> String {
+    format!(
+        r#"client = ["header:x-api-key"]
+        clients = {{ listed-key = "pro" }} # and once, commented-key
+        rules = [{{ name = "api", limits = ["{free}/day log"], tiers.pro = ["900000/day log"] }}]"#
+    )
+}
+
+fn command(url: &str, copy: &Path) -> Command {
+    let mut command = tollgate();
+    command.args([
+        "gateway",
+        "--listen",
+        "127.0.0.1:0",
+        "--metrics",
+        "127.0.0.1:0",
+        "--rules",
+        url,
+        "--rules-cache",
+    ]);
+    command.arg(copy).env("TOLLGATE_RULES_TOKEN", "reader-secret");
+    command
+}
+
+fn header(gateway: &Process, key: &str, name: &str) -> Option<u32> {
+    let response = http(gateway.address, "GET /", &["X-Forwarded-Uri: /", &format!("X-Api-Key: {key}")]);
+    response.header(name).map(|value| value.parse().unwrap())
+}
+
+fn limit(gateway: &Process, key: &str) -> Option<u32> {
+    header(gateway, key, "x-ratelimit-limit")
+}
+
+fn complaint(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(!output.status.success());
+    String::from_utf8(output.stderr).unwrap()
+}
+
+/// Passes connections on to an address that can be changed, and perhaps cuts those that ask for the stream.
+fn relay(target: SocketAddr, cuts_streams: bool) -> (String, Arc<Mutex<SocketAddr>>) {
+    let (listener, target) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(Mutex::new(target)));
+    let relay = (format!("http://{}", listener.local_addr().unwrap()), target.clone());
+    let pump = move |mut from: TcpStream, mut to: TcpStream| {
+        let mut buffer = [0; 4096];
+        while let Ok(len @ 1..) = from.read(&mut buffer)
+            && !(cuts_streams && buffer.starts_with(b"GET /v1/feed/stream"))
+            && to.write_all(&buffer[..len]).is_ok()
+        {}
+        to.shutdown(Shutdown::Both)
+    };
+    std::thread::spawn(move || {
+        for near in listener.incoming().flatten() {
+            let Ok(far) = TcpStream::connect(*target.lock().unwrap()) else { continue };
+            let (near_too, far_too) = (near.try_clone().unwrap(), far.try_clone().unwrap());
+            std::thread::spawn(move || pump(near, far));
+            std::thread::spawn(move || pump(far_too, near_too));
+        }
+    });
+    relay
+}
+
+#[test]
+fn ten_gateways_follow_rules_and_plans_and_keep_usage() {
+    let control = Control::start(&[]);
+    let copy = control.folder.path().join("shared/copy");
+    let fleet = [(); 10].map(|()| Process::start(&mut command(&control.url(), &copy)));
+    let reaches =
+        |key, expected| fleet.iter().for_each(|gateway| wait_for(key, || limit(gateway, key) == expected));
+    reaches("anybody", None);
+    control.write("PUT /v1/rules", &rules(5));
+    reaches("anybody", Some(5));
+    assert_eq!(header(&fleet[0], "steady", "x-ratelimit-remaining"), Some(4));
+    control.write("PUT /v1/rules", &rules(7));
+    reaches("anybody", Some(7));
+    assert_eq!(header(&fleet[0], "steady", "x-ratelimit-remaining"), Some(5));
+    control.write("POST /v1/clients", "steady,pro\nupgraded-key,pro\nlisted-key,default");
+    reaches("upgraded-key", Some(900_000));
+    reaches("listed-key", Some(7));
+    assert_eq!(header(&fleet[0], "steady", "x-ratelimit-remaining"), Some(899_997));
+    control.write("DELETE /v1/clients/listed-key", "");
+    reaches("listed-key", Some(900_000));
+
+    // They have all written to one copy.
+    wait_for("the copy", || {
+        limit(&Process::start(&mut command(NOBODY, &copy)), "listed-key") == Some(900_000)
+    });
+    let written = String::from_utf8_lossy(&std::fs::read(&copy).unwrap()).into_owned()
+        + &fleet[0].log()
+        + &control.process.log();
+    assert!(
+        ["listed-key", "commented-key", "upgraded-key", "secret"]
+            .iter()
+            .all(|secret| !written.contains(secret))
+    );
+}
+
+#[test]
+fn a_poll_brings_a_change_when_the_stream_is_cut() {
+    let control = Control::start(&[]);
+    control.write("PUT /v1/rules", &rules(5));
+    let gateway = Process::start(&mut command(
+        &relay(control.process.address, true).0,
+        &control.folder.path().join("copy"),
+    ));
+    control.write("PUT /v1/rules", &rules(7));
+    assert_eq!(limit(&gateway, "k"), Some(5));
+    wait_for("a poll", || limit(&gateway, "k") == Some(7));
+}
+
+#[test]
+fn gateways_go_on_without_the_service_and_follow_the_one_that_replaces_it() {
+    let Control { mut process, folder } = {
+        let control = Control::start(&[]);
+        control.write("PUT /v1/rules", &rules(5));
+        control.write("PUT /v1/clients/old", r#"{"tier": "pro"}"#);
+        control
+    };
+    let ((url, target), copy) = (relay(process.address, false), folder.path().join("copy"));
+    let mut first = Process::start(&mut command(&url, &copy));
+    let metrics = first.logged_address("metrics on ");
+    *target.lock().unwrap() = "127.0.0.1:0".parse().unwrap();
+    assert!(process.stop().success());
+    wait_for("the outage to show", || metric(metrics, "tollgate_gateway_rules_service_up") == 0.0);
+    let fleet = [first, Process::start(&mut command(&url, &copy))];
+    let limits = |gateway| ["old", "new"].map(|key| limit(gateway, key).unwrap());
+    assert!(
+        complaint(&mut command(&url, &folder.path().join("none"))).contains("cannot reach the rules service")
+    );
+
+    let empty = Control::start(&[]);
+    *target.lock().unwrap() = empty.process.address;
+    wait_for("the new service", || metric(metrics, "tollgate_gateway_rules_service_up") == 1.0);
+    fleet.iter().for_each(|gateway| assert_eq!(limits(gateway), [900_000, 5]));
+    empty.write("PUT /v1/rules", &rules(7));
+    empty.write("PUT /v1/clients/new", r#"{"tier": "pro"}"#);
+    fleet.iter().for_each(|gateway| wait_for("the new database", || limits(gateway) == [7, 900_000]));
+}
+
+#[test]
+fn rules_that_a_gateway_cannot_use_leave_its_old_ones_in_force_and_in_the_copy() {
+    let control = Control::start(&[]);
+    let copy = control.folder.path().join("copy");
+    control.write("PUT /v1/rules", &rules(5));
+    let mut gateway = Process::start(&mut command(&control.url(), &copy));
+    control.write("PUT /v1/rules", &rules(7).replace("name =", "cost_header = \"x-cost\", name ="));
+    control.write("PUT /v1/clients/k", r#"{"tier": "pro"}"#);
+    let metrics = gateway.logged_address("metrics on ");
+    wait_for("the plan", || {
+        limit(&gateway, "k") == Some(900_000) && metric(metrics, "tollgate_gateway_rules_faulty") == 1.0
+    });
+    assert_eq!(limit(&gateway, "other"), Some(5));
+    assert_eq!(limit(&Process::start(&mut command(&control.url(), &copy)), "other"), Some(5));
+    assert!(complaint(&mut command(&control.url(), &copy.with_extension("new"))).contains("sees responses"));
+    assert!(
+        complaint(command(&control.url(), &copy).env("TOLLGATE_RULES_TOKEN", "x"))
+            .contains("the token is wrong")
+    );
+}
+
+#[test]
+fn a_copy_of_the_first_format_is_read_as_far_as_it_is_sound() {
+    let (sample, copy) = (include_bytes!("../data/v1.rules-copy"), tempfile::NamedTempFile::new().unwrap());
+    for (len, last_change) in [(sample.len(), 5), (sample.len() - 1, 900_000)] {
+        std::fs::write(&copy, &sample[..len]).unwrap();
+        let gateway = Process::start(&mut command(NOBODY, copy.path()));
+        let limits =
+            ["anybody", "listed-key", "sample-key", "removed-key"].map(|key| limit(&gateway, key).unwrap());
+        assert_eq!(limits, [5, 900_000, 900_000, last_change]);
+    }
+    std::fs::write(&copy, &sample[..60]).unwrap();
+    assert!(complaint(&mut command(NOBODY, copy.path())).contains("cannot reach"));
+    std::fs::write(&copy, rules(5)).unwrap();
+    assert!(complaint(&mut command(NOBODY, copy.path())).contains("not a copy of the rules"));
+}
