@@ -45,8 +45,7 @@ fn hits(criterion: &mut Criterion, name: &str, request: &Request, keys: u64) {
             bencher.iter(|| {
                 let batch = [(); BATCH].map(|()| key(random.u64(..keys)));
                 let hashes = batch.each_ref().map(|key| store.key(key).hash);
-                hashes.iter().for_each(|hash| store.prefetch_index(*hash));
-                store.prefetch_records(&hashes);
+                store.prefetch(&hashes, request.limits()[0].algorithm() == tollgate_core::Algorithm::Log);
                 for (bytes, hash) in batch.iter().zip(hashes) {
                     now.0 += 1;
                     black_box(store.decide(Key { bytes, hash }, Operation::Hit, request, now)).unwrap();

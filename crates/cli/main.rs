@@ -1,5 +1,6 @@
 //! The `tollgate` command: flags, logging and wiring.
 
+mod bench;
 mod cluster;
 mod control;
 mod envoy;
@@ -15,10 +16,10 @@ mod serving;
 mod signals;
 mod store;
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
 /// An in-memory datastore for rate limiting that speaks the Redis protocol.
@@ -48,6 +49,13 @@ enum Command {
     /// Look at a cluster
     #[command(subcommand)]
     Cluster(cluster::Command),
+    /// Put load on nodes, and measure their rate and latency
+    Bench(bench::Flags),
+    /// Print a shell's completions
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {
@@ -69,6 +77,13 @@ fn main() -> ExitCode {
         Command::Control(flags) => serving::run(control::run(flags)),
         Command::Rules(command) => rules::run(command),
         Command::Cluster(command) => cluster::run(command),
+        Command::Bench(flags) => bench::run(flags),
+        Command::Completions { shell } => {
+            // Through a buffer, since the generator panics if its reader has gone.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "tollgate", &mut script);
+            std::io::stdout().write_all(&script).map_err(Into::into)
+        }
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

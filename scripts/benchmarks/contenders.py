@@ -1,7 +1,9 @@
 """The servers and commands that are compared, and the load that is put on them."""
 
+import json
 import subprocess
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from harness import programs, servers, tools
 
@@ -45,6 +47,12 @@ def micros_per_hit(server: servers.Server, command: Sequence[str], hits: int, ke
     before = server.cpu_seconds()
     load(server, command, hits, keys, *flags)
     return (server.cpu_seconds() - before) / hits * 1e6
+
+
+def bench(server: servers.Server, *flags: object) -> Any:
+    """The report of `tollgate bench`."""
+    pinned = ["taskset", "-c", LOAD_CORE, tools.tollgate()]
+    return json.loads(programs.output(*pinned, "bench", "--json", "--store", server.url(), *flags))
 
 
 def generate(*args: object) -> list[float]:

@@ -25,6 +25,7 @@ def run(rounds: int) -> None:
         "no rules": "rules = []",
         "10 rules": rules_file(10, 10),
         "1,000 rules, 200,000 clients": rules_file(1000, 200_000),
+        "10,000 rules, 200,000 clients": rules_file(9999, 200_000),
     }
     with ExitStack() as stack:
         folder, port = Path(stack.enter_context(tempfile.TemporaryDirectory())), servers.free_port()

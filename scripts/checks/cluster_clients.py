@@ -1,6 +1,7 @@
 """Redis Cluster's own tools and clients, and Tollgate's, against a cluster."""
 
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
 from harness import programs, resp, servers, tools
 from harness.clusters import Cluster
@@ -59,7 +60,7 @@ def check_several_keys_must_share_a_slot() -> None:
 def check_cluster_clients_count_exactly_across_a_resize() -> None:
     with Cluster() as cluster, ThreadPoolExecutor() as pool:
         seed, leaver, _ = cluster.grow(3)
-        clients = [
+        clients: list[Future[Any]] = [
             pool.submit(programs.python, (INTEROP / "redis_py_cluster.py").read_text(), seed.port),
             pool.submit(programs.javascript, (INTEROP / "node_cluster.mjs").read_text(), seed.port),
             pool.submit(rust_test, "cluster_client_counts_exactly", seed.url()),

@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
@@ -12,13 +12,31 @@ from . import resp, servers, tools
 SLOTS = 16384
 
 
+def etcd_program() -> str:
+    return shutil.which("etcd") or tools.conda("etcd")
+
+
 def etcd(folder: Path, port: int, *flags: str, scheme: str = "http") -> servers.Server:
-    """A lone etcd: the one on PATH if there is one."""
     url, peer = f"{scheme}://127.0.0.1:{port}", f"http://127.0.0.1:{servers.free_port()}"
     clients = ["--listen-client-urls", url, "--advertise-client-urls", url]
     peers = ["--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", f"default={peer}"]
-    program = shutil.which("etcd") or tools.conda("etcd")
-    return servers.Server([program, "--data-dir", str(folder / "etcd"), *clients, *peers, *flags], port)
+    return servers.Server([etcd_program(), "--data-dir", str(folder / "etcd"), *clients, *peers, *flags], port)
+
+
+def settle(nodes: Callable[[], Sequence[servers.Server]]) -> None:
+    """Waits until the nodes are ready, agree on who is a member, and serve every slot."""
+
+    def is_settled() -> bool:
+        members = nodes()
+        epochs = {node.call("CLUSTER", "INFO") for node in members}
+        return (
+            len(epochs) == 1
+            and f"cluster_known_nodes:{len(members)}\r" in epochs.pop()
+            and all(node.info("node_ready") == "1" for node in members)
+            and sum(int(node.info("served_slots")) for node in members) == SLOTS
+        )
+
+    servers.wait_for("the cluster to settle", is_settled, 60)
 
 
 class Cluster:
@@ -66,19 +84,7 @@ class Cluster:
         return added
 
     def settle(self, nodes: Sequence[servers.Server] = ()) -> None:
-        """Waits until the nodes are ready, agree on who is a member, and serve every slot."""
-
-        def is_settled() -> bool:
-            members = nodes or self.nodes
-            epochs = {node.call("CLUSTER", "INFO") for node in members}
-            return (
-                len(epochs) == 1
-                and f"cluster_known_nodes:{len(members)}\r" in epochs.pop()
-                and all(node.info("node_ready") == "1" for node in members)
-                and sum(int(node.info("served_slots")) for node in members) == SLOTS
-            )
-
-        servers.wait_for("the cluster to settle", is_settled, 60)
+        settle(lambda: nodes or self.nodes)
 
     def wait_for_copies(self, keys: int) -> None:
         """Waits until there are so many keys, and a follower has each."""

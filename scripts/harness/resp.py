@@ -11,8 +11,8 @@ class ReplyError(Exception):
 
 
 class Connection:
-    def __init__(self, port: int):
-        self.socket = socket.create_connection(("127.0.0.1", port), timeout=60)
+    def __init__(self, port: int, host: str = "127.0.0.1"):
+        self.socket = socket.create_connection((host, port), timeout=60)
         self.reader = self.socket.makefile("rb")
 
     def __enter__(self) -> Self:

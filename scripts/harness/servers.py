@@ -41,8 +41,15 @@ def wait_for(what: str, condition: Callable[[], object], seconds: float = 30) ->
 class Server:
     """A process that listens on a port. Its output is shown if the block fails."""
 
-    def __init__(self, command: Sequence[str], port: int, core: int | None = None, env: dict[str, str] | None = None):
-        self.port = port
+    def __init__(
+        self,
+        command: Sequence[str],
+        port: int,
+        core: int | None = None,
+        env: dict[str, str] | None = None,
+        host: str = "127.0.0.1",
+    ):
+        self.host, self.port = host, port
         self.log = tempfile.NamedTemporaryFile()  # noqa: SIM115
         pinned = [] if core is None else ["taskset", "-c", str(core)]
         self.process = subprocess.Popen(
@@ -57,7 +64,7 @@ class Server:
     def _listens(self) -> bool:
         if self.process.poll() is not None:
             raise RuntimeError(f"exited with {self.process.returncode}")
-        socket.create_connection(("127.0.0.1", self.port)).close()
+        socket.create_connection((self.host, self.port)).close()
         return True
 
     def __enter__(self) -> Self:
@@ -83,19 +90,22 @@ class Server:
         return str(dict(line.split(":", 1) for line in self.call("INFO").splitlines() if ":" in line)[field])
 
     def url(self) -> str:
-        return f"redis://127.0.0.1:{self.port}"
+        return f"redis://{self.host}:{self.port}"
 
     def output(self) -> str:
         return Path(self.log.name).read_text(errors="replace")
 
     def call(self, *args: object) -> resp.Reply:
-        with resp.Connection(self.port) as connection:
+        with resp.Connection(self.port, self.host) as connection:
             return connection.call(*args)
 
     def cpu_seconds(self) -> float:
         """User and system time so far."""
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def descriptors(self) -> int:
+        return len(os.listdir(f"/proc/{self.process.pid}/fd"))
 
     def resident_bytes(self) -> int:
         return int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")

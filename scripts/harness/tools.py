@@ -20,6 +20,7 @@ PACKAGES = {
     "redis-benchmark": "redis-server=8.8",
     "etcd": "etcd=3.4",
     "etcdctl": "etcd=3.4",
+    "prometheus": "prometheus=2.34",
     "nginx": "nginx=1.31",
     "caddy": "caddy=2.11",
     "traefik": "traefik=3.7",

@@ -91,6 +91,9 @@ fn what_is_faulty_is_refused_whole() {
     control.write("PUT /v1/clients/k1", r#"{"tier": "pro"}"#);
     for (request, body, status, cause) in [
         ("PUT /v1/rules", &*RULES.replace("2/day", "2/dya"), 400, "line 6, column 11"),
+        ("PUT /v1/rules", "rules = []\n[clients]\n'$__toml_private_datetime' = 'default'", 400, "line "),
+        ("POST /v1/rules", "", 405, "openapi"),
+        ("GET /v1/rules/versions?before=x", "", 400, "before"),
         ("PUT /v1/rules", "", 400, "no [[rules]]"),
         ("PUT /v1/rules", &RULES.replace("pro", "gold"), 409, "no tier \"pro\""),
         ("PUT /v1/clients/k1", r#"{"tier": "gold"}"#, 400, "\"gold\" is neither"),
@@ -126,6 +129,16 @@ fn an_acknowledged_write_outlives_a_crash() {
     assert_eq!(control.ask("GET /v1/rules", "").body, RULES);
     assert_eq!(control.ask("GET /v1/clients/a%2Fb=", "").json(), json!({ "tier": "pro", "account": "acme" }));
     assert_eq!(control.ask("DELETE /v1/clients/gone", "").status, 404);
+}
+
+#[test]
+fn clients_are_still_found_when_the_rules_begin_to_read_their_scheme() {
+    let control = Control::start(&[]);
+    control.write("PUT /v1/rules", RULES);
+    control.write("POST /v1/clients", "Bearer abc,pro");
+    control.write("PUT /v1/rules", &RULES.replace("x-api-key", "authorization"));
+    control.write("DELETE /v1/clients/abc", "");
+    control.write("PUT /v1/rules", "rules = []");
 }
 
 #[test]
@@ -209,4 +222,8 @@ fn support_finds_the_counters_that_a_gateway_made() {
         crate::support::wait_for("the ban to end", || allowed(key));
     }
     assert_eq!(control.ask("GET /v1/store", "").json()["nodes"][0]["allowed_hits"], 8);
+    for rules in [RULES.replace("# Plans", "unknown_clients = 'ip'"), RULES.replace("\"2/day log\"", "")] {
+        control.write("PUT /v1/rules", &rules);
+        assert_eq!(control.ask("POST /v1/store/ban", r#"{"client": "k", "for": "1h"}"#).status, 409);
+    }
 }

@@ -30,6 +30,7 @@ descriptors:
   - key: path
     descriptors:
       - {key: method, value: POST, rate_limit: {unit: year, requests_per_unit: 5}}
+---
 ";
 
 struct Envoy {
@@ -201,6 +202,7 @@ fn a_faulty_file_stops_the_start_with_its_line() {
         ("unlimited: true", "unlimited: true, unit: day", 7, "no `unit`"),
         ("unit: 9", "unit: -9", 10, "u32"),
         ("replaces:", "name: usual, replaces:", 10, "another limit"),
+        ("---", "---\ndomain: more", 17, "one document"),
         ("edge", "taken", 2, "another file"),
     ] {
         std::fs::write(folder.path().join("b.yaml"), CONFIG.replace(right, wrong)).unwrap();

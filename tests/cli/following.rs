@@ -108,6 +108,17 @@ fn ten_gateways_follow_rules_and_plans_and_keep_usage() {
 }
 
 #[test]
+fn a_copy_that_another_gateway_has_rewritten_is_not_added_to() {
+    let control = Control::start(&[]);
+    let copy = control.folder.path().join("copy");
+    control.write("PUT /v1/rules", &rules(5));
+    let _gateway = Process::start(&mut command(&control.url(), &copy));
+    std::fs::write(&copy, include_bytes!("../data/v1.rules-copy")).unwrap();
+    control.write("PUT /v1/rules", &rules(7));
+    wait_for("the copy", || limit(&Process::start(&mut command(NOBODY, &copy)), "k") == Some(7));
+}
+
+#[test]
 fn a_poll_brings_a_change_when_the_stream_is_cut() {
     let control = Control::start(&[]);
     control.write("PUT /v1/rules", &rules(5));
@@ -163,7 +174,9 @@ fn rules_that_a_gateway_cannot_use_leave_its_old_ones_in_force_and_in_the_copy()
     });
     assert_eq!(limit(&gateway, "other"), Some(5));
     assert_eq!(limit(&Process::start(&mut command(&control.url(), &copy)), "other"), Some(5));
-    assert!(complaint(&mut command(&control.url(), &copy.with_extension("new"))).contains("sees responses"));
+    let proxys = copy.with_extension("proxy");
+    drop(Process::start(command(&control.url(), &proxys).args(["--upstream", NOBODY])));
+    assert!(complaint(&mut command(&control.url(), &proxys)).contains("sees responses"));
     assert!(
         complaint(command(&control.url(), &copy).env("TOLLGATE_RULES_TOKEN", "x"))
             .contains("the token is wrong")

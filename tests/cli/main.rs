@@ -1,5 +1,6 @@
 //! The `tollgate` binary, run as a user runs it.
 
+mod bench;
 mod commands;
 mod connections;
 mod control;

@@ -119,3 +119,15 @@ fn the_manuals_example_is_what_it_prints() {
             .contains(&format!("access.log\n{}```", replay(rules, log, &[]).0))
     );
 }
+
+#[test]
+fn callers_behind_a_proxy_are_told_apart_if_the_log_allows() {
+    let at = line("198.51.100.7 10.0.0.1", "10:00:00 +0000", "GET /", 200);
+    let log = ["192.0.2.1", "192.0.2.2", "-", "-"]
+        .map(|caller| at.replace('\n', &format!(" \"{caller}\"\n")))
+        .concat();
+    let report =
+        report("trusted_proxies = ['10.0.0.0/8']\nrules = [{ name = 'api', limits = ['1/h'] }]", log);
+    assert_eq!(report["rules"][0]["most_denied"], json!([{ "client": "ip=10.0.0.1", "denied": 1 }]));
+    assert_eq!(report["unforwarded"], 2);
+}

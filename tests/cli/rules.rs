@@ -83,3 +83,14 @@ fn check_and_explain_say_what_the_manual_shows() {
             .contains("s3cret")
     );
 }
+
+#[test]
+fn bash_completes_a_subcommand() {
+    let script = r#"source <("$0" completions bash); COMP_WORDS=(tollgate rules rep) COMP_CWORD=2
+                    _tollgate tollgate rep rules; echo "${COMPREPLY[@]}""#;
+    let output = std::process::Command::new("bash")
+        .args(["-c", script, env!("CARGO_BIN_EXE_tollgate")])
+        .output()
+        .unwrap();
+    assert_eq!(output.stdout, b"replay\n");
+}

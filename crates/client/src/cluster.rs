@@ -44,7 +44,7 @@ pub(crate) async fn follow(router: Weak<Router>) {
 }
 
 /// The nodes in a reply to `CLUSTER SLOTS`, and the index of each slot's, if every slot has one.
-fn read_slots(reply: &OwnedFrame, like: &Endpoint) -> Option<(Vec<Endpoint>, Vec<u16>)> {
+pub(crate) fn read_slots(reply: &OwnedFrame, like: &Endpoint) -> Option<(Vec<Endpoint>, Vec<u16>)> {
     use OwnedFrame::{Array, Integer};
     let Array(ranges) = reply else { return None };
     let (mut nodes, mut slots) = (Vec::<Endpoint>::new(), vec![u16::MAX; SLOTS.into()]);

@@ -13,7 +13,8 @@ use crate::endpoint::Endpoint;
 
 const MAX_REPLY_BYTES: usize = 16 << 20;
 
-pub(crate) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+/// A connection, with or without TLS.
+pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
 
 pub(crate) enum DialError {

@@ -26,7 +26,8 @@ mod dial;
 mod endpoint;
 mod error;
 mod flight;
-mod internal;
+#[doc(hidden)]
+pub mod internal;
 mod limiter;
 mod link;
 mod local;
@@ -43,5 +44,3 @@ pub use crate::decision::{Decision, Source};
 pub use crate::error::Error;
 pub use crate::limiter::{FailurePolicy, Limiter};
 pub use crate::request::Request;
-#[doc(hidden)]
-pub use crate::swap::Swap;

@@ -81,13 +81,25 @@ async fn guard(control: State, request: Request, next: Next) -> Response {
         false => control.tokens.check(request.headers(), only_reads),
     };
     let mut response = match admitted {
-        Ok(()) => next.run(request).await,
+        Ok(()) => as_problem(next.run(request).await).await,
         Err(problem) => problem.into_response(),
     };
     let headers =
         [(CACHE_CONTROL, "no-store"), (X_CONTENT_TYPE_OPTIONS, "nosniff"), (CONTENT_SECURITY_POLICY, POLICY)];
     response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
+}
+
+/// Gives axum's own refusals, as of a method or a query, the form of the others.
+async fn as_problem(response: Response) -> Response {
+    let is_problem =
+        response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind == "application/problem+json");
+    if is_problem || !response.status().is_client_error() {
+        return response;
+    }
+    let (status, text) = (response.status(), read_body(response.into_body(), 4096).await.unwrap_or_default());
+    let detail = if text.is_empty() { "see /openapi.json".into() } else { String::from_utf8_lossy(&text) };
+    Problem::new(status, detail).into_response()
 }
 
 /// Runs work that blocks. It finishes even if its caller hangs up.

@@ -88,7 +88,7 @@ fn layout(text: &str) -> Outcome<Layout> {
 
 /// As in `1.23457E+15`, whose last digits are gone.
 fn is_rounded_number(id: &str) -> bool {
-    id.split_once("E+").is_some_and(|(digits, power)| {
+    id.split_once("E+").or(id.split_once("e+")).is_some_and(|(digits, power)| {
         digits.replace(',', ".").parse::<f64>().is_ok() && power.parse::<u8>().is_ok()
     })
 }
@@ -111,6 +111,18 @@ pub(crate) fn decode(bytes: &[u8]) -> Outcome<Cow<'_, str>> {
 /// Every client in a file, in the database's order, or the first fault.
 pub(crate) fn read(text: &str, rules: &RuleSet) -> Outcome<Vec<Entry>> {
     let Layout { separator, skipped, columns, width } = layout(text)?;
+    let is_tier =
+        |cell: Option<&str>| cell.is_some_and(|cell| entry(rules, "id", unquoted(cell.trim()), None).is_ok());
+    let tier_at = columns[1].unwrap_or_default();
+    if let Some((byte, _)) =
+        rows(text, separator).take(skipped.saturating_sub(1)).find(|(_, row)| is_tier(row.get(tier_at)))
+    {
+        return Err(Problem::at_line(line_at(text, byte), "this client is above the header"));
+    }
+    let holds_rows = |cell: &str| {
+        cell.contains(['\r', '\n'])
+            && cell.split(['\r', '\n']).any(|line| is_tier(line.split(char::from(separator)).nth(tier_at)))
+    };
     let check = |row: &StringRecord| {
         let [id, tier, account] =
             columns.map(|at| unquoted(at.and_then(|at| row.get(at)).unwrap_or_default()));
@@ -118,6 +130,7 @@ pub(crate) fn read(text: &str, rules: &RuleSet) -> Outcome<Vec<Entry>> {
             () if row.iter().skip(width).any(|cell| !cell.is_empty()) => {
                 Err(format!("this row has more than {width} columns"))
             }
+            () if row.iter().any(holds_rows) => Err("a quote is not closed".into()),
             () if tier.is_empty() => Err("this row has no tier".into()),
             () if is_rounded_number(id) => {
                 Err("a spreadsheet has rounded this id: format the column as text".into())
@@ -200,6 +213,8 @@ mod tests {
             (b"client,tier,account\nk1,pro,\nk2,pro,Caf\xe9\n", "line 3: this is not UTF-8"),
             (b"client,tier,plan\nk1,pro,pro\n", "line 1: two columns could be the tier"),
             (b"key,level\nk1,pro\n", "line 1: the tier \"level\""),
+            (b"client,tier,note\nk1,pro,\"5 inch\nk2,pro,6\"\nk3,pro,\n", "line 2: a quote is not closed"),
+            (b"k1,pro\nclient,tier\nk2,pro\n", "line 1: this client is above"),
             (b"client,tier\n", "the file has no clients"),
         ] {
             let said = import(text).unwrap_err();

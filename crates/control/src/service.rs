@@ -30,15 +30,21 @@ pub(crate) struct Current {
 }
 
 impl Current {
-    fn new(version: i64, mark: Mark, text: String, rules: RuleSet) -> Arc<Current> {
-        Arc::new(Current { version, edition: Edition::new(mark, &text, &rules), text, rules })
+    /// All that can be refused is done here, before anything is written.
+    fn compile(text: String) -> Outcome<Current> {
+        let rules = RuleSet::parse(&text)?;
+        Ok(Current { version: 0, edition: Edition::new(&text, &rules)?, text, rules })
+    }
+
+    fn numbered(mut self, version: i64, mark: Mark) -> Arc<Current> {
+        (self.version, self.edition.mark) = (version, mark);
+        Arc::new(self)
     }
 
     fn read(db: &Connection) -> Outcome<Arc<Current>> {
         let (version, mark) = versions::last(db)?.unwrap_or_default();
         let text = versions::text(db, version)?.unwrap_or_else(|| NO_RULES.into());
-        let rules = RuleSet::parse(&text)?;
-        Ok(Current::new(version, mark, text, rules))
+        Ok(Current::compile(text)?.numbered(version, mark))
     }
 }
 
@@ -51,8 +57,8 @@ pub struct Control {
     /// The last change, or none once the service is stopping.
     pub(crate) news: watch::Sender<Option<Mark>>,
     pub(crate) feed: Feed,
-    /// Bounds the memory that large bodies hold.
-    pub(crate) uploads: Semaphore,
+    /// Bounds the memory that imports hold.
+    pub(crate) imports: Semaphore,
     pub(crate) tokens: Tokens,
     pub(crate) store: Option<Limiter>,
 }
@@ -64,14 +70,14 @@ impl Control {
             let writer = Writer::open(path)?;
             let current = Current::read(&writer.connection).map_err(|problem| problem.detail)?;
             let news = watch::Sender::new(Some(db::last_mark(&writer.connection)?.unwrap_or(0)));
-            let (writer, current, uploads) = (writer.into(), current.into(), Semaphore::new(2));
+            let (writer, current, imports) = (writer.into(), current.into(), Semaphore::new(2));
             Ok(Control {
                 path: path.into(),
                 writer,
                 current,
                 news,
                 feed: Feed::default(),
-                uploads,
+                imports,
                 tokens,
                 store,
             })
@@ -103,7 +109,6 @@ impl Control {
         restored_from: Option<i64>,
         expects: impl Fn(i64) -> bool,
     ) -> Outcome<Version> {
-        let rules = RuleSet::parse(&text);
         let (mut writer, before) = (self.writer.lock(), self.current());
         if !expects(before.version) {
             let detail = format!(
@@ -112,7 +117,8 @@ impl Control {
             );
             return Err(Problem::new(StatusCode::PRECONDITION_FAILED, detail));
         }
-        let rules = rules?;
+        let next = Current::compile(text)?;
+        let rules = &next.rules;
         let (version, mark) = writer.change(|db, change| {
             for tier in before.rules.tiers().filter(|tier| rules.member(tier, None).is_err()) {
                 if let count @ 1.. = clients::count_in_tier(db, tier)? {
@@ -121,11 +127,13 @@ impl Control {
                     return Err(Problem::new(StatusCode::CONFLICT, detail));
                 }
             }
-            Ok(versions::add(db, change, &text, restored_from)?)
+            if before.rules.reads_credentials() != rules.reads_credentials() {
+                clients::rehash(db, change, |id| rules.client_id(id))?;
+            }
+            Ok(versions::add(db, change, &next.text, restored_from)?)
         })?;
         tracing::info!(version = version.version, rules = rules.rules().len(), "rules changed");
-        let current = Current::new(version.version, mark, text, rules);
-        *self.current.lock() = current;
+        *self.current.lock() = next.numbered(version.version, mark);
         self.announce(mark);
         Ok(version)
     }

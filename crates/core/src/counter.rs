@@ -110,6 +110,12 @@ impl Counter {
         }
     }
 
+    /// The same, taken out.
+    #[inline(always)]
+    pub fn into_history(self) -> Option<History> {
+        if let State::Log(log) = self.state { Some(log.older) } else { None }
+    }
+
     /// The whole units that count against the capacity.
     #[inline(always)]
     pub fn used(&self) -> u64 {

@@ -17,7 +17,12 @@ pub fn decide(
     now: Time,
 ) -> Decision {
     let limits = &request.limits()[..counters.len()];
-    change(limits, counters, |counter, limit| counter.follow(limit));
+    change(
+        limits,
+        counters,
+        #[inline(always)]
+        |counter, limit| counter.follow(limit),
+    );
     match operation {
         Operation::Charge => {
             change(limits, counters, |counter, limit| counter.add(limit, request.cost_on(limit)))
@@ -48,7 +53,12 @@ pub fn decide(
     let allowed = wait == Wait::NONE;
     if operation == Operation::Hit && !penalty.is_banned(now) {
         if allowed {
-            change(limits, counters, |counter, limit| counter.add(limit, request.cost_on(limit)));
+            change(
+                limits,
+                counters,
+                #[inline(always)]
+                |counter, limit| counter.add(limit, request.cost_on(limit)),
+            );
         } else if let Some(policy) = request.ban() {
             penalty.strike(policy, now);
         }

@@ -10,24 +10,24 @@ pub(crate) struct Fixed {
 }
 
 impl Meter for Fixed {
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self, window: Window, now: Time) {
         if now >= self.end {
             *self = Fixed { end: window.end_after(now), used: 0 };
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn used(&self, _: Window, _: Time) -> u64 {
         self.used
     }
 
-    #[inline]
+    #[inline(always)]
     fn fits_at(&self, limit: &Limit, cost: u64, now: Time) -> Time {
         if self.used + cost <= limit.capacity() { now } else { self.end }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, _: &Limit, cost: u64, _: Time) {
         self.used = (self.used + cost).min(MAX_USAGE);
     }
@@ -36,7 +36,7 @@ impl Meter for Fixed {
         self.used = self.used.saturating_sub(cost);
     }
 
-    #[inline]
+    #[inline(always)]
     fn expires_at(&self, _: Window) -> Time {
         if self.used > 0 { self.end } else { Time(0) }
     }

@@ -7,6 +7,7 @@
 
 mod adopt;
 mod algorithm;
+mod bytes;
 mod counter;
 mod decide;
 mod decision;
@@ -25,6 +26,7 @@ mod window;
 
 pub use crate::adopt::SavedCounter;
 pub use crate::algorithm::Algorithm;
+pub use crate::bytes::same_bytes;
 pub use crate::counter::{Counter, Parts};
 pub use crate::decide::decide;
 pub use crate::decision::{Decision, Wait};

@@ -16,7 +16,7 @@ pub(crate) struct Log {
 }
 
 impl Meter for Log {
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self, window: Window, now: Time) {
         if now >= self.expires_at(window) {
             *self = Log::default();
@@ -25,12 +25,12 @@ impl Meter for Log {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn used(&self, _: Window, _: Time) -> u64 {
         self.older.units() + self.newest_units
     }
 
-    #[inline]
+    #[inline(always)]
     fn fits_at(&self, limit: &Limit, cost: u64, now: Time) -> Time {
         match (self.used(limit.window(), now) + cost).saturating_sub(limit.capacity()) {
             0 => now,
@@ -41,7 +41,7 @@ impl Meter for Log {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, limit: &Limit, cost: u64, now: Time) {
         let cost = cost.min(MAX_USAGE - self.used(limit.window(), now));
         if cost == 0 {
@@ -65,7 +65,7 @@ impl Meter for Log {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn expires_at(&self, window: Window) -> Time {
         if self.newest_units > 0 { Time(self.newest_at.0 + window.micros()) } else { Time(0) }
     }

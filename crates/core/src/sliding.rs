@@ -20,7 +20,7 @@ fn faded_at(units: u64, room: u64, end: Time, window: Window) -> Time {
 }
 
 impl Meter for Sliding {
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self, window: Window, now: Time) {
         if now >= self.end {
             let previous = if now.0 < self.end.0 + window.micros() { self.current } else { 0 };
@@ -28,7 +28,7 @@ impl Meter for Sliding {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn used(&self, window: Window, now: Time) -> u64 {
         if self.previous == 0 {
             return self.current;
@@ -39,7 +39,7 @@ impl Meter for Sliding {
         self.current + share as u64
     }
 
-    #[inline]
+    #[inline(always)]
     fn fits_at(&self, limit: &Limit, cost: u64, now: Time) -> Time {
         let (window, room) = (limit.window(), limit.capacity() - cost);
         if self.used(window, now) <= room {
@@ -51,7 +51,7 @@ impl Meter for Sliding {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, _: &Limit, cost: u64, _: Time) {
         self.current = (self.current + cost).min(MAX_USAGE);
     }
@@ -60,7 +60,7 @@ impl Meter for Sliding {
         self.current = self.current.saturating_sub(cost);
     }
 
-    #[inline]
+    #[inline(always)]
     fn expires_at(&self, window: Window) -> Time {
         match (self.current, self.previous) {
             (0, 0) => Time(0),

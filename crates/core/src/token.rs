@@ -22,18 +22,26 @@ fn drops(tokens: u64, window: Window) -> u128 {
     u128::from(tokens) * u128::from(window.micros())
 }
 
-/// 128-bit division is a library call, and most buckets do not need it.
-#[inline]
+/// Integer division takes up to 90 cycles on older processors, and for 128 bits is a library call.
+/// Below 2^52, a quotient in floating point never rounds up to the next whole number, so it is exact.
+#[inline(always)]
 fn div_ceil(drops: u128, divisor: u64) -> u64 {
-    match u64::try_from(drops) {
-        Ok(drops) => drops.div_ceil(divisor),
-        Err(_) => drops.div_ceil(u128::from(divisor)) as u64,
+    let rounded_up = drops + u128::from(divisor - 1);
+    if rounded_up < 1 << 52 {
+        (rounded_up as i64 as f64 / divisor as i64 as f64) as i64 as u64
+    } else {
+        div_wide(rounded_up, divisor)
     }
+}
+
+#[inline(never)]
+fn div_wide(drops: u128, divisor: u64) -> u64 {
+    (drops / u128::from(divisor)) as u64
 }
 
 impl Bucket {
     /// A bucket that lacks `missing` drops now, or as many as it can.
-    #[inline]
+    #[inline(always)]
     fn lacking(missing: u128, limit: &Limit, now: Time) -> Bucket {
         let rate = limit.count();
         let most = drops(MAX_USAGE, limit.window()).min(u128::from(rate) * u128::from(MAX_DRAIN_MS * 1000));
@@ -52,7 +60,7 @@ impl Bucket {
             && missing <= drops(MAX_USAGE, window)
     }
 
-    #[inline]
+    #[inline(always)]
     fn missing(&self, now: Time) -> u128 {
         let coming = u128::from(self.full_at.0.saturating_sub(now.0)) * u128::from(self.rate);
         coming.saturating_sub(u128::from(self.surplus))
@@ -68,15 +76,15 @@ impl Bucket {
 }
 
 impl Meter for Bucket {
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self, _: Window, _: Time) {}
 
-    #[inline]
+    #[inline(always)]
     fn used(&self, window: Window, now: Time) -> u64 {
         div_ceil(self.missing(now), window.micros())
     }
 
-    #[inline]
+    #[inline(always)]
     fn fits_at(&self, limit: &Limit, cost: u64, now: Time) -> Time {
         match self.missing(now).saturating_sub(drops(limit.capacity() - cost, limit.window())) {
             0 => now,
@@ -84,7 +92,7 @@ impl Meter for Bucket {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, limit: &Limit, cost: u64, now: Time) {
         *self = Bucket::lacking(self.missing(now) + drops(cost, limit.window()), limit, now);
     }
@@ -93,8 +101,25 @@ impl Meter for Bucket {
         *self = Bucket::lacking(self.missing(now).saturating_sub(drops(cost, limit.window())), limit, now);
     }
 
-    #[inline]
+    #[inline(always)]
     fn expires_at(&self, _: Window) -> Time {
         self.full_at
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn division_is_exact_on_both_sides_of_its_fast_range() {
+        for divisor in [1, 3, 1000, 86_400_000_000, (1 << 26) + 1, (1 << 50) - 1] {
+            for bits in [1, 30, 51, 52, 53, 63] {
+                let multiple = (1_u128 << bits).next_multiple_of(divisor);
+                for drops in
+                    [multiple - divisor, multiple].into_iter().flat_map(|it| it.saturating_sub(2)..it + 2)
+                {
+                    assert_eq!(u128::from(super::div_ceil(drops, divisor as u64)), drops.div_ceil(divisor));
+                }
+            }
+        }
     }
 }

@@ -16,7 +16,8 @@ use envoy_types::pb::envoy::service::ratelimit::v3::{RateLimitRequest, RateLimit
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep};
-use tollgate_client::{Limiter, Swap};
+use tollgate_client::Limiter;
+use tollgate_client::internal::Swap;
 use tollgate_rules::OnFailure;
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;

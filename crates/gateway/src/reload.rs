@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use tollgate_client::Swap;
+use tollgate_client::internal::Swap;
 use tollgate_rules::{MAX_FILE_BYTES, RuleSet, RulesError};
 
 use crate::{Rules, telemetry};

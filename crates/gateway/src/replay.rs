@@ -112,6 +112,8 @@ impl Replay {
             caller: None,
             is_check: false,
         };
+        self.report.unforwarded +=
+            u64::from(self.rules.trusts_peer(&facts) && !self.headers.contains_key("x-forwarded-for"));
         let Ok(plan) = self.rules.plan(&facts) else { return self.report.undecidable += 1 };
         self.report.note_matches(&plan);
         match self.gate.decide(&self.rules, plan).await {

@@ -69,21 +69,21 @@ impl Batch {
     }
 
     /// Adds the last command, on this key.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, store: &Store, key: &[u8]) {
-        let hash = store.key(key).hash;
-        store.prefetch_index(hash);
-        self.hashes.push(hash);
+        self.hashes.push(store.key(key).hash);
         let (_, operation, request) = self.last;
         self.pending.push(Pending { operation, key: self.keys.len()..self.keys.len() + key.len(), request });
         self.keys.extend_from_slice(key);
     }
 
     /// Makes the decisions, and writes their replies.
+    #[inline(never)]
     pub(crate) fn run(&mut self, seat: &Seat, now: Time, out: &mut Replies) {
         let store = &*seat.node.store;
         if self.hashes.len() > 1 {
-            store.prefetch_records(&self.hashes);
+            let logs = self.requests[self.pending[0].request].limits()[0].algorithm() == Algorithm::Log;
+            store.prefetch(&self.hashes, logs);
         }
         for (pending, hash) in self.pending.iter().zip(&self.hashes) {
             let key = Key { bytes: &self.keys[pending.key.clone()], hash: *hash };

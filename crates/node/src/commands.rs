@@ -72,7 +72,7 @@ impl Call<'_> {
     }
 
     /// Adds the batch's last command to it, on this key.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn decide(&mut self, key: &[u8]) {
         self.batch.push(&self.node.store, key);
         if self.batch.is_full() {

@@ -3,7 +3,7 @@
 //! A pipeline often applies one limit to many clients. Comparing bytes is several times cheaper
 //! than scanning and parsing them again.
 
-use tollgate_core::MAX_KEY_BYTES;
+use tollgate_core::{MAX_KEY_BYTES, same_bytes};
 
 use crate::Args;
 use crate::scanner::bulk;
@@ -31,12 +31,12 @@ impl Pattern {
     /// The key and length of the request at the start of `input`, if it is whole and fits the pattern.
     #[inline]
     pub fn find<'a>(&self, input: &'a [u8]) -> Option<(&'a [u8], usize)> {
-        if self.before.is_empty() || !input.starts_with(&self.before) {
+        if self.before.is_empty() || !same_bytes(input.get(..self.before.len())?, &self.before) {
             return None;
         }
         let key = bulk(input, self.before.len(), usize::MAX).ok()??;
         let rest = key.end + 2;
-        (key.len() <= MAX_KEY_BYTES && input[rest..].starts_with(&self.after))
+        (key.len() <= MAX_KEY_BYTES && same_bytes(input[rest..].get(..self.after.len())?, &self.after))
             .then(|| (&input[key], rest + self.after.len()))
     }
 }

@@ -145,7 +145,10 @@ const DECISION: [u8; 128] = {
 /// Writes a number, a line end and the next number's colon, and gives where they end.
 #[inline(always)]
 fn put_integer(room: &mut [u8; DECISION.len()], at: usize, number: u64) -> usize {
-    let len = if number < 100_000_000 {
+    let len = if number < 10 {
+        room[at] = b'0' + number as u8;
+        1
+    } else if number < 100_000_000 {
         let digits = eight_digits(number);
         let zeros = (digits.trailing_zeros() / 8).min(7);
         room[at..at + 8].copy_from_slice(&((digits | 0x3030_3030_3030_3030) >> (zeros * 8)).to_le_bytes());

@@ -15,6 +15,8 @@ pub struct Profile {
     pub member: Member,
     /// Whether it is counted by its address, because it is not listed.
     pub is_stranger: bool,
+    /// Whether no rule limits its tier.
+    pub is_unlimited: bool,
     /// The keys that count it alone, or its account. Those that also take another identity are left out.
     pub keys: Vec<String>,
 }
@@ -25,8 +27,13 @@ impl RuleSet {
         id.trim().parse().map_or_else(|_| ClientId::of_name(&self.as_sent(id)), ClientId::of_address)
     }
 
+    /// Whether an id's first word is a scheme, as in an `Authorization` header.
+    pub fn reads_credentials(&self) -> bool {
+        self.client.contains(&Source::Header(AUTHORIZATION))
+    }
+
     fn as_sent(&self, id: &str) -> Vec<u8> {
-        match self.client.contains(&Source::Header(AUTHORIZATION)) {
+        match self.reads_credentials() {
             true => plain_credentials(id.trim().as_bytes()).into(),
             false => id.trim().into(),
         }
@@ -74,6 +81,8 @@ impl RuleSet {
         }
         keys.sort_unstable();
         keys.dedup();
-        Profile { member, is_stranger, keys }
+        let is_unlimited = self.tier_header.is_none()
+            && self.rules.iter().all(|rule| rule.limits_for(&member.tier).is_empty());
+        Profile { member, is_stranger, is_unlimited, keys }
     }
 }

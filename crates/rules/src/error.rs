@@ -36,6 +36,13 @@ pub(crate) struct Fault {
 
 pub(crate) type Checked<T> = Result<T, Fault>;
 
+/// The message alone: toml's own report quotes the line, which may hold a client's key.
+impl From<toml::de::Error> for Fault {
+    fn from(error: toml::de::Error) -> Fault {
+        Fault { offset: error.span().map_or(0, |span| span.start), cause: error.message().into() }
+    }
+}
+
 impl Fault {
     pub(crate) fn at<T>(value: &Spanned<T>, cause: impl Display) -> Fault {
         Fault { offset: value.span().start, cause: cause.to_string() }

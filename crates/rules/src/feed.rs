@@ -4,6 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::error::Fault;
 use crate::roster::Roster;
 use crate::{ClientId, Member, RuleSet, RulesError};
 
@@ -14,7 +15,7 @@ pub type Mark = u64;
 /// A rules file, without its comments, and with its clients hashed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edition {
-    /// The change that made it.
+    /// The change that made it, once there is one.
     pub mark: Mark,
     text: String,
     listed: Vec<(ClientId, Member)>,
@@ -39,11 +40,12 @@ pub struct Update {
 
 impl Edition {
     /// From the text of a file, and the rules that it was compiled to.
-    pub fn new(mark: Mark, text: &str, rules: &RuleSet) -> Edition {
-        let mut file: toml::Table = text.trim_start_matches('\u{feff}').parse().expect("it was compiled");
+    pub fn new(text: &str, rules: &RuleSet) -> Result<Edition, RulesError> {
+        let text = text.trim_start_matches('\u{feff}');
+        let mut file: toml::Table = text.parse().map_err(|error| Fault::from(error).locate(text))?;
         file.remove("clients");
         let listed = rules.listed.iter().map(|(id, member)| (id, member.clone())).collect();
-        Edition { mark, text: file.to_string(), listed }
+        Ok(Edition { mark: 0, text: file.to_string(), listed })
     }
 
     /// The rules, with the file's clients.

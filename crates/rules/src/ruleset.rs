@@ -54,12 +54,7 @@ impl RuleSet {
                     cause: format!("the file is larger than {MAX_FILE_BYTES} bytes"),
                 });
             }
-            // The message alone: toml's own report quotes the line, which may hold a client's key.
-            let fault = |error: toml::de::Error| Fault {
-                offset: error.span().map_or(0, |span| span.start),
-                cause: error.message().into(),
-            };
-            RuleSet::compile(toml::from_str(text).map_err(fault)?, text)
+            RuleSet::compile(toml::from_str(text)?, text)
         };
         checked().map_err(|fault| fault.locate(text))
     }

@@ -11,7 +11,7 @@ const SPAN_MS: u64 = 60_000;
 /// The most keys that one period tracks.
 const TRACKED: usize = 1024;
 /// A sampler halves its rate each time it has taken this many samples in a second.
-const SAMPLES_PER_RATE: u32 = 2048;
+const SAMPLES_PER_RATE: u32 = 1024;
 
 /// Lossy counting: when the table is full, the colder half goes.
 struct Period {

@@ -12,6 +12,7 @@ mod histories;
 mod hot;
 mod key;
 mod load;
+mod lone;
 mod prefetch;
 mod record;
 mod saved;
@@ -21,6 +22,7 @@ mod store;
 mod sweep;
 mod table;
 mod tracking;
+mod warm;
 
 pub use crate::clock::{Clock, ClockError};
 pub use crate::hot::{HotKeys, Sampler};

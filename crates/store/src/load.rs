@@ -146,12 +146,11 @@ impl Store {
                 (saved, rest) = postcard::take_from_bytes(rest).map_err(|_| InvalidChunk)?;
                 if wanted(saved.key) {
                     let hash = self.key(saved.key).hash;
-                    self.prefetch_index(hash);
                     hashes.push(hash);
                     batch.push(saved);
                 }
             }
-            self.prefetch_records(&hashes);
+            self.prefetch(&hashes, false);
             for (saved, hash) in batch.iter().zip(hashes) {
                 let key = Key { bytes: saved.key, hash };
                 self.step(key, now, |shard| shard.load(key, saved, chunk.at, load))?;

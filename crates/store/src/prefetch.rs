@@ -4,7 +4,8 @@
 
 /// Starts to load the cache line at `address`, which need not be valid.
 #[inline(always)]
-pub(crate) fn prefetch(address: *const u8) {
+pub(crate) fn prefetch(address: usize) {
+    let address = std::ptr::without_provenance::<u8>(address);
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults and changes nothing that a program can see, and every x86-64 has SSE.
     unsafe {

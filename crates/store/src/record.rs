@@ -109,6 +109,14 @@ impl<'a> Record<'a> {
         )
     }
 
+    /// The record's cell, if it has only one, with where it starts in the table.
+    #[inline(always)]
+    pub(crate) fn lone_cell(self) -> Option<(usize, Cell<'a>)> {
+        let offset = cells_offset(self.key());
+        let (cell, size) = Cell::read(&self.bytes[offset..]);
+        (offset + size == self.bytes.len()).then_some((self.at + offset, cell))
+    }
+
     pub(crate) fn live_cells(self, now: Time) -> impl Iterator<Item = Cell<'a>> {
         self.cells().map(|(_, cell)| cell).filter(move |cell| cell.is_live(now))
     }

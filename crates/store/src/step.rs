@@ -22,44 +22,48 @@ struct Found {
 }
 
 impl Shard {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn decide(
         &mut self,
         key: Key,
         operation: Operation,
         request: &Request,
     ) -> Result<Decision, InvalidLimit> {
-        // A copy of the step for one limit has no loops over limits, and keeps its counter in registers.
-        match request.limits() {
-            limits @ [_] => self.step::<1>(key, operation, request, limits),
-            limits => self.step_many(key, operation, request, limits),
+        let place = self.table.find(key);
+        if let (Operation::Hit, Some(record), [limit]) = (operation, place.record, request.limits())
+            && let Some(decision) = self.hit_lone(record, request, limit)
+        {
+            return Ok(decision);
         }
+        self.decide_any(place, key, operation, request)
     }
 
+    /// The copies for one limit and for two have short loops and small arrays.
     #[inline(never)]
-    fn step_many(
+    fn decide_any(
         &mut self,
+        place: Place,
         key: Key,
         operation: Operation,
         request: &Request,
-        limits: &[Limit],
     ) -> Result<Decision, InvalidLimit> {
-        match limits.len() {
-            2 => self.step::<2>(key, operation, request, limits),
-            _ => self.step::<MAX_LIMITS>(key, operation, request, limits),
+        match request.limits() {
+            limits @ [_] => self.step::<1>(place, key, operation, request, limits),
+            limits @ [_, _] => self.step::<2>(place, key, operation, request, limits),
+            limits => self.step::<MAX_LIMITS>(place, key, operation, request, limits),
         }
     }
 
     #[inline(always)]
     fn step<const N: usize>(
         &mut self,
+        place: Place,
         key: Key,
         operation: Operation,
         request: &Request,
         limits: &[Limit],
     ) -> Result<Decision, InvalidLimit> {
         let now = self.now;
-        let place = self.table.find(key);
         let mut found = [Found::default(); N];
         let mut penalty = Penalty::default();
         let mut live_counters = 0;

@@ -8,7 +8,6 @@ use parking_lot::ReentrantMutex;
 use tollgate_core::{Decision, InvalidLimit, Operation, Penalty, Request, Time};
 
 use crate::key::{Key, KeyHash};
-use crate::prefetch::prefetch;
 use crate::shard::{KeyReport, Shard};
 use crate::table::Table;
 use crate::tracking::SlotCounts;
@@ -32,7 +31,7 @@ pub struct Stats {
 pub struct Store {
     pub(crate) shards: Box<[Lock]>,
     /// Where each shard's index was when last seen. A stale hint costs a cache miss, nothing more.
-    index_hints: Box<[AtomicU64]>,
+    pub(crate) index_hints: Box<[AtomicU64]>,
     seed: ahash::RandomState,
     pub(crate) slots: Option<Arc<SlotCounts>>,
     max_bytes: usize,
@@ -68,33 +67,8 @@ impl Store {
         Key { bytes, hash: KeyHash::new(&self.seed, bytes) }
     }
 
-    /// Starts to load a key's shard and index slot into the cache. It takes no lock.
-    #[inline]
-    pub fn prefetch_index(&self, hash: KeyHash) {
-        let index = self.shard_of(hash);
-        let shard = std::ptr::from_ref(&self.shards[index]).cast::<u8>();
-        prefetch(shard);
-        prefetch(shard.wrapping_add(64));
-        Table::prefetch_slot(self.index_hints[index].load(Relaxed), hash);
-    }
-
-    /// Starts to load the keys' records into the cache, some time after [`Store::prefetch_index`].
-    #[inline]
-    pub fn prefetch_records(&self, hashes: &[KeyHash]) {
-        for hash in hashes {
-            let index = self.shard_of(*hash);
-            if let Some(shard) = self.shards[index].0.try_lock() {
-                let table = &shard.borrow().table;
-                table.prefetch_record(*hash);
-                if self.index_hints[index].load(Relaxed) != table.index_hint() {
-                    self.index_hints[index].store(table.index_hint(), Relaxed);
-                }
-            }
-        }
-    }
-
     /// Hits, peeks, charges or refunds.
-    #[inline]
+    #[inline(always)]
     pub fn decide(
         &self,
         key: Key,
@@ -103,7 +77,12 @@ impl Store {
         now: Time,
     ) -> Result<Decision, InvalidLimit> {
         tollgate_core::check_key(key.bytes)?;
-        self.step(key, now, |shard| shard.decide(key, operation, request))
+        self.step(
+            key,
+            now,
+            #[inline(always)]
+            |shard| shard.decide(key, operation, request),
+        )
     }
 
     /// Bans a key, and gives the milliseconds of ban that it has left.
@@ -207,7 +186,7 @@ impl Store {
     }
 
     #[inline]
-    fn shard_of(&self, hash: KeyHash) -> usize {
+    pub(crate) fn shard_of(&self, hash: KeyHash) -> usize {
         hash.upper() as usize & (self.shards.len() - 1)
     }
 

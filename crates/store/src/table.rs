@@ -9,6 +9,7 @@
 use std::alloc::{Layout, handle_alloc_error};
 
 use memmap2::MmapMut;
+use tollgate_core::same_bytes;
 
 use crate::key::{Key, KeyHash};
 use crate::prefetch::prefetch;
@@ -16,6 +17,8 @@ use crate::record::{Flag, Record};
 
 const PAGE_BYTES: usize = 4096;
 const SLOT_BYTES: usize = 4;
+/// A 16-byte key with one counter. It may lie across two cache lines.
+pub(crate) const USUAL_RECORD_BYTES: usize = 44;
 const HINT_SLOT_BITS: u32 = 28;
 
 /// The outcome of a search, good until the table next changes shape.
@@ -140,7 +143,7 @@ impl Table {
 
     #[inline(always)]
     pub(crate) fn find(&self, key: Key) -> Place {
-        let (slot, at) = self.probe(key.hash, |at| self.record(at).key() == key.bytes);
+        let (slot, at) = self.probe(key.hash, |at| same_bytes(self.record(at).key(), key.bytes));
         Place { slot, record: at.filter(|at| !self.record(*at).is_dead()) }
     }
 
@@ -150,29 +153,23 @@ impl Table {
         ((self.memory().as_ptr().addr() / PAGE_BYTES) as u64) << HINT_SLOT_BITS | self.slots as u64
     }
 
+    /// Where the search for a key begins, and where it has probably ended by.
     #[inline(always)]
-    pub(crate) fn prefetch_slot(index_hint: u64, hash: KeyHash) {
+    pub(crate) fn slot_addresses(index_hint: u64, hash: KeyHash) -> [usize; 2] {
         let (page, slots) = (index_hint >> HINT_SLOT_BITS, index_hint & ((1 << HINT_SLOT_BITS) - 1));
-        let slot = std::ptr::without_provenance::<u8>(
-            page as usize * PAGE_BYTES + hash.home(slots as usize) * SLOT_BYTES,
-        );
-        prefetch(slot);
-        prefetch(slot.wrapping_add(4 * SLOT_BYTES));
+        let slot = page as usize * PAGE_BYTES + hash.home(slots as usize) * SLOT_BYTES;
+        [slot, slot + 4 * SLOT_BYTES]
+    }
+
+    /// Where a key's record probably starts, going by the index alone.
+    #[inline(always)]
+    pub(crate) fn likely_record(&self, hash: KeyHash) -> Option<usize> {
+        self.probe(hash, |_| true).1
     }
 
     #[inline(always)]
-    pub(crate) fn prefetch_record(&self, hash: KeyHash) {
-        if let (_, Some(at)) = self.probe(hash, |_| true) {
-            self.prefetch_at(at);
-        }
-    }
-
-    /// A usual record is 44 bytes, and may lie across two cache lines.
-    #[inline(always)]
-    fn prefetch_at(&self, at: usize) {
-        let start = self.memory().as_ptr().wrapping_add(at);
-        prefetch(start);
-        prefetch(start.wrapping_add(43));
+    pub(crate) fn address(&self, at: usize) -> usize {
+        self.memory().as_ptr().addr() + at
     }
 
     /// Makes `record` the record of `key`, which was looked for at `place`.
@@ -220,7 +217,9 @@ impl Table {
 
     /// Where changed records start. They are on their way into the cache.
     pub(crate) fn take_changed(&mut self) -> Vec<usize> {
-        self.changed.iter().for_each(|at| self.prefetch_at(*at));
+        for more in [0, USUAL_RECORD_BYTES - 1] {
+            self.changed.iter().for_each(|at| prefetch(self.address(at + more)));
+        }
         let expected = self.changed.len();
         std::mem::replace(&mut self.changed, Vec::with_capacity(expected))
     }

@@ -54,7 +54,7 @@ pub(super) async fn delete(control: State, Path(id): Path<String>) -> Outcome<St
 }
 
 pub(super) async fn import(control: State, body: Body) -> Outcome<Response> {
-    let _turn = control.uploads.acquire().await;
+    let _turn = control.imports.acquire().await;
     let body = read_body(body, MAX_IMPORT_BYTES).await?;
     blocking(&control, move |control| {
         let (text, mut imported) = (import::decode(&body)?, 0);

@@ -58,7 +58,6 @@ pub(super) async fn get(control: State, headers: HeaderMap) -> Response {
 
 pub(super) async fn put(control: State, headers: HeaderMap, body: Body) -> Outcome<Response> {
     let body = read_body(body, MAX_RULES_BYTES).await?;
-    let _turn = control.uploads.acquire().await;
     blocking(&control, move |control| write(control, import::decode(&body)?.into(), None, &headers)).await
 }
 

@@ -113,7 +113,8 @@ async fn resolve(control: &State, subject: Subject) -> Outcome<(Vec<Vec<u8>>, Va
         tiers.sort_unstable();
         let deal = json!({
             "tier": profile.member.tier, "account": profile.member.account, "listed_in": source,
-            "counted_by_address": profile.is_stranger, "tiers": tiers,
+            "counted_by_address": profile.is_stranger, "unlimited": profile.is_unlimited,
+            "tiers": tiers,
         });
         Ok((profile.keys.into_iter().map(String::into_bytes).collect(), deal))
     })
@@ -162,9 +163,20 @@ pub(super) async fn lookup(control: State, body: Body) -> Outcome<Response> {
     Ok(json(found))
 }
 
+/// A ban that no request would meet is refused, and not reported as done.
 async fn keys_to_change(control: &State, subject: Subject) -> Outcome<Vec<Vec<u8>>> {
-    let keys = Some(resolve(control, subject).await?.0).filter(|keys| !keys.is_empty());
-    keys.ok_or_else(|| Problem::new(StatusCode::CONFLICT, "no rule counts this client on a key of its own"))
+    let (is_ban, (keys, deal)) = (subject.r#for.is_some(), resolve(control, subject).await?);
+    let why_not = match () {
+        () if is_ban && deal["counted_by_address"] == true => {
+            "this client is not listed, so it counts by its address: ban that"
+        }
+        () if is_ban && deal["unlimited"] == true => {
+            "this client's tier is unlimited, so a ban would never be checked"
+        }
+        () if keys.is_empty() => "no rule counts this client on a key of its own",
+        () => return Ok(keys),
+    };
+    Err(Problem::new(StatusCode::CONFLICT, why_not))
 }
 
 pub(super) async fn reset(control: State, body: Body) -> Outcome<StatusCode> {

@@ -35,6 +35,20 @@ pub(crate) fn remove(db: &Connection, change: Change, digest: ClientId) -> Resul
     Ok(db.execute(remove, params![change.seq, digest.0])? > 0)
 }
 
+/// Moves the clients whose ids may begin with a scheme, such as `Bearer`, to what they now hash to.
+pub(crate) fn rehash(db: &Connection, change: Change, hash: impl Fn(&str) -> ClientId) -> Result<()> {
+    let mut query = db.prepare("SELECT digest, id, tier, account FROM clients WHERE id LIKE '% %'")?;
+    let entries = query.query_map([], |row| {
+        let member = Member { tier: row.get(2)?, account: row.get(3)? };
+        Ok(Entry { digest: ClientId(row.get(0)?), id: row.get(1)?, member })
+    });
+    let mut entries = entries?.collect::<Result<Vec<_>>>()?;
+    for entry in &mut entries {
+        remove(db, change, std::mem::replace(&mut entry.digest, hash(&entry.id)))?;
+    }
+    put(db, change, &entries).map(drop)
+}
+
 /// Written so that it counts the pages of two indexes, and reads no row.
 pub(crate) fn count(db: &Connection) -> Result<i64> {
     db.query_row(

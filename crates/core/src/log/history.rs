@@ -70,6 +70,12 @@ impl History {
         self.stamps.capacity() * size_of::<Stamp>() + 16 + totals
     }
 
+    /// The addresses of the oldest entry and of the newest, which a hit reads and writes next to.
+    #[inline]
+    pub fn ends(&self) -> Option<[usize; 2]> {
+        Some([self.stamps.front()?, self.stamps.back()?].map(|stamp| std::ptr::from_ref(stamp).addr()))
+    }
+
     /// The age in microseconds and the units of the entries that are less than a window old: all of
     /// them, or only the `newest`.
     pub fn entries(
@@ -100,6 +106,7 @@ impl History {
     }
 
     /// Adds an entry that is no older than the others.
+    #[inline]
     pub(crate) fn push(&mut self, at: Time, units: u64) {
         if units != 1 && self.totals.is_none() {
             self.totals = Some(Box::new((0..=self.len() as u64).collect()));

@@ -59,8 +59,16 @@ impl Config {
             duplicate_keys: DuplicateKeyPolicy::Error,
             with_snippet: false,
         };
-        let file: Section =
-            serde_saphyr::from_str_with_options(text, options).map_err(|error| error.to_string())?;
+        let documents: Vec<Section> =
+            serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| error.to_string())?;
+        let file = match <[Section; 1]>::try_from(documents) {
+            Ok([file]) => file,
+            Err(all) => {
+                return Err(all
+                    .get(1)
+                    .map_or("it is empty".into(), |second| at(second, "a file may hold one document")));
+            }
+        };
         let domain = filled(&file.value.domain).ok_or_else(|| at(&file, "the file has no `domain`"))?;
         if self.domains.contains_key(domain) && !merge_domains {
             return Err(at(

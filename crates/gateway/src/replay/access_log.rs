@@ -68,10 +68,10 @@ fn unescaped(mut field: &[u8]) -> Cow<'_, [u8]> {
 impl<'a> Entry<'a> {
     pub(super) fn parse(mut line: &'a [u8]) -> Option<Entry<'a>> {
         let address = |word| str::from_utf8(word).ok()?.parse().ok();
-        let first = word(&mut line);
-        let (host, peer) = match address(first) {
-            Some(peer) => (None, peer),
-            None => (Some(first), address(word(&mut line))?),
+        let (first, second) = (word(&mut line), word(&mut line));
+        let (host, peer) = match address(second) {
+            Some(peer) => (Some(first), peer),
+            None => (None, address(first)?),
         };
         // From the right, since the user's name may hold anything but a quote.
         let (before, mut rest) = line.split_at(memmem::find(line, b"] \"")?);

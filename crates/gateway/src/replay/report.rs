@@ -43,6 +43,7 @@ pub struct Report {
     pub unreadable: u64,
     first_unreadable: Vec<u64>,
     late: u64,
+    pub(super) unforwarded: u64,
     pub(super) undecidable: u64,
     pub(super) evicted: u64,
     span: Option<(Time, Time)>,
@@ -71,6 +72,7 @@ impl Report {
             unreadable: 0,
             first_unreadable: Vec::new(),
             late: 0,
+            unforwarded: 0,
             undecidable: 0,
             evicted: 0,
             span: None,
@@ -188,7 +190,8 @@ impl Report {
         };
         json!({
             "requests": self.requests, "denied": self.denied, "unreadable": self.unreadable, "late": self.late,
-            "undecidable": self.undecidable, "evicted": self.evicted, "rules": self.rules.rules().iter().map(rule).collect::<Vec<_>>(),
+            "unforwarded": self.unforwarded, "undecidable": self.undecidable,
+            "evicted": self.evicted, "rules": self.rules.rules().iter().map(rule).collect::<Vec<_>>(),
         })
     }
 }
@@ -207,6 +210,7 @@ impl fmt::Display for Report {
         let noun = if self.unreadable == 1 { "line" } else { "lines" };
         for (count, what) in [
             (self.unreadable, &*format!("unreadable {noun} skipped ({}{more})", lines.join(", "))),
+            (self.unforwarded, "requests came from a trusted proxy, and the log lacks their X-Forwarded-For"),
             (self.late, "lines were too far out of order, and were counted at a later time"),
             (self.undecidable, "requests would have been refused for a path too long, or too many counters"),
             (self.evicted, "keys were evicted, so denials may be missing: raise --max-memory"),

@@ -1,7 +1,8 @@
 //! The copy on disk: a whole update, and then those that followed it.
 //!
 //! After the header, each update has its length and its CRC-32, as four little-endian bytes each.
-//! Gateways may share the file, since an update that does not follow the one before it is passed over.
+//! Gateways may share the file, since each adds only to the file as it left it, and otherwise writes it
+//! anew. Should two add at once, an update that does not follow the one before it is passed over.
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, ErrorKind, Write};
@@ -11,6 +12,7 @@ use tempfile::NamedTempFile;
 use tollgate_rules::Update;
 
 use super::replica::Replica;
+use crate::reload::{Stamp, stamp};
 
 const MAGIC: &[u8] = b"tollgate-rules-copy ";
 const VERSION: &[u8] = b"1\n";
@@ -19,6 +21,8 @@ pub(super) struct Copy {
     pub(super) path: PathBuf,
     /// How much may be added before the file is written anew. It is 0 while the file's end is in doubt.
     room: usize,
+    /// The file after this gateway last wrote to it.
+    left_as: Option<Stamp>,
 }
 
 fn frame(update: &Update) -> Vec<u8> {
@@ -53,20 +57,22 @@ impl Copy {
             }
         }
         if !bytes.is_empty() && !replica.has_rules() {
-            tracing::warn!("{} has no rules that can be used, and will be replaced", path.display());
+            tracing::warn!("{} has no rules that can be used", path.display());
         }
-        Ok(Copy { path: path.into(), room: 0 })
+        replica.forget_refusal();
+        Ok(Copy { path: path.into(), room: 0, left_as: None })
     }
 
     /// Records an update that `replica` has taken.
     pub(super) fn keep(&mut self, update: &Update, replica: &Replica) -> io::Result<()> {
         let room = std::mem::take(&mut self.room);
         if let Some(frame) = update.since.map(|_| frame(update)).filter(|frame| frame.len() <= room)
+            && stamp(&self.path) == self.left_as
             && let Ok(mut file) = OpenOptions::new().append(true).open(&self.path)
         {
             file.write_all(&frame)?;
             file.sync_data()?;
-            self.room = room - frame.len();
+            (self.room, self.left_as) = (room - frame.len(), stamp(&self.path));
             return Ok(());
         }
         let (whole, path) = (frame(&replica.whole()), std::path::absolute(&self.path)?);
@@ -76,7 +82,7 @@ impl Copy {
         [MAGIC, VERSION, &whole].into_iter().try_for_each(|part| file.write_all(part))?;
         file.as_file().sync_data()?;
         file.persist(&path)?;
-        self.room = whole.len().clamp(64 << 10, 1 << 20);
+        (self.room, self.left_as) = (whole.len().clamp(64 << 10, 1 << 20), stamp(&path));
         Ok(())
     }
 }

@@ -88,7 +88,7 @@ impl RulesService {
             .update(replica.mark, replica.rules_mark, if has_copy { START_PATIENCE } else { SILENCE })
             .await;
         let (in_force, is_up) =
-            (Rules(Arc::new(tollgate_client::Swap::new(replica.rules.clone()))), first.is_ok());
+            (Rules(Arc::new(tollgate_client::internal::Swap::new(replica.rules.clone()))), first.is_ok());
         let mut follower = Follower { replica, copy, in_force: in_force.clone() };
         let mut taken = Ok(());
         match first {

@@ -25,6 +25,11 @@ impl Replica {
         self.edition.is_some()
     }
 
+    /// Makes the service send its rules again, if they are not the ones that are held.
+    pub(super) fn forget_refusal(&mut self) {
+        self.rules_mark = self.edition.as_ref().map(|edition| edition.mark);
+    }
+
     /// Whether an update brings anything, and starts from what is held.
     pub(super) fn is_advanced_by(&self, update: &Update) -> bool {
         update.since.is_none()

@@ -15,6 +15,7 @@ use tollgate_store::{Chunk, Load, Review};
 
 use super::driver::{Driver, Task};
 use super::link::{is_refusal, malformed, read_frame};
+use super::pace::Pace;
 use super::{Arrivals, Stream};
 
 /// A live peer sends several echoes a second.
@@ -117,11 +118,14 @@ impl Inbound<'_> {
             .map(|slot| usize::from(slot % SLOTS))
             .filter(|slot| store.keys_in_slot(*slot) > 0)
             .collect();
+        let mut pace = Pace::default();
         for index in (0..store.shard_count()).filter(|_| !slots.is_clear()) {
             let accepted = self.accepted();
             let is_meant = |slot: u16| slots.contains(slot.into()) && accepted.contains(slot.into());
-            store.review(index, |slot, stale| if is_meant(slot) { review(stale) } else { Review::Keep });
-            yield_now().await;
+            pace.step(|| {
+                store.review(index, |slot, stale| if is_meant(slot) { review(stale) } else { Review::Keep })
+            })
+            .await;
         }
     }
 }

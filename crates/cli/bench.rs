@@ -1,0 +1,104 @@
+//! `tollgate bench`.
+
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use clap::value_parser;
+use indicatif::{ProgressBar, ProgressState, ProgressStyle};
+use tollgate_bench::{Load, Spread};
+use tollgate_client::Limit;
+
+use crate::store::NodeFlags;
+use crate::{flags, machine, signals};
+
+static DECISIONS: AtomicU64 = AtomicU64::new(0);
+
+#[derive(clap::Args)]
+pub(crate) struct Flags {
+    #[command(flatten)]
+    nodes: NodeFlags,
+    /// Hits a second, sent whether or not replies keep up [default: flat out]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    rate: Option<u32>,
+    /// How long to run
+    #[arg(long, default_value = "10s", value_name = "TIME", value_parser = flags::duration)]
+    duration: Duration,
+    /// Connections to each node
+    #[arg(long, default_value = "4", value_name = "N", value_parser = value_parser!(u32).range(1..=50_000))]
+    connections: u32,
+    /// The hits that a connection sends at once, when flat out
+    #[arg(long, default_value = "64", value_name = "N", value_parser = value_parser!(u32).range(1..=65_536), conflicts_with = "rate")]
+    pipeline: u32,
+    /// How many keys to pick from, evenly and at random
+    #[arg(long, default_value = "1000000", value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    keys: u32,
+    /// Pick keys by Zipf's law, so that a few get most of the hits
+    #[arg(long, value_name = "EXPONENT", num_args = 0..=1, default_missing_value = "1")]
+    zipf: Option<f64>,
+    /// Take the keys in turn
+    #[arg(long, conflicts_with = "zipf")]
+    sequential: bool,
+    /// What each key starts with, before its ten digits
+    #[arg(long, default_value = "bench:", value_name = "TEXT")]
+    prefix: String,
+    /// The limit on each key, as in a rules file
+    #[arg(long, default_value = "100/min token")]
+    limit: Limit,
+    /// Also time PINGs to this node, which has no load, to show the machine's own delays
+    #[arg(long, value_name = "URL")]
+    idle: Option<String>,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn progress_bar(duration: Duration) -> anyhow::Result<ProgressBar> {
+    let status = move |state: &ProgressState, out: &mut dyn std::fmt::Write| {
+        let (elapsed, total) = (state.elapsed().as_secs_f64(), duration.as_secs_f64());
+        let _ = write!(
+            out,
+            "{elapsed:.0} of {total:.0} s, {:.0} decisions a second",
+            DECISIONS.load(Relaxed) as f64 / elapsed
+        );
+    };
+    let bar = ProgressBar::no_length()
+        .with_style(ProgressStyle::with_template("{spinner} {status}")?.with_key("status", status));
+    bar.enable_steady_tick(Duration::from_millis(250));
+    Ok(bar)
+}
+
+#[tokio::main(flavor = "current_thread")]
+pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
+    let Flags { rate, duration, connections, pipeline, keys, prefix, limit, .. } = flags;
+    anyhow::ensure!(
+        (1..=86_400_000).contains(&duration.as_millis()),
+        "--duration must be from 1 ms to a day"
+    );
+    machine::room_for_connections(1)?;
+    let spread =
+        flags.zipf.map_or(if flags.sequential { Spread::Sequential } else { Spread::Uniform }, Spread::Zipf);
+    let (client, urls) = (flags.nodes.builder().timeout(Duration::from_secs(5)), flags.nodes.urls_or_local());
+    let load = Load {
+        client,
+        urls,
+        rate,
+        duration,
+        connections,
+        pipeline,
+        keys,
+        prefix,
+        spread,
+        limit,
+        idle_url: flags.idle,
+    };
+    let progress = progress_bar(duration)?;
+    let report = load.run(&DECISIONS, signals::stop_requested()?).await;
+    progress.finish_and_clear();
+    let report = report?;
+    match flags.json {
+        true => writeln!(io::stdout(), "{:#}", report.to_json())?,
+        false => write!(io::stdout(), "{report}")?,
+    }
+    report.failure().map_or(Ok(()), |failure| Err(anyhow::Error::msg(failure)))
+}

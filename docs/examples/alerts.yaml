@@ -1,0 +1,59 @@
+# For Prometheus: name this file in `rule_files`.
+groups:
+  - name: tollgate
+    rules:
+      - alert: TollgateFallingBack
+        expr: sum by (policy) (rate(tollgate_gateway_fallbacks_total[2m])) > 0
+        for: 3m
+        labels: { severity: critical }
+        annotations: { summary: "Gateways cannot reach the store, and the {{ $labels.policy }} policy is deciding." }
+      - alert: TollgateStoreRefuses
+        expr: rate(tollgate_gateway_store_errors_total[2m]) > 0
+        for: 3m
+        labels: { severity: critical }
+        annotations: { summary: "The store refuses {{ $labels.instance }}, as for a wrong password." }
+      - alert: TollgateStoreSlow
+        expr: histogram_quantile(0.99, sum by (le) (rate(tollgate_gateway_store_latency_seconds_bucket[5m]))) > 0.005
+        for: 10m
+        labels: { severity: warning }
+        annotations: { summary: "Calls to the store take over 5 ms at p99." }
+      - alert: TollgateRulesFaulty
+        expr: tollgate_gateway_rules_faulty == 1
+        for: 1m
+        labels: { severity: warning }
+        annotations: { summary: "{{ $labels.instance }} refused a change, and has older rules." }
+      - alert: TollgateRulesServiceDown
+        expr: tollgate_gateway_rules_service_up == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations: { summary: "{{ $labels.instance }} cannot hear of changes to rules and plans." }
+      - alert: TollgateMemoryNearCap
+        expr: tollgate_memory_used_bytes / tollgate_memory_max_bytes > 0.9
+        for: 10m
+        labels: { severity: warning }
+        annotations: { summary: "{{ $labels.instance }} will soon evict keys." }
+      - alert: TollgateEvicting
+        expr: rate(tollgate_evicted_keys_total[5m]) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations: { summary: "{{ $labels.instance }} is evicting keys, whose clients start afresh." }
+      - alert: TollgateRejectingConnections
+        expr: rate(tollgate_connections_rejected_total[2m]) > 0
+        for: 3m
+        labels: { severity: warning }
+        annotations: { summary: "{{ $labels.instance }} is turning connections away." }
+      - alert: TollgateSnapshotsFailing
+        expr: rate(tollgate_snapshots_total{outcome="failed"}[2m]) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations: { summary: "{{ $labels.instance }} cannot save, so a restart would lose usage." }
+      - alert: TollgateEtcdDown
+        expr: tollgate_cluster_etcd_up == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations: { summary: "{{ $labels.instance }} cannot reach etcd, so there can be no failover." }
+      - alert: TollgateFollowerBehind
+        expr: tollgate_cluster_follower_lag_seconds > 0.25
+        for: 5m
+        labels: { severity: warning }
+        annotations: { summary: "A crash of {{ $labels.instance }} would lose more than 250 ms of hits." }
