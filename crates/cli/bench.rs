@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
+use clap::builder::BoolishValueParser;
 use clap::value_parser;
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 use tollgate_bench::{Load, Spread};
@@ -19,37 +20,37 @@ pub(crate) struct Flags {
     #[command(flatten)]
     nodes: NodeFlags,
     /// Hits a second, sent whether or not replies keep up [default: flat out]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, env = "TOLLGATE_RATE", value_name = "N", value_parser = value_parser!(u32).range(1..))]
     rate: Option<u32>,
     /// How long to run
-    #[arg(long, default_value = "10s", value_name = "TIME", value_parser = flags::duration)]
+    #[arg(long, env = "TOLLGATE_DURATION", default_value = "10s", value_name = "TIME", value_parser = flags::duration)]
     duration: Duration,
     /// Connections to each node
-    #[arg(long, default_value = "4", value_name = "N", value_parser = value_parser!(u32).range(1..=50_000))]
+    #[arg(long, env = "TOLLGATE_CONNECTIONS", default_value = "4", value_name = "N", value_parser = value_parser!(u32).range(1..=50_000))]
     connections: u32,
     /// The hits that a connection sends at once, when flat out
-    #[arg(long, default_value = "64", value_name = "N", value_parser = value_parser!(u32).range(1..=65_536), conflicts_with = "rate")]
+    #[arg(long, env = "TOLLGATE_PIPELINE", default_value = "64", value_name = "N", value_parser = value_parser!(u32).range(1..=65_536), conflicts_with = "rate")]
     pipeline: u32,
     /// How many keys to pick from, evenly and at random
-    #[arg(long, default_value = "1000000", value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, env = "TOLLGATE_KEYS", default_value = "1000000", value_name = "N", value_parser = value_parser!(u32).range(1..))]
     keys: u32,
     /// Pick keys by Zipf's law, so that a few get most of the hits
-    #[arg(long, value_name = "EXPONENT", num_args = 0..=1, default_missing_value = "1")]
+    #[arg(long, env = "TOLLGATE_ZIPF", value_name = "EXPONENT", num_args = 0..=1, default_missing_value = "1")]
     zipf: Option<f64>,
     /// Take the keys in turn
-    #[arg(long, conflicts_with = "zipf")]
+    #[arg(long, env = "TOLLGATE_SEQUENTIAL", conflicts_with = "zipf", value_parser = BoolishValueParser::new())]
     sequential: bool,
     /// What each key starts with, before its ten digits
-    #[arg(long, default_value = "bench:", value_name = "TEXT")]
+    #[arg(long, env = "TOLLGATE_PREFIX", default_value = "bench:", value_name = "TEXT")]
     prefix: String,
     /// The limit on each key, as in a rules file
-    #[arg(long, default_value = "100/min token")]
+    #[arg(long, env = "TOLLGATE_LIMIT", default_value = "100/min token")]
     limit: Limit,
     /// Also time PINGs to this node, which has no load, to show the machine's own delays
-    #[arg(long, value_name = "URL")]
+    #[arg(long, env = "TOLLGATE_IDLE", value_name = "URL", hide_env_values = true)]
     idle: Option<String>,
     /// Print the report as JSON
-    #[arg(long)]
+    #[arg(long, env = "TOLLGATE_JSON", value_parser = BoolishValueParser::new())]
     json: bool,
 }
 

@@ -40,7 +40,7 @@ pub(crate) struct Flags {
 
 pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
     let stop = signals::stop_requested()?;
-    let metrics = monitoring::Port::open(flags.metrics).await?;
+    let metrics = monitoring::Port::open(flags.metrics)?;
     let Flags { on_failure, instances, count_denied, merge_domains, .. } = flags;
     let settings = Settings { on_failure, instances: instances.get(), count_denied, merge_domains };
     let envoy = Envoy::new(&flags.config, flags.store.limiter()?, settings).map_err(anyhow::Error::msg)?;

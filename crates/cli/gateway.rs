@@ -63,7 +63,7 @@ impl Flags {
 
 pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
     let mut stop = Box::pin(signals::stop_requested()?);
-    let metrics = monitoring::Port::open(flags.metrics).await?;
+    let metrics = monitoring::Port::open(flags.metrics)?;
     let upstream = flags.upstream.as_deref().map(Upstream::new).transpose().map_err(anyhow::Error::msg)?;
     let rules = tokio::select! {
         rules = flags.rules() => rules?,

@@ -93,3 +93,15 @@ fn main() -> ExitCode {
         }
     }
 }
+
+#[test]
+fn every_flag_is_also_a_variable() {
+    let mut commands = vec![Cli::command()];
+    while let Some(command) = commands.pop() {
+        for (flag, long) in command.get_arguments().filter_map(|flag| Some((flag, flag.get_long()?))) {
+            let variable = format!("TOLLGATE_{}", long.to_uppercase().replace('-', "_"));
+            assert_eq!(flag.get_env(), Some(variable.as_ref()), "{} --{long}", command.get_name());
+        }
+        commands.extend(command.get_subcommands().cloned());
+    }
+}

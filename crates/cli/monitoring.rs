@@ -4,7 +4,6 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
 use axum::Router;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
@@ -12,6 +11,8 @@ use axum::routing::get;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use tokio::net::TcpListener;
 use tollgate_gateway::server::serve_router;
+
+use crate::serving;
 
 const LATENCY_BUCKETS_S: [f64; 14] =
     [1e-5, 2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 1.0];
@@ -31,10 +32,9 @@ pub(crate) struct Port(Option<(TcpListener, PrometheusHandle)>);
 
 impl Port {
     /// Binds the port and installs the metrics registry, which must come before any metric is made.
-    pub(crate) async fn open(address: Option<SocketAddr>) -> anyhow::Result<Port> {
+    pub(crate) fn open(address: Option<SocketAddr>) -> anyhow::Result<Port> {
         let Some(address) = address else { return Ok(Port(None)) };
-        let listener =
-            TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+        let listener = serving::listen(address)?;
         Ok(Port(Some((
             listener,
             PrometheusBuilder::new().set_buckets(&LATENCY_BUCKETS_S)?.install_recorder()?,

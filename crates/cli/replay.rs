@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
+use clap::builder::BoolishValueParser;
 use flate2::bufread::MultiGzDecoder;
 use indicatif::{ProgressBar, ProgressStyle};
 use tollgate_gateway::replay::Replay;
@@ -21,13 +22,13 @@ pub(crate) struct Flags {
     /// A common or combined log, plain or gzipped; - is standard input
     access_log: PathBuf,
     /// How many of the most denied clients to list for each rule
-    #[arg(long, default_value = "10", value_name = "N")]
+    #[arg(long, env = "TOLLGATE_TOP", default_value = "10", value_name = "N")]
     top: usize,
     /// Print the report as JSON
-    #[arg(long)]
+    #[arg(long, env = "TOLLGATE_JSON", value_parser = BoolishValueParser::new())]
     json: bool,
     /// The memory that counters may hold
-    #[arg(long, default_value = "1gb", value_name = "SIZE", value_parser = flags::memory)]
+    #[arg(long, env = "TOLLGATE_MAX_MEMORY", default_value = "1gb", value_name = "SIZE", value_parser = flags::memory)]
     max_memory: usize,
 }
 

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, Uri};
+use clap::builder::BoolishValueParser;
 use tollgate_gateway::server::load_rules;
 use tollgate_gateway::service::RulesService;
 use tollgate_rules::Facts;
@@ -19,6 +20,9 @@ pub(crate) enum Command {
     Check {
         /// The rules file
         file: PathBuf,
+        /// Also refuse what a forward-auth gateway cannot do
+        #[arg(long, env = "TOLLGATE_FORWARD_AUTH", value_parser = BoolishValueParser::new())]
+        forward_auth: bool,
     },
     /// Show a request's identity, tier, matching rules and store keys
     Explain {
@@ -29,13 +33,19 @@ pub(crate) enum Command {
         /// Its URL, or only its path
         url: Uri,
         /// A header, as "Name: value"; may be repeated
-        #[arg(short = 'H', long = "header", value_name = "HEADER")]
+        #[arg(
+            short = 'H',
+            long = "header",
+            env = "TOLLGATE_HEADER",
+            value_name = "HEADER",
+            hide_env_values = true
+        )]
         headers: Vec<String>,
         /// The address that the connection comes from
-        #[arg(long, default_value = "127.0.0.1", value_name = "IP")]
+        #[arg(long, env = "TOLLGATE_PEER", default_value = "127.0.0.1", value_name = "IP")]
         peer: IpAddr,
         /// Explain it as a forward-auth check, for which loopback is a trusted proxy
-        #[arg(long)]
+        #[arg(long, env = "TOLLGATE_FORWARD_AUTH", value_parser = BoolishValueParser::new())]
         forward_auth: bool,
     },
     /// Run an access log through a rules file, and report who would have been denied
@@ -48,7 +58,7 @@ pub(crate) enum Command {
         #[arg(long, env = "TOLLGATE_TO", hide_env_values = true, value_name = "URL")]
         to: String,
         /// Only if this is the version in force
-        #[arg(long, value_name = "N")]
+        #[arg(long, env = "TOLLGATE_IF_VERSION", value_name = "N")]
         if_version: Option<u64>,
     },
 }
@@ -68,8 +78,8 @@ async fn apply(file: &Path, url: &str, if_version: Option<u64>) -> anyhow::Resul
 pub(crate) fn run(command: Command) -> anyhow::Result<()> {
     let mut out = std::io::stdout().lock();
     match command {
-        Command::Check { file } => {
-            let rules = load_rules(&file, true)?;
+        Command::Check { file, forward_auth } => {
+            let rules = load_rules(&file, !forward_auth)?;
             writeln!(out, "ok: {} rules, {} clients", rules.rules().len(), rules.client_count())?;
         }
         Command::Replay(flags) => replay::run(flags)?,
@@ -77,7 +87,7 @@ pub(crate) fn run(command: Command) -> anyhow::Result<()> {
             writeln!(out, "applied as version {}", apply(&file, &to, if_version)?)?
         }
         Command::Explain { file, method, url, headers, peer, forward_auth } => {
-            let rules = load_rules(&file, true)?;
+            let rules = load_rules(&file, !forward_auth)?;
             let headers: Option<HeaderMap> = headers.iter().map(|text| header(text)).collect();
             let facts = Facts {
                 method: method.as_str().as_bytes(),
@@ -88,25 +98,7 @@ pub(crate) fn run(command: Command) -> anyhow::Result<()> {
                 caller: None,
                 is_check: forward_auth,
             };
-            write!(out, "{}", rules.describe(&facts)?)?;
-            let plan = rules.plan(&facts)?;
-            for step in &plan.steps {
-                writeln!(out, "\nkey      {}", step.key)?;
-                for part in &step.parts {
-                    let limits: Vec<_> = part.limits.iter().map(ToString::to_string).collect();
-                    let shadow = if part.rule.shadow { " (shadow)" } else { "" };
-                    writeln!(
-                        out,
-                        "rule     {}{shadow}: {}; cost {}",
-                        part.rule.name,
-                        limits.join(", "),
-                        part.cost
-                    )?;
-                }
-            }
-            if plan.steps.is_empty() {
-                writeln!(out, "\nNo rule limits this request.")?;
-            }
+            write!(out, "{}", rules.explain(&facts)?)?;
         }
     }
     Ok(())

@@ -105,7 +105,7 @@ pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
     let (metrics, config) = (flags.metrics, flags.into_config()?);
     let (max_memory, max_clients, threads) = (config.max_memory, config.max_clients, config.threads);
     let monitor = Arc::new(OnceLock::new());
-    monitoring::Port::open(metrics).await?.serve(monitor.clone());
+    monitoring::Port::open(metrics)?.serve(monitor.clone());
     let node = spawn_blocking(|| Node::start(config)).await??;
     monitor.get_or_init(|| node.monitor());
     tracing::info!(threads, max_memory, max_clients, "listening on {}", node.address());

@@ -176,6 +176,28 @@ def check_decisions_go_on_without_etcd_and_its_return_moves_nothing() -> None:
         assert hit_all(cluster) == {4}
 
 
+def check_an_etcd_restored_from_a_backup_moves_nothing() -> None:
+    with Cluster() as cluster:
+        first, *others = cluster.grow(3)
+        cluster.etcd.process.send_signal(signal.SIGSTOP)
+        shutil.copytree(cluster.folder / "etcd", cluster.folder / "backup")
+        cluster.etcd.process.send_signal(signal.SIGCONT)
+        # The backup now has earlier lives of these under their names.
+        for node in others:
+            node.process.terminate()
+            node.process.wait(60)
+            cluster.start(port=node.port)
+            cluster.settle()
+        assert hit_all(cluster) == {1}
+        before = first.call("CLUSTER", "NODES")
+        cluster.etcd.kill()
+        shutil.rmtree(cluster.folder / "etcd")
+        shutil.move(cluster.folder / "backup", cluster.folder / "etcd")
+        cluster.start_etcd()
+        time.sleep(6)  # Long enough for a member to be given up on.
+        assert first.call("CLUSTER", "NODES") == before and hit_all(cluster) == {2}
+
+
 def check_usage_is_as_of_the_snapshots_once_every_node_is_back() -> None:
     with Cluster() as cluster:
         # Each time on new ports, so that the keys have new owners.

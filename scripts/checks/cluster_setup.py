@@ -2,6 +2,7 @@
 
 import subprocess
 import tempfile
+import time
 import urllib.request
 from pathlib import Path
 
@@ -60,7 +61,7 @@ def check_etcd_with_tls_a_client_certificate_and_a_password() -> None:
     with tempfile.TemporaryDirectory() as folder:
         (cert, key), port = programs.certificate(folder), servers.free_port()
         url, secure = f"https://127.0.0.1:{port}", ["--cert-file", cert, "--key-file", key, "--trusted-ca-file", cert]
-        with clusters.etcd(Path(folder), port, *secure, scheme="https"):
+        with clusters.etcd(Path(folder), port, *secure, "--auth-token-ttl", "1", scheme="https"):
             etcdctl = [tools.conda("etcdctl"), "--endpoints", url, "--cacert", cert, "--cert", cert, "--key", key]
             for step in [["user", "add", "root:pw"], ["user", "grant-role", "root", "root"], ["auth", "enable"]]:
                 programs.output(*etcdctl, *step)
@@ -68,6 +69,9 @@ def check_etcd_with_tls_a_client_certificate_and_a_password() -> None:
             assert "authentication failed" in refusal(*flags, "--etcd-password", "s3cret")
             with servers.node(*flags, "--etcd-password", "pw", profile="dev") as node:
                 assert node.call("RL.HIT", "k", "log", 1, "1h")[0] == 1
+                time.sleep(3)  # Its token lapses, which is no outage.
+                node.process.terminate()
+                assert node.process.wait(30) == 0 and "WARN" not in node.output()
 
 
 def check_status_and_metrics_show_each_node() -> None:

@@ -85,6 +85,15 @@ fn check_and_explain_say_what_the_manual_shows() {
 }
 
 #[test]
+fn check_refuses_for_forward_auth_what_needs_a_response() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, "rules = [{ name = 'a', limits = ['1/s'], cost_header = 'x-cost' }]").unwrap();
+    let check = ["rules", "check", file.path().to_str().unwrap(), "--forward-auth"];
+    assert!(tollgate().args(&check[..3]).output().unwrap().status.success());
+    assert!(failure(&check).contains("line 1"));
+}
+
+#[test]
 fn bash_completes_a_subcommand() {
     let script = r#"source <("$0" completions bash); COMP_WORDS=(tollgate rules rep) COMP_CWORD=2
                     _tollgate tollgate rep rules; echo "${COMPREPLY[@]}""#;

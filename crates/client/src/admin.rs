@@ -24,6 +24,9 @@ impl Remote {
 impl Limiter {
     /// Denies every hit on a key for a time, and gives how much ban it has left. A ban is never shortened.
     ///
+    /// In an outage this, [`unban`](Limiter::unban) and [`reset`](Limiter::reset) give [`Error::Unavailable`],
+    /// whatever the failure policy.
+    ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
     /// # let (limiter, limit) = (tollgate_client::Limiter::in_process(), "5/h log".parse::<tollgate_client::Limit>()?);

@@ -72,7 +72,8 @@ impl Builder {
         Builder { policy, ..self }
     }
 
-    /// The memory that counters in this process may hold before they are evicted. The default is 256 MiB.
+    /// The memory that counters in this process may hold before they are evicted. The default is 256 MiB,
+    /// and less than 1 MiB counts as 1 MiB.
     ///
     /// ```
     /// let limiter = tollgate_client::Limiter::builder().max_memory(16 << 20).in_process();

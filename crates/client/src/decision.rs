@@ -54,7 +54,7 @@ pub struct Decision {
     pub remaining: u64,
     /// How long until it is wholly unused, or the ban ends.
     pub reset_after: Duration,
-    /// The index of the reported limit in the request.
+    /// The index of the reported limit in the request, from 0. It is 0 under a ban too.
     pub which: usize,
     /// Whether a ban denied.
     pub banned: bool,

@@ -36,6 +36,7 @@ mod request;
 mod router;
 mod swap;
 mod synced;
+mod wires;
 
 pub use tollgate_core::{Algorithm, InvalidLimit, Limit, Window};
 

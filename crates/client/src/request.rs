@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tollgate_core::{Algorithm, BanPolicy, InvalidLimit, Limit};
+use tollgate_core::{Algorithm, BanPolicy, InvalidLimit, Limit, MAX_SYNC_MS};
 
 use crate::Error;
 
@@ -115,7 +115,7 @@ impl Request {
     /// # Ok(()) }
     /// ```
     pub fn synced(self, interval: Duration) -> Result<Request, Error> {
-        if !(Duration::from_millis(1)..=Duration::from_secs(3600)).contains(&interval) {
+        if !(Duration::from_millis(1)..=Duration::from_millis(MAX_SYNC_MS)).contains(&interval) {
             return Err(Error::Setup("the sync interval must be from 1 ms to 1 h".into()));
         }
         Request { sync: Some(interval), ..self }.change(|_| Ok(()))

@@ -81,7 +81,7 @@ pub enum Route {
 /// How a node's life in the cluster has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fate {
-    /// It was given up for dead. Its keys are stale, and it must start again empty, with a new boot.
+    /// It was given up for dead. Its keys are stale, and it must start again with a new boot.
     Evicted,
     /// It has left, and others have all its keys.
     HandedOver,
@@ -238,6 +238,11 @@ impl Machine {
             (None, Some(_)) => Some(Fate::Evicted),
             (None, None) => None,
         }
+    }
+
+    /// The phase to enter in again after an eviction. Unless it is `Restoring`, the keys must go.
+    pub fn phase_to_return_in(&self) -> Phase {
+        self.last_phase.filter(|phase| *phase == Phase::Restoring).unwrap_or(Phase::Joining)
     }
 
     /// Asks it to hand its slots over and leave.

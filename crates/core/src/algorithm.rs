@@ -5,7 +5,8 @@ use std::fmt;
 /// How a limit counts.
 ///
 /// ```
-/// assert_eq!(tollgate_core::Algorithm::Token.name(), "token");
+/// # use tollgate_core::Algorithm;
+/// assert_eq!(Algorithm::Token.name(), "token");
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]

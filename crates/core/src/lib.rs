@@ -57,6 +57,8 @@ pub const MAX_KEY_BYTES: usize = 1024;
 pub const MAX_NAME_BYTES: usize = 64;
 /// The most entries in a log.
 pub const MAX_LOG_ENTRIES: usize = 65_536;
+/// The longest interval at which a client may settle what it has counted itself.
+pub const MAX_SYNC_MS: u64 = 3_600_000;
 
 /// Checks that a key has an acceptable length.
 #[inline]

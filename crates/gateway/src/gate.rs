@@ -1,6 +1,6 @@
 //! The one decision function that every front end calls.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::sync::Semaphore;
 use tollgate_client::{Decision, Error, InvalidLimit, Limiter, Request, Source};
@@ -137,20 +137,14 @@ impl Gate {
     }
 
     async fn take(&self, step: Step, request: &Request, rules: &RuleSet) -> Outcome {
-        let started = Instant::now();
-        let outcome = self.limiter.try_decide(Operation::Hit, step.key.as_bytes(), request).await;
-        if outcome.as_ref().map_or(true, |decision| decision.source == Source::Store) {
-            telemetry::store_call(started.elapsed());
-        }
-        match outcome {
+        match telemetry::timed(self.limiter.try_decide(Operation::Hit, step.key.as_bytes(), request)).await {
             Ok(decision) => judged(step, decision, None, rules),
             // Failing open here would let a client off by visiting enough routes.
             Err(Error::Invalid(InvalidLimit::TooManyCounters)) => {
                 Outcome::Unavailable("this client has too many counters")
             }
-            Err(Error::Unavailable) => self.fall_back(step, rules),
             Err(error) => {
-                telemetry::store_error(error);
+                telemetry::store_error(&error);
                 self.fall_back(step, rules)
             }
         }

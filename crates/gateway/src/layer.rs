@@ -16,8 +16,8 @@ use tollgate_rules::Facts;
 use tower_layer::Layer;
 use tower_service::Service;
 
-use crate::Rules;
 use crate::gate::Gate;
+use crate::{ResponseBody, Rules};
 
 /// Limits the requests to a service, and adds the rate limit headers to its responses.
 ///
@@ -38,6 +38,15 @@ fn usual_peer(extensions: &Extensions) -> Option<IpAddr> {
 
 impl RateLimitLayer {
     /// Applies `rules`, and counts with `limiter`.
+    ///
+    /// If a rule has `sync`, keep a clone of the limiter, and call [`Limiter::flush`] before the program ends.
+    ///
+    /// ```
+    /// # use tollgate_gateway::{Limiter, RateLimitLayer, Rules};
+    /// let rules = Rules::parse("rules = [{ name = 'api', limits = ['100/min'] }]")?;
+    /// let layer = RateLimitLayer::new(rules, Limiter::in_process());
+    /// # Ok::<(), tollgate_gateway::RulesError>(())
+    /// ```
     pub fn new(rules: Rules, limiter: Limiter) -> RateLimitLayer {
         RateLimitLayer { gate: Gate::new(rules, limiter).into(), peer: usual_peer, deny_status: None }
     }
@@ -112,6 +121,12 @@ impl<S> Layer<S> for RateLimitLayer {
 }
 
 /// A service behind a [`RateLimitLayer`].
+///
+/// ```
+/// # use {tollgate_gateway::{Limiter, RateLimit, RateLimitLayer, Rules}, tower_layer::Layer};
+/// # let layer = RateLimitLayer::new(Rules::parse("rules = []").unwrap(), Limiter::in_process());
+/// let service: RateLimit<axum::Router> = layer.layer(axum::Router::new());
+/// ```
 #[derive(Clone, Debug)]
 pub struct RateLimit<S> {
     layer: RateLimitLayer,
@@ -124,7 +139,7 @@ where
     B: Send + 'static,
     R: Send,
 {
-    type Response = Response<Either<R, Full<Bytes>>>;
+    type Response = Response<ResponseBody<R>>;
     type Error = S::Error;
     type Future = Pin<Box<dyn Future<Output = Result<Self::Response, S::Error>> + Send>>;
 
@@ -136,6 +151,9 @@ where
         // The service that was found ready is the one to call, so it is the clone that stays.
         let clone = self.clone();
         let RateLimit { layer, mut inner } = std::mem::replace(self, clone);
-        Box::pin(async move { layer.run(request, move |request| inner.call(request)).await })
+        Box::pin(async move {
+            let response = layer.run(request, move |request| inner.call(request)).await?;
+            Ok(response.map(|either| ResponseBody { either }))
+        })
     }
 }

@@ -1,5 +1,5 @@
-//! Rate limiting for HTTP services, by a rules file: a [tower layer](RateLimitLayer) for axum, hyper
-//! and tonic.
+//! Rate limiting for HTTP services, by a rules file: a [tower layer](RateLimitLayer) for axum 0.8,
+//! hyper and tonic.
 //!
 //! ```
 //! use axum::{Router, routing::get};
@@ -11,9 +11,12 @@
 //! # Ok::<(), tollgate_gateway::RulesError>(())
 //! ```
 //!
+//! The `tls` feature, which is on by default, is for `rediss://` nodes.
+//!
 //! The layer, and the reverse proxy and forward-auth server of the `tollgate` command, are all thin
 //! shells round one decision function.
 
+mod body;
 #[cfg(feature = "envoy")]
 #[doc(hidden)]
 pub mod envoy;
@@ -38,6 +41,7 @@ mod verdict;
 pub use tollgate_client::Limiter;
 pub use tollgate_rules::{Caller, RulesError};
 
+pub use crate::body::ResponseBody;
 pub use crate::layer::{RateLimit, RateLimitLayer};
 pub use crate::reload::LoadError;
 pub use crate::rules::Rules;

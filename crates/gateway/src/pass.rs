@@ -3,7 +3,7 @@
 use std::cmp::{Ordering, Reverse};
 
 use http::{HeaderMap, StatusCode};
-use tollgate_client::{Decision, Error, Limiter, Request};
+use tollgate_client::{Decision, Limiter, Request};
 use tollgate_core::{MAX_AMOUNT, Operation};
 use tollgate_rules::{Part, Step};
 
@@ -34,11 +34,7 @@ impl Charge {
             Some(instances) => limiter.decide_locally(operation, key, &request, instances),
             None => limiter.try_decide(operation, key, &request).await,
         };
-        outcome
-            .err()
-            .filter(|error| *error != Error::Unavailable)
-            .into_iter()
-            .for_each(telemetry::store_error);
+        let _ = outcome.inspect_err(telemetry::store_error);
     }
 }
 

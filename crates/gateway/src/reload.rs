@@ -18,6 +18,11 @@ use crate::{Rules, telemetry};
 const POLL: Duration = Duration::from_millis(200);
 
 /// Why a rules file cannot be used.
+///
+/// ```
+/// # use tollgate_gateway::{LoadError, Rules};
+/// assert!(matches!(Rules::watch("missing.toml"), Err(LoadError::Unreadable(..))));
+/// ```
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum LoadError {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tollgate_client::internal::Swap;
 use tollgate_rules::{RuleSet, RulesError};
 
-use crate::{LoadError, reload};
+use crate::{LoadError, reload, telemetry};
 
 /// A set of rules that can be replaced while it is in use. Clones share it.
 ///
@@ -22,7 +22,7 @@ pub struct Rules(pub(crate) Arc<Swap<Arc<RuleSet>>>);
 impl Rules {
     /// The rules in the text of a rules file.
     pub fn parse(text: &str) -> Result<Rules, RulesError> {
-        RuleSet::parse(text).map(Rules::new)
+        RuleSet::parse(text).inspect(|rules| telemetry::rules_loaded(rules.rules().len())).map(Rules::new)
     }
 
     /// The rules in a file, which is watched for as long as they are in use.
@@ -31,7 +31,11 @@ impl Rules {
     /// counted, and the old rules stay.
     ///
     /// ```
-    /// assert!(tollgate_gateway::Rules::watch("missing.toml").is_err());
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("rules.toml");
+    /// # std::fs::write(&path, "rules = []")?;
+    /// let rules = tollgate_gateway::Rules::watch(path)?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn watch(path: impl AsRef<Path>) -> Result<Rules, LoadError> {
         reload::watch(path.as_ref(), true)
@@ -39,7 +43,10 @@ impl Rules {
 
     /// Puts new rules in force, unless they are faulty. Usage so far is kept.
     pub fn replace(&self, text: &str) -> Result<(), RulesError> {
-        RuleSet::parse(text).map(|rules| self.0.replace(rules.into()))
+        let rules = RuleSet::parse(text).inspect_err(|error| telemetry::reloaded(Err(error)))?;
+        telemetry::reloaded(Ok(rules.rules().len()));
+        self.0.replace(rules.into());
+        Ok(())
     }
 
     pub(crate) fn new(rules: RuleSet) -> Rules {

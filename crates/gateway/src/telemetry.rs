@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use metrics::{counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram};
 use parking_lot::Mutex;
+use tollgate_client::{Decision, Error, Source};
 use tollgate_rules::OnFailure;
 
 const DECISIONS: &str = "tollgate_gateway_decisions_total";
@@ -44,14 +45,23 @@ pub(crate) fn fell_back(policy: OnFailure) {
     counter!(FALLBACKS, "policy" => policy.name()).increment(1);
 }
 
-pub(crate) fn store_call(took: Duration) {
-    histogram!(STORE_LATENCY).record(took);
+/// Times a hit, unless it was answered without asking the store.
+pub(crate) async fn timed(hit: impl Future<Output = Result<Decision, Error>>) -> Result<Decision, Error> {
+    let started = Instant::now();
+    let outcome = hit.await;
+    if outcome.as_ref().map_or(true, |decision| decision.source == Source::Store) {
+        histogram!(STORE_LATENCY).record(started.elapsed());
+    }
+    outcome
 }
 
-pub(crate) fn store_error(error: impl Display) {
+/// An outage is left out, since it shows as fallbacks.
+pub(crate) fn store_error(error: &Error) {
     static LOG: Throttle = Throttle::new();
-    counter!(STORE_ERRORS).increment(1);
-    LOG.error(format_args!("{error}; the failure policy is deciding"));
+    if *error != Error::Unavailable {
+        counter!(STORE_ERRORS).increment(1);
+        LOG.error(format_args!("{error}; the failure policy is deciding"));
+    }
 }
 
 pub(crate) fn held(change: f64) {

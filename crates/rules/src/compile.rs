@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use tollgate_core::{
-    Algorithm, BanPolicy, Limit, MAX_AMOUNT, MAX_DURATION_MS, MAX_NAME_BYTES, Request,
+    Algorithm, BanPolicy, Limit, MAX_AMOUNT, MAX_DURATION_MS, MAX_NAME_BYTES, MAX_SYNC_MS, Request,
     parse_spoken_duration_ms,
 };
 use toml::Spanned;
@@ -16,7 +16,6 @@ use crate::pattern::{Methods, PathPattern};
 use crate::rule::{OnFailure, Price, Rule};
 
 const MAX_LIST_LEN: usize = 1024;
-const MAX_SYNC_MS: u64 = 3_600_000;
 
 /// A list that narrows a rule. Left out, it narrows nothing; empty, it would match nothing.
 pub(crate) fn filter<T>(

@@ -5,6 +5,12 @@ use std::fmt::Display;
 use toml::Spanned;
 
 /// A fault in a rules file.
+///
+/// ```
+/// # use tollgate_rules::RuleSet as Rules;
+/// let fault = Rules::parse("\nrules = 1").err().unwrap();
+/// assert_eq!((fault.line, fault.column), (2, 9));
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}, column {column}: {cause}")]
 #[non_exhaustive]

@@ -10,6 +10,7 @@ mod address;
 mod clients;
 mod compile;
 mod error;
+mod explain;
 mod facts;
 mod feed;
 mod file;

@@ -1,12 +1,11 @@
 //! From a request to the commands that decide it.
 
-use std::fmt::Write;
 use std::sync::Arc;
 
 use tollgate_core::{Algorithm, Limit, MAX_LIMITS, Request};
 
 use crate::identity::Source;
-use crate::pattern::{PathPattern, plain_host};
+use crate::pattern::plain_host;
 use crate::who::Who;
 use crate::{Facts, PlanError, Rule, RuleSet, key, path};
 
@@ -141,7 +140,7 @@ impl RuleSet {
     }
 
     /// Every host that a backend might take the request to be for.
-    fn hosts_of(&self, facts: &Facts) -> Vec<Vec<u8>> {
+    pub(crate) fn hosts_of(&self, facts: &Facts) -> Vec<Vec<u8>> {
         if !self.routes.depend_on_host() {
             return Vec::new();
         }
@@ -156,27 +155,5 @@ impl RuleSet {
         hosts.sort_unstable();
         hosts.dedup();
         hosts
-    }
-
-    /// Who a request is from, and which rules it matches though its tier is not limited by them.
-    pub fn describe(&self, facts: &Facts) -> Result<String, PlanError> {
-        let (who, path) = (Who::new(self, facts), path::readings(facts.path_and_query().0)?.swap_remove(0));
-        let mut routes = self.routes.find(&self.hosts_of(facts), &path);
-        routes.retain(|(rule, _)| self.rules[*rule].methods.contain(facts.method));
-        let everything = PathPattern::EVERYTHING;
-        let pattern =
-            routes.first().map_or(&everything, |(rule, pattern)| &self.rules[*rule].paths[*pattern]);
-        let (client, tier) = who.client((pattern, &path));
-        let address = who.address.map_or("unknown".into(), |address| address.to_string());
-        let mut text = format!(
-            "address  {address}\nclient   {}\ntier     {tier}\n",
-            client.as_deref().unwrap_or("unknown")
-        );
-        for rule in
-            routes.iter().map(|(rule, _)| &self.rules[*rule]).filter(|rule| rule.limits_for(tier).is_empty())
-        {
-            let _ = writeln!(text, "rule     {}: unlimited for this tier", rule.name);
-        }
-        Ok(text)
     }
 }

@@ -95,7 +95,12 @@ impl Store {
             let index = self.next_victim.fetch_add(1, Relaxed) % self.shards.len();
             // The caller may hold other shards, so waiting for this one could deadlock.
             if let Some(_held) = self.shards[index].0.try_lock() {
-                self.in_shard(index, now, Shard::evict);
+                self.in_shard(index, now, |shard| {
+                    // One that is far below its share is not the cause, and may have only a ban left.
+                    if shard.bytes() >= self.max_bytes() / self.shards.len() / 2 {
+                        shard.evict();
+                    }
+                });
             }
         }
     }

@@ -105,10 +105,11 @@ impl Shard {
         let place = self.table.find(key);
         let old = place.record.filter(|_| load == Load::Merge).map(|at| self.table.record(at));
         let old: Cells = old.into_iter().flat_map(|record| record.live_cells(self.now)).collect();
-        let mut room = (MAX_COUNTERS + 2).saturating_sub(old.len());
+        let is_counter = |cell: &Cell| cell.id.algorithm().is_some();
+        let mut room = MAX_COUNTERS.saturating_sub(old.iter().filter(|cell| is_counter(cell)).count());
         let mut wins = |cell: &Cell| match old.iter().find(|other| is_same(other, cell)) {
             Some(other) => self.weight(cell) > self.weight(other),
-            None => room.checked_sub(1).map(|left| room = left).is_some(),
+            None => !is_counter(cell) || room.checked_sub(1).map(|left| room = left).is_some(),
         };
         let (cells, losers): (Cells, Cells) =
             cells.into_iter().partition(|cell| sound && cell.is_live(self.now) && wins(cell));

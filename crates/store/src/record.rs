@@ -34,6 +34,7 @@ pub(crate) struct Record<'a> {
     bytes: &'a [u8],
 }
 
+#[inline(always)]
 fn header_of(bytes: &[u8]) -> u32 {
     u32::from_le_bytes(bytes[..HEADER_BYTES].try_into().expect("four bytes"))
 }

@@ -143,7 +143,11 @@ impl Table {
 
     #[inline(always)]
     pub(crate) fn find(&self, key: Key) -> Place {
-        let (slot, at) = self.probe(key.hash, |at| same_bytes(self.record(at).key(), key.bytes));
+        let (slot, at) = self.probe(
+            key.hash,
+            #[inline(always)]
+            |at| same_bytes(self.record(at).key(), key.bytes),
+        );
         Place { slot, record: at.filter(|at| !self.record(*at).is_dead()) }
     }
 

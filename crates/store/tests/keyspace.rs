@@ -5,7 +5,7 @@ use tollgate_core::{
     Algorithm, Decision, InvalidLimit, Limit, MAX_AMOUNT, MAX_DRAIN_MS, MAX_USAGE, Operation, Request, Time,
     Window,
 };
-use tollgate_store::Store;
+use tollgate_store::{Chunk, Load, Store};
 
 fn limit(algorithm: Algorithm, count: u64, window_ms: u64) -> Limit {
     Limit::new(algorithm, count, Window::from_millis(window_ms).unwrap()).unwrap()
@@ -104,4 +104,34 @@ fn a_thread_that_read_the_clock_earlier_does_not_turn_time_back() {
         assert_eq!(run(&store, Hit, "k", &limit(algorithm, 2, 1000), 1, 999).remaining, 0);
         assert!(!run(&store, Hit, "k", &limit(algorithm, 2, 1000), 1, 1001).allowed);
     }
+}
+
+#[test]
+fn a_ban_that_is_alone_in_its_shard_outlasts_large_keys_in_the_others() {
+    let log = limit(Algorithm::Log, 99_999, 1000);
+    // Each store has its own seed, and so its own placement.
+    for _ in 0..10 {
+        let store = Store::new(1 << 20);
+        store.ban(store.key(b"banned"), 1000, Time(0)).unwrap();
+        (0..200_000).for_each(|n| _ = run(&store, Hit, &(n / 20_000).to_string(), &log, 2, 0));
+        assert!(store.stats().evicted > 0 && store.bytes() <= 1 << 20);
+        assert!(store.ttl_ms(store.key(b"banned"), Time(0)).is_some());
+    }
+}
+
+#[test]
+fn a_merge_leaves_a_full_key_room_for_its_ban() {
+    let [store, other, follower] = [(); 3].map(|()| Store::new(1 << 18));
+    let copy = |from: &Store, to: &Store, load| {
+        let mut chunk = Vec::new();
+        from.save_shard(0, Time(0), &mut chunk);
+        to.load(Chunk::parse(&chunk).unwrap(), Time(0), load, |_| true).unwrap();
+    };
+    let nth = |n: u64| limit(Algorithm::Fixed, 5, 1000 + n);
+    (0..1026).for_each(|n| _ = run(if n < 1024 { &store } else { &other }, Hit, "k", &nth(n), 1, 0));
+    other.ban(other.key(b"k"), 500, Time(0)).unwrap();
+    copy(&other, &store, Load::Merge);
+    copy(&store, &follower, Load::Replace);
+    let report = follower.inspect(follower.key(b"k"), Time(0));
+    assert_eq!((report.counters.len(), report.penalty.banned_until), (1024, Time::from_ms(500)));
 }

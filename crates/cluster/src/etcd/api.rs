@@ -135,22 +135,25 @@ impl Api {
         &self,
         method: &str,
         body: &Value,
-        read: impl AsyncFnOnce(Lines) -> Result<T, Error>,
+        read: impl AsyncFn(Lines) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let index = self.current.load(Relaxed);
         let origin = &self.origins[index % self.origins.len()];
         let silent = |_| Error::Unreachable(format!("{origin} does not answer"));
-        let attempt = async {
+        let attempt = async || {
             let token = timeout(LOGIN_TIMEOUT, self.token(origin)).await.map_err(silent)??;
             timeout(TIMEOUT, async { read(self.post(origin, method, body, token).await?).await })
                 .await
                 .map_err(silent)?
         };
-        attempt.await.inspect_err(|_| {
-            self.current.store(index + 1, Relaxed);
-            // A token lapses, and is lost when etcd restarts.
-            self.token.lock().expect("never poisoned").take();
-        })
+        let mut outcome = attempt().await;
+        // A token lapses, and is lost when etcd restarts. Neither is an outage.
+        if matches!(outcome, Err(Error::Refused(_)))
+            && self.token.lock().expect("never poisoned").take().is_some()
+        {
+            outcome = attempt().await;
+        }
+        outcome.inspect_err(|_| self.current.store(index + 1, Relaxed))
     }
 
     async fn token(&self, origin: &str) -> Result<Option<String>, Error> {

@@ -35,11 +35,14 @@ impl Machine {
     pub fn proposal(&self, now: u64) -> Option<Topology> {
         let (topology, unleased_since) =
             (&self.topology, self.unleased_since.as_ref().filter(|_| self.fate().is_none())?);
-        // A name that another boot now holds needs no grace.
+        // A name that another boot now holds needs no grace, unless etcd may just have been restored.
+        let is_replaced = |member: &Member, since: u64| {
+            self.leases.contains_key(&member.name) && (now >= since || member.name == self.me.name)
+        };
         let is_dead = |member: &Member| {
             unleased_since
                 .get(&member.boot)
-                .is_some_and(|since| now >= since + GRACE_MS || self.leases.contains_key(&member.name))
+                .is_some_and(|since| now >= since + GRACE_MS || is_replaced(member, *since))
         };
         if topology.members.iter().any(is_dead) {
             return Some(topology.next(is_dead, None));
@@ -64,7 +67,10 @@ impl Machine {
             Some(Phase::Joining) if may_switch => become_(Phase::Active),
             Some(Phase::Joining) if self.yields_at == Some(topology.epoch) => become_(Phase::Joining),
             Some(Phase::Active) if self.wants_to_leave => become_(Phase::Leaving),
-            Some(Phase::Leaving) if may_switch && is_alone => withdraw(),
+            // One that is restoring will soon join, and can then take the keys.
+            Some(Phase::Leaving) if may_switch && is_alone => {
+                withdraw().filter(|_| topology.members.iter().all(|member| member.phase != Phase::Restoring))
+            }
             Some(Phase::Leaving) if may_switch => become_(Phase::Left),
             Some(Phase::Left) if self.hand_over_until.is_none() => withdraw(),
             Some(_) => None,

@@ -11,7 +11,7 @@ mod world;
 use std::collections::BTreeMap;
 use std::panic::catch_unwind;
 
-use tollgate_cluster::Boot;
+use tollgate_cluster::{Boot, Phase};
 
 use crate::world::World;
 
@@ -122,8 +122,31 @@ fn usage_is_as_of_the_snapshots_once_every_node_is_back() {
             let pause = world.random.u64(..3000).saturating_sub(1000);
             world.run(pause);
         }
+        // One that is given up for dead before it has offered its snapshot must not lose it.
+        world.run(seed % 5 * 20);
+        let restoring = world.nodes.values_mut().find(|node| node.machine.phase() == Some(Phase::Restoring));
+        restoring.into_iter().for_each(|node| node.frozen_until = world.now + seed % 7 * 1000);
         world.settle();
         world.writes = Some(true);
+        world.run(50);
+    });
+}
+
+#[test]
+fn the_last_node_waits_to_hand_over_to_one_that_is_restoring() {
+    schedules(100, |seed| {
+        let mut world = World::new(seed, 1, 1, seed % 3 * 30);
+        world.writes = Some(false);
+        world.run(500);
+        let last = pick(&mut world);
+        world.start(None, world.nodes[&last].keys.clone());
+        while world.etcd.topology.members.len() < 2 {
+            world.run(10);
+        }
+        let node = world.nodes.get_mut(&last).unwrap();
+        node.leaving = true;
+        node.machine.leave();
+        world.settle();
         world.run(50);
     });
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tollgate_cluster::{Boot, Fate, Route};
+use tollgate_cluster::{Boot, Fate, Phase, Route};
 
 use crate::ledger::Ledger;
 use crate::node::{Frame, KEYS, Link, Node, SLOTS, Stored};
@@ -135,7 +135,8 @@ impl World {
         match node.machine.fate() {
             Some(Fate::Evicted) if !node.leaving => {
                 let (boot, topology) = (self.serial(), node.machine.topology().clone());
-                let mut reborn = Node::new(node.me.name, boot, self.replicas, BTreeMap::new());
+                node.keys.retain(|_, _| node.machine.phase_to_return_in() == Phase::Restoring);
+                let mut reborn = Node::new(node.me.name, boot, self.replicas, node.keys);
                 (reborn.cut_from_etcd_until, reborn.cut_from_peers_until) =
                     (node.cut_from_etcd_until, node.cut_from_peers_until);
                 reborn.machine.adopt(topology, self.now);

@@ -180,17 +180,10 @@ impl Envoy {
     /// None if the descriptor is unlimited.
     async fn count(&self, found: &Matched<'_>, deadline: Instant) -> Option<Decision> {
         let (key, request) = (found.key.as_bytes(), found.request()?);
-        let started = Instant::now();
-        let outcome = timeout_at(deadline, self.limiter.try_decide(found.operation, key, &request)).await;
-        let outcome = outcome.unwrap_or(Err(Error::Unavailable));
-        if outcome.as_ref().map_or(true, |decision| decision.source == Source::Store) {
-            telemetry::store_call(started.elapsed());
-        }
+        let hit = timeout_at(deadline, self.limiter.try_decide(found.operation, key, &request));
+        let outcome = telemetry::timed(async { hit.await.unwrap_or(Err(Error::Unavailable)) }).await;
         let decision = outcome.unwrap_or_else(|error| {
-            Some(error)
-                .filter(|error| *error != Error::Unavailable)
-                .into_iter()
-                .for_each(telemetry::store_error);
+            telemetry::store_error(&error);
             let policy = self.settings.on_failure;
             telemetry::fell_back(policy);
             let local =
@@ -231,7 +224,7 @@ impl Envoy {
             }
             _ => {
                 let call = tokio::spawn(async move { limiter.try_decide(operation, &key, &request).await });
-                timeout_at(deadline, call).await.ok()?.ok()?.ok()
+                timeout_at(deadline, call).await.ok()?.ok()?.inspect_err(telemetry::store_error).ok()
             }
         }
     }

@@ -198,12 +198,15 @@ impl Driver {
         }
     }
 
-    /// Others have served this node's slots meanwhile, so what it holds must not outlive it.
+    /// Others have served this node's slots meanwhile, so what it holds must go, unless that is a
+    /// snapshot which it has yet to offer.
     fn start_again(self: &Rc<Self>) {
-        tracing::warn!("this node was given up for dead; it drops its keys and joins again");
-        self.node.store.clear();
-        let mut machine =
-            Machine::new(Member { boot: new_boot(), phase: Phase::Joining, ..self.me.clone() }, rank_nodes);
+        let phase = self.machine().phase_to_return_in();
+        tracing::warn!("this node was given up for dead; it joins again");
+        if phase != Phase::Restoring {
+            self.node.store.clear();
+        }
+        let mut machine = Machine::new(Member { boot: new_boot(), phase, ..self.me.clone() }, rank_nodes);
         machine.adopt(self.machine().topology().clone(), self.now_ms());
         self.boots.borrow_mut().push(machine.boot());
         self.machine.replace(machine);

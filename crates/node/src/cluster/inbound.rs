@@ -15,7 +15,6 @@ use tollgate_store::{Chunk, Load, Review};
 
 use super::driver::{Driver, Task};
 use super::link::{is_refusal, malformed, read_frame};
-use super::pace::Pace;
 use super::{Arrivals, Stream};
 
 /// A live peer sends several echoes a second.
@@ -32,7 +31,9 @@ pub(super) async fn accept(driver: Rc<Driver>, mut arrivals: Arrivals) {
 }
 
 async fn serve(driver: Rc<Driver>, peer: Boot, stream: Box<dyn Stream>) {
-    let Err(error) = Inbound { driver: &driver, peer, accepted: (None, Slots::new()) }.run(stream).await;
+    let Err(error) = Inbound { driver: &driver, peer, accepted: (None, Slots::new()), marked: Slots::new() }
+        .run(stream)
+        .await;
     if is_refusal(&error) {
         tracing::warn!(%error, "closing a peer's link");
     }
@@ -44,6 +45,8 @@ struct Inbound<'a> {
     peer: Boot,
     /// The slots whose records are taken from this peer, and the machine's version that they hold for.
     accepted: (Option<u64>, Slots),
+    /// The slots of the copy under way that had keys already. Usually there are none, and so no scans.
+    marked: Slots,
 }
 
 impl Inbound<'_> {
@@ -101,31 +104,35 @@ impl Inbound<'_> {
 
     async fn receive(&mut self, message: Message) -> Option<Control> {
         // The old copy stays until the new one is whole, and then only what the new one lacks goes.
+        let listed = |slots: &[u16]| slots.iter().map(|slot| usize::from(slot % SLOTS)).collect::<Slots>();
         match &message {
-            Message::Begin(slots) => self.review(slots, |_| Review::MarkStale).await,
+            Message::Begin(slots) => {
+                let store = &self.driver.node.store;
+                self.marked = listed(slots).ones().filter(|slot| store.keys_in_slot(*slot) > 0).collect();
+                self.review_marked(|_| Review::MarkStale).await
+            }
             Message::End(slots) => {
-                self.review(slots, |stale| if stale { Review::Drop } else { Review::Keep }).await
+                self.marked.intersect_with(&listed(slots));
+                self.review_marked(|stale| if stale { Review::Drop } else { Review::Keep }).await
             }
             _ => {}
         }
         self.driver.update(|machine, now| machine.receive(self.peer, message, now)).map(Control::Reply)
     }
 
-    async fn review(&mut self, slots: &[u16], review: fn(bool) -> Review) {
+    /// Not paced, since the peer's changes pile up meanwhile.
+    async fn review_marked(&mut self, review: fn(bool) -> Review) {
         let store = &self.driver.node.store;
-        let slots: Slots = slots
-            .iter()
-            .map(|slot| usize::from(slot % SLOTS))
-            .filter(|slot| store.keys_in_slot(*slot) > 0)
-            .collect();
-        let mut pace = Pace::default();
-        for index in (0..store.shard_count()).filter(|_| !slots.is_clear()) {
-            let accepted = self.accepted();
-            let is_meant = |slot: u16| slots.contains(slot.into()) && accepted.contains(slot.into());
-            pace.step(|| {
-                store.review(index, |slot, stale| if is_meant(slot) { review(stale) } else { Review::Keep })
-            })
-            .await;
+        for index in 0..store.shard_count() {
+            let meant = &self.marked.clone() & self.accepted();
+            if meant.is_clear() {
+                return;
+            }
+            store.review(
+                index,
+                |slot, stale| if meant.contains(slot.into()) { review(stale) } else { Review::Keep },
+            );
+            yield_now().await;
         }
     }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use tokio::task::spawn_local;
 use tokio::time::{sleep, timeout};
 use tollgate_cluster::etcd::{self, LEASE_SECONDS, Stored, Watch};
-use tollgate_cluster::{Fate, MAX_MEMBERS, Phase};
+use tollgate_cluster::{Fate, MAX_MEMBERS, Machine, Phase};
 
 use super::driver::Driver;
 use super::link::is_refusal;
@@ -20,7 +20,7 @@ const RETRY: Duration = Duration::from_millis(100);
 const ETCD_PATIENCE: Duration = Duration::from_secs(5);
 /// How long a name may stay taken and still be a crashed node's.
 const NAME_PATIENCE: Duration = Duration::from_secs(LEASE_SECONDS + 3);
-/// Within the 30 s after which Kubernetes kills a pod.
+/// For each turn. One is within the 30 s after which Kubernetes kills a pod.
 const LEAVE_PATIENCE: Duration = Duration::from_secs(22);
 /// How long a leaver goes on redirecting. Tollgate's client asks for the slots every second.
 const LINGER: Duration = Duration::from_secs(2);
@@ -134,6 +134,12 @@ async fn follow(
     }
 }
 
+/// Whether this node is a member by the later of the two topologies. Another holder of its name is then
+/// a newcomer, or an earlier life that a restored etcd has brought back.
+fn has_claim(machine: &Machine, stored: &Stored) -> bool {
+    machine.phase().is_some() && machine.topology().epoch >= stored.topology.epoch
+}
+
 /// Writes what the machine wants. A write that loses a race is no error: the watch brings the winner.
 async fn propose(driver: &Driver, lease: i64, stored: &RefCell<Stored>) -> Result<Infallible, etcd::Error> {
     let (name, mut warned) = (&driver.me.name, false);
@@ -149,7 +155,9 @@ async fn propose(driver: &Driver, lease: i64, stored: &RefCell<Stored>) -> Resul
                     driver.etcd.propose(&next, name, &stored).await?;
                 }
             }
-            Some(holder) if !driver.boots.borrow().contains(holder) => {
+            Some(holder)
+                if !driver.boots.borrow().contains(holder) && !has_claim(&driver.machine(), &stored) =>
+            {
                 if !std::mem::replace(&mut warned, true) {
                     tracing::error!(name, "another node has taken this node's name; this one waits for it");
                 }
@@ -164,7 +172,7 @@ async fn propose(driver: &Driver, lease: i64, stored: &RefCell<Stored>) -> Resul
 pub(super) async fn leave(driver: &Rc<Driver>) {
     driver.leaving.set(true);
     driver.update(|machine, _| machine.leave());
-    let (started, mut etcd_seen) = (Instant::now(), Instant::now());
+    let (mut started, mut etcd_seen, mut fewest) = (Instant::now(), Instant::now(), usize::MAX);
     let has_handed_over = || {
         let machine = driver.machine();
         machine.fate() == Some(Fate::HandedOver)
@@ -173,6 +181,11 @@ pub(super) async fn leave(driver: &Rc<Driver>) {
     while driver.machine().fate().is_none() {
         if driver.cluster().status.lock().etcd_up {
             etcd_seen = Instant::now();
+        }
+        // Leavers take turns, and those in the queue must not all give up at once.
+        let owners = driver.machine().topology().ring().count();
+        if owners < fewest {
+            (started, fewest) = (Instant::now(), owners);
         }
         if started.elapsed() > LEAVE_PATIENCE || etcd_seen.elapsed() > Duration::from_secs(LEASE_SECONDS) {
             tracing::warn!("cannot leave the cluster in time; followers take over as after a crash");

@@ -1,6 +1,7 @@
 //! The cluster as workers see it: where each slot's commands go.
 
 use std::ops::RangeInclusive;
+use std::sync::OnceLock;
 
 use tollgate_cluster::{Boot, Machine, Route};
 use tollgate_protocol::SLOTS;
@@ -36,12 +37,19 @@ pub(crate) struct View {
     pub(crate) epoch: u64,
     pub(crate) nodes: Vec<Shown>,
     places: Box<[Place]>,
+    /// The reply to `CLUSTER SLOTS` in RESP2 and in RESP3, since some clients ask on every redirect.
+    pub(crate) slots_replies: [OnceLock<Vec<u8>>; 2],
 }
 
 /// Until the node has heard from etcd, it holds everything.
 impl Default for View {
     fn default() -> View {
-        View { epoch: 0, nodes: Vec::new(), places: vec![Place::Hold; SLOTS.into()].into() }
+        View {
+            epoch: 0,
+            nodes: Vec::new(),
+            places: vec![Place::Hold; SLOTS.into()].into(),
+            slots_replies: Default::default(),
+        }
     }
 }
 
@@ -71,7 +79,12 @@ impl View {
             Route::Hold => Place::Hold,
             Route::Moved(owner) => Place::Moved(index_of(owner) as u8),
         };
-        View { epoch: machine.topology().epoch, nodes, places: (0..SLOTS).map(place).collect() }
+        View {
+            epoch: machine.topology().epoch,
+            nodes,
+            places: (0..SLOTS).map(place).collect(),
+            ..View::default()
+        }
     }
 
     #[inline]

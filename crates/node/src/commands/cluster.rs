@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Write;
 
 use tollgate_cluster::wire::VERSIONS;
-use tollgate_protocol::{Args, SLOTS, parse_whole, slot_of};
+use tollgate_protocol::{Args, Replies, SLOTS, Version, parse_whole, slot_of};
 
 use super::{Call, Outcome};
 use crate::cluster::Shown;
@@ -21,11 +21,20 @@ fn nodes<'a>(call: &Call<'a>) -> Cow<'a, [Shown]> {
 }
 
 pub(super) fn slots(call: &mut Call, _: Args) -> Outcome {
-    let nodes = nodes(call);
+    let (nodes, version) = (nodes(call), call.out.version);
+    let encode = || encode_slots(&nodes, version);
+    match call.view.map(|view| &view.slots_replies[usize::from(version == Version::Resp3)]) {
+        Some(cached) => call.out.bytes.extend_from_slice(cached.get_or_init(encode)),
+        None => call.out.bytes.extend(encode()),
+    }
+    Ok(())
+}
+
+fn encode_slots(nodes: &[Shown], version: Version) -> Vec<u8> {
     let mut ranges: Vec<_> =
         nodes.iter().flat_map(|node| node.ranges.iter().map(move |range| (range, node))).collect();
     ranges.sort_unstable_by_key(|(range, _)| range.start());
-    let out = &mut *call.out;
+    let mut out = Replies { bytes: Vec::new(), version };
     out.array(ranges.len());
     for (range, node) in ranges {
         out.array(3);
@@ -37,7 +46,7 @@ pub(super) fn slots(call: &mut Call, _: Args) -> Outcome {
         out.bulk(&node.id);
         out.map(0);
     }
-    Ok(())
+    out.bytes
 }
 
 pub(super) fn shards(call: &mut Call, _: Args) -> Outcome {
