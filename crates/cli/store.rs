@@ -9,7 +9,7 @@ use crate::flags;
 
 #[derive(clap::Args)]
 pub(crate) struct NodeFlags {
-    /// The nodes, as redis://[:password@]host:port or rediss://..., with commas between
+    /// The nodes, as `redis://[:password@]host:port` or `rediss://...`, with commas between
     // Parsed later, since a message from clap would show the password.
     #[arg(long, env = "TOLLGATE_STORE", hide_env_values = true, value_name = "URL", value_delimiter = ',')]
     pub(crate) store: Vec<String>,
