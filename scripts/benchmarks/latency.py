@@ -20,7 +20,8 @@ def row(name: str, node: servers.Server, idle: servers.Server, seconds: int, *fl
 
 
 def run(_rounds: int) -> None:
-    with tempfile.TemporaryDirectory() as folder, contenders.node() as idle:
+    # On the other core, or it would wait for the busy node, and our stalls would pass for the machine's.
+    with tempfile.TemporaryDirectory() as folder, servers.node("--threads", "1", core=contenders.LOAD_CORE) as idle:
         rows, everywhere = [], ["--keys", KEYS, "--limit", "1000/400d fixed"]
         with contenders.node() as node:
             rows.append(row("growing to 10 million keys", node, idle, KEYS // RATE, *everywhere, "--sequential"))

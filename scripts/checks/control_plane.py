@@ -21,10 +21,9 @@ def traffic(gateway: servers.Server) -> Iterator[None]:
 
     def send() -> None:
         keys, pick = ["key-7f3a", "key-91c0", "key-c41d", "key-08be", "key-e77a", "unknown"], random.Random(1)
-        while not done.wait(0.002):
+        while not done.wait(0.01):
             wave = 3 * (1 + math.sin(time.monotonic() / 3)) ** 2
-            key = pick.choices(keys, [8, 5, 3, 2, 1, wave])[0]
-            control.check(gateway, key, "/export/all" if key == "key-e77a" else "/")
+            control.check(gateway, pick.choices(keys, [8, 5, 3, 2, 1, wave])[0])
 
     senders = [threading.Thread(target=send) for _ in range(4)]
     for sender in senders:

@@ -59,7 +59,7 @@ def python_clients() -> str:
     prefix = TOOLS / "python"
     if not (prefix / "bin/pip").exists():
         venv.create(prefix, with_pip=True)
-    pip = [str(prefix / "bin/pip"), "install", "--quiet", "--disable-pip-version-check"]
+    pip = [str(prefix / "bin/pip"), "install", "--quiet", "--no-compile", "--disable-pip-version-check"]
     subprocess.run([*pip, "--requirement", str(ROOT / "tests/interop/requirements.txt")], check=True)
     return str(prefix / "bin/python")
 

@@ -137,3 +137,11 @@ fn top_lists_the_hottest_and_the_most_denied_keys() {
         RL.TOP ->",
     );
 }
+
+#[test]
+fn top_averages_denials_over_the_same_time_as_hits() {
+    let (_node, mut conn) = manual_node();
+    conn.check("RL.HIT early fixed 1 1h -> 1 ...\n@20000");
+    conn.pipeline(["RL.HIT pest fixed 20 1h"; 100]);
+    conn.check("RL.TOP 1 -> [pest 5]\nRL.TOP DENIED -> [pest 4]");
+}

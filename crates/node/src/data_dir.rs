@@ -1,7 +1,7 @@
 //! The folder that holds a node's snapshot, and the thread that keeps it fresh.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, BufReader, BufWriter};
+use std::io::{self, BufReader, BufWriter, Seek};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
@@ -15,6 +15,9 @@ use tollgate_store::{Clock, Store};
 use crate::{Error, snapshot};
 
 const INTERVAL: Duration = Duration::from_secs(30);
+const STINT: Duration = Duration::from_micros(200);
+/// Flushing a large file all at once stalls the whole machine.
+const SYNC_BYTES: u64 = 2 << 20;
 const SNAPSHOT: &str = "tollgate.snapshot";
 const PARTIAL: &str = "tollgate.snapshot.partial";
 const LOCK: &str = "tollgate.lock";
@@ -60,12 +63,21 @@ impl DataDir {
     }
 
     /// Writes a new snapshot beside the old, and only then puts it in its place.
-    fn save(&self, rest: impl FnMut()) -> io::Result<()> {
+    fn save(&self, mut rest: impl FnMut()) -> io::Result<()> {
         let partial = self.path.join(PARTIAL);
-        let write = || {
+        let mut write = || {
             // Keys are often API keys or addresses.
             let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&partial)?;
-            snapshot::write(BufWriter::with_capacity(1 << 16, &file), &self.store, &self.clock, rest)?;
+            let mut synced = 0;
+            snapshot::write(BufWriter::with_capacity(1 << 16, &file), &self.store, &self.clock, || {
+                rest();
+                let written = (&file).stream_position()?;
+                if written - synced < SYNC_BYTES {
+                    return Ok(());
+                }
+                synced = written;
+                file.sync_data()
+            })?;
             file.sync_all()?;
             fs::rename(&partial, self.path.join(SNAPSHOT))?;
             File::open(&self.path)?.sync_all()
@@ -145,8 +157,8 @@ fn run(dir: &DataDir, inbox: &mpsc::Receiver<Order>, saves: &Mutex<Saves>) -> Re
         let mut rested = started;
         // Short rests let a worker that shares this core, or waits for a shard, go first.
         let outcome = dir.save(|| {
-            if !last && rested.elapsed() > Duration::from_micros(500) {
-                std::thread::sleep(Duration::from_micros(500));
+            if !last && rested.elapsed() > STINT {
+                std::thread::sleep(STINT * 3);
                 rested = Instant::now();
             }
         });

@@ -45,7 +45,7 @@ pub(crate) fn write(
     mut file: impl Write,
     store: &Store,
     clock: &Clock,
-    mut rest: impl FnMut(),
+    mut rest: impl FnMut() -> io::Result<()>,
 ) -> io::Result<()> {
     let mut crc = crc32fast::Hasher::new();
     let header = [&MAGIC[..], &VERSION.to_le_bytes()].concat();
@@ -63,7 +63,7 @@ pub(crate) fn write(
         chunk.clear();
         store.save_shard(index, clock.now(), &mut chunk);
         frame(&chunk)?;
-        rest();
+        rest()?;
     }
     frame(&[])?;
     file.flush()

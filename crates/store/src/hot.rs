@@ -51,12 +51,21 @@ impl HotKeys {
         periods.back_mut().expect("just ensured").add(key, hits);
     }
 
-    /// Up to `count` keys, hottest first, with their hits a second rounded up.
-    pub fn top(&self, count: usize, now: Time) -> Vec<(Box<[u8]>, u64)> {
+    /// How far back its counts go, or a second if that is more.
+    pub fn span_ms(&self, now: Time) -> u64 {
         let periods = self.0.lock();
-        let (mut totals, mut span_ms) = (AHashMap::<&[u8], u64>::new(), 1000);
+        periods
+            .iter()
+            .map(|period| period.start.ms_until(now))
+            .filter(|ms| *ms < SPAN_MS)
+            .fold(1000, u64::max)
+    }
+
+    /// Up to `count` keys, hottest first, with their hits a second over `span_ms`, rounded up.
+    pub fn top(&self, count: usize, span_ms: u64, now: Time) -> Vec<(Box<[u8]>, u64)> {
+        let periods = self.0.lock();
+        let mut totals = AHashMap::<&[u8], u64>::new();
         for period in periods.iter().filter(|period| now < period.start.plus_ms(SPAN_MS)) {
-            span_ms = span_ms.max(period.start.ms_until(now));
             period.counts.iter().for_each(|(key, (seen, _))| *totals.entry(key).or_default() += seen);
         }
         let mut totals: Vec<_> = totals.into_iter().collect();
@@ -122,10 +131,11 @@ mod tests {
             };
             sampler.note(&sketch, &key.to_le_bytes(), Time(n * 10));
         }
-        let top = sketch.top(2, Time::from_ms(30_000));
+        let top_at = |count, ms| sketch.top(count, sketch.span_ms(Time::from_ms(ms)), Time::from_ms(ms));
+        let top = top_at(2, 30_000);
         assert_eq!([&*top[0].0, &*top[1].0], [u64::MAX.to_le_bytes(), (u64::MAX - 1).to_le_bytes()]);
         assert!(top[0].1.abs_diff(5000) < 250 && top[1].1.abs_diff(1000) < 150, "{top:?}");
-        assert!(sketch.top(usize::MAX, Time::from_ms(30_000)).len() <= 3 * TRACKED);
-        assert_eq!(sketch.top(2, Time::from_ms(90_000)), []);
+        assert!(top_at(usize::MAX, 30_000).len() <= 3 * TRACKED);
+        assert_eq!(top_at(2, 90_000), []);
     }
 }

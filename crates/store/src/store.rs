@@ -42,9 +42,13 @@ pub struct Store {
 impl Store {
     /// An empty store that evicts keys rather than hold more than `max_bytes`.
     pub fn new(max_bytes: usize) -> Store {
-        // Many shards keep each pause short, but each wastes half a page, and a small one has too few
-        // keys to choose evictions well.
-        let count = (max_bytes >> 18).clamp(1, 512).max(max_bytes >> 26).min(1 << 14).next_power_of_two();
+        Store::with_shards(max_bytes, 2048)
+    }
+
+    /// Many shards keep each pause short, but each wastes half a page, and a small one has too few
+    /// keys to choose evictions well. So a very small or large store does not get the `usual` number.
+    pub(crate) fn with_shards(max_bytes: usize, usual: usize) -> Store {
+        let count = (max_bytes >> 18).clamp(1, usual).max(max_bytes >> 26).min(1 << 14).next_power_of_two();
         let seed = ahash::RandomState::new();
         let shard =
             |number| Lock(ReentrantMutex::new(RefCell::new(Shard::new(Table::new(seed.clone(), number)))));

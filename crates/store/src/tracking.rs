@@ -83,7 +83,8 @@ impl Shard {
 impl Store {
     /// An empty store that tracks its changes, and counts its keys in each of so many slots.
     pub fn tracking(max_bytes: usize, slots: u16, slot_of: fn(&[u8]) -> u16) -> Store {
-        let mut store = Store::new(max_bytes);
+        // Fewer than usual, since each is visited every time that changes are drained.
+        let mut store = Store::with_shards(max_bytes, 512);
         let slots = Arc::new(SlotCounts { slot_of, counts: (0..slots).map(|_| AtomicU32::new(0)).collect() });
         for lock in &mut store.shards {
             lock.0.get_mut().get_mut().tracking =

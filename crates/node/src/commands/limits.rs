@@ -83,7 +83,9 @@ pub(super) fn top(call: &mut Call, args: Args) -> Outcome {
         }
     }
     let sketch = if denied { &call.node.most_denied } else { &call.node.most_hit };
-    let keys = sketch.top(count.unwrap_or(10).min(MAX_TOP) as usize, call.now);
+    // Both lists are averaged over one span, or a key could seem to be denied more often than it is hit.
+    let span_ms = sketch.span_ms(call.now).max(call.node.most_hit.span_ms(call.now));
+    let keys = sketch.top(count.unwrap_or(10).min(MAX_TOP) as usize, span_ms, call.now);
     call.out.array(keys.len());
     for (key, per_second) in keys {
         call.out.array(2);
