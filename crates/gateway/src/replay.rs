@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use http::HeaderMap;
+use memchr::{memchr, memchr_iter};
 use tollgate_core::Time;
 use tollgate_rules::{Facts, RuleSet};
 use tollgate_store::{Clock, Store};
@@ -22,7 +23,7 @@ use crate::{Limiter, Rules};
 
 const MAX_LINE_BYTES: u64 = 64 << 10;
 /// The fewest requests between two sweeps. With more keys than that, there are as many requests as keys.
-const SWEEP_INTERVAL: u64 = 20_000;
+const SWEEP_INTERVAL: u64 = 100_000;
 
 /// A replay under way.
 pub struct Replay {
@@ -69,7 +70,7 @@ impl Replay {
             // Servers escape a CR, so one that is left has joined several lines.
             match Entry::parse(text)
                 .and_then(|entry| stamps.read(entry.stamp))
-                .filter(|_| is_whole && !text.contains(&b'\r'))
+                .filter(|_| is_whole && memchr(b'\r', text).is_none())
             {
                 Some(time) => sorter.push(time, text),
                 None if text.is_empty() => {}
@@ -89,7 +90,9 @@ impl Replay {
 
     fn decide_all(&mut self, time: Time, lines: &[u8]) {
         let is_late = self.clock.set(time).is_err();
-        for entry in lines.split(|byte| *byte == b'\n').filter_map(Entry::parse) {
+        let mut start = 0;
+        let lines = memchr_iter(b'\n', lines).map(|end| &lines[std::mem::replace(&mut start, end + 1)..end]);
+        for entry in lines.filter_map(Entry::parse) {
             self.report.note_request(time, is_late, &entry);
             self.decide(&entry).now_or_never().expect("a store in the process never waits");
             self.until_sweep -= 1;

@@ -43,12 +43,16 @@ pub(crate) fn account(name: &str) -> String {
 pub(crate) fn join(own: Option<&str>, mut parts: Vec<String>) -> String {
     parts.sort_unstable();
     parts.dedup();
-    let mut key = String::from("rl:");
+    let mut key = String::with_capacity(64) + "rl:";
     if let Some(rule) = own {
         key += &part(("rule", ""), rule.as_bytes());
         key.push(',');
     }
-    key += &if parts.is_empty() { "all".into() } else { parts.join(",") };
+    match &parts[..] {
+        [] => key += "all",
+        [only] => key += only,
+        _ => key += &parts.join(","),
+    }
     shortened(key)
 }
 

@@ -1,5 +1,6 @@
 //! From a request to the commands that decide it.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use tollgate_core::{Algorithm, Limit, MAX_LIMITS, Request};
@@ -116,17 +117,14 @@ impl RuleSet {
                         continue;
                     }
                     let matched = (&rule.paths[pattern], &path[..]);
-                    let limits = if rule.tiers.is_empty() {
-                        &rule.limits
-                    } else {
-                        rule.limits_for(who.client(matched).1)
+                    let client = LazyCell::new(|| who.client(matched));
+                    let limits = if rule.tiers.is_empty() { &rule.limits } else { rule.limits_for(client.1) };
+                    let identity = |source: &Source| match source {
+                        Source::Client => client.0.clone(),
+                        source => who.identity(source, matched),
                     };
                     if !limits.is_empty() {
-                        let parts = rule
-                            .by
-                            .iter()
-                            .map(|source| who.identity(source, matched))
-                            .collect::<Result<_, _>>()?;
+                        let parts = rule.by.iter().map(identity).collect::<Result<_, _>>()?;
                         let key = key::join(rule.has_own_key().then_some(&rule.name), parts);
                         plan.add(key, rule, limits, rule.cost_of(facts.method, path));
                     }

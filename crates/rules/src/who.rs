@@ -82,14 +82,10 @@ impl<'a> Who<'a> {
         Some(value).filter(|value| !value.is_empty())
     }
 
-    /// One part of a store key. A source that the request lacks is no way round a rule.
+    /// A part of a store key other than the client's. A source that the request lacks is no way round a rule.
     pub(crate) fn identity(&self, source: &Source, matched: Matched) -> Result<String, PlanError> {
-        match source {
-            Source::Client => self.client(matched).0,
-            source => self
-                .value(source, matched)
-                .map_or_else(|| self.by_address(), |value| Ok(key::part(source.label(), &value))),
-        }
+        self.value(source, matched)
+            .map_or_else(|| self.by_address(), |value| Ok(key::part(source.label(), &value)))
     }
 
     /// The client's part of a store key, and its tier.

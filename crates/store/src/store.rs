@@ -169,7 +169,8 @@ impl Store {
     /// The totals.
     pub fn stats(&self) -> Stats {
         let mut stats = Stats::default();
-        for lock in &self.shards {
+        // Against the order of long scans, so that it waits for one once, and not at every shard.
+        for lock in self.shards.iter().rev() {
             let guard = lock.0.lock();
             let shard = guard.borrow();
             stats.keys += shard.table.len() as u64;

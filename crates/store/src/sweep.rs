@@ -8,6 +8,7 @@ use tollgate_core::Time;
 
 use crate::cell::Cell;
 use crate::shard::Shard;
+use crate::table::PAGE_BYTES;
 use crate::{Clock, Store};
 
 const ROUND: Duration = Duration::from_millis(100);
@@ -16,6 +17,9 @@ const STINT: Duration = Duration::from_micros(250);
 /// How long a shard is left alone, for each key that a sweep found alive. It keeps the sweeper to
 /// about 1% of a core however many keys there are.
 const REST_PER_KEY: Duration = Duration::from_micros(500);
+/// How long after an expiry a shard keeps a single page. Without this, a trickle of brief keys would
+/// map and unmap a page for each.
+const KEEP_PAGE: Duration = Duration::from_secs(2);
 
 impl Shard {
     /// Reclaims what has expired.
@@ -59,20 +63,25 @@ impl Shard {
 }
 
 impl Store {
-    /// Reclaims what has expired in one shard, and gives the keys that it looked at in vain.
-    fn sweep_shard(&self, index: usize, now: Time) -> usize {
+    /// Reclaims what has expired in one shard. If anything may have, it gives the keys that are left.
+    fn sweep_shard(&self, index: usize, now: Time, is_quiet: bool) -> Option<usize> {
         self.in_shard(index, now, |shard| {
             let due = shard.now >= shard.next_expiry;
             shard.sweep();
-            shard.tidy();
-            if due { shard.table.len() } else { 0 }
+            if (is_quiet && !due) || shard.table.resident_bytes() > PAGE_BYTES {
+                shard.tidy();
+            }
+            due.then(|| shard.table.len())
         })
     }
 
     /// Reclaims all that has expired, at once.
     pub fn sweep(&self, now: Time) {
         for index in 0..self.shards.len() {
-            self.sweep_shard(index, now);
+            self.in_shard(index, now, |shard| {
+                shard.sweep();
+                shard.tidy();
+            });
         }
     }
 }
@@ -104,15 +113,18 @@ impl Drop for Sweeper {
 
 /// `rest` sleeps, and says whether to go on.
 fn run(store: &Store, clock: &Clock, rest: impl Fn(Duration) -> bool) {
-    let mut due = vec![Instant::now(); store.shards.len()];
+    // When each shard is next looked at, and when it may give up its last page.
+    let mut times = vec![[Instant::now(); 2]; store.shards.len()];
     while rest(ROUND) {
         clock.catch_up(SystemTime::now());
         let (mut stint_start, mut now) = (Instant::now(), clock.now());
-        for (index, due) in due.iter_mut().enumerate() {
+        for (index, [due, quiet]) in times.iter_mut().enumerate() {
             if *due > stint_start {
                 continue;
             }
-            *due = stint_start + REST_PER_KEY * store.sweep_shard(index, now) as u32;
+            if let Some(alive) = store.sweep_shard(index, now, *quiet <= stint_start) {
+                (*due, *quiet) = (stint_start + REST_PER_KEY * alive as u32, stint_start + KEEP_PAGE);
+            }
             let worked = stint_start.elapsed();
             if worked > STINT {
                 if !rest(worked.min(ROUND) * 3) {

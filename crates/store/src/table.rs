@@ -15,7 +15,7 @@ use crate::key::{Key, KeyHash};
 use crate::prefetch::prefetch;
 use crate::record::{Flag, Record};
 
-const PAGE_BYTES: usize = 4096;
+pub(crate) const PAGE_BYTES: usize = 4096;
 const SLOT_BYTES: usize = 4;
 /// A 16-byte key with one counter. It may lie across two cache lines.
 pub(crate) const USUAL_RECORD_BYTES: usize = 44;

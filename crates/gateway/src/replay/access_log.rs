@@ -4,6 +4,7 @@
 
 use std::borrow::Cow;
 use std::net::IpAddr;
+use std::sync::LazyLock;
 
 use http::header::{REFERER, USER_AGENT};
 use http::{HeaderName, HeaderValue, StatusCode};
@@ -14,6 +15,8 @@ use tollgate_core::Time;
 
 /// The headers in a line, in their order.
 pub(super) const HEADERS: [HeaderName; 3] = [REFERER, USER_AGENT, HeaderName::from_static("x-forwarded-for")];
+
+static STAMP_END: LazyLock<memmem::Finder> = LazyLock::new(|| memmem::Finder::new(b"] \""));
 
 pub(super) struct Entry<'a> {
     pub(super) host: Option<&'a [u8]>,
@@ -74,7 +77,7 @@ impl<'a> Entry<'a> {
             None => (None, address(first)?),
         };
         // From the right, since the user's name may hold anything but a quote.
-        let (before, mut rest) = line.split_at(memmem::find(line, b"] \"")?);
+        let (before, mut rest) = line.split_at(STAMP_END.find(line)?);
         let stamp = &before[memchr::memrchr(b'[', before)? + 1..];
         let mut request = quoted(&mut rest)?;
         let (method, target) = (word(&mut request), word(&mut request));
