@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from statistics import median
 
-from harness import tools
+from harness import builds
 from harness.clusters import Cluster
 
 from . import contenders
@@ -19,7 +19,7 @@ def hit(prefix: str) -> list[str]:
 
 def under_load(cluster: Cluster, event: Callable[[], object]) -> list[float]:
     """Seconds until the cluster has settled, hits lost, fallbacks, the slowest call and the longest outage."""
-    command = [tools.load_generator(), "steady", cluster.nodes[0].url()]
+    command = [builds.load_generator(), "steady", cluster.nodes[0].url()]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as load:
         time.sleep(1)
         started = time.monotonic()
@@ -43,7 +43,7 @@ def changes(rounds: int) -> None:
         "a third joins": lambda: cluster.start(),
     }
     results: dict[str, list[list[float]]] = {name: [] for name in events}
-    with Cluster(profile="release") as cluster:
+    with Cluster(build="release") as cluster:
         contenders.fill(cluster.grow(1)[0], hit("key"), KEYS)
         cluster.grow(2)
         for _ in range(rounds):
@@ -72,8 +72,8 @@ def replica_cost(rounds: int) -> None:
     depths = {16: 2_000_000, 64: 4_000_000}
     micros: dict[tuple[str, int], list[float]] = {}
     with (
-        Cluster("--replicas", "0", profile="release") as plain,
-        Cluster("--replicas", "1", profile="release") as replicated,
+        Cluster("--replicas", "0", build="release") as plain,
+        Cluster("--replicas", "1", build="release") as replicated,
     ):
         clusters = {"no replicas": plain, "one replica": replicated}
         for cluster in clusters.values():

@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from harness import programs, servers, tools
+from harness import builds, programs, servers, tools
 
 SERVER_CORE, LOAD_CORE = 0, 1
 ALGORITHMS = ["fixed", "sliding", "token", "leaky", "log"]
@@ -51,13 +51,13 @@ def micros_per_hit(server: servers.Server, command: Sequence[str], hits: int, ke
 
 def bench(server: servers.Server, *flags: object) -> Any:
     """The report of `tollgate bench`."""
-    pinned = ["taskset", "-c", LOAD_CORE, tools.tollgate()]
+    pinned = ["taskset", "-c", LOAD_CORE, builds.tollgate()]
     return json.loads(programs.output(*pinned, "bench", "--json", "--store", server.url(), *flags))
 
 
 def generate(*args: object) -> list[float]:
     """The numbers that benches/load prints."""
-    return list(map(float, programs.output("taskset", "-c", LOAD_CORE, tools.load_generator(), *args).split()))
+    return list(map(float, programs.output("taskset", "-c", LOAD_CORE, builds.load_generator(), *args).split()))
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from harness import control, servers, tools
+from harness import builds, control, servers, tools
 
 from . import contenders
 
@@ -75,7 +75,7 @@ def write_log(path: Path, lines: int) -> None:
 
 
 def replay(log: Path, lines: int) -> list[str]:
-    command = [tools.tollgate(), "rules", "replay", str(tools.ROOT / "docs/examples/rules.toml"), str(log)]
+    command = [builds.tollgate(), "rules", "replay", str(tools.ROOT / "docs/examples/rules.toml"), str(log)]
     started, peak_kb = time.monotonic(), 0
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         # Not rusage, whose peak would be this script's from before the exec.

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
-from harness import servers, tools
+from harness import builds, servers
 
 from . import contenders
 
@@ -30,7 +30,7 @@ def run(rounds: int) -> None:
     with ExitStack() as stack:
         folder, port = Path(stack.enter_context(tempfile.TemporaryDirectory())), servers.free_port()
         stack.enter_context(
-            servers.Server([tools.load_generator(), "backend", f"127.0.0.1:{port}"], port, contenders.LOAD_CORE)
+            servers.Server([builds.load_generator(), "backend", f"127.0.0.1:{port}"], port, contenders.LOAD_CORE)
         )
         node = stack.enter_context(contenders.node())
         flags = ["--upstream", f"http://127.0.0.1:{port}", "--store", node.url(), "--metrics", "127.0.0.1:0"]

@@ -15,7 +15,7 @@ INTEROP = tools.ROOT / "tests/interop"
 
 
 def node(*flags: str) -> servers.Server:
-    return servers.node("--manual-clock", *flags, profile="dev")
+    return servers.node("--manual-clock", *flags, build="dev")
 
 
 def check_redis_cli() -> None:

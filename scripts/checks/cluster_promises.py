@@ -1,17 +1,12 @@
 """Each row of the table of promises in docs/cluster.md, with real processes and a real etcd."""
 
-import http.client
 import shutil
 import signal
-import threading
 import time
-import urllib.request
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 from harness import resp, servers
 from harness.clusters import Cluster
+from harness.load import exact_load
 
 ALGORITHMS = ["fixed", "log", "sliding", "token", "leaky"]
 KEYS = 60
@@ -31,46 +26,6 @@ def wait_for_followers(cluster: Cluster) -> None:
     for marker in markers:
         cluster.call("RL.BAN", marker, "1h")
     cluster.wait_for_copies(keys + len(markers))
-
-
-@contextmanager
-def exact_load(cluster: Cluster) -> Iterator[None]:
-    """Two gateways that know one node each. Every response must count exactly the hits so far, on every key."""
-    rules = cluster.folder / "rules.toml"
-    rules.write_text(f"client = ['header:key']\nrules = [{{ name = 'r', limits = ['{LIMIT}/400d log'] }}]")
-    stop, metrics = threading.Event(), f"127.0.0.1:{servers.free_port()}"
-
-    def drive(worker: int, ports: list[int]) -> None:
-        connections = [http.client.HTTPConnection("127.0.0.1", port, timeout=60) for port in ports]
-        for hits in range(1, LIMIT):
-            last = stop.is_set()
-            for key in range(30):
-                connection = connections[hits % 2]
-                connection.request("GET", "/", headers={"X-Forwarded-Uri": "/", "Key": f"{worker}:{key}"})
-                with connection.getresponse() as response:
-                    assert response.headers["X-RateLimit-Remaining"] == str(LIMIT - hits), (
-                        hits,
-                        dict(response.headers),
-                    )
-            if last:
-                return
-
-    # The deadline is long because this checks counts. scripts/bench measures the holds.
-    patient = ["--store-timeout", "5s", "--store"]
-    with (
-        servers.gateway(rules, *patient, cluster.nodes[0].url(), "--metrics", metrics, profile="dev") as first,
-        servers.gateway(rules, *patient, cluster.nodes[1].url(), profile="dev") as second,
-        ThreadPoolExecutor() as pool,
-    ):
-        workers = [pool.submit(drive, worker, [first.port, second.port]) for worker in range(4)]
-        try:
-            yield
-        finally:
-            stop.set()
-        for worker in workers:
-            worker.result()
-        page = urllib.request.urlopen(f"http://{metrics}/metrics").read().decode()
-        assert 'fallbacks_total{policy="open"} 0\n' in page
 
 
 def check_replacing_every_node_and_growing_to_six_under_load_loses_and_doubles_nothing() -> None:

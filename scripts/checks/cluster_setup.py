@@ -6,20 +6,20 @@ import time
 import urllib.request
 from pathlib import Path
 
-from harness import clusters, programs, servers, tools
+from harness import builds, clusters, programs, servers, tools
 from harness.clusters import Cluster
 from harness.programs import redis_cli
 
 
 def refusal(*flags: str) -> str:
-    command = [tools.tollgate("dev"), "serve", "--port", "0", *flags]
+    command = [builds.tollgate("dev"), "serve", "--port", "0", *flags]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert done.returncode != 0 and "s3cret" not in done.stderr, done.stderr
     return done.stderr.splitlines()[-1]
 
 
 def status(url: str, *flags: str) -> str:
-    return programs.output(tools.tollgate("dev"), "cluster", "status", "--store", url, *flags)
+    return programs.output(builds.tollgate("dev"), "cluster", "status", "--store", url, *flags)
 
 
 def check_a_faulty_start_is_a_clear_error_and_harms_no_member() -> None:
@@ -67,7 +67,7 @@ def check_etcd_with_tls_a_client_certificate_and_a_password() -> None:
                 programs.output(*etcdctl, *step)
             flags = ["--etcd", url, "--etcd-ca", cert, "--etcd-cert", cert, "--etcd-key", key, "--etcd-user", "root"]
             assert "authentication failed" in refusal(*flags, "--etcd-password", "s3cret")
-            with servers.node(*flags, "--etcd-password", "pw", profile="dev") as node:
+            with servers.node(*flags, "--etcd-password", "pw", build="dev") as node:
                 assert node.call("RL.HIT", "k", "log", 1, "1h")[0] == 1
                 time.sleep(3)  # Its token lapses, which is no outage.
                 node.process.terminate()

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from harness import control, programs, servers, tools
+from harness import builds, control, programs, servers, tools
 
 PLANS = "client,tier,account\nkey-c41d,pro,globex\nkey-08be,pro,initech\nkey-e77a,pro,\n"
 
@@ -41,12 +41,12 @@ def check_console() -> None:
     chromium, source = tools.debian("chromium", "chromium"), (tools.ROOT / "tests/interop/console.mjs").read_text()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        nodes = [stack.enter_context(servers.node("--max-memory", "1gb", profile="dev")) for _ in range(3)]
+        nodes = [stack.enter_context(servers.node("--max-memory", "1gb", build="dev")) for _ in range(3)]
         store = ["--store", ",".join(node.url() for node in nodes)]
-        service = stack.enter_context(control.start(folder, *store, profile="dev"))
+        service = stack.enter_context(control.start(folder, *store, build="dev"))
         control.call(service, "PUT", "/v1/rules", (tools.ROOT / "docs/examples/rules.toml").read_text())
         control.call(service, "POST", "/v1/clients", PLANS)
-        stack.enter_context(traffic(stack.enter_context(control.follower(service, *store, profile="dev"))))
+        stack.enter_context(traffic(stack.enter_context(control.follower(service, *store, build="dev"))))
         ports = [service.port, *(node.port for node in nodes)]
         programs.javascript(source, chromium, tools.TARGET / "console", control.TOKEN, nodes[0].process.pid, *ports)
 
@@ -58,5 +58,5 @@ def check_openapi() -> None:
 
 def check_envoy() -> None:
     port, config = servers.free_port(), str(tools.ROOT / "docs/examples/envoy")
-    with servers.Server([tools.tollgate("dev"), "envoy", "--config", config, "--listen", f"127.0.0.1:{port}"], port):
+    with servers.Server([builds.tollgate("dev"), "envoy", "--config", config, "--listen", f"127.0.0.1:{port}"], port):
         programs.python((tools.ROOT / "tests/interop/envoy_grpc.py").read_text(), port)

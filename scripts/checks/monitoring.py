@@ -21,10 +21,10 @@ def check_dashboard_and_alerts_use_real_metrics() -> None:
         targets, port = [f"127.0.0.1:{servers.free_port()}" for _ in range(2)], servers.free_port()
         node = cluster.start("--metrics", targets[0], "--data-dir", str(folder / "node"))
         cluster.settle()
-        service = stack.enter_context(control.start(folder, profile="dev"))
+        service = stack.enter_context(control.start(folder, build="dev"))
         control.call(service, "PUT", "/v1/rules", "rules = [{ name = 'api', limits = ['1/day log'] }]")
         flags = ["--metrics", targets[1], "--store", node.url(), "--store-timeout", "30s"]
-        gateway = stack.enter_context(control.follower(service, *flags, profile="dev"))
+        gateway = stack.enter_context(control.follower(service, *flags, build="dev"))
         assert [control.check(gateway, "k").status for _ in range(2)] == [200, 429]
 
         job = {"job_name": "tollgate", "scrape_interval": "1s", "static_configs": [{"targets": targets}]}

@@ -61,13 +61,13 @@ def running(example: str, start: Start, *flags: str, edit: tuple[str, str] = (""
     with (
         tempfile.TemporaryDirectory() as name,
         http.server.ThreadingHTTPServer(("127.0.0.1", 0), Backend) as backend,
-        servers.node(profile="dev") as node,
+        servers.node(build="dev") as node,
     ):
         folder, port = Path(name), servers.free_port()
         threading.Thread(target=backend.serve_forever, daemon=True).start()
         (folder / "rules.toml").write_text(RULES)
         store = ["--store", f"redis://127.0.0.1:{node.port}", "--store-timeout", "5s"]
-        with servers.gateway(folder / "rules.toml", *store, *flags, profile="dev") as gateway:
+        with servers.gateway(folder / "rules.toml", *store, *flags, build="dev") as gateway:
             text = (tools.ROOT / "docs/examples" / example).read_text().replace(*edit)
             ports = {"8080": port, "8390": gateway.port, "3000": backend.server_port}
             (folder / example).write_text(re.sub(r"(?<=:)(8080|8390|3000)", lambda usual: str(ports[usual[0]]), text))

@@ -42,8 +42,8 @@ def settle(nodes: Callable[[], Sequence[servers.Server]]) -> None:
 class Cluster:
     """Starts etcd, and ends all that it has started when its block does."""
 
-    def __init__(self, *flags: str, profile: str = "dev"):
-        self.flags, self.profile = flags, profile
+    def __init__(self, *flags: str, build: str = "dev"):
+        self.flags, self.build = flags, build
         self.stack = ExitStack()
         self.started: list[servers.Server] = []
 
@@ -72,10 +72,9 @@ class Cluster:
 
     def start(self, *flags: str, port: int | None = None, core: int | None = None) -> servers.Server:
         common = ["--etcd", self.etcd_url, "--threads", "1", *self.flags]
-        self.started.append(
-            self.stack.enter_context(servers.node(*common, *flags, port=port, core=core, profile=self.profile))
-        )
-        return self.started[-1]
+        node = servers.node(*common, *flags, port=port, core=core, build=self.build)
+        self.started.append(self.stack.enter_context(node))
+        return node
 
     def grow(self, count: int) -> list[servers.Server]:
         """Starts nodes all at once, and waits for the cluster to settle."""

@@ -4,22 +4,22 @@ import http.client
 import urllib.request
 from pathlib import Path
 
-from . import servers, tools
+from . import builds, servers
 
 TOKEN = "admin-token"
 ENV = {"TOLLGATE_ADMIN_TOKEN": TOKEN}
 
 
-def start(folder: Path, *flags: str, profile: str = "release") -> servers.Server:
+def start(folder: Path, *flags: str, build: str = "release") -> servers.Server:
     port = servers.free_port()
     own = ["--listen", f"127.0.0.1:{port}", "--db", str(folder / "rules.db")]
-    return servers.Server([tools.tollgate(profile), "control", *own, *flags], port, env=ENV)
+    return servers.Server([builds.tollgate(build), "control", *own, *flags], port, env=ENV)
 
 
-def follower(service: servers.Server, *flags: str, profile: str = "release") -> servers.Server:
+def follower(service: servers.Server, *flags: str, build: str = "release") -> servers.Server:
     port = servers.free_port()
     own = ["--listen", f"127.0.0.1:{port}", "--rules", f"http://127.0.0.1:{service.port}"]
-    return servers.Server([tools.tollgate(profile), "gateway", *own, *flags], port, env=ENV)
+    return servers.Server([builds.tollgate(build), "gateway", *own, *flags], port, env=ENV)
 
 
 def call(service: servers.Server, method: str, path: str, body: str = "") -> str:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Self
 
-from . import resp, tools
+from . import builds, resp, tools
 
 _handed_out: set[int] = set()
 
@@ -111,15 +111,15 @@ class Server:
         return int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
 
 
-def node(*flags: str, port: int | None = None, core: int | None = None, profile: str = "release") -> Server:
+def node(*flags: str, port: int | None = None, core: int | None = None, build: str = "release") -> Server:
     port = port or free_port()
-    return Server([tools.tollgate(profile), "serve", "--port", str(port), *flags], port, core)
+    return Server([builds.tollgate(build), "serve", "--port", str(port), *flags], port, core)
 
 
-def gateway(rules: Path, *flags: str, core: int | None = None, profile: str = "release") -> Server:
+def gateway(rules: Path, *flags: str, core: int | None = None, build: str = "release") -> Server:
     port = free_port()
     listen = ["--rules", str(rules), "--listen", f"127.0.0.1:{port}"]
-    return Server([tools.tollgate(profile), "gateway", *listen, *flags], port, core)
+    return Server([builds.tollgate(build), "gateway", *listen, *flags], port, core)
 
 
 def redis(core: int | None = None) -> Server:

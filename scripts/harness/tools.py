@@ -1,4 +1,4 @@
-"""Builds Tollgate and installs the programs that it is run beside, under target/tools."""
+"""Installs the programs that Tollgate is run beside, under target/tools."""
 
 import functools
 import os
@@ -74,19 +74,3 @@ def node_clients() -> Path:
         ["npm", "install", "--silent", "--no-audit", "--no-fund", "--ignore-scripts"], check=True, cwd=folder
     )
     return folder
-
-
-@functools.cache
-def tollgate(profile: str = "release") -> str:
-    """The path of a current build."""
-    # With the tests' features, a debug build is the one that `cargo test --workspace` has made.
-    targets = ["--workspace", "--tests"] if profile == "dev" else []
-    subprocess.run(["cargo", "build", "--quiet", "--locked", "--profile", profile, *targets], check=True, cwd=ROOT)
-    return str(TARGET / ("debug" if profile == "dev" else profile) / "tollgate")
-
-
-@functools.cache
-def load_generator() -> str:
-    """The path of a current build of benches/load."""
-    subprocess.run(["cargo", "build", "--quiet", "--locked", "--release", "--example", "load"], check=True, cwd=ROOT)
-    return str(TARGET / "release/examples/load")

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from harness import clusters, control, servers, tools
+from harness import builds, clusters, control, servers
 
 from . import network, traffic
 
@@ -42,7 +42,7 @@ class Fleet:
 
     def start_node(self, host: network.Host) -> None:
         flags = ["--bind", host.address, "--etcd", self.etcd_url, "--threads", "1", "--no-protected-mode"]
-        self.nodes[host] = self.stack.enter_context(host.serve([tools.tollgate(), "serve", *flags], 6390))
+        self.nodes[host] = self.stack.enter_context(host.serve([builds.tollgate(), "serve", *flags], 6390))
         self.started.append(self.nodes[host])
 
     def settle(self) -> None:

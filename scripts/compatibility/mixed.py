@@ -1,0 +1,70 @@
+"""Processes of two builds, running together."""
+
+import json
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from harness import builds, control, programs, servers
+from harness.clusters import Cluster
+from harness.load import exact_load
+
+from . import both_ways
+from .formats import fill, limits_of
+
+
+def check_a_released_rust_program_against_a_node(release: str) -> None:
+    for client, server in both_ways(release):
+        with servers.node("--password", "secret", build=server) as node:
+            programs.output(builds.released_program(client), f"127.0.0.1:{node.port}", "secret")
+
+
+def check_gateways_share_counts_and_follow_the_rules_service(release: str) -> None:
+    for node_build, service_build in both_ways(release):
+        with ExitStack() as stack:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            node = stack.enter_context(servers.node(build=node_build))
+            service = stack.enter_context(control.start(folder, "--store", node.url(), build=service_build))
+            fill(service)
+            store = ["--store", node.url(), "--store-timeout", "30s"]
+            old = stack.enter_context(control.follower(service, *store, build=release))
+            new = stack.enter_context(control.follower(service, *store, build="dev"))
+            assert [control.check(gateway, "ann").status for gateway in [old, new] * 3] == [200] * 5 + [429]
+
+            found = json.loads(control.call(service, "POST", "/v1/store/lookup", '{"client": "ann"}'))
+            assert found["keys"][0]["counters"][0]["used"] == 5, found
+
+            control.call(service, "PUT", "/v1/clients/bob", '{"tier": "pro"}')
+            wait_for_limit([old, new], "bob", "50")
+
+
+def wait_for_limit(gateways: list[servers.Server], client: str, limit: str) -> None:
+    servers.wait_for("the change", lambda: all(limits_of(gateway, client) == [limit] for gateway in gateways))
+
+
+def check_a_cluster_is_upgraded_and_rolled_back_under_load(release: str) -> None:
+    with Cluster(build=release) as cluster:
+        cluster.grow(3)
+        with exact_load(cluster, builds=(release, "dev")):
+            for build in ["dev", release]:
+                cluster.build = build
+                for node in cluster.nodes:
+                    node.process.terminate()
+                    assert node.process.wait(60) == 0
+                    cluster.start(port=node.port)
+                    cluster.settle()
+
+
+def check_a_replica_of_the_other_build_takes_over(release: str) -> None:
+    keys = range(200)
+    for owner_build, replica_build in both_ways(release):
+        with Cluster(build=owner_build) as cluster:
+            [victim] = cluster.grow(1)
+            cluster.build = replica_build
+            cluster.grow(1)
+            for key in keys:
+                cluster.call("RL.HIT", key, "log", 9, "1h", "AND", "token", 9, "400d", "COST", 4)
+            cluster.wait_for_copies(len(keys))
+            victim.kill()
+            cluster.settle()
+            assert {cluster.call("RL.PEEK", key, "log", 9, "1h")[2] for key in keys} == {5}
