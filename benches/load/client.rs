@@ -24,13 +24,19 @@ async fn rate<F: Future<Output = anyhow::Result<()>> + Send>(
             anyhow::Ok(hits)
         });
     }
-    let hits = tasks.join_all().await.into_iter().sum::<anyhow::Result<u64>>()?;
+    let hits = tasks
+        .join_all()
+        .await
+        .into_iter()
+        .sum::<anyhow::Result<u64>>()?;
     println!("{}", hits as f64 / started.elapsed().as_secs_f64());
     Ok(())
 }
 
 pub(crate) async fn tollgate(url: &str) -> anyhow::Result<()> {
-    let limiter = Limiter::builder().timeout(Duration::from_secs(5)).connect([url])?;
+    let limiter = Limiter::builder()
+        .timeout(Duration::from_secs(5))
+        .connect([url])?;
     let request = Request::new("100/d token".parse()?);
     rate(move |key| {
         let (limiter, request) = (limiter.clone(), request.clone());
@@ -44,13 +50,20 @@ pub(crate) async fn tollgate(url: &str) -> anyhow::Result<()> {
 }
 
 pub(crate) async fn redis(url: &str) -> anyhow::Result<()> {
-    let connection = redis::Client::open(url)?.get_multiplexed_async_connection().await?;
-    let script: &redis::Script = Box::leak(redis::Script::new(include_str!("../lua/token.lua")).into());
+    let connection = redis::Client::open(url)?
+        .get_multiplexed_async_connection()
+        .await?;
+    let script: &redis::Script =
+        Box::leak(redis::Script::new(include_str!("../lua/token.lua")).into());
     rate(move |key| {
         let mut connection = connection.clone();
         async move {
-            let (allowed, _remaining): (bool, u64) =
-                script.key(key).arg(100).arg(86_400).invoke_async(&mut connection).await?;
+            let (allowed, _remaining): (bool, u64) = script
+                .key(key)
+                .arg(100)
+                .arg(86_400)
+                .invoke_async(&mut connection)
+                .await?;
             ensure!(allowed);
             Ok(())
         }
@@ -59,7 +72,8 @@ pub(crate) async fn redis(url: &str) -> anyhow::Result<()> {
 }
 
 pub(crate) async fn synced(url: &str, interval_ms: u64) -> anyhow::Result<()> {
-    let request = Request::new("100000/400d fixed".parse()?).synced(Duration::from_millis(interval_ms))?;
+    let request =
+        Request::new("100000/400d fixed".parse()?).synced(Duration::from_millis(interval_ms))?;
     let (key, mut tasks) = (format!("synced:{}", fastrand::u64(..)), JoinSet::new());
     for _ in 0..4 {
         let (limiter, request, key) = (Limiter::connect([url])?, request.clone(), key.clone());
@@ -75,29 +89,57 @@ pub(crate) async fn synced(url: &str, interval_ms: u64) -> anyhow::Result<()> {
             anyhow::Ok(allowed)
         });
     }
-    println!("{}", tasks.join_all().await.into_iter().sum::<anyhow::Result<u64>>()?);
+    println!(
+        "{}",
+        tasks
+            .join_all()
+            .await
+            .into_iter()
+            .sum::<anyhow::Result<u64>>()?
+    );
     Ok(())
 }
 
 pub(crate) async fn steady(url: &str) -> anyhow::Result<()> {
     const LIMIT: u64 = 1_000_000_000;
-    let (limiter, request) = (Limiter::connect([url])?, Request::new(format!("{LIMIT}/400d fixed").parse()?));
-    let (input, mut tasks) = (std::thread::spawn(|| std::io::stdin().lines().count()), JoinSet::new());
+    let (limiter, request) = (
+        Limiter::connect([url])?,
+        Request::new(format!("{LIMIT}/400d fixed").parse()?),
+    );
+    let (input, mut tasks) = (
+        std::thread::spawn(|| std::io::stdin().lines().count()),
+        JoinSet::new(),
+    );
     let (input, run) = (std::sync::Arc::new(input), fastrand::u64(..));
     for key in 0..100 {
-        let (limiter, request, input, key) =
-            (limiter.clone(), request.clone(), input.clone(), format!("steady:{run}:{key}"));
+        let (limiter, request, input, key) = (
+            limiter.clone(),
+            request.clone(),
+            input.clone(),
+            format!("steady:{run}:{key}"),
+        );
         tasks.spawn(async move {
-            let ([mut acknowledged, mut counted, mut fallbacks, mut slowest, mut outage], mut served) =
-                ([0; 5], Instant::now());
+            let (
+                [
+                    mut acknowledged,
+                    mut counted,
+                    mut fallbacks,
+                    mut slowest,
+                    mut outage,
+                ],
+                mut served,
+            ) = ([0; 5], Instant::now());
             let mut ticks = tokio::time::interval(Duration::from_millis(10));
             while !input.is_finished() {
                 ticks.tick().await;
                 let (started, decision) = (Instant::now(), limiter.hit(&key, &request).await?);
                 slowest = slowest.max(started.elapsed().as_millis() as u64);
                 if decision.source == Source::Store {
-                    outage = outage
-                        .max(std::mem::replace(&mut served, Instant::now()).elapsed().as_millis() as u64);
+                    outage = outage.max(
+                        std::mem::replace(&mut served, Instant::now())
+                            .elapsed()
+                            .as_millis() as u64,
+                    );
                     (acknowledged, counted) = (acknowledged + 1, LIMIT - decision.remaining);
                 } else {
                     fallbacks += 1;
@@ -106,7 +148,11 @@ pub(crate) async fn steady(url: &str) -> anyhow::Result<()> {
             anyhow::Ok([acknowledged, counted, fallbacks, slowest, outage])
         });
     }
-    let each = tasks.join_all().await.into_iter().collect::<anyhow::Result<Vec<_>>>()?;
+    let each = tasks
+        .join_all()
+        .await
+        .into_iter()
+        .collect::<anyhow::Result<Vec<_>>>()?;
     let column = |index: usize| each.iter().map(move |figures| figures[index]);
     let ([acknowledged, counted, fallbacks], [slowest, outage]) = (
         [0, 1, 2].map(|index| column(index).sum::<u64>()),

@@ -12,8 +12,9 @@ const REQUESTS: u32 = 25_000;
 const GAP: Duration = Duration::from_micros(200);
 
 pub(crate) async fn backend(address: SocketAddr) -> anyhow::Result<()> {
-    let listener =
-        tokio::net::TcpListener::bind(address).await?.tap_io(|stream| _ = stream.set_nodelay(true));
+    let listener = tokio::net::TcpListener::bind(address)
+        .await?
+        .tap_io(|stream| _ = stream.set_nodelay(true));
     Ok(axum::serve(listener, axum::Router::new().fallback("ok\n")).await?)
 }
 
@@ -23,7 +24,8 @@ fn send_share(address: SocketAddr, first: u32, start: Instant) -> anyhow::Result
     stream.set_nodelay(true)?;
     let send = |number: u32| {
         let (route, client) = (fastrand::u32(..10), fastrand::u32(..200_000));
-        let request = format!("GET /r{route}/7 HTTP/1.1\r\nHost: bench\r\nX-Api-Key: key-{client}\r\n\r\n");
+        let request =
+            format!("GET /r{route}/7 HTTP/1.1\r\nHost: bench\r\nX-Api-Key: key-{client}\r\n\r\n");
         let due = start + GAP * number;
         std::thread::sleep(due.saturating_duration_since(Instant::now()));
         stream.write_all(request.as_bytes())?;
@@ -31,19 +33,28 @@ fn send_share(address: SocketAddr, first: u32, start: Instant) -> anyhow::Result
         while !response[..len].ends_with(b"ok\n") {
             let read = stream.read(&mut response[len..])?;
             len += read;
-            ensure!(read > 0 && response.starts_with(b"HTTP/1.1 200"), "a request was refused");
+            ensure!(
+                read > 0 && response.starts_with(b"HTTP/1.1 200"),
+                "a request was refused"
+            );
         }
         Ok(due.elapsed())
     };
-    (first..REQUESTS).step_by(CONNECTIONS as usize).map(send).collect()
+    (first..REQUESTS)
+        .step_by(CONNECTIONS as usize)
+        .map(send)
+        .collect()
 }
 
 pub(crate) fn steady(address: SocketAddr) -> anyhow::Result<()> {
     let start = Instant::now() + Duration::from_millis(100);
-    let senders: Vec<_> =
-        (0..CONNECTIONS).map(|first| std::thread::spawn(move || send_share(address, first, start))).collect();
-    let shares: anyhow::Result<Vec<_>> =
-        senders.into_iter().map(|sender| sender.join().expect("no panic")).collect();
+    let senders: Vec<_> = (0..CONNECTIONS)
+        .map(|first| std::thread::spawn(move || send_share(address, first, start)))
+        .collect();
+    let shares: anyhow::Result<Vec<_>> = senders
+        .into_iter()
+        .map(|sender| sender.join().expect("no panic"))
+        .collect();
     let mut latencies = shares?.concat();
     latencies.sort_unstable();
     let percentile = |percent: usize| latencies[latencies.len() * percent / 100].as_micros();

@@ -41,13 +41,23 @@ pub(crate) struct Flags {
     #[arg(long, env = "TOLLGATE_SEQUENTIAL", conflicts_with = "zipf", value_parser = BoolishValueParser::new())]
     sequential: bool,
     /// What each key starts with, before its ten digits
-    #[arg(long, env = "TOLLGATE_PREFIX", default_value = "bench:", value_name = "TEXT")]
+    #[arg(
+        long,
+        env = "TOLLGATE_PREFIX",
+        default_value = "bench:",
+        value_name = "TEXT"
+    )]
     prefix: String,
     /// The limit on each key, as in a rules file
     #[arg(long, env = "TOLLGATE_LIMIT", default_value = "100/min token")]
     limit: Limit,
     /// Also time PINGs to this node, which has no load, to show the machine's own delays
-    #[arg(long, env = "TOLLGATE_IDLE", value_name = "URL", hide_env_values = true)]
+    #[arg(
+        long,
+        env = "TOLLGATE_IDLE",
+        value_name = "URL",
+        hide_env_values = true
+    )]
     idle: Option<String>,
     /// Print the report as JSON
     #[arg(long, env = "TOLLGATE_JSON", value_parser = BoolishValueParser::new())]
@@ -71,15 +81,33 @@ fn progress_bar(duration: Duration) -> anyhow::Result<ProgressBar> {
 
 #[tokio::main(flavor = "current_thread")]
 pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
-    let Flags { rate, duration, connections, pipeline, keys, prefix, limit, .. } = flags;
+    let Flags {
+        rate,
+        duration,
+        connections,
+        pipeline,
+        keys,
+        prefix,
+        limit,
+        ..
+    } = flags;
     anyhow::ensure!(
         (1..=86_400_000).contains(&duration.as_millis()),
         "--duration must be from 1 ms to a day"
     );
     machine::room_for_connections(1)?;
-    let spread =
-        flags.zipf.map_or(if flags.sequential { Spread::Sequential } else { Spread::Uniform }, Spread::Zipf);
-    let (client, urls) = (flags.nodes.builder().timeout(Duration::from_secs(5)), flags.nodes.urls_or_local());
+    let spread = flags.zipf.map_or(
+        if flags.sequential {
+            Spread::Sequential
+        } else {
+            Spread::Uniform
+        },
+        Spread::Zipf,
+    );
+    let (client, urls) = (
+        flags.nodes.builder().timeout(Duration::from_secs(5)),
+        flags.nodes.urls_or_local(),
+    );
     let load = Load {
         client,
         urls,
@@ -101,5 +129,7 @@ pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
         true => writeln!(io::stdout(), "{:#}", report.to_json())?,
         false => write!(io::stdout(), "{report}")?,
     }
-    report.failure().map_or(Ok(()), |failure| Err(anyhow::Error::msg(failure)))
+    report
+        .failure()
+        .map_or(Ok(()), |failure| Err(anyhow::Error::msg(failure)))
 }

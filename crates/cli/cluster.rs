@@ -9,8 +9,9 @@ use tollgate_protocol::{SLOTS, info_field};
 
 use crate::store::NodeFlags;
 
-const HEADINGS: [&str; 9] =
-    ["NAME", "ADDRESS", "PHASE", "READY", "SLOTS", "KEYS", "FOLLOWED", "MEMORY", "LAG"];
+const HEADINGS: [&str; 9] = [
+    "NAME", "ADDRESS", "PHASE", "READY", "SLOTS", "KEYS", "FOLLOWED", "MEMORY", "LAG",
+];
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -28,7 +29,14 @@ fn row(address: &str, info: Option<&str>) -> [String; 9] {
     [
         text("node_name"),
         Some(address.into()),
-        text("node_phase").or(Some(if info.is_some() { "lone" } else { "unreachable" }.into())),
+        text("node_phase").or(Some(
+            if info.is_some() {
+                "lone"
+            } else {
+                "unreachable"
+            }
+            .into(),
+        )),
         field("node_ready").map(|ready| if ready == "1" { "yes" } else { "no" }.into()),
         share.map(|share| format!("{share:.1}%")),
         text("keys"),
@@ -41,23 +49,49 @@ fn row(address: &str, info: Option<&str>) -> [String; 9] {
 
 #[tokio::main(flavor = "current_thread")]
 pub(crate) async fn run(Command::Status(nodes): Command) -> anyhow::Result<()> {
-    let (builder, store) = (nodes.builder().timeout(Duration::from_secs(2)), nodes.urls_or_local());
-    let lists = join_all(store.iter().map(|url| builder.ask(url, None, &[b"CLUSTER", b"NODES"]))).await;
+    let (builder, store) = (
+        nodes.builder().timeout(Duration::from_secs(2)),
+        nodes.urls_or_local(),
+    );
+    let lists = join_all(
+        store
+            .iter()
+            .map(|url| builder.ask(url, None, &[b"CLUSTER", b"NODES"])),
+    )
+    .await;
     let first = lists.iter().position(Result::is_ok).unwrap_or(0);
     let (url, list) = (&store[first], lists[first].clone()?);
-    let addresses: Vec<_> = list.lines().filter_map(|line| line.split([' ', '@']).nth(1)).collect();
-    let infos = join_all(addresses.iter().map(|address| builder.ask(url, Some(address), &[b"INFO"]))).await;
-    let mut rows: Vec<_> =
-        addresses.iter().zip(&infos).map(|(address, info)| row(address, info.as_deref().ok())).collect();
+    let addresses: Vec<_> = list
+        .lines()
+        .filter_map(|line| line.split([' ', '@']).nth(1))
+        .collect();
+    let infos = join_all(
+        addresses
+            .iter()
+            .map(|address| builder.ask(url, Some(address), &[b"INFO"])),
+    )
+    .await;
+    let mut rows: Vec<_> = addresses
+        .iter()
+        .zip(&infos)
+        .map(|(address, info)| row(address, info.as_deref().ok()))
+        .collect();
     rows.sort_unstable();
     rows.insert(0, HEADINGS.map(str::to_owned));
     let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
     for row in &rows {
-        let cells: Vec<_> =
-            row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}", width(column))).collect();
+        let cells: Vec<_> = row
+            .iter()
+            .enumerate()
+            .map(|(column, cell)| format!("{cell:0$}", width(column)))
+            .collect();
         writeln!(std::io::stdout(), "{}", cells.join("  ").trim_end())?;
     }
     let silent = infos.iter().filter(|info| info.is_err()).count();
-    ensure!(silent == 0, "{silent} of the {} nodes did not answer", infos.len());
+    ensure!(
+        silent == 0,
+        "{silent} of the {} nodes did not answer",
+        infos.len()
+    );
     Ok(())
 }

@@ -23,7 +23,12 @@ pub(crate) struct Flags {
     #[arg(long, env = "TOLLGATE_ON_FAILURE", default_value = "open", value_name = "POLICY", value_parser = OnFailure::parse)]
     on_failure: OnFailure,
     /// What the local policy divides limits by
-    #[arg(long, env = "TOLLGATE_INSTANCES", default_value = "1", value_name = "N")]
+    #[arg(
+        long,
+        env = "TOLLGATE_INSTANCES",
+        default_value = "1",
+        value_name = "N"
+    )]
     instances: NonZeroU32,
     /// Count hits that are denied too, for usage that Envoy reports after the response
     #[arg(long, env = "TOLLGATE_COUNT_DENIED", value_parser = BoolishValueParser::new())]
@@ -41,9 +46,21 @@ pub(crate) struct Flags {
 pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
     let stop = signals::stop_requested()?;
     let metrics = monitoring::Port::open(flags.metrics)?;
-    let Flags { on_failure, instances, count_denied, merge_domains, .. } = flags;
-    let settings = Settings { on_failure, instances: instances.get(), count_denied, merge_domains };
-    let envoy = Envoy::new(&flags.config, flags.store.limiter()?, settings).map_err(anyhow::Error::msg)?;
+    let Flags {
+        on_failure,
+        instances,
+        count_denied,
+        merge_domains,
+        ..
+    } = flags;
+    let settings = Settings {
+        on_failure,
+        instances: instances.get(),
+        count_denied,
+        merge_domains,
+    };
+    let envoy =
+        Envoy::new(&flags.config, flags.store.limiter()?, settings).map_err(anyhow::Error::msg)?;
     let listener = serving::listen(flags.listen)?;
     // Envoy has a connection for each of its workers, so this only raises the limit on open files.
     serving::max_connections()?;

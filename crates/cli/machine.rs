@@ -13,7 +13,9 @@ pub(crate) fn memory_bytes() -> Option<usize> {
         system.refresh_processes(ProcessesToUpdate::Some(&[pid]), false);
         system.process(pid)?.cgroup_limits()
     });
-    let bytes = cgroup.map_or(u64::MAX, |limits| limits.total_memory).min(system.total_memory());
+    let bytes = cgroup
+        .map_or(u64::MAX, |limits| limits.total_memory)
+        .min(system.total_memory());
     (bytes > 0).then(|| usize::try_from(bytes).unwrap_or(usize::MAX))
 }
 

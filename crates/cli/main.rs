@@ -29,7 +29,13 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
     /// What to log: error, warn, info, debug or trace
-    #[arg(long, global = true, env = "TOLLGATE_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
+    #[arg(
+        long,
+        global = true,
+        env = "TOLLGATE_LOG_LEVEL",
+        default_value = "info",
+        value_name = "LEVEL"
+    )]
     log_level: tracing::Level,
 }
 
@@ -98,9 +104,17 @@ fn main() -> ExitCode {
 fn every_flag_is_also_a_variable() {
     let mut commands = vec![Cli::command()];
     while let Some(command) = commands.pop() {
-        for (flag, long) in command.get_arguments().filter_map(|flag| Some((flag, flag.get_long()?))) {
+        for (flag, long) in command
+            .get_arguments()
+            .filter_map(|flag| Some((flag, flag.get_long()?)))
+        {
             let variable = format!("TOLLGATE_{}", long.to_uppercase().replace('-', "_"));
-            assert_eq!(flag.get_env(), Some(variable.as_ref()), "{} --{long}", command.get_name());
+            assert_eq!(
+                flag.get_env(),
+                Some(variable.as_ref()),
+                "{} --{long}",
+                command.get_name()
+            );
         }
         commands.extend(command.get_subcommands().cloned());
     }

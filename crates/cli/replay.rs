@@ -42,15 +42,19 @@ fn open(flags: &Flags, progress: &ProgressBar) -> io::Result<Box<dyn BufRead>> {
     };
     let mut log = BufReader::with_capacity(BUFFER_BYTES, progress.wrap_read(source));
     Ok(match log.fill_buf()? {
-        [0x1f, 0x8b, ..] => Box::new(BufReader::with_capacity(BUFFER_BYTES, MultiGzDecoder::new(log))),
+        [0x1f, 0x8b, ..] => Box::new(BufReader::with_capacity(
+            BUFFER_BYTES,
+            MultiGzDecoder::new(log),
+        )),
         _ => Box::new(log),
     })
 }
 
 pub(crate) fn run(flags: Flags) -> anyhow::Result<()> {
     let replay = Replay::new(load_rules(&flags.file, true)?, flags.max_memory);
-    let progress =
-        ProgressBar::no_length().with_style(ProgressStyle::with_template("{wide_bar} {bytes}, {eta} left")?);
+    let progress = ProgressBar::no_length().with_style(ProgressStyle::with_template(
+        "{wide_bar} {bytes}, {eta} left",
+    )?);
     let name = flags.access_log.display();
     let (mut report, read) =
         replay.run(open(&flags, &progress).with_context(|| format!("cannot read {name}"))?);

@@ -42,7 +42,12 @@ pub(crate) enum Command {
         )]
         headers: Vec<String>,
         /// The address that the connection comes from
-        #[arg(long, env = "TOLLGATE_PEER", default_value = "127.0.0.1", value_name = "IP")]
+        #[arg(
+            long,
+            env = "TOLLGATE_PEER",
+            default_value = "127.0.0.1",
+            value_name = "IP"
+        )]
         peer: IpAddr,
         /// Explain it as a forward-auth check, for which loopback is a trusted proxy
         #[arg(long, env = "TOLLGATE_FORWARD_AUTH", value_parser = BoolishValueParser::new())]
@@ -65,14 +70,21 @@ pub(crate) enum Command {
 
 fn header(text: &str) -> Option<(HeaderName, HeaderValue)> {
     let (name, value) = text.split_once(':')?;
-    Some((name.trim().parse().ok()?, HeaderValue::from_bytes(value.trim().as_bytes()).ok()?))
+    Some((
+        name.trim().parse().ok()?,
+        HeaderValue::from_bytes(value.trim().as_bytes()).ok()?,
+    ))
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn apply(file: &Path, url: &str, if_version: Option<u64>) -> anyhow::Result<u64> {
     let text = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-    let token = token(ADMIN_TOKEN)?.with_context(|| format!("set {ADMIN_TOKEN} to change the rules"))?;
-    RulesService::new(url, &token)?.apply(text, if_version).await.with_context(|| file.display().to_string())
+    let token =
+        token(ADMIN_TOKEN)?.with_context(|| format!("set {ADMIN_TOKEN} to change the rules"))?;
+    RulesService::new(url, &token)?
+        .apply(text, if_version)
+        .await
+        .with_context(|| file.display().to_string())
 }
 
 pub(crate) fn run(command: Command) -> anyhow::Result<()> {
@@ -80,19 +92,35 @@ pub(crate) fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Check { file, forward_auth } => {
             let rules = load_rules(&file, !forward_auth)?;
-            writeln!(out, "ok: {} rules, {} clients", rules.rules().len(), rules.client_count())?;
+            writeln!(
+                out,
+                "ok: {} rules, {} clients",
+                rules.rules().len(),
+                rules.client_count()
+            )?;
         }
         Command::Replay(flags) => replay::run(flags)?,
-        Command::Apply { file, to, if_version } => {
-            writeln!(out, "applied as version {}", apply(&file, &to, if_version)?)?
-        }
-        Command::Explain { file, method, url, headers, peer, forward_auth } => {
+        Command::Apply {
+            file,
+            to,
+            if_version,
+        } => writeln!(out, "applied as version {}", apply(&file, &to, if_version)?)?,
+        Command::Explain {
+            file,
+            method,
+            url,
+            headers,
+            peer,
+            forward_auth,
+        } => {
             let rules = load_rules(&file, !forward_auth)?;
             let headers: Option<HeaderMap> = headers.iter().map(|text| header(text)).collect();
             let facts = Facts {
                 method: method.as_str().as_bytes(),
                 authority: url.host().map(str::as_bytes),
-                target: url.path_and_query().map_or(&[], |target| target.as_str().as_bytes()),
+                target: url
+                    .path_and_query()
+                    .map_or(&[], |target| target.as_str().as_bytes()),
                 headers: &headers.context("a header must be like \"Name: value\"")?,
                 peer: Some(peer),
                 caller: None,

@@ -29,28 +29,58 @@ pub(crate) struct Flags {
     #[arg(long, env = "TOLLGATE_MAX_MEMORY", value_name = "SIZE", value_parser = flags::memory)]
     max_memory: Option<usize>,
     /// The most connections at once, if the limit on open files allows
-    #[arg(long, env = "TOLLGATE_MAX_CLIENTS", default_value = "20000", value_name = "N")]
+    #[arg(
+        long,
+        env = "TOLLGATE_MAX_CLIENTS",
+        default_value = "20000",
+        value_name = "N"
+    )]
     max_clients: NonZeroUsize,
     /// Keep snapshots in this folder, and load the last one at start
     #[arg(long, env = "TOLLGATE_DATA_DIR", value_name = "DIR")]
     data_dir: Option<PathBuf>,
     /// The password that clients must give
-    #[arg(long, env = "TOLLGATE_PASSWORD", hide_env_values = true, allow_hyphen_values = true)]
+    #[arg(
+        long,
+        env = "TOLLGATE_PASSWORD",
+        hide_env_values = true,
+        allow_hyphen_values = true
+    )]
     password: Option<String>,
     /// Read the password from this file
-    #[arg(long, env = "TOLLGATE_PASSWORD_FILE", value_name = "FILE", conflicts_with = "password")]
+    #[arg(
+        long,
+        env = "TOLLGATE_PASSWORD_FILE",
+        value_name = "FILE",
+        conflicts_with = "password"
+    )]
     password_file: Option<PathBuf>,
     /// Serve other machines even with no password
     #[arg(long, env = "TOLLGATE_NO_PROTECTED_MODE", value_parser = BoolishValueParser::new())]
     no_protected_mode: bool,
     /// Speak only TLS, with this PEM certificate chain
-    #[arg(long, env = "TOLLGATE_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    #[arg(
+        long,
+        env = "TOLLGATE_TLS_CERT",
+        value_name = "FILE",
+        requires = "tls_key"
+    )]
     tls_cert: Option<PathBuf>,
     /// The certificate's PEM private key
-    #[arg(long, env = "TOLLGATE_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    #[arg(
+        long,
+        env = "TOLLGATE_TLS_KEY",
+        value_name = "FILE",
+        requires = "tls_cert"
+    )]
     tls_key: Option<PathBuf>,
     /// Trust the PEM certificates in this file in peers, in place of the system's
-    #[arg(long, env = "TOLLGATE_TLS_CA", value_name = "FILE", requires = "tls_cert")]
+    #[arg(
+        long,
+        env = "TOLLGATE_TLS_CA",
+        value_name = "FILE",
+        requires = "tls_cert"
+    )]
     tls_ca: Option<PathBuf>,
     /// Serve /metrics, /healthz and /readyz on this host:port
     #[arg(long, env = "TOLLGATE_METRICS", value_name = "ADDR", value_parser = flags::address)]
@@ -66,22 +96,37 @@ impl Flags {
     fn into_config(self) -> anyhow::Result<Config> {
         let mut config = Config::default();
         config.address = SocketAddr::new(self.bind, self.port);
-        let threads = self.threads.and_then(|threads| NonZeroUsize::new(threads.into()));
+        let threads = self
+            .threads
+            .and_then(|threads| NonZeroUsize::new(threads.into()));
         config.threads = threads.map_or_else(std::thread::available_parallelism, Ok)?;
-        let max_memory = self.max_memory.or_else(|| Some(machine::memory_bytes()? / 2));
-        config.max_memory = max_memory.context("cannot tell how much memory there is: give --max-memory")?;
-        config.max_clients = self.max_clients.get().min(machine::room_for_connections(config.threads.get())?);
+        let max_memory = self
+            .max_memory
+            .or_else(|| Some(machine::memory_bytes()? / 2));
+        config.max_memory =
+            max_memory.context("cannot tell how much memory there is: give --max-memory")?;
+        config.max_clients = self
+            .max_clients
+            .get()
+            .min(machine::room_for_connections(config.threads.get())?);
         config.data_dir = self.data_dir;
-        config.password =
-            self.password_file.as_deref().map(flags::secret_file).transpose()?.or(self.password);
+        config.password = self
+            .password_file
+            .as_deref()
+            .map(flags::secret_file)
+            .transpose()?
+            .or(self.password);
         let password_len = config.password.as_ref().map(String::len);
         ensure!(
             password_len.is_none_or(|len| (1..=4096).contains(&len)),
             "the password must have 1 to 4096 bytes"
         );
         config.protected_mode = !self.no_protected_mode;
-        config.tls =
-            self.tls_cert.zip(self.tls_key).map(|(cert, key)| TlsFiles { cert, key, ca: self.tls_ca });
+        config.tls = self.tls_cert.zip(self.tls_key).map(|(cert, key)| TlsFiles {
+            cert,
+            key,
+            ca: self.tls_ca,
+        });
         config.manual_clock = self.manual_clock;
         config.cluster = self.cluster.into_config()?;
         Ok(config)
@@ -103,12 +148,19 @@ impl monitoring::Subject for OnceLock<Monitor> {
 pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
     let stop_requested = signals::stop_requested()?;
     let (metrics, config) = (flags.metrics, flags.into_config()?);
-    let (max_memory, max_clients, threads) = (config.max_memory, config.max_clients, config.threads);
+    let (max_memory, max_clients, threads) =
+        (config.max_memory, config.max_clients, config.threads);
     let monitor = Arc::new(OnceLock::new());
     monitoring::Port::open(metrics)?.serve(monitor.clone());
     let node = spawn_blocking(|| Node::start(config)).await??;
     monitor.get_or_init(|| node.monitor());
-    tracing::info!(threads, max_memory, max_clients, "listening on {}", node.address());
+    tracing::info!(
+        threads,
+        max_memory,
+        max_clients,
+        "listening on {}",
+        node.address()
+    );
     stop_requested.await;
     Ok(spawn_blocking(|| node.stop()).await??)
 }

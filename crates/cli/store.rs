@@ -11,7 +11,13 @@ use crate::flags;
 pub(crate) struct NodeFlags {
     /// The nodes, as `redis://[:password@]host:port` or `rediss://...`, with commas between
     // Parsed later, since a message from clap would show the password.
-    #[arg(long, env = "TOLLGATE_STORE", hide_env_values = true, value_name = "URL", value_delimiter = ',')]
+    #[arg(
+        long,
+        env = "TOLLGATE_STORE",
+        hide_env_values = true,
+        value_name = "URL",
+        value_delimiter = ','
+    )]
     pub(crate) store: Vec<String>,
     /// Trust the PEM certificates in this file for rediss://, in place of the system's
     #[arg(long, env = "TOLLGATE_STORE_CA", value_name = "FILE")]
@@ -20,13 +26,19 @@ pub(crate) struct NodeFlags {
 
 impl NodeFlags {
     pub(crate) fn builder(&self) -> Builder {
-        self.store_ca.iter().fold(Limiter::builder(), Builder::ca_file)
+        self.store_ca
+            .iter()
+            .fold(Limiter::builder(), Builder::ca_file)
     }
 
     /// Those that were named, or else a node with the defaults.
     pub(crate) fn urls_or_local(&self) -> Vec<String> {
         let local = || vec![format!("redis://127.0.0.1:{}", flags::DEFAULT_PORT)];
-        if self.store.is_empty() { local() } else { self.store.clone() }
+        if self.store.is_empty() {
+            local()
+        } else {
+            self.store.clone()
+        }
     }
 }
 
@@ -44,7 +56,11 @@ pub(crate) struct StoreFlags {
 
 impl StoreFlags {
     pub(crate) fn limiter(&self) -> anyhow::Result<Limiter> {
-        let builder = self.nodes.builder().timeout(self.store_timeout).max_memory(self.max_memory);
+        let builder = self
+            .nodes
+            .builder()
+            .timeout(self.store_timeout)
+            .max_memory(self.max_memory);
         Ok(if self.nodes.store.is_empty() {
             builder.in_process()
         } else {

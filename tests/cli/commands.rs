@@ -55,10 +55,19 @@ fn a_bad_argument_is_named_and_changes_nothing() {
     for (command, complaint) in [
         ("RL.HIT k token 1", "wrong number of arguments for 'rl.hit'"),
         ("RL.HIT  token 1 1", "key must"),
-        (&format!("RL.HIT {} token 1 1", "k".repeat(1025)), "key must"),
-        ("RL.HIT k bucket 1 1", "algo must be fixed, log, sliding, token or leaky, not 'bucket'"),
+        (
+            &format!("RL.HIT {} token 1 1", "k".repeat(1025)),
+            "key must",
+        ),
+        (
+            "RL.HIT k bucket 1 1",
+            "algo must be fixed, log, sliding, token or leaky, not 'bucket'",
+        ),
         ("RL.HIT k a\r\n+OK 1 1", "not 'a\\r\\n+OK'"),
-        ("RL.HIT k token -1 1", "limit must be a whole number from 0 to 10^15, not '-1'"),
+        (
+            "RL.HIT k token -1 1",
+            "limit must be a whole number from 0 to 10^15, not '-1'",
+        ),
         ("RL.HIT k token 1.5 1", "limit must"),
         ("RL.HIT k token 9223372036854775807 1", "limit must"),
         ("RL.HIT k token 99999999999999999999999 1", "limit must"),
@@ -66,17 +75,29 @@ fn a_bad_argument_is_named_and_changes_nothing() {
         ("RL.HIT k token 1 401d", "window must"),
         ("RL.HIT k token 1 0.5ms", "window must"),
         ("RL.HIT k token 1 9223372036854775807", "window must"),
-        ("RL.HIT k sliding 1 month", "window 'month' is for the fixed"),
+        (
+            "RL.HIT k sliding 1 month",
+            "window 'month' is for the fixed",
+        ),
         ("RL.HIT k token 1 1 BURST 0", "BURST must"),
         ("RL.HIT k fixed 1 1 BURST 2", "BURST is for"),
         ("RL.HIT k token 1 1d BURST 40000", "100 years"),
         ("RL.HIT k token 1 1 BURST 2 BURST 2", "BURST is given twice"),
-        ("RL.HIT k token 1 1 COST 1 AND log 1 1 COST 1", "COST is given twice"),
+        (
+            "RL.HIT k token 1 1 COST 1 AND log 1 1 COST 1",
+            "COST is given twice",
+        ),
         ("RL.HIT k token 1 1 COST 1000000000000001", "COST must"),
         ("RL.HIT k token 1 1 COST", "after COST is missing"),
         ("RL.HIT k token 1 1 UNITS x", "UNITS must"),
-        (&format!("RL.HIT k token 1 1 AS {}", "n".repeat(65)), "name after AS must"),
-        ("RL.HIT k token 1 1 MAXWAIT 1s", "MAXWAIT needs a leaky limit"),
+        (
+            &format!("RL.HIT k token 1 1 AS {}", "n".repeat(65)),
+            "name after AS must",
+        ),
+        (
+            "RL.HIT k token 1 1 MAXWAIT 1s",
+            "MAXWAIT needs a leaky limit",
+        ),
         ("RL.HIT k leaky 1 1 MAXWAIT 401d", "MAXWAIT must"),
         ("RL.CHARGE k leaky 1 1 MAXWAIT 1s", "MAXWAIT is for"),
         ("RL.PEEK k token 1 1 BAN 1 1 1", "BAN is for RL.HIT only"),
@@ -95,19 +116,33 @@ fn a_bad_argument_is_named_and_changes_nothing() {
         ("GET k", "unknown command 'GET'"),
     ] {
         let reply = conn.call(command);
-        assert!(reply.starts_with("-ERR ") && reply.contains(complaint), "{command} gave {reply}");
+        assert!(
+            reply.starts_with("-ERR ") && reply.contains(complaint),
+            "{command} gave {reply}"
+        );
     }
     conn.check("PING -> PONG\nDBSIZE -> 0\nRL.CLOCK -> 0");
 }
 
 #[test]
 fn only_a_manual_clock_can_be_set_and_only_forward() {
-    manual_node().1.check("@5\nRL.CLOCK SET 4 -> -ERR unix_ms is in the past...\nRL.CLOCK -> 5");
+    manual_node()
+        .1
+        .check("@5\nRL.CLOCK SET 4 -> -ERR unix_ms is in the past...\nRL.CLOCK -> 5");
     let node = node(&[]);
     let mut conn = node.connect();
-    assert!(conn.call("RL.CLOCK SET 7000000000000").contains("--manual-clock"));
+    assert!(
+        conn.call("RL.CLOCK SET 7000000000000")
+            .contains("--manual-clock")
+    );
     let system_ms = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis();
-    assert!(conn.call("RL.CLOCK").parse::<u128>().unwrap().abs_diff(system_ms) < 60_000);
+    assert!(
+        conn.call("RL.CLOCK")
+            .parse::<u128>()
+            .unwrap()
+            .abs_diff(system_ms)
+            < 60_000
+    );
 }
 
 #[test]
@@ -115,17 +150,27 @@ fn the_manual_gives_each_grammar_as_help_does() {
     let (_node, mut conn) = manual_node();
     conn.send("RL.HELP\r\nX\"\r\n");
     let help = conn.rest();
-    let usages: Vec<_> = help.lines().filter(|line| line.starts_with("RL.") && !line.contains(',')).collect();
+    let usages: Vec<_> = help
+        .lines()
+        .filter(|line| line.starts_with("RL.") && !line.contains(','))
+        .collect();
     assert!(usages.len() >= 10);
     for usage in usages {
-        assert!(include_str!("../../docs/commands.md").contains(usage), "docs/commands.md lacks {usage}");
+        assert!(
+            include_str!("../../docs/commands.md").contains(usage),
+            "docs/commands.md lacks {usage}"
+        );
     }
 }
 
 #[test]
 fn top_lists_the_hottest_and_the_most_denied_keys() {
     let (_node, mut conn) = manual_node();
-    conn.pipeline(["RL.HIT hot fixed 1000 1h"; 300].into_iter().chain(["RL.HIT pest fixed 1 1h"; 41]));
+    conn.pipeline(
+        ["RL.HIT hot fixed 1000 1h"; 300]
+            .into_iter()
+            .chain(["RL.HIT pest fixed 1 1h"; 41]),
+    );
     conn.check(
         "@10000
         RL.PEEK unhit fixed 1 1h -> 1 ...

@@ -6,7 +6,9 @@ const ALGORITHMS: [&str; 5] = ["fixed", "log", "sliding", "token", "leaky"];
 
 #[test]
 fn the_worked_examples_hold() {
-    manual_node().1.check(include_str!("../data/transcript.txt"));
+    manual_node()
+        .1
+        .check(include_str!("../data/transcript.txt"));
 }
 
 #[test]
@@ -26,21 +28,36 @@ fn a_wait_is_exact() {
 fn a_limit_of_one_passes_once() {
     let (_node, mut conn) = manual_node();
     for algo in ALGORITHMS {
-        conn.check(&format!("RL.HIT k {algo} 1 10s -> 1 1 0 0 ...\nRL.HIT k {algo} 1 10s -> 0 1 0 1000..."));
+        conn.check(&format!(
+            "RL.HIT k {algo} 1 10s -> 1 1 0 0 ...\nRL.HIT k {algo} 1 10s -> 0 1 0 1000..."
+        ));
     }
 }
 
 #[test]
 fn a_high_rate_does_not_collapse() {
-    let replies = manual_node().1.pipeline(["RL.HIT k token 1500 1s BURST 21"; 22]);
-    assert_eq!(replies.iter().filter(|reply| reply.starts_with('1')).count(), 21);
+    let replies = manual_node()
+        .1
+        .pipeline(["RL.HIT k token 1500 1s BURST 21"; 22]);
+    assert_eq!(
+        replies
+            .iter()
+            .filter(|reply| reply.starts_with('1'))
+            .count(),
+        21
+    );
 }
 
 #[test]
 fn denied_hits_burn_no_quota() {
     let (_node, mut conn) = manual_node();
     for algo in ALGORITHMS {
-        for (cost, reply) in [(8, "1 10 2"), (5, "0 10 2"), (1_000_000, "0 10 2 -1"), (1, "1 10 1")] {
+        for (cost, reply) in [
+            (8, "1 10 2"),
+            (5, "0 10 2"),
+            (1_000_000, "0 10 2 -1"),
+            (1, "1 10 1"),
+        ] {
             conn.check(&format!("RL.HIT k {algo} 10 1m COST {cost} -> {reply} ..."));
         }
     }
@@ -50,7 +67,10 @@ fn denied_hits_burn_no_quota() {
 fn steady_traffic_does_not_stop_the_refill() {
     let (_node, mut conn) = manual_node();
     for (second, remaining) in [9, 8, 7, 7, 6, 5, 5, 4, 3, 3].into_iter().enumerate() {
-        conn.check(&format!("@{}\nRL.HIT k token 10 30s -> 1 10 {remaining} ...", second * 1000));
+        conn.check(&format!(
+            "@{}\nRL.HIT k token 10 30s -> 1 10 {remaining} ...",
+            second * 1000
+        ));
     }
 }
 
@@ -103,7 +123,9 @@ fn idle_keys_go_without_traffic() {
     let node = node(&[]);
     let mut conn = node.connect();
     conn.pipeline((0..100_000).map(|n| format!("RL.HIT key:{n} {} 1 1s", ALGORITHMS[n % 5])));
-    wait_for("the keys to go", || conn.call("DBSIZE") == "0" && conn.info("used_memory_dataset") == 0);
+    wait_for("the keys to go", || {
+        conn.call("DBSIZE") == "0" && conn.info("used_memory_dataset") == 0
+    });
     assert_eq!(conn.info("expired_keys"), 100_000);
 }
 
@@ -114,14 +136,18 @@ fn connections_racing_over_four_threads_get_exactly_the_limit() {
         let hit = format!("RL.HIT {algo} {algo} 5000 1h AND fixed 9000 1d");
         let race = || {
             let mut conn = node.connect();
-            (0..20).flat_map(|_| conn.pipeline([&hit; 16])).filter(|reply| reply.starts_with('1')).count()
+            (0..20)
+                .flat_map(|_| conn.pipeline([&hit; 16]))
+                .filter(|reply| reply.starts_with('1'))
+                .count()
         };
         let allowed: usize = std::thread::scope(|scope| {
             let racers: Vec<_> = (0..32).map(|_| scope.spawn(race)).collect();
             racers.into_iter().map(|racer| racer.join().unwrap()).sum()
         });
         assert_eq!(allowed, 5000, "{algo}");
-        node.connect().check(&format!("RL.PEEK {algo} fixed 9000 1d -> 1 9000 4000 ..."));
+        node.connect()
+            .check(&format!("RL.PEEK {algo} fixed 9000 1d -> 1 9000 4000 ..."));
     }
 }
 
@@ -163,5 +189,11 @@ fn throttle_survives_extreme_numbers_and_keeps_high_rates() {
         DBSIZE -> 0",
     );
     let replies = conn.pipeline(["CL.THROTTLE k 20 1500 1"; 22]);
-    assert_eq!(replies.iter().filter(|reply| reply.starts_with('0')).count(), 21);
+    assert_eq!(
+        replies
+            .iter()
+            .filter(|reply| reply.starts_with('0'))
+            .count(),
+        21
+    );
 }

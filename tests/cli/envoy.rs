@@ -43,11 +43,28 @@ struct Envoy {
 fn descriptor(text: &str) -> RateLimitDescriptor {
     let (text, limit) = text.split_once('@').unwrap_or((text, ""));
     let (text, hits) = text.split_once('*').unwrap_or((text, ""));
-    let entry = |(key, value): (&str, &str)| Entry { key: key.into(), value: value.into() };
+    let entry = |(key, value): (&str, &str)| Entry {
+        key: key.into(),
+        value: value.into(),
+    };
     RateLimitDescriptor {
-        entries: text.split(',').filter_map(|pair| pair.split_once('=')).map(entry).collect(),
-        limit: limit.parse().ok().map(|requests_per_unit| RateLimitOverride { requests_per_unit, unit: 6 }),
-        hits_addend: hits.trim_start_matches('-').parse().ok().map(|value| UInt64Value { value }),
+        entries: text
+            .split(',')
+            .filter_map(|pair| pair.split_once('='))
+            .map(entry)
+            .collect(),
+        limit: limit
+            .parse()
+            .ok()
+            .map(|requests_per_unit| RateLimitOverride {
+                requests_per_unit,
+                unit: 6,
+            }),
+        hits_addend: hits
+            .trim_start_matches('-')
+            .parse()
+            .ok()
+            .map(|value| UInt64Value { value }),
         is_negative_hits: hits.starts_with('-'),
     }
 }
@@ -77,29 +94,54 @@ impl Envoy {
             "60s",
         ]);
         let mut process = Process::start(command.args(flags).arg("--config").arg(folder.path()));
-        Envoy { metrics: process.logged_address("metrics on "), process, folder }
+        Envoy {
+            metrics: process.logged_address("metrics on "),
+            process,
+            folder,
+        }
     }
 
     /// The overall code, and each descriptor's with `remaining/limit`.
     #[tokio::main(flavor = "current_thread")]
     async fn ask(&self, domain: &str, descriptors: &str, timeout: &str) -> String {
         let mut client =
-            RateLimitServiceClient::connect(format!("http://{}", self.process.address)).await.unwrap();
+            RateLimitServiceClient::connect(format!("http://{}", self.process.address))
+                .await
+                .unwrap();
         let descriptors = descriptors.split_whitespace().map(descriptor).collect();
-        let mut request =
-            tonic::Request::new(RateLimitRequest { domain: domain.into(), descriptors, hits_addend: 0 });
-        request.metadata_mut().insert("grpc-timeout", timeout.parse().unwrap());
-        let word = |code| if code == Code::Ok as i32 { "ok" } else { "over" };
+        let mut request = tonic::Request::new(RateLimitRequest {
+            domain: domain.into(),
+            descriptors,
+            hits_addend: 0,
+        });
+        request
+            .metadata_mut()
+            .insert("grpc-timeout", timeout.parse().unwrap());
+        let word = |code| {
+            if code == Code::Ok as i32 {
+                "ok"
+            } else {
+                "over"
+            }
+        };
         let show = |status: &DescriptorStatus| {
-            let limit =
-                status.current_limit.as_ref().map_or("-".into(), |limit| limit.requests_per_unit.to_string());
+            let limit = status
+                .current_limit
+                .as_ref()
+                .map_or("-".into(), |limit| limit.requests_per_unit.to_string());
             assert_eq!(
-                status.duration_until_reset.is_some_and(|time| time.seconds > 0),
+                status
+                    .duration_until_reset
+                    .is_some_and(|time| time.seconds > 0),
                 status.current_limit.is_some()
             );
             format!(" {} {}/{limit}", word(status.code), status.limit_remaining)
         };
-        match client.should_rate_limit(request).await.map(tonic::Response::into_inner) {
+        match client
+            .should_rate_limit(request)
+            .await
+            .map(tonic::Response::into_inner)
+        {
             Ok(reply) => format!(
                 "{}:{}",
                 word(reply.overall_code),
@@ -111,8 +153,15 @@ impl Envoy {
 
     #[track_caller]
     fn check(&self, transcript: &str) {
-        for (question, expected) in transcript.lines().map(|line| line.split_once("->").unwrap()) {
-            assert_eq!(self.ask("edge", question, "60S"), expected.trim(), "{question}");
+        for (question, expected) in transcript
+            .lines()
+            .map(|line| line.split_once("->").unwrap())
+        {
+            assert_eq!(
+                self.ask("edge", question, "60S"),
+                expected.trim(),
+                "{question}"
+            );
         }
     }
 }
@@ -165,9 +214,17 @@ fn a_denied_request_costs_nothing_and_hits_may_be_many_none_or_negative() {
 
 #[test]
 fn the_failure_policy_answers_within_the_callers_deadline() {
-    let dead = ["--store", "redis://127.0.0.1:0", "--instances", "2", "--on-failure"];
-    Envoy::start(&[&dead[..], &["closed"]].concat()).check("user=x -> over: over 0/-\ntrial=x -> ok: ok 0/-");
-    Envoy::start(&[&dead[..], &["local"]].concat()).check("user=x -> ok: ok 0/2\nuser=x -> over: over 0/2");
+    let dead = [
+        "--store",
+        "redis://127.0.0.1:0",
+        "--instances",
+        "2",
+        "--on-failure",
+    ];
+    Envoy::start(&[&dead[..], &["closed"]].concat())
+        .check("user=x -> over: over 0/-\ntrial=x -> ok: ok 0/-");
+    Envoy::start(&[&dead[..], &["local"]].concat())
+        .check("user=x -> ok: ok 0/2\nuser=x -> over: over 0/2");
     let node = node(&[]);
     let envoy = Envoy::start(&["--store", &node.url()]);
     envoy.check("user=x -> ok: ok 1/2");
@@ -179,10 +236,18 @@ fn the_failure_policy_answers_within_the_callers_deadline() {
 fn a_config_map_is_reloaded_and_a_faulty_one_leaves_the_old_limits() {
     let mut envoy = Envoy::start(&[]);
     envoy.check("user=x -> ok: ok 1/2");
-    publish(&envoy.folder, "..2", &CONFIG.replace("unit: 2,", "unit: 6,"));
-    wait_for("the reload", || envoy.ask("edge", "user=x*0", "60S") == "ok: ok 5/6");
+    publish(
+        &envoy.folder,
+        "..2",
+        &CONFIG.replace("unit: 2,", "unit: 6,"),
+    );
+    wait_for("the reload", || {
+        envoy.ask("edge", "user=x*0", "60S") == "ok: ok 5/6"
+    });
     publish(&envoy.folder, "..3", &CONFIG.replace("week", "fortnight"));
-    wait_for("the complaint", || envoy.process.log().contains("edge.yaml: line 8"));
+    wait_for("the complaint", || {
+        envoy.process.log().contains("edge.yaml: line 8")
+    });
     envoy.check("user=x -> ok: ok 4/6");
     assert!(envoy.process.stop().success());
 }
@@ -190,16 +255,33 @@ fn a_config_map_is_reloaded_and_a_faulty_one_leaves_the_old_limits() {
 #[test]
 fn a_faulty_file_stops_the_start_with_its_line() {
     let folder = tempfile::tempdir().unwrap();
-    let start =
-        || failure(&["envoy", "--listen", "127.0.0.1:0", "--config", folder.path().to_str().unwrap()]);
+    let start = || {
+        failure(&[
+            "envoy",
+            "--listen",
+            "127.0.0.1:0",
+            "--config",
+            folder.path().to_str().unwrap(),
+        ])
+    };
     assert!(start().contains("has no .yaml"));
     std::fs::write(folder.path().join("a.yml"), "domain: taken").unwrap();
     for (right, wrong, line, cause) in [
         ("value: exempt", "valeu: exempt", 9, "valeu"),
         ("value: exempt", "value: abz", 9, "duplicate"),
-        ("value: exempt", "value: e, share_threshold: true", 9, "needs a value with a *"),
+        (
+            "value: exempt",
+            "value: e, share_threshold: true",
+            9,
+            "needs a value with a *",
+        ),
         ("key: vip", "value: vip", 10, "no `key`"),
-        ("unlimited: true", "unlimited: true, unit: day", 7, "no `unit`"),
+        (
+            "unlimited: true",
+            "unlimited: true, unit: day",
+            7,
+            "no `unit`",
+        ),
         ("unit: 9", "unit: -9", 10, "u32"),
         ("replaces:", "name: usual, replaces:", 10, "another limit"),
         ("---", "---\ndomain: more", 17, "one document"),
@@ -208,7 +290,9 @@ fn a_faulty_file_stops_the_start_with_its_line() {
         std::fs::write(folder.path().join("b.yaml"), CONFIG.replace(right, wrong)).unwrap();
         let complaint = start();
         assert!(
-            ["b.yaml", &format!("line {line}"), cause].iter().all(|part| complaint.contains(part)),
+            ["b.yaml", &format!("line {line}"), cause]
+                .iter()
+                .all(|part| complaint.contains(part)),
             "{complaint}"
         );
     }

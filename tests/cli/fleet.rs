@@ -17,39 +17,64 @@ fn urls(nodes: &[Process]) -> String {
 #[test]
 fn three_gateways_over_three_nodes_let_exactly_the_limit_through() {
     let (mut nodes, backend) = ([(); 3].map(|()| node(&[])), Backend::start());
-    let rules =
-        "client = ['header:user']\nrules = [{ name = 'api', limits = ['25/400d token', '40/400d log'] }]";
+    let rules = "client = ['header:user']\nrules = [{ name = 'api', limits = ['25/400d token', '40/400d log'] }]";
     let gateways = [(); 3].map(|()| {
         nodes.rotate_left(1);
-        Gateway::start(rules, &["--upstream", &backend.url, "--store", &urls(&nodes)])
+        Gateway::start(
+            rules,
+            &["--upstream", &backend.url, "--store", &urls(&nodes)],
+        )
     });
     std::thread::scope(|scope| {
         for gateway in gateways.iter().cycle().take(12) {
-            scope.spawn(|| (0..200).for_each(|n| _ = gateway.ask("GET /", &[&format!("User: {}", n % 40)])));
+            scope.spawn(|| {
+                (0..200).for_each(|n| _ = gateway.ask("GET /", &[&format!("User: {}", n % 40)]))
+            });
         }
     });
     assert_eq!(backend.arrivals().len(), 25 * 40);
-    assert!(nodes.iter().all(|node| node.connect().call("DBSIZE") != "0"));
+    assert!(
+        nodes
+            .iter()
+            .all(|node| node.connect().call("DBSIZE") != "0")
+    );
 }
 
 #[test]
 fn each_rule_follows_its_policy_while_the_node_is_frozen_or_dead_and_counting_resumes() {
     // An address of its own, so that no other test can take the port while the node is away.
-    let bind = if cfg!(target_os = "linux") { "127.0.4.1" } else { "127.0.0.1" };
+    let bind = if cfg!(target_os = "linux") {
+        "127.0.4.1"
+    } else {
+        "127.0.0.1"
+    };
     let (first, backend) = (node(&["--bind", bind]), Backend::start());
     let gateway = Gateway::start(
         POLICIES,
-        &["--upstream", &backend.url, "--store", &first.url(), "--store-timeout", "300ms"],
+        &[
+            "--upstream",
+            &backend.url,
+            "--store",
+            &first.url(),
+            "--store-timeout",
+            "300ms",
+        ],
     );
     let follows_policies = |user: &str| {
         let open = gateway.ask("GET /open", &[user]);
         assert_eq!((open.status, open.header("x-ratelimit-limit")), (200, None));
         let closed = gateway.ask("GET /closed", &[user]);
-        assert_eq!((closed.status, closed.header("retry-after")), (503, Some("1")));
+        assert_eq!(
+            (closed.status, closed.header("retry-after")),
+            (503, Some("1"))
+        );
         assert_eq!(gateway.statuses(3, "GET /local", &[user]), [200, 200, 429]);
     };
-    let counts =
-        |user: &str| wait_for("counting to resume", || gateway.ask("GET /open", &[user]).status == 429);
+    let counts = |user: &str| {
+        wait_for("counting to resume", || {
+            gateway.ask("GET /open", &[user]).status == 429
+        })
+    };
     counts("User: a");
     first.signal("STOP");
     follows_policies("User: b");
@@ -71,7 +96,14 @@ fn a_frozen_node_leaves_the_keys_of_the_others_untouched() {
     let (nodes, backend) = ([(); 3].map(|()| node(&[])), Backend::start());
     let gateway = Gateway::start(
         POLICIES,
-        &["--upstream", &backend.url, "--store", &urls(&nodes), "--store-timeout", "2s"],
+        &[
+            "--upstream",
+            &backend.url,
+            "--store",
+            &urls(&nodes),
+            "--store-timeout",
+            "2s",
+        ],
     );
     let remaining = |user| {
         gateway
@@ -81,13 +113,22 @@ fn a_frozen_node_leaves_the_keys_of_the_others_untouched() {
     };
     (0..60).for_each(|user| assert_eq!(remaining(user).as_deref(), Some("3")));
     let elsewhere: Vec<_> = (0..60)
-        .filter(|user| nodes[0].connect().call(&format!("EXISTS rl:header.user={user}")) == "0")
+        .filter(|user| {
+            nodes[0]
+                .connect()
+                .call(&format!("EXISTS rl:header.user={user}"))
+                == "0"
+        })
         .collect();
     nodes[0].signal("STOP");
     wait_for("the frozen node's keys to move", || {
-        (0..60).filter(|user| !elsewhere.contains(user)).all(|user| remaining(user).is_some())
+        (0..60)
+            .filter(|user| !elsewhere.contains(user))
+            .all(|user| remaining(user).is_some())
     });
-    elsewhere.into_iter().for_each(|user| assert_eq!(remaining(user).as_deref(), Some("2")));
+    elsewhere
+        .into_iter()
+        .for_each(|user| assert_eq!(remaining(user).as_deref(), Some("2")));
 }
 
 #[test]
@@ -95,19 +136,37 @@ fn a_wrong_store_password_is_logged_and_counted() {
     let (node, backend) = (node(&["--password", "right"]), Backend::start());
     let gateway = Gateway::start(
         POLICIES,
-        &["--upstream", &backend.url, "--store", &format!("redis://:s3cret@{}", node.address)],
+        &[
+            "--upstream",
+            &backend.url,
+            "--store",
+            &format!("redis://:s3cret@{}", node.address),
+        ],
     );
-    assert_eq!([gateway.ask("GET /open", &[]).status, gateway.ask("GET /closed", &[]).status], [200, 503]);
+    assert_eq!(
+        [
+            gateway.ask("GET /open", &[]).status,
+            gateway.ask("GET /closed", &[]).status
+        ],
+        [200, 503]
+    );
     assert_eq!(gateway.metric("store_errors_total"), 2.0);
     wait_for("the error", || {
-        gateway.process.log().lines().any(|line| line.contains("ERROR") && line.contains("WRONGPASS"))
+        gateway
+            .process
+            .log()
+            .lines()
+            .any(|line| line.contains("ERROR") && line.contains("WRONGPASS"))
     });
     assert!(!gateway.process.log().contains("s3cret"));
 }
 
 #[test]
 fn a_store_is_reached_over_tls_only_if_its_certificate_is_trusted() {
-    let (dirs, backend) = ([(); 2].map(|()| tempfile::tempdir().unwrap()), Backend::start());
+    let (dirs, backend) = (
+        [(); 2].map(|()| tempfile::tempdir().unwrap()),
+        Backend::start(),
+    );
     let [[cert, key], [other, _]] = dirs.each_ref().map(|dir| certificate(dir.path()));
     let node = node(&["--tls-cert", &cert, "--tls-key", &key, "--password", "pw"]);
     for (trusted, status) in [(&cert, 200), (&other, 503)] {
@@ -119,7 +178,12 @@ fn a_store_is_reached_over_tls_only_if_its_certificate_is_trusted() {
             "--store-ca",
             trusted,
         ];
-        assert_eq!(Gateway::start(POLICIES, &flags).ask("GET /closed", &[]).status, status);
+        assert_eq!(
+            Gateway::start(POLICIES, &flags)
+                .ask("GET /closed", &[])
+                .status,
+            status
+        );
     }
 }
 
@@ -131,7 +195,8 @@ fn a_synced_rule_is_settled_when_the_gateway_stops() {
     assert_eq!(gateway.statuses(300, "GET /", &[]), [200; 300]);
     assert!(node.connect().info("total_commands_processed") < 150);
     assert!(gateway.process.stop().success());
-    node.connect().check("RL.PEEK rl:all fixed 1000 1h AS all -> 1 1000 700 ...");
+    node.connect()
+        .check("RL.PEEK rl:all fixed 1000 1h AS all -> 1 1000 700 ...");
 }
 
 #[test]
@@ -162,6 +227,9 @@ fn a_flood_on_a_denied_key_spares_its_node_whatever_other_rules_match() {
             100
         );
     }
-    assert_eq!(gateway.metric(r#"decisions_total{rule="api",outcome="denied"}"#), 9999.0);
+    assert_eq!(
+        gateway.metric(r#"decisions_total{rule="api",outcome="denied"}"#),
+        9999.0
+    );
     assert!(node.connect().info("total_commands_processed") < 100);
 }

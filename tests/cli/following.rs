@@ -30,12 +30,18 @@ fn command(url: &str, copy: &Path) -> Command {
         url,
         "--rules-cache",
     ]);
-    command.arg(copy).env("TOLLGATE_RULES_TOKEN", "reader-secret");
+    command
+        .arg(copy)
+        .env("TOLLGATE_RULES_TOKEN", "reader-secret");
     command
 }
 
 fn header(gateway: &Process, key: &str, name: &str) -> Option<u32> {
-    let response = http(gateway.address, "GET /", &["X-Forwarded-Uri: /", &format!("X-Api-Key: {key}")]);
+    let response = http(
+        gateway.address,
+        "GET /",
+        &["X-Forwarded-Uri: /", &format!("X-Api-Key: {key}")],
+    );
     response.header(name).map(|value| value.parse().unwrap())
 }
 
@@ -51,8 +57,14 @@ fn complaint(command: &mut Command) -> String {
 
 /// Passes connections on to an address that can be changed, and perhaps cuts those that ask for the stream.
 fn relay(target: SocketAddr, cuts_streams: bool) -> (String, Arc<Mutex<SocketAddr>>) {
-    let (listener, target) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(Mutex::new(target)));
-    let relay = (format!("http://{}", listener.local_addr().unwrap()), target.clone());
+    let (listener, target) = (
+        TcpListener::bind("127.0.0.1:0").unwrap(),
+        Arc::new(Mutex::new(target)),
+    );
+    let relay = (
+        format!("http://{}", listener.local_addr().unwrap()),
+        target.clone(),
+    );
     let pump = move |mut from: TcpStream, mut to: TcpStream| {
         let mut buffer = [0; 4096];
         while let Ok(len @ 1..) = from.read(&mut buffer)
@@ -63,7 +75,9 @@ fn relay(target: SocketAddr, cuts_streams: bool) -> (String, Arc<Mutex<SocketAdd
     };
     std::thread::spawn(move || {
         for near in listener.incoming().flatten() {
-            let Ok(far) = TcpStream::connect(*target.lock().unwrap()) else { continue };
+            let Ok(far) = TcpStream::connect(*target.lock().unwrap()) else {
+                continue;
+            };
             let (near_too, far_too) = (near.try_clone().unwrap(), far.try_clone().unwrap());
             std::thread::spawn(move || pump(near, far));
             std::thread::spawn(move || pump(far_too, near_too));
@@ -77,19 +91,34 @@ fn ten_gateways_follow_rules_and_plans_and_keep_usage() {
     let control = Control::start(&[]);
     let copy = control.folder.path().join("shared/copy");
     let fleet = [(); 10].map(|()| Process::start(&mut command(&control.url(), &copy)));
-    let reaches =
-        |key, expected| fleet.iter().for_each(|gateway| wait_for(key, || limit(gateway, key) == expected));
+    let reaches = |key, expected| {
+        fleet
+            .iter()
+            .for_each(|gateway| wait_for(key, || limit(gateway, key) == expected))
+    };
     reaches("anybody", None);
     control.write("PUT /v1/rules", &rules(5));
     reaches("anybody", Some(5));
-    assert_eq!(header(&fleet[0], "steady", "x-ratelimit-remaining"), Some(4));
+    assert_eq!(
+        header(&fleet[0], "steady", "x-ratelimit-remaining"),
+        Some(4)
+    );
     control.write("PUT /v1/rules", &rules(7));
     reaches("anybody", Some(7));
-    assert_eq!(header(&fleet[0], "steady", "x-ratelimit-remaining"), Some(5));
-    control.write("POST /v1/clients", "steady,pro\nupgraded-key,pro\nlisted-key,default");
+    assert_eq!(
+        header(&fleet[0], "steady", "x-ratelimit-remaining"),
+        Some(5)
+    );
+    control.write(
+        "POST /v1/clients",
+        "steady,pro\nupgraded-key,pro\nlisted-key,default",
+    );
     reaches("upgraded-key", Some(900_000));
     reaches("listed-key", Some(7));
-    assert_eq!(header(&fleet[0], "steady", "x-ratelimit-remaining"), Some(899_997));
+    assert_eq!(
+        header(&fleet[0], "steady", "x-ratelimit-remaining"),
+        Some(899_997)
+    );
     control.write("DELETE /v1/clients/listed-key", "");
     reaches("listed-key", Some(900_000));
 
@@ -115,7 +144,9 @@ fn a_copy_that_another_gateway_has_rewritten_is_not_added_to() {
     let _gateway = Process::start(&mut command(&control.url(), &copy));
     std::fs::write(&copy, include_bytes!("../data/v1.rules-copy")).unwrap();
     control.write("PUT /v1/rules", &rules(7));
-    wait_for("the copy", || limit(&Process::start(&mut command(NOBODY, &copy)), "k") == Some(7));
+    wait_for("the copy", || {
+        limit(&Process::start(&mut command(NOBODY, &copy)), "k") == Some(7)
+    });
 }
 
 #[test]
@@ -133,7 +164,10 @@ fn a_poll_brings_a_change_when_the_stream_is_cut() {
 
 #[test]
 fn gateways_go_on_without_the_service_and_follow_the_one_that_replaces_it() {
-    let Control { mut process, folder } = {
+    let Control {
+        mut process,
+        folder,
+    } = {
         let control = Control::start(&[]);
         control.write("PUT /v1/rules", &rules(5));
         control.write("PUT /v1/clients/old", r#"{"tier": "pro"}"#);
@@ -144,20 +178,29 @@ fn gateways_go_on_without_the_service_and_follow_the_one_that_replaces_it() {
     let metrics = first.logged_address("metrics on ");
     *target.lock().unwrap() = "127.0.0.1:0".parse().unwrap();
     assert!(process.stop().success());
-    wait_for("the outage to show", || metric(metrics, "tollgate_gateway_rules_service_up") == 0.0);
+    wait_for("the outage to show", || {
+        metric(metrics, "tollgate_gateway_rules_service_up") == 0.0
+    });
     let fleet = [first, Process::start(&mut command(&url, &copy))];
     let limits = |gateway| ["old", "new"].map(|key| limit(gateway, key).unwrap());
     assert!(
-        complaint(&mut command(&url, &folder.path().join("none"))).contains("cannot reach the rules service")
+        complaint(&mut command(&url, &folder.path().join("none")))
+            .contains("cannot reach the rules service")
     );
 
     let empty = Control::start(&[]);
     *target.lock().unwrap() = empty.process.address;
-    wait_for("the new service", || metric(metrics, "tollgate_gateway_rules_service_up") == 1.0);
-    fleet.iter().for_each(|gateway| assert_eq!(limits(gateway), [900_000, 5]));
+    wait_for("the new service", || {
+        metric(metrics, "tollgate_gateway_rules_service_up") == 1.0
+    });
+    fleet
+        .iter()
+        .for_each(|gateway| assert_eq!(limits(gateway), [900_000, 5]));
     empty.write("PUT /v1/rules", &rules(7));
     empty.write("PUT /v1/clients/new", r#"{"tier": "pro"}"#);
-    fleet.iter().for_each(|gateway| wait_for("the new database", || limits(gateway) == [7, 900_000]));
+    fleet
+        .iter()
+        .for_each(|gateway| wait_for("the new database", || limits(gateway) == [7, 900_000]));
 }
 
 #[test]
@@ -166,16 +209,28 @@ fn rules_that_a_gateway_cannot_use_leave_its_old_ones_in_force_and_in_the_copy()
     let copy = control.folder.path().join("copy");
     control.write("PUT /v1/rules", &rules(5));
     let mut gateway = Process::start(&mut command(&control.url(), &copy));
-    control.write("PUT /v1/rules", &rules(7).replace("name =", "cost_header = \"x-cost\", name ="));
+    control.write(
+        "PUT /v1/rules",
+        &rules(7).replace("name =", "cost_header = \"x-cost\", name ="),
+    );
     control.write("PUT /v1/clients/k", r#"{"tier": "pro"}"#);
     let metrics = gateway.logged_address("metrics on ");
     wait_for("the plan", || {
-        limit(&gateway, "k") == Some(900_000) && metric(metrics, "tollgate_gateway_rules_faulty") == 1.0
+        limit(&gateway, "k") == Some(900_000)
+            && metric(metrics, "tollgate_gateway_rules_faulty") == 1.0
     });
     assert_eq!(limit(&gateway, "other"), Some(5));
-    assert_eq!(limit(&Process::start(&mut command(&control.url(), &copy)), "other"), Some(5));
+    assert_eq!(
+        limit(
+            &Process::start(&mut command(&control.url(), &copy)),
+            "other"
+        ),
+        Some(5)
+    );
     let proxys = copy.with_extension("proxy");
-    drop(Process::start(command(&control.url(), &proxys).args(["--upstream", NOBODY])));
+    drop(Process::start(
+        command(&control.url(), &proxys).args(["--upstream", NOBODY]),
+    ));
     assert!(complaint(&mut command(&control.url(), &proxys)).contains("sees responses"));
     assert!(
         complaint(command(&control.url(), &copy).env("TOLLGATE_RULES_TOKEN", "x"))
@@ -185,12 +240,15 @@ fn rules_that_a_gateway_cannot_use_leave_its_old_ones_in_force_and_in_the_copy()
 
 #[test]
 fn a_copy_of_the_first_format_is_read_as_far_as_it_is_sound() {
-    let (sample, copy) = (include_bytes!("../data/v1.rules-copy"), tempfile::NamedTempFile::new().unwrap());
+    let (sample, copy) = (
+        include_bytes!("../data/v1.rules-copy"),
+        tempfile::NamedTempFile::new().unwrap(),
+    );
     for (len, last_change) in [(sample.len(), 5), (sample.len() - 1, 900_000)] {
         std::fs::write(&copy, &sample[..len]).unwrap();
         let gateway = Process::start(&mut command(NOBODY, copy.path()));
-        let limits =
-            ["anybody", "listed-key", "sample-key", "removed-key"].map(|key| limit(&gateway, key).unwrap());
+        let limits = ["anybody", "listed-key", "sample-key", "removed-key"]
+            .map(|key| limit(&gateway, key).unwrap());
         assert_eq!(limits, [5, 900_000, 900_000, last_change]);
     }
     std::fs::write(&copy, &sample[..60]).unwrap();

@@ -11,21 +11,38 @@ use crate::support::{frame, manual_node, node};
 fn the_redis_crate_works_in_both_protocols() {
     let node = node(&["--manual-clock", "--password", "pw"]);
     for protocol in ["resp2", "resp3"] {
-        let client =
-            redis::Client::open(format!("redis://:pw@{}/0?protocol={protocol}", node.address)).unwrap();
+        let client = redis::Client::open(format!(
+            "redis://:pw@{}/0?protocol={protocol}",
+            node.address
+        ))
+        .unwrap();
         let mut conn = client.get_connection().unwrap();
-        let hit = |key: &str| redis::cmd("RL.HIT").arg(key).arg(&["token", "2", "1m"]).clone();
+        let hit = |key: &str| {
+            redis::cmd("RL.HIT")
+                .arg(key)
+                .arg(&["token", "2", "1m"])
+                .clone()
+        };
         let mut pipe = redis::pipe();
-        let replies: Vec<[i64; 6]> =
-            pipe.atomic().add_command(hit("k")).add_command(hit("k")).query(&mut conn).unwrap();
+        let replies: Vec<[i64; 6]> = pipe
+            .atomic()
+            .add_command(hit("k"))
+            .add_command(hit("k"))
+            .query(&mut conn)
+            .unwrap();
         assert_eq!(replies, [[1, 2, 1, 0, 30_000, 1], [1, 2, 0, 0, 60_000, 1]]);
         let counters: Vec<HashMap<String, Value>> =
             redis::cmd("RL.INSPECT").arg("k").query(&mut conn).unwrap();
         assert_eq!(counters[0]["used"], Value::Int(2));
 
         let keys: BTreeSet<_> = (0..3000).map(|n| format!("user:{n}")).collect();
-        keys.iter().for_each(|key| hit(key).exec(&mut conn).unwrap());
-        let found: Vec<String> = conn.scan_match("user:*").unwrap().map(Result::unwrap).collect();
+        keys.iter()
+            .for_each(|key| hit(key).exec(&mut conn).unwrap());
+        let found: Vec<String> = conn
+            .scan_match("user:*")
+            .unwrap()
+            .map(Result::unwrap)
+            .collect();
         assert_eq!((found.len(), BTreeSet::from_iter(found)), (3000, keys));
         redis::cmd("FLUSHDB").exec(&mut conn).unwrap();
     }
@@ -34,11 +51,16 @@ fn the_redis_crate_works_in_both_protocols() {
 #[test]
 fn the_redis_cell_crate_works() {
     let node = node(&["--manual-clock"]);
-    let mut conn =
-        redis::Client::open(format!("redis://{}", node.address)).unwrap().get_connection().unwrap();
+    let mut conn = redis::Client::open(format!("redis://{}", node.address))
+        .unwrap()
+        .get_connection()
+        .unwrap();
     let command: redis::Cmd =
-        redis_cell_rs::Cmd::new(&"k".into(), &Policy::from_tokens_per_minute(1).max_burst(0)).into();
-    assert!(matches!(command.query(&mut conn).unwrap(), Verdict::Allowed(details) if details.remaining == 0));
+        redis_cell_rs::Cmd::new(&"k".into(), &Policy::from_tokens_per_minute(1).max_burst(0))
+            .into();
+    assert!(
+        matches!(command.query(&mut conn).unwrap(), Verdict::Allowed(details) if details.remaining == 0)
+    );
     assert!(
         matches!(command.query(&mut conn).unwrap(), Verdict::Blocked(details) if details.retry_after == 60)
     );
@@ -60,7 +82,8 @@ fn hello_switches_the_protocol_from_its_own_reply_on() {
     conn.send(commands.map(frame).concat());
     let replies = conn.rest();
     assert!(
-        replies.starts_with("$-1\r\n%7\r\n$6\r\nserver\r\n") && replies.contains("$5\r\nproto\r\n:3\r\n")
+        replies.starts_with("$-1\r\n%7\r\n$6\r\nserver\r\n")
+            && replies.contains("$5\r\nproto\r\n:3\r\n")
     );
     let end = "_\r\n-NOPROTO unsupported protocol version\r\n%1\r\n$9\r\ndatabases\r\n$1\r\n1\r\n+RESET\r\n$-1\r\n+OK\r\n";
     assert!(replies.ends_with(end), "{replies:?}");
@@ -100,15 +123,29 @@ fn housekeeping_gets_plain_answers() {
     assert_eq!(id.len(), 40);
     assert_eq!(
         conn.call("CLUSTER NODES"),
-        format!("{id} {address}@{} myself,master - 0 0 0 connected 0-16383\n", address.port())
+        format!(
+            "{id} {address}@{} myself,master - 0 0 0 connected 0-16383\n",
+            address.port()
+        )
     );
-    assert_eq!(conn.call("INFO Keyspace"), "# Keyspace\r\ndb0:keys=0,expires=0,avg_ttl=0\r\n");
+    assert_eq!(
+        conn.call("INFO Keyspace"),
+        "# Keyspace\r\ndb0:keys=0,expires=0,avg_ttl=0\r\n"
+    );
 }
 
 #[test]
 fn the_manual_names_every_command() {
-    for name in manual_node().1.call("COMMAND LIST").to_uppercase().split(' ') {
-        assert!(include_str!("../../docs/commands.md").contains(name), "docs/commands.md lacks {name}");
+    for name in manual_node()
+        .1
+        .call("COMMAND LIST")
+        .to_uppercase()
+        .split(' ')
+    {
+        assert!(
+            include_str!("../../docs/commands.md").contains(name),
+            "docs/commands.md lacks {name}"
+        );
     }
 }
 
@@ -119,9 +156,14 @@ fn the_redis_crates_cluster_client_counts_exactly() {
     let mut conn = client.get_connection().unwrap();
     for round in 1.. {
         for key in 0..50 {
-            let hit =
-                redis::cmd("RL.HIT").arg(format!("redis-rs:{key}")).arg(&["log", "1000000", "1h"]).clone();
-            assert_eq!(hit.query::<[i64; 6]>(&mut conn).unwrap()[2], 1_000_000 - round);
+            let hit = redis::cmd("RL.HIT")
+                .arg(format!("redis-rs:{key}"))
+                .arg(&["log", "1000000", "1h"])
+                .clone();
+            assert_eq!(
+                hit.query::<[i64; 6]>(&mut conn).unwrap()[2],
+                1_000_000 - round
+            );
         }
         if conn.exists("stop").unwrap() {
             break;

@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 use crate::support::tollgate;
 
 fn line(address: &str, time: &str, request: &str, status: u16) -> String {
-    format!("{address} - - [01/Mar/2026:{time}] \"{request} HTTP/1.1\" {status} 12 \"-\" \"curl/8\"\n")
+    format!(
+        "{address} - - [01/Mar/2026:{time}] \"{request} HTTP/1.1\" {status} 12 \"-\" \"curl/8\"\n"
+    )
 }
 
 /// What it prints, and what it complains of.
@@ -23,7 +25,10 @@ fn replay(rules: &str, log: impl AsRef<[u8]>, flags: &[&str]) -> (String, String
         .output()
         .unwrap();
     assert_eq!(output.status.success(), output.stderr.is_empty());
-    (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+    (
+        String::from_utf8(output.stdout).unwrap(),
+        String::from_utf8(output.stderr).unwrap(),
+    )
 }
 
 fn report(rules: &str, log: impl AsRef<[u8]>) -> Value {
@@ -50,8 +55,15 @@ fn the_report_names_who_would_have_been_denied_and_what_the_log_lacks() {
         line("192.0.2.1", "11:01:00 +0100", "GET /%61pi/a", 200).repeat(4),
         "\nnot a log line\n".into(),
         line("192.0.2.2", "10:02:00 +0000", "POST /login", 200).repeat(3),
-        line("192.0.2.2", "10:02:01 +0000", "POST /login", 401).repeat(3).replace('\n', "\r\n"),
-        line("192.0.2.2", "10:02:02 +0000", &format!("GET /{}", "a".repeat(70_000)), 414),
+        line("192.0.2.2", "10:02:01 +0000", "POST /login", 401)
+            .repeat(3)
+            .replace('\n', "\r\n"),
+        line(
+            "192.0.2.2",
+            "10:02:02 +0000",
+            &format!("GET /{}", "a".repeat(70_000)),
+            414,
+        ),
     ];
     let expected = "\
 15 requests, from 2026-03-01T10:00:59Z to 2026-03-01T10:02:01Z
@@ -72,28 +84,60 @@ rule shop: 0 matched, 0 denied (0.0%)
   warning: needs the host, which the log lacks, so it matches no line without one
 ";
     assert_eq!(replay(rules, log.concat(), &[]).0, expected);
-    assert_eq!(replay(rules, log.each_ref().map(|part| gzip(part)).concat(), &[]).0, expected);
-    let (start, complaint) = replay(rules, &[gzip(&log[0]), gzip(&log[1])[..20].into()].concat()[..], &[]);
-    assert!(start.starts_with("5 requests") && complaint.contains("cannot read all"), "{start}{complaint}");
-    assert!(replay(rules, "{\"path\": \"/\"}\n", &[]).1.contains("common or combined"));
-    assert!(replay(rules, log[0].replace('\n', "\r"), &[]).1.contains("common or combined"));
+    assert_eq!(
+        replay(rules, log.each_ref().map(|part| gzip(part)).concat(), &[]).0,
+        expected
+    );
+    let (start, complaint) = replay(
+        rules,
+        &[gzip(&log[0]), gzip(&log[1])[..20].into()].concat()[..],
+        &[],
+    );
+    assert!(
+        start.starts_with("5 requests") && complaint.contains("cannot read all"),
+        "{start}{complaint}"
+    );
+    assert!(
+        replay(rules, "{\"path\": \"/\"}\n", &[])
+            .1
+            .contains("common or combined")
+    );
+    assert!(
+        replay(rules, log[0].replace('\n', "\r"), &[])
+            .1
+            .contains("common or combined")
+    );
 }
 
 #[test]
 fn lines_are_put_in_order_and_a_wild_date_moves_no_other() {
     let at = |second: u32| line("::1", &format!("10:00:{second:02} +0000"), "GET /", 200);
-    let log = [at(0).replace("2026", "2126"), at(2), at(0), at(3), at(1), at(1)].concat();
+    let log = [
+        at(0).replace("2026", "2126"),
+        at(2),
+        at(0),
+        at(3),
+        at(1),
+        at(1),
+    ]
+    .concat();
     let report = report(r#"rules = [{ name = "api", limits = ["1/s token"] }]"#, log);
-    assert_eq!(report["rules"][0]["most_denied"], json!([{ "client": "ip=::/64", "denied": 1 }]));
+    assert_eq!(
+        report["rules"][0]["most_denied"],
+        json!([{ "client": "ip=::/64", "denied": 1 }])
+    );
 }
 
 #[test]
 fn a_long_log_of_one_off_clients_is_counted_exactly_in_little_memory() {
     let second = |n: u32| {
         let time = format!("{:02}:{:02}:{:02} +0000", n / 3600, n / 60 % 60, n % 60);
-        [&*format!("10.{}.{}.{}", n >> 16, n >> 8 & 255, n & 255), "192.0.2.1"]
-            .map(|it| line(it, &time, "GET /", 200).repeat(2))
-            .concat()
+        [
+            &*format!("10.{}.{}.{}", n >> 16, n >> 8 & 255, n & 255),
+            "192.0.2.1",
+        ]
+        .map(|it| line(it, &time, "GET /", 200).repeat(2))
+        .concat()
     };
     let log: String = (0..60_000).map(second).collect();
     let (report, _) = replay(
@@ -103,17 +147,27 @@ fn a_long_log_of_one_off_clients_is_counted_exactly_in_little_memory() {
     );
     let report: Value = serde_json::from_str(&report).unwrap();
     assert_eq!(
-        json!([report["requests"], report["denied"], report["evicted"], report["late"]]),
+        json!([
+            report["requests"],
+            report["denied"],
+            report["evicted"],
+            report["late"]
+        ]),
         json!([240_000, 120_000, 0, 0])
     );
-    assert_eq!(report["rules"][0]["most_denied"][0], json!({ "client": "ip=192.0.2.1", "denied": 60_000 }));
+    assert_eq!(
+        report["rules"][0]["most_denied"][0],
+        json!({ "client": "ip=192.0.2.1", "denied": 60_000 })
+    );
     assert_eq!(report["rules"][0]["clients_are_exact"], false);
 }
 
 #[test]
 fn the_manuals_example_is_what_it_prints() {
-    let (rules, log) =
-        (include_str!("../../docs/examples/rules.toml"), include_str!("../../docs/examples/access.log"));
+    let (rules, log) = (
+        include_str!("../../docs/examples/rules.toml"),
+        include_str!("../../docs/examples/access.log"),
+    );
     assert!(
         include_str!("../../docs/replay.md")
             .contains(&format!("access.log\n{}```", replay(rules, log, &[]).0))
@@ -126,8 +180,13 @@ fn callers_behind_a_proxy_are_told_apart_if_the_log_allows() {
     let log = ["192.0.2.1", "192.0.2.2", "-", "-"]
         .map(|caller| at.replace('\n', &format!(" \"{caller}\"\n")))
         .concat();
-    let report =
-        report("trusted_proxies = ['10.0.0.0/8']\nrules = [{ name = 'api', limits = ['1/h'] }]", log);
-    assert_eq!(report["rules"][0]["most_denied"], json!([{ "client": "ip=10.0.0.1", "denied": 1 }]));
+    let report = report(
+        "trusted_proxies = ['10.0.0.0/8']\nrules = [{ name = 'api', limits = ['1/h'] }]",
+        log,
+    );
+    assert_eq!(
+        report["rules"][0]["most_denied"],
+        json!([{ "client": "ip=10.0.0.1", "denied": 1 }])
+    );
     assert_eq!(report["unforwarded"], 2);
 }

@@ -78,15 +78,21 @@ fn a_version_1_snapshot_opens_whole() {
 fn time_spent_down_counts_as_time_passed() {
     let folder = Folder::new();
     fs::write(folder.snapshot(), include_bytes!("../data/v1.snapshot")).unwrap();
-    node(&["--data-dir", folder.path()]).connect().check("DBSIZE -> 0");
+    node(&["--data-dir", folder.path()])
+        .connect()
+        .check("DBSIZE -> 0");
 }
 
 #[test]
 fn a_snapshot_from_the_future_is_clamped_and_not_reset() {
     let folder = Folder::new();
     let mut ahead = folder.start();
-    ahead.connect().check("@7000000000000\nRL.BAN banned 1h -> 3600000");
-    ahead.connect().pipeline(ALGORITHMS.map(|algo| format!("RL.HIT k {algo} 1 400d")));
+    ahead
+        .connect()
+        .check("@7000000000000\nRL.BAN banned 1h -> 3600000");
+    ahead
+        .connect()
+        .pipeline(ALGORITHMS.map(|algo| format!("RL.HIT k {algo} 1 400d")));
     assert!(ahead.stop().success());
     let node = node(&["--data-dir", folder.path()]);
     let mut conn = node.connect();
@@ -98,14 +104,19 @@ fn a_snapshot_from_the_future_is_clamped_and_not_reset() {
 #[test]
 fn a_damaged_snapshot_stops_the_start_and_stays_untouched() {
     let (folder, whole) = (Folder::new(), include_bytes!("../data/v1.snapshot"));
-    let cut = (0..whole.len()).step_by(7).chain([whole.len() - 1]).map(|len| whole[..len].to_vec());
-    let altered =
-        (0..whole.len()).step_by(3).map(|at| [&whole[..at], &[whole[at] ^ 0x40], &whole[at + 1..]].concat());
+    let cut = (0..whole.len())
+        .step_by(7)
+        .chain([whole.len() - 1])
+        .map(|len| whole[..len].to_vec());
+    let altered = (0..whole.len())
+        .step_by(3)
+        .map(|at| [&whole[..at], &[whole[at] ^ 0x40], &whole[at + 1..]].concat());
     for damaged in cut.chain(altered).chain([[&whole[..], b"\0"].concat()]) {
         fs::write(folder.snapshot(), &damaged).unwrap();
         let complaint = failure(&["serve", "--port", "0", "--data-dir", folder.path()]);
         assert!(
-            complaint.contains("tollgate.snapshot: it is damaged") || complaint.contains("format version"),
+            complaint.contains("tollgate.snapshot: it is damaged")
+                || complaint.contains("format version"),
             "{complaint}"
         );
         assert_eq!(fs::read(folder.snapshot()).unwrap(), damaged);
@@ -116,11 +127,15 @@ fn a_damaged_snapshot_stops_the_start_and_stays_untouched() {
 fn a_kill_during_a_save_leaves_a_whole_snapshot() {
     let folder = Folder::new();
     let mut node = folder.start();
-    node.connect().pipeline((0..200_000).map(|n| format!("RL.HIT key:{n} token 5 1h")));
+    node.connect()
+        .pipeline((0..200_000).map(|n| format!("RL.HIT key:{n} token 5 1h")));
     node.connect().check("SAVE -> OK");
     let size = fs::metadata(folder.snapshot()).unwrap().len();
     for share in 0..=4 {
-        let (partial, mut conn) = (folder.0.path().join("tollgate.snapshot.partial"), node.connect());
+        let (partial, mut conn) = (
+            folder.0.path().join("tollgate.snapshot.partial"),
+            node.connect(),
+        );
         let _ = fs::remove_file(&partial);
         conn.send("SAVE\r\n".repeat(1000));
         wait_for("a save to be under way", || {
@@ -135,15 +150,31 @@ fn a_kill_during_a_save_leaves_a_whole_snapshot() {
 #[test]
 fn a_full_disk_fails_the_save_and_nothing_else() {
     let folder = Folder::new();
-    let flags = ["serve", "--port", "0", "--manual-clock", "--data-dir", folder.path()];
+    let flags = [
+        "serve",
+        "--port",
+        "0",
+        "--manual-clock",
+        "--data-dir",
+        folder.path(),
+    ];
     let mut node = Process::start(limited("-f 64").args(flags));
     let mut conn = node.connect();
     conn.check("RL.BAN early 1h -> 3600000\nSAVE -> OK");
     conn.pipeline((0..20_000).map(|n| format!("RL.HIT key:{n} token 5 1h")));
     conn.check("SAVE -> -ERR cannot save a snapshot ...\nRL.HIT key:1 token 5 1h -> 1 5 3 ...");
-    assert!(conn.call("INFO persistence").contains("rdb_last_bgsave_status:err"));
-    assert!(!node.stop().success(), "a stop that could not save must say so");
-    folder.start().connect().check("DBSIZE -> 1\nPTTL early -> 3600000");
+    assert!(
+        conn.call("INFO persistence")
+            .contains("rdb_last_bgsave_status:err")
+    );
+    assert!(
+        !node.stop().success(),
+        "a stop that could not save must say so"
+    );
+    folder
+        .start()
+        .connect()
+        .check("DBSIZE -> 1\nPTTL early -> 3600000");
 }
 
 #[test]
@@ -151,6 +182,7 @@ fn two_nodes_cannot_share_a_folder() {
     let folder = Folder::new();
     let _first = folder.start();
     assert!(
-        failure(&["serve", "--port", "0", "--data-dir", folder.path()]).contains("in use by another node")
+        failure(&["serve", "--port", "0", "--data-dir", folder.path()])
+            .contains("in use by another node")
     );
 }

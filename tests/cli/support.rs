@@ -42,8 +42,13 @@ pub(crate) fn manual_node() -> (Process, Conn) {
 
 /// Writes a self-signed certificate for localhost and its key, and gives their paths.
 pub(crate) fn certificate(dir: &std::path::Path) -> [String; 2] {
-    let made = rcgen::generate_simple_self_signed(["localhost".into(), "127.0.0.1".into()]).unwrap();
-    [("cert.pem", made.cert.pem()), ("key.pem", made.signing_key.serialize_pem())].map(|(name, pem)| {
+    let made =
+        rcgen::generate_simple_self_signed(["localhost".into(), "127.0.0.1".into()]).unwrap();
+    [
+        ("cert.pem", made.cert.pem()),
+        ("key.pem", made.signing_key.serialize_pem()),
+    ]
+    .map(|(name, pem)| {
         std::fs::write(dir.join(name), pem).unwrap();
         dir.join(name).display().to_string()
     })

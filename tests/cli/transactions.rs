@@ -33,8 +33,12 @@ fn a_transaction_runs_whole_or_not_at_all() {
 fn transactions_on_several_keys_do_not_interleave() {
     let node = node(&["--threads", "4", "--manual-clock"]);
     std::thread::scope(|scope| {
-        for (first, second, other) in
-            [("a", "b", "PING"), ("b", "a", "EXISTS b a"), ("a", "b", "INFO nothing")].repeat(3)
+        for (first, second, other) in [
+            ("a", "b", "PING"),
+            ("b", "a", "EXISTS b a"),
+            ("a", "b", "INFO nothing"),
+        ]
+        .repeat(3)
         {
             let mut conn = node.connect();
             let hit = |key| format!("RL.HIT {key} fixed 1000000 1h");
@@ -56,8 +60,18 @@ fn transactions_on_several_keys_do_not_interleave() {
 fn a_transaction_takes_200_000_hits_and_refuses_far_more() {
     let (_node, mut conn) = manual_node();
     let mut run = |hits| {
-        conn.pipeline(["MULTI"].into_iter().chain(vec!["RL.HIT k fixed 200000 1s"; hits]).chain(["EXEC"]))
+        conn.pipeline(
+            ["MULTI"]
+                .into_iter()
+                .chain(vec!["RL.HIT k fixed 200000 1s"; hits])
+                .chain(["EXEC"]),
+        )
     };
     assert!(run(500_001).pop().unwrap().starts_with("-EXECABORT"));
-    assert!(run(200_000).pop().unwrap().ends_with("[1 200000 0 0 1000 1]"));
+    assert!(
+        run(200_000)
+            .pop()
+            .unwrap()
+            .ends_with("[1 200000 0 0 1000 1]")
+    );
 }

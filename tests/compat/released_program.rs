@@ -14,9 +14,12 @@ use axum::routing::get;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tollgate_client::{
-    Algorithm, Builder, Decision, Error, FailurePolicy, InvalidLimit, Limit, Limiter, Request, Source, Window,
+    Algorithm, Builder, Decision, Error, FailurePolicy, InvalidLimit, Limit, Limiter, Request,
+    Source, Window,
 };
-use tollgate_gateway::{Caller, LoadError, RateLimit, RateLimitLayer, ResponseBody, Rules, RulesError};
+use tollgate_gateway::{
+    Caller, LoadError, RateLimit, RateLimitLayer, ResponseBody, Rules, RulesError,
+};
 
 const HOUR: Duration = Duration::from_secs(3600);
 
@@ -29,7 +32,14 @@ fn is_body<T: axum::body::HttpBody + Debug + Send>() {}
 fn types_keep_their_traits() {
     is_handle::<(Builder, Limit, Limiter, Request, Error)>();
     is_handle::<(Caller, RateLimit<Router>, RateLimitLayer, Rules, RulesError)>();
-    is_value::<(Algorithm, Decision, FailurePolicy, InvalidLimit, Source, Window)>();
+    is_value::<(
+        Algorithm,
+        Decision,
+        FailurePolicy,
+        InvalidLimit,
+        Source,
+        Window,
+    )>();
     is_hashable::<(Algorithm, Limit, Source, Window)>();
     is_error::<Error>();
     is_error::<InvalidLimit>();
@@ -48,8 +58,16 @@ fn limits() -> Result<(), Error> {
     assert_eq!((limit.units(), limit.name()), (Some(12), &b"tokens"[..]));
     assert_eq!(Window::MONTH.as_millis(), None);
     assert_eq!(Window::MONTH.to_string(), "month");
-    let others = [Algorithm::Fixed, Algorithm::Log, Algorithm::Sliding, Algorithm::Leaky];
-    assert_eq!(others.map(|it| it.to_string()), ["fixed", "log", "sliding", "leaky"]);
+    let others = [
+        Algorithm::Fixed,
+        Algorithm::Log,
+        Algorithm::Sliding,
+        Algorithm::Leaky,
+    ];
+    assert_eq!(
+        others.map(|it| it.to_string()),
+        ["fixed", "log", "sliding", "leaky"]
+    );
 
     use InvalidLimit::*;
     let causes = [
@@ -81,12 +99,17 @@ async fn decisions(limiter: &Limiter) -> Result<(), Error> {
     let limit: Limit = "5/h log".parse()?;
     let first: Decision = limiter.hit("ann", &limit).await?;
     assert!(first.allowed && !first.banned && first.hold.is_zero());
-    assert_eq!((first.limit, first.remaining, first.which), (5_u64, 4_u64, 0_usize));
+    assert_eq!(
+        (first.limit, first.remaining, first.which),
+        (5_u64, 4_u64, 0_usize)
+    );
     assert_eq!((first.retry_after, first.reset_after), (None, HOUR));
     assert_eq!(first.source, Source::Store);
     assert_eq!(limiter.peek(b"ann", limit.clone()).await?.remaining, 4);
 
-    let dear = Request::new(limit.clone()).and("9/h token".parse()?)?.cost(4)?;
+    let dear = Request::new(limit.clone())
+        .and("9/h token".parse()?)?
+        .cost(4)?;
     assert!(!limiter.charge("ann", &dear).await?.allowed);
     assert!(!limiter.hit("ann", &limit).await?.allowed);
     assert_eq!(limiter.refund("ann", dear).await?.remaining, 4);
@@ -114,7 +137,9 @@ async fn decisions(limiter: &Limiter) -> Result<(), Error> {
     assert_eq!(counted.remaining, 600);
 
     for name in 0..1024 {
-        limiter.hit("full", limit.clone().with_name(name.to_string())?).await?;
+        limiter
+            .hit("full", limit.clone().with_name(name.to_string())?)
+            .await?;
     }
     let refused = limiter.hit("full", &limit).await;
     assert_eq!(refused, Err(Error::Invalid(InvalidLimit::TooManyCounters)));
@@ -123,17 +148,31 @@ async fn decisions(limiter: &Limiter) -> Result<(), Error> {
 
 async fn failures(address: &str) -> Result<(), Error> {
     let limit: Limit = "8/h log".parse()?;
-    let stranger = Limiter::builder().timeout(HOUR).connect([format!("redis://:no@{address}")])?;
-    assert!(matches!(stranger.hit("ann", &limit).await, Err(Error::Refused(_))));
-    let untrusting = Limiter::builder().ca_file("missing.pem").connect(["rediss://localhost"]);
+    let stranger = Limiter::builder()
+        .timeout(HOUR)
+        .connect([format!("redis://:no@{address}")])?;
+    assert!(matches!(
+        stranger.hit("ann", &limit).await,
+        Err(Error::Refused(_))
+    ));
+    let untrusting = Limiter::builder()
+        .ca_file("missing.pem")
+        .connect(["rediss://localhost"]);
     assert!(matches!(untrusting, Err(Error::Setup(_))));
 
     let nowhere = ["redis://127.0.0.1:0"];
-    assert_eq!(Limiter::connect(nowhere)?.reset("ann").await, Err(Error::Unavailable));
+    assert_eq!(
+        Limiter::connect(nowhere)?.reset("ann").await,
+        Err(Error::Unavailable)
+    );
     for (policy, source, remaining) in [
         (FailurePolicy::Open, Source::FailedOpen, 0),
         (FailurePolicy::Closed, Source::FailedClosed, 0),
-        (FailurePolicy::Local { instances: 2 }, Source::FailedLocal, 3),
+        (
+            FailurePolicy::Local { instances: 2 },
+            Source::FailedLocal,
+            3,
+        ),
     ] {
         let limiter = Limiter::builder().on_failure(policy).connect(nowhere)?;
         let decision = limiter.hit("ann", &limit).await?;
@@ -164,7 +203,10 @@ async fn layer(limiter: tollgate_gateway::Limiter) -> anyhow::Result<()> {
 
     let limits = RateLimitLayer::new(rules, limiter).peer_address(|_| None);
     let caller = axum::Extension(Caller::new("bob").with_tier("pro"));
-    let app = Router::new().route("/", get("hello")).layer(limits).layer(caller);
+    let app = Router::new()
+        .route("/", get("hello"))
+        .layer(limits)
+        .layer(caller);
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let server = listener.local_addr()?;
     tokio::spawn(axum::serve(listener, app).into_future());

@@ -39,7 +39,11 @@ pub(crate) struct Commands {
 
 impl Commands {
     pub(crate) fn pings() -> Commands {
-        Commands { bytes: encode_command(&[b"PING"]), key: 0..0, picker: None }
+        Commands {
+            bytes: encode_command(&[b"PING"]),
+            key: 0..0,
+            picker: None,
+        }
     }
 
     /// For one of a load's connections.
@@ -52,10 +56,14 @@ impl Commands {
         let picker = match load.spread {
             Spread::Uniform => Picker::Uniform(random, load.keys),
             Spread::Zipf(exponent) => {
-                let zipf = Zipf::new(load.keys.into(), exponent).ok().filter(|_| exponent <= 10.0);
+                let zipf = Zipf::new(load.keys.into(), exponent)
+                    .ok()
+                    .filter(|_| exponent <= 10.0);
                 Picker::Zipf(
                     random,
-                    zipf.ok_or_else(|| Error::Setup("the Zipf exponent must be from 0 to 10".into()))?,
+                    zipf.ok_or_else(|| {
+                        Error::Setup("the Zipf exponent must be from 0 to 10".into())
+                    })?,
                 )
             }
             Spread::Sequential => Picker::Sequential {
@@ -64,7 +72,11 @@ impl Commands {
                 keys: load.keys.into(),
             },
         };
-        Ok(Commands { bytes, key: start..start + key.len(), picker: Some(picker) })
+        Ok(Commands {
+            bytes,
+            key: start..start + key.len(),
+            picker: Some(picker),
+        })
     }
 
     /// The next command, and its key.
@@ -77,7 +89,10 @@ impl Commands {
                 (std::mem::replace(next, *next + *stride) % *keys) as u32
             }
         };
-        for digit in self.bytes[self.key.end - DIGITS..self.key.end].iter_mut().rev() {
+        for digit in self.bytes[self.key.end - DIGITS..self.key.end]
+            .iter_mut()
+            .rev()
+        {
             *digit = b'0' + (number % 10) as u8;
             number /= 10;
         }

@@ -38,7 +38,12 @@ pub(crate) enum Schedule {
 
 impl Schedule {
     fn next_due(&self) -> Option<Instant> {
-        let Schedule::Steady { start, rate, next, .. } = self else { return None };
+        let Schedule::Steady {
+            start, rate, next, ..
+        } = self
+        else {
+            return None;
+        };
         Some(*start + Duration::from_nanos((*next as f64 * 1e9 / f64::from(*rate)) as u64))
     }
 }
@@ -59,7 +64,14 @@ impl Lane {
         commands: Commands,
         progress: Option<&'static AtomicU64>,
     ) -> Result<Lane, Error> {
-        let mut lane = Lane { client, urls, wires: Vec::new(), slots: Vec::new(), commands, progress };
+        let mut lane = Lane {
+            client,
+            urls,
+            wires: Vec::new(),
+            slots: Vec::new(),
+            commands,
+            progress,
+        };
         lane.rewire().await.map(|()| lane)
     }
 
@@ -96,7 +108,11 @@ impl Lane {
 
     fn push(&mut self, due: Instant) {
         let (command, key) = self.commands.next();
-        let node = if self.slots.is_empty() { 0 } else { self.slots[usize::from(slot_of(key))] };
+        let node = if self.slots.is_empty() {
+            0
+        } else {
+            self.slots[usize::from(slot_of(key))]
+        };
         self.wires[usize::from(node)].push(command, due);
     }
 
@@ -106,7 +122,10 @@ impl Lane {
         if let (Schedule::FlatOut { depth }, 0) = (&schedule, waiting) {
             (0..*depth).for_each(|_| self.push(until));
         }
-        while let Some(due) = schedule.next_due().filter(|due| *due < until && waiting < MAX_WAITING) {
+        while let Some(due) = schedule
+            .next_due()
+            .filter(|due| *due < until && waiting < MAX_WAITING)
+        {
             self.push(due);
             waiting += 1;
             if let Schedule::Steady { next, stride, .. } = schedule {
@@ -136,19 +155,30 @@ impl Lane {
             if is_ending && self.waiting() == 0 {
                 return Ok(());
             }
-            let due = schedule.next_due().filter(|_| has_room && !is_ending).unwrap_or(heard + MAX_SILENCE);
+            let due = schedule
+                .next_due()
+                .filter(|_| has_room && !is_ending)
+                .unwrap_or(heard + MAX_SILENCE);
             let must_poll = due < now + TIMER_SLACK;
             let exchange = poll_fn(|cx| {
                 let tally = &mut *tally.borrow_mut();
-                match self.wires.iter_mut().map(|wire| wire.exchange(cx, tally)).sum::<io::Result<usize>>() {
+                match self
+                    .wires
+                    .iter_mut()
+                    .map(|wire| wire.exchange(cx, tally))
+                    .sum::<io::Result<usize>>()
+                {
                     Ok(0) if !must_poll => Poll::Pending,
                     replies => Poll::Ready(replies),
                 }
             });
-            let replies = timeout_at((due - TIMER_SLACK).into(), exchange).await.unwrap_or(Ok(0))?;
+            let replies = timeout_at((due - TIMER_SLACK).into(), exchange)
+                .await
+                .unwrap_or(Ok(0))?;
             if replies > 0 {
                 heard = Instant::now();
-                self.progress.inspect(|progress| _ = progress.fetch_add(replies as u64, Relaxed));
+                self.progress
+                    .inspect(|progress| _ = progress.fetch_add(replies as u64, Relaxed));
             }
             if must_poll {
                 yield_now().await;

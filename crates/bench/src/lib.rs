@@ -62,25 +62,54 @@ impl Load {
         let mut lanes = Vec::new();
         for number in 0..self.connections {
             let commands = Commands::hits(self, number)?;
-            lanes
-                .push(Lane::connect(self.client.clone(), self.urls.clone(), commands, Some(progress)).await?);
+            lanes.push(
+                Lane::connect(
+                    self.client.clone(),
+                    self.urls.clone(),
+                    commands,
+                    Some(progress),
+                )
+                .await?,
+            );
         }
         if let Some(url) = &self.idle_url {
-            lanes.push(Lane::connect(self.client.clone(), vec![url.clone()], Commands::pings(), None).await?);
+            lanes.push(
+                Lane::connect(
+                    self.client.clone(),
+                    vec![url.clone()],
+                    Commands::pings(),
+                    None,
+                )
+                .await?,
+            );
         }
         let (start, tasks) = (Instant::now(), LocalSet::new());
         let end = Rc::new(Cell::new(start + self.duration));
         let schedule = |number: u32| match self.rate {
-            _ if number == self.connections => Schedule::Steady { start, rate: 500, next: 0, stride: 1 },
-            Some(rate) => {
-                Schedule::Steady { start, rate, next: number.into(), stride: self.connections.into() }
-            }
-            None => Schedule::FlatOut { depth: self.pipeline },
+            _ if number == self.connections => Schedule::Steady {
+                start,
+                rate: 500,
+                next: 0,
+                stride: 1,
+            },
+            Some(rate) => Schedule::Steady {
+                start,
+                rate,
+                next: number.into(),
+                stride: self.connections.into(),
+            },
+            None => Schedule::FlatOut {
+                depth: self.pipeline,
+            },
         };
         let [hits, pings] = [(); 2].map(|()| Rc::new(RefCell::new(Tally::default())));
         let run = async {
             let spawn = |(number, lane): (u32, Lane)| {
-                let tally = if number == self.connections { &pings } else { &hits };
+                let tally = if number == self.connections {
+                    &pings
+                } else {
+                    &hits
+                };
                 spawn_local(lane.run(schedule(number), end.clone(), tally.clone()))
             };
             let mut running = std::pin::pin!(try_join_all((0..).zip(lanes).map(spawn)));
@@ -90,8 +119,16 @@ impl Load {
             }
             running.await
         };
-        tasks.run_until(run).await.map_err(|panic| Error::Setup(panic.to_string()))?;
+        tasks
+            .run_until(run)
+            .await
+            .map_err(|panic| Error::Setup(panic.to_string()))?;
         let idle = self.idle_url.as_ref().map(|_| pings.take());
-        Ok(Report { hits: hits.take(), idle, elapsed: start.elapsed(), asked_rate: self.rate })
+        Ok(Report {
+            hits: hits.take(),
+            idle,
+            elapsed: start.elapsed(),
+            asked_rate: self.rate,
+        })
     }
 }

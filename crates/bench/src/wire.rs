@@ -58,7 +58,10 @@ impl Wire {
         let waiting = self.due.len();
         while !self.due.is_empty() {
             let mut room = ReadBuf::new(&mut self.input[self.input_len..]);
-            match (Pin::new(&mut self.stream).poll_read(cx, &mut room)?, room.filled().len()) {
+            match (
+                Pin::new(&mut self.stream).poll_read(cx, &mut room)?,
+                room.filled().len(),
+            ) {
                 (Poll::Pending, _) => break,
                 (_, 0) => return Err(io::Error::other("a node closed the connection")),
                 (_, len) => self.count_replies(self.input_len + len, tally)?,

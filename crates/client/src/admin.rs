@@ -15,7 +15,11 @@ impl Remote {
     async fn count(&self, name: &str, key: &[u8], args: &[&[u8]]) -> Result<u64, Error> {
         let command = || encode_command(&[&[name.as_bytes(), key], args].concat());
         let read = |reply: &OwnedFrame| {
-            if let OwnedFrame::Integer(count) = reply { u64::try_from(*count).ok() } else { None }
+            if let OwnedFrame::Integer(count) = reply {
+                u64::try_from(*count).ok()
+            } else {
+                None
+            }
         };
         self.forgiving(key, self.call(key, command, read)).await
     }
@@ -35,11 +39,21 @@ impl Limiter {
     /// # Ok(()) }
     /// ```
     pub async fn ban(&self, key: impl AsRef<[u8]>, duration: Duration) -> Result<Duration, Error> {
-        let (key, ms) = (key.as_ref(), BanPolicy::check_duration_ms(millis(duration))?);
+        let (key, ms) = (
+            key.as_ref(),
+            BanPolicy::check_duration_ms(millis(duration))?,
+        );
         check_key(key)?;
         Ok(Duration::from_millis(match &self.0.remote {
-            Some(remote) => remote.count("RL.BAN", key, &[format!("{ms}ms").as_bytes()]).await?,
-            None => self.0.local.step(key, |store, key, now| store.ban(key, ms, now))?,
+            Some(remote) => {
+                remote
+                    .count("RL.BAN", key, &[format!("{ms}ms").as_bytes()])
+                    .await?
+            }
+            None => self
+                .0
+                .local
+                .step(key, |store, key, now| store.ban(key, ms, now))?,
         }))
     }
 
@@ -57,7 +71,10 @@ impl Limiter {
         check_key(key)?;
         match &self.0.remote {
             Some(remote) => Ok(remote.count("RL.UNBAN", key, &[]).await? == 1),
-            None => Ok(self.0.local.step(key, |store, key, now| store.unban(key, now))),
+            None => Ok(self
+                .0
+                .local
+                .step(key, |store, key, now| store.unban(key, now))),
         }
     }
 
@@ -75,7 +92,11 @@ impl Limiter {
         check_key(key)?;
         match &self.0.remote {
             Some(remote) => remote.count("RL.RESET", key, &[]).await,
-            None => Ok(self.0.local.step(key, |store, key, now| store.reset(key, None, now)) as u64),
+            None => Ok(self
+                .0
+                .local
+                .step(key, |store, key, now| store.reset(key, None, now))
+                as u64),
         }
     }
 

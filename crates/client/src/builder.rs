@@ -79,7 +79,10 @@ impl Builder {
     /// let limiter = tollgate_client::Limiter::builder().max_memory(16 << 20).in_process();
     /// ```
     pub fn max_memory(self, bytes: usize) -> Builder {
-        Builder { max_memory: bytes.max(1 << 20), ..self }
+        Builder {
+            max_memory: bytes.max(1 << 20),
+            ..self
+        }
     }
 
     /// Trusts the PEM certificates in a file for `rediss://` nodes, in place of the system's.
@@ -89,7 +92,10 @@ impl Builder {
     /// assert!(limiter.is_err());
     /// ```
     pub fn ca_file(self, path: impl Into<PathBuf>) -> Builder {
-        Builder { ca_file: Some(path.into()), ..self }
+        Builder {
+            ca_file: Some(path.into()),
+            ..self
+        }
     }
 
     /// Finishes as [`Limiter::in_process`] does.
@@ -110,37 +116,58 @@ impl Builder {
     /// let limiter = tollgate_client::Limiter::builder().connect([url])?;
     /// # Ok(()) }
     /// ```
-    pub fn connect(self, urls: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Limiter, Error> {
-        let endpoints =
-            urls.into_iter().map(|url| Endpoint::parse(url.as_ref())).collect::<Result<Vec<_>, _>>()?;
+    pub fn connect(
+        self,
+        urls: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Limiter, Error> {
+        let endpoints = urls
+            .into_iter()
+            .map(|url| Endpoint::parse(url.as_ref()))
+            .collect::<Result<Vec<_>, _>>()?;
         if !(1..=MAX_NODES).contains(&endpoints.len()) {
-            return Err(Error::Setup(format!("there must be 1 to {MAX_NODES} store URLs")));
+            return Err(Error::Setup(format!(
+                "there must be 1 to {MAX_NODES} store URLs"
+            )));
         }
         if !(Duration::from_millis(1)..=Duration::from_secs(3600)).contains(&self.timeout) {
-            return Err(Error::Setup("the store timeout must be from 1 ms to 1 h".into()));
+            return Err(Error::Setup(
+                "the store timeout must be from 1 ms to 1 h".into(),
+            ));
         }
         let dialer = if endpoints.iter().any(|endpoint| endpoint.tls) {
             self.tls_dialer()?
         } else {
             Dialer::default()
         };
-        let runtime =
-            Handle::try_current().map_err(|_| Error::Setup("connecting needs a tokio runtime".into()))?;
+        let runtime = Handle::try_current()
+            .map_err(|_| Error::Setup("connecting needs a tokio runtime".into()))?;
         Ok(Limiter::over(
-            Some(Router::start(endpoints, Settings { runtime, dialer, timeout: self.timeout })),
+            Some(Router::start(
+                endpoints,
+                Settings {
+                    runtime,
+                    dialer,
+                    timeout: self.timeout,
+                },
+            )),
             &self,
         ))
     }
 
     #[cfg(feature = "tls")]
     pub(crate) fn tls_dialer(&self) -> Result<Dialer, Error> {
-        let config = tollgate_protocol::tls::trusting(self.ca_file.as_deref(), true).map_err(Error::Setup)?;
-        Ok(Dialer { tls: Some(std::sync::Arc::new(config.with_no_client_auth()).into()) })
+        let config = tollgate_protocol::tls::trusting(self.ca_file.as_deref(), true)
+            .map_err(Error::Setup)?;
+        Ok(Dialer {
+            tls: Some(std::sync::Arc::new(config.with_no_client_auth()).into()),
+        })
     }
 
     #[cfg(not(feature = "tls"))]
     pub(crate) fn tls_dialer(&self) -> Result<Dialer, Error> {
         let _ = &self.ca_file;
-        Err(Error::Setup("rediss:// needs the `tls` feature of tollgate-client".into()))
+        Err(Error::Setup(
+            "rediss:// needs the `tls` feature of tollgate-client".into(),
+        ))
     }
 }

@@ -24,17 +24,27 @@ pub(crate) async fn follow(router: Weak<Router>) {
         turn += 1;
         let reply = match links.get(turn % links.len().max(1)) {
             Some(link) => link
-                .call(encode_command(&[b"CLUSTER", b"SLOTS"]), Instant::now() + router.settings.timeout)
+                .call(
+                    encode_command(&[b"CLUSTER", b"SLOTS"]),
+                    Instant::now() + router.settings.timeout,
+                )
                 .await
                 .ok(),
             None => None,
         };
-        match reply.as_ref().and_then(|reply| read_slots(reply, &router.seeds[0])) {
+        match reply
+            .as_ref()
+            .and_then(|reply| read_slots(reply, &router.seeds[0]))
+        {
             Some((nodes, slots)) if reply != installed || !all_up => router.install(&nodes, slots),
             None if links.is_empty() => router.reseed(),
             _ => {}
         }
-        let interval = if all_up && reply.is_some() { USUAL_INTERVAL } else { OUTAGE_INTERVAL };
+        let interval = if all_up && reply.is_some() {
+            USUAL_INTERVAL
+        } else {
+            OUTAGE_INTERVAL
+        };
         installed = reply;
         let outdated = Arc::clone(&router.outdated);
         drop((router, links));
@@ -50,12 +60,22 @@ pub(crate) fn read_slots(reply: &OwnedFrame, like: &Endpoint) -> Option<(Vec<End
     let (mut nodes, mut slots) = (Vec::<Endpoint>::new(), vec![u16::MAX; SLOTS.into()]);
     for range in ranges {
         let Array(range) = range else { return None };
-        let [Integer(first), Integer(last), Array(owner), ..] = &range[..] else { return None };
-        let [host, Integer(port), ..] = &owner[..] else { return None };
+        let [Integer(first), Integer(last), Array(owner), ..] = &range[..] else {
+            return None;
+        };
+        let [host, Integer(port), ..] = &owner[..] else {
+            return None;
+        };
         let (host, port) = (host.as_str()?, u16::try_from(*port).ok()?);
-        let index =
-            nodes.iter().position(|node| node.host == host && node.port == port).unwrap_or_else(|| {
-                nodes.push(Endpoint { host: host.into(), port, ..like.clone() });
+        let index = nodes
+            .iter()
+            .position(|node| node.host == host && node.port == port)
+            .unwrap_or_else(|| {
+                nodes.push(Endpoint {
+                    host: host.into(),
+                    port,
+                    ..like.clone()
+                });
                 nodes.len() - 1
             });
         slots

@@ -64,7 +64,14 @@ pub struct Decision {
 
 impl Decision {
     pub(crate) fn new(decision: tollgate_core::Decision, source: Source) -> Decision {
-        let tollgate_core::Decision { allowed, limit, remaining, wait, reset_ms, which } = decision;
+        let tollgate_core::Decision {
+            allowed,
+            limit,
+            remaining,
+            wait,
+            reset_ms,
+            which,
+        } = decision;
         let wait = wait.as_ms().map(Duration::from_millis);
         Decision {
             allowed,
@@ -91,13 +98,22 @@ impl Decision {
             reset_after: Duration::ZERO,
             which: 0,
             banned: false,
-            source: if allowed { Source::FailedOpen } else { Source::FailedClosed },
+            source: if allowed {
+                Source::FailedOpen
+            } else {
+                Source::FailedClosed
+            },
         }
     }
 
     /// The same decision, told again some time later.
     pub(crate) fn aged(self, age: Duration, source: Source) -> Decision {
         let retry_after = self.retry_after.map(|wait| wait.saturating_sub(age));
-        Decision { retry_after, reset_after: self.reset_after.saturating_sub(age), source, ..self }
+        Decision {
+            retry_after,
+            reset_after: self.reset_after.saturating_sub(age),
+            source,
+            ..self
+        }
     }
 }

@@ -72,11 +72,18 @@ impl Denials {
             denial.renewing = will_ask;
             return None;
         }
-        Some(denial.decision.aged(now - denial.answered, Source::RecentDenial))
+        Some(
+            denial
+                .decision
+                .aged(now - denial.answered, Source::RecentDenial),
+        )
     }
 
     pub(crate) fn ticket(&self, key: &[u8]) -> Ticket {
-        Ticket { generation: self.generation(key).load(SeqCst), asked: Instant::now() }
+        Ticket {
+            generation: self.generation(key).load(SeqCst),
+            asked: Instant::now(),
+        }
     }
 
     /// Notes what the node said.
@@ -102,7 +109,9 @@ impl Denials {
             return;
         }
         // From before the call, and less the rounding, so that it never outlasts the true wait.
-        let wait = decision.retry_after.map_or(TRUSTED, |wait| wait.saturating_sub(Duration::from_millis(1)));
+        let wait = decision.retry_after.map_or(TRUSTED, |wait| {
+            wait.saturating_sub(Duration::from_millis(1))
+        });
         let until = asked + wait.min(TRUSTED);
         let mut denials = self.by_key.entry(key.into()).or_insert_with(|| {
             self.len.fetch_add(1, SeqCst);
@@ -127,7 +136,9 @@ impl Denials {
     }
 
     fn purge(&self, now: Instant) {
-        let Some(mut due) = self.next_purge.try_lock().filter(|due| now >= **due) else { return };
+        let Some(mut due) = self.next_purge.try_lock().filter(|due| now >= **due) else {
+            return;
+        };
         *due = now + TRUSTED;
         self.by_key.retain(|_, denials| {
             let live = denials.iter().any(|denial| now < denial.until);

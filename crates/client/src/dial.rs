@@ -45,7 +45,10 @@ pub(crate) fn take_reply(input: &mut BytesMut) -> io::Result<Option<OwnedFrame>>
 }
 
 /// Sends one command on a connection that has no other under way.
-pub(crate) async fn ask(stream: &mut Box<dyn Stream>, command: &[&[u8]]) -> Result<OwnedFrame, DialError> {
+pub(crate) async fn ask(
+    stream: &mut Box<dyn Stream>,
+    command: &[&[u8]],
+) -> Result<OwnedFrame, DialError> {
     stream.write_all(&encode_command(command)).await?;
     stream.flush().await?;
     let mut input = BytesMut::new();
@@ -72,15 +75,30 @@ pub(crate) struct Dialer {
 
 impl Dialer {
     /// Gives the connection, and whether the node is in a cluster.
-    pub(crate) async fn dial(&self, endpoint: &Endpoint) -> Result<(Box<dyn Stream>, bool), DialError> {
+    pub(crate) async fn dial(
+        &self,
+        endpoint: &Endpoint,
+    ) -> Result<(Box<dyn Stream>, bool), DialError> {
         let mut stream = self.open(endpoint).await?;
         let hello = match &endpoint.password {
-            Some(password) => ask(&mut stream, &[b"HELLO", b"2", b"AUTH", b"default", password]).await?,
+            Some(password) => {
+                ask(
+                    &mut stream,
+                    &[b"HELLO", b"2", b"AUTH", b"default", password],
+                )
+                .await?
+            }
             None => ask(&mut stream, &[b"HELLO", b"2"]).await?,
         };
-        let is_cluster =
-            |pair: &[OwnedFrame]| pair.iter().map(Resp2Frame::as_str).eq([Some("mode"), Some("cluster")]);
-        Ok((stream, matches!(hello, OwnedFrame::Array(fields) if fields.chunks(2).any(is_cluster))))
+        let is_cluster = |pair: &[OwnedFrame]| {
+            pair.iter()
+                .map(Resp2Frame::as_str)
+                .eq([Some("mode"), Some("cluster")])
+        };
+        Ok((
+            stream,
+            matches!(hello, OwnedFrame::Array(fields) if fields.chunks(2).any(is_cluster)),
+        ))
     }
 
     async fn open(&self, endpoint: &Endpoint) -> Result<Box<dyn Stream>, DialError> {

@@ -19,9 +19,15 @@ impl Endpoint {
     /// Reads `redis://[:password@]host[:port]` or `rediss://…`. No part of a faulty URL is echoed, as
     /// any part of it may be a misplaced password.
     pub(crate) fn parse(url: &str) -> Result<Endpoint, Error> {
-        let faulty =
-            |why| Error::Setup(format!("a store URL must be like redis://[:password@]host:port, but {why}"));
-        let (scheme, rest) = url.trim().split_once("://").ok_or_else(|| faulty("one has no scheme"))?;
+        let faulty = |why| {
+            Error::Setup(format!(
+                "a store URL must be like redis://[:password@]host:port, but {why}"
+            ))
+        };
+        let (scheme, rest) = url
+            .trim()
+            .split_once("://")
+            .ok_or_else(|| faulty("one has no scheme"))?;
         let tls = match scheme.to_ascii_lowercase().as_str() {
             "redis" => false,
             "rediss" => true,
@@ -33,26 +39,45 @@ impl Endpoint {
             None if login.is_empty() => None,
             _ => return Err(faulty("one names a user, and nodes have none")),
         };
-        let place = place.strip_suffix("/0").or(place.strip_suffix('/')).unwrap_or(place);
+        let place = place
+            .strip_suffix("/0")
+            .or(place.strip_suffix('/'))
+            .unwrap_or(place);
         let (host, port) = match place.rsplit_once(':').filter(|_| !place.ends_with(']')) {
-            Some((host, port)) => {
-                (host, port.parse().map_err(|_| faulty("one's port is not a number up to 65535"))?)
-            }
+            Some((host, port)) => (
+                host,
+                port.parse()
+                    .map_err(|_| faulty("one's port is not a number up to 65535"))?,
+            ),
             None => (place, DEFAULT_PORT),
         };
-        let host = host.trim_start_matches('[').trim_end_matches(']').to_ascii_lowercase();
+        let host = host
+            .trim_start_matches('[')
+            .trim_end_matches(']')
+            .to_ascii_lowercase();
         if host.is_empty()
-            || !host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_:".contains(&byte))
+            || !host
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b".-_:".contains(&byte))
         {
             return Err(faulty("one's host is not a name or an address"));
         }
-        Ok(Endpoint { host, port, tls, password })
+        Ok(Endpoint {
+            host,
+            port,
+            tls,
+            password,
+        })
     }
 
     /// Another node of the same cluster, from the `host:port` that a node gives for it.
     pub(crate) fn sibling(&self, address: &str) -> Option<Endpoint> {
         let (host, port) = address.rsplit_once(':')?;
-        Some(Endpoint { host: host.into(), port: port.parse().ok()?, ..self.clone() })
+        Some(Endpoint {
+            host: host.into(),
+            port: port.parse().ok()?,
+            ..self.clone()
+        })
     }
 
     /// The node's name on the ring and in messages.
@@ -69,13 +94,22 @@ mod tests {
     fn urls_are_read_and_faulty_ones_are_not_echoed() {
         for (url, name, tls, password) in [
             ("redis://Store", "store:6390", false, None),
-            (" REDISS://:p%40ss@w0rd@10.0.0.1:7/0", "10.0.0.1:7", true, Some(&b"p@ss@w0rd"[..])),
+            (
+                " REDISS://:p%40ss@w0rd@10.0.0.1:7/0",
+                "10.0.0.1:7",
+                true,
+                Some(&b"p@ss@w0rd"[..]),
+            ),
             ("redis://default:x@[::1]:7/", "::1:7", false, Some(b"x")),
             ("redis://[::1]", "::1:6390", false, None),
         ] {
             let endpoint = Endpoint::parse(url).unwrap();
             assert_eq!(
-                (endpoint.name().as_str(), endpoint.tls, endpoint.password.as_deref()),
+                (
+                    endpoint.name().as_str(),
+                    endpoint.tls,
+                    endpoint.password.as_deref()
+                ),
                 (name, tls, password)
             );
         }
@@ -87,7 +121,13 @@ mod tests {
             "redis://h:secret",
             "redis://h/secret",
         ] {
-            assert!(!Endpoint::parse(url).err().unwrap().to_string().contains("secret"));
+            assert!(
+                !Endpoint::parse(url)
+                    .err()
+                    .unwrap()
+                    .to_string()
+                    .contains("secret")
+            );
         }
     }
 }

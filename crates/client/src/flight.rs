@@ -42,7 +42,12 @@ pub(crate) struct Flight {
 
 impl Flight {
     pub(crate) fn new() -> Flight {
-        Flight { output: BytesMut::new(), abandoned: 0, awaited: VecDeque::new(), heard: Instant::now() }
+        Flight {
+            output: BytesMut::new(),
+            abandoned: 0,
+            awaited: VecDeque::new(),
+            heard: Instant::now(),
+        }
     }
 
     fn owed(&self) -> usize {
@@ -64,8 +69,10 @@ impl Flight {
         if self.abandoned > 0 {
             self.abandoned -= 1;
         } else {
-            let (_, caller) =
-                self.awaited.pop_front().ok_or_else(|| io::Error::other("a reply that nobody asked for"))?;
+            let (_, caller) = self
+                .awaited
+                .pop_front()
+                .ok_or_else(|| io::Error::other("a reply that nobody asked for"))?;
             let _ = caller.send(Ok(reply));
         }
         Ok(())
@@ -73,12 +80,20 @@ impl Flight {
 
     pub(crate) fn next_deadline(&self, silence: Duration) -> Option<Instant> {
         let frozen_at = (self.owed() > 0).then(|| self.heard + silence)?;
-        Some(self.awaited.front().map_or(frozen_at, |(deadline, _)| frozen_at.min(*deadline)))
+        Some(
+            self.awaited
+                .front()
+                .map_or(frozen_at, |(deadline, _)| frozen_at.min(*deadline)),
+        )
     }
 
     pub(crate) fn expire(&mut self, silence: Duration) -> io::Result<()> {
         let now = Instant::now();
-        while self.awaited.pop_front_if(|(deadline, _)| *deadline <= now).is_some() {
+        while self
+            .awaited
+            .pop_front_if(|(deadline, _)| *deadline <= now)
+            .is_some()
+        {
             self.abandoned += 1;
         }
         if self.owed() > 0 && now >= self.heard + silence {

@@ -19,7 +19,11 @@ impl Limiter {
     /// A limiter over a store and a clock that the caller keeps, and sweeps.
     pub fn over_store(store: Arc<Store>, clock: Arc<Clock>) -> Limiter {
         let local = LazyLock::new(Box::new(|| Local::unswept(store, clock)) as _);
-        Limiter(Arc::new(Inner { remote: None, local, policy: FailurePolicy::Open }))
+        Limiter(Arc::new(Inner {
+            remote: None,
+            local,
+            policy: FailurePolicy::Open,
+        }))
     }
 
     /// The denial that a hit would get without asking the store, if any.
@@ -49,20 +53,35 @@ impl Limiter {
         request: &Request,
         instances: u32,
     ) -> Result<Decision, Error> {
-        self.0.local.decide(operation, key, &request.divided(instances), Source::FailedLocal)
+        self.0.local.decide(
+            operation,
+            key,
+            &request.divided(instances),
+            Source::FailedLocal,
+        )
     }
 
     /// A node's reply to a command on one key.
     pub async fn ask_about(&self, command: &str, key: &[u8]) -> Result<OwnedFrame, Error> {
         check_key(key)?;
         let remote = self.0.remote.as_ref().ok_or(Error::Unavailable)?;
-        checked(remote.router.call(key, || encode_command(&[command.as_bytes(), key])).await)
+        checked(
+            remote
+                .router
+                .call(key, || encode_command(&[command.as_bytes(), key]))
+                .await,
+        )
     }
 
     /// Each node's address, and its reply to a command.
     pub async fn ask_each(&self, command: &[&[u8]]) -> Vec<(String, Result<OwnedFrame, Error>)> {
-        let Some(remote) = &self.0.remote else { return Vec::new() };
+        let Some(remote) = &self.0.remote else {
+            return Vec::new();
+        };
         let replies = remote.router.call_each(encode_command(command)).await;
-        replies.into_iter().map(|(address, reply)| (address, checked(reply))).collect()
+        replies
+            .into_iter()
+            .map(|(address, reply)| (address, checked(reply)))
+            .collect()
     }
 }

@@ -92,10 +92,17 @@ impl Limiter {
 
     pub(crate) fn over(
         router: Option<Arc<Router>>,
-        &Builder { policy, max_memory, .. }: &Builder,
+        &Builder {
+            policy, max_memory, ..
+        }: &Builder,
     ) -> Limiter {
-        let remote = router
-            .map(|router| Arc::new(Remote { router, denials: Denials::new(), synced: Synced::default() }));
+        let remote = router.map(|router| {
+            Arc::new(Remote {
+                router,
+                denials: Denials::new(),
+                synced: Synced::default(),
+            })
+        });
         Limiter(Arc::new(Inner {
             remote,
             local: LazyLock::new(Box::new(move || Local::new(max_memory))),
@@ -111,8 +118,13 @@ impl Limiter {
     /// assert_eq!(limiter.hit("ann", &limit).await?.remaining, 4);
     /// # Ok(()) }
     /// ```
-    pub async fn hit(&self, key: impl AsRef<[u8]>, request: impl Into<Request>) -> Result<Decision, Error> {
-        self.decide(Operation::Hit, key.as_ref(), &request.into()).await
+    pub async fn hit(
+        &self,
+        key: impl AsRef<[u8]>,
+        request: impl Into<Request>,
+    ) -> Result<Decision, Error> {
+        self.decide(Operation::Hit, key.as_ref(), &request.into())
+            .await
     }
 
     /// Says what a hit would get, and changes nothing.
@@ -123,8 +135,13 @@ impl Limiter {
     /// assert_eq!(limiter.peek("ann", &limit).await?.remaining, 5);
     /// # Ok(()) }
     /// ```
-    pub async fn peek(&self, key: impl AsRef<[u8]>, request: impl Into<Request>) -> Result<Decision, Error> {
-        self.decide(Operation::Peek, key.as_ref(), &request.into()).await
+    pub async fn peek(
+        &self,
+        key: impl AsRef<[u8]>,
+        request: impl Into<Request>,
+    ) -> Result<Decision, Error> {
+        self.decide(Operation::Peek, key.as_ref(), &request.into())
+            .await
     }
 
     /// Records usage that has already happened, even past the limit, and says how a hit would now fare.
@@ -140,7 +157,8 @@ impl Limiter {
         key: impl AsRef<[u8]>,
         request: impl Into<Request>,
     ) -> Result<Decision, Error> {
-        self.decide(Operation::Charge, key.as_ref(), &request.into()).await
+        self.decide(Operation::Charge, key.as_ref(), &request.into())
+            .await
     }
 
     /// Gives usage back, and says how a hit would now fare.
@@ -157,7 +175,8 @@ impl Limiter {
         key: impl AsRef<[u8]>,
         request: impl Into<Request>,
     ) -> Result<Decision, Error> {
-        self.decide(Operation::Refund, key.as_ref(), &request.into()).await
+        self.decide(Operation::Refund, key.as_ref(), &request.into())
+            .await
     }
 
     /// Hits until a hit passes, and sleeps out its hold: for workers that would rather queue than fail.
@@ -186,7 +205,10 @@ impl Limiter {
         loop {
             if request.queues() {
                 // A place in the queue that could not be waited for would be taken from somebody else.
-                let asked = request.core.max_wait_ms().map_or(Duration::MAX, Duration::from_millis);
+                let asked = request
+                    .core
+                    .max_wait_ms()
+                    .map_or(Duration::MAX, Duration::from_millis);
                 request = request.max_wait(asked.min(left()))?;
             }
             let decision = self.decide(Operation::Hit, key, &request).await?;
@@ -196,22 +218,36 @@ impl Limiter {
             {
                 Some(wait) => {
                     sleep(
-                        (wait + wait.min(Duration::from_secs(10)).mul_f64(fastrand::f64() / 10.0))
-                            .min(left()),
+                        (wait
+                            + wait
+                                .min(Duration::from_secs(10))
+                                .mul_f64(fastrand::f64() / 10.0))
+                        .min(left()),
                     )
                     .await
                 }
                 None if decision.hold.is_zero() => return Ok(decision),
                 None => {
                     sleep(decision.hold).await;
-                    return Ok(Decision { hold: Duration::ZERO, ..decision });
+                    return Ok(Decision {
+                        hold: Duration::ZERO,
+                        ..decision
+                    });
                 }
             }
         }
     }
 
-    async fn decide(&self, operation: Operation, key: &[u8], request: &Request) -> Result<Decision, Error> {
-        match (self.try_decide(operation, key, request).await, self.0.policy) {
+    async fn decide(
+        &self,
+        operation: Operation,
+        key: &[u8],
+        request: &Request,
+    ) -> Result<Decision, Error> {
+        match (
+            self.try_decide(operation, key, request).await,
+            self.0.policy,
+        ) {
             (Err(Error::Unavailable), FailurePolicy::Local { instances }) => {
                 self.decide_locally(operation, key, request, instances)
             }
@@ -223,6 +259,8 @@ impl Limiter {
 
 impl fmt::Debug for Limiter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Limiter").field("policy", &self.0.policy).finish_non_exhaustive()
+        f.debug_struct("Limiter")
+            .field("policy", &self.0.policy)
+            .finish_non_exhaustive()
     }
 }

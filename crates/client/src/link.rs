@@ -54,13 +54,28 @@ impl Link {
         notify: impl Fn(Event) + Send + Sync + 'static,
     ) -> Link {
         let (calls, inbox) = mpsc::channel(MAX_CALLS);
-        let driver = Driver { endpoint, settings: settings.clone(), inbox, notify, breaker: None };
-        Link { calls, task: settings.runtime.spawn(driver.run()).abort_handle() }
+        let driver = Driver {
+            endpoint,
+            settings: settings.clone(),
+            inbox,
+            notify,
+            breaker: None,
+        };
+        Link {
+            calls,
+            task: settings.runtime.spawn(driver.run()).abort_handle(),
+        }
     }
 
     pub(crate) async fn call(&self, command: Vec<u8>, deadline: Instant) -> Reply {
         let (reply, replied) = oneshot::channel();
-        self.calls.try_send(Call { command, deadline, reply }).map_err(|_| Failure::NotSent)?;
+        self.calls
+            .try_send(Call {
+                command,
+                deadline,
+                reply,
+            })
+            .map_err(|_| Failure::NotSent)?;
         replied.await.unwrap_or(Err(Failure::Unknown))
     }
 
@@ -89,14 +104,21 @@ impl<N: Fn(Event)> Driver<N> {
         let mut backoff = BACKOFF.0;
         loop {
             let (dialer, endpoint) = (self.settings.dialer.clone(), self.endpoint.clone());
-            let dial = timeout(DIAL_TIMEOUT.max(self.settings.timeout), dialer.dial(&endpoint));
+            let dial = timeout(
+                DIAL_TIMEOUT.max(self.settings.timeout),
+                dialer.dial(&endpoint),
+            );
             let (dialed, waiting) = self.meanwhile(dial).await;
             match dialed.unwrap_or_else(|elapsed| Err(io::Error::from(elapsed).into())) {
                 Ok((stream, is_clustered)) => {
                     if self.breaker.take().is_some() {
                         tracing::info!(node = endpoint.name(), "store node is back");
                     }
-                    (self.notify)(if is_clustered { Event::Clustered } else { Event::Up });
+                    (self.notify)(if is_clustered {
+                        Event::Clustered
+                    } else {
+                        Event::Up
+                    });
                     let since = Instant::now();
                     let Err(error) = self.serve(stream, waiting).await;
                     if error.kind() == io::ErrorKind::TimedOut {
@@ -110,11 +132,17 @@ impl<N: Fn(Event)> Driver<N> {
                 }
                 Err(error) => {
                     let failure = self.trip(error);
-                    waiting.into_iter().for_each(|call| _ = call.reply.send(Err(failure.clone())));
+                    waiting
+                        .into_iter()
+                        .for_each(|call| _ = call.reply.send(Err(failure.clone())));
                 }
             }
-            let (_, waiting) = self.meanwhile(sleep(backoff.mul_f64(0.5 + fastrand::f64() / 2.0))).await;
-            waiting.into_iter().for_each(|call| _ = call.reply.send(Err(Failure::NotSent)));
+            let (_, waiting) = self
+                .meanwhile(sleep(backoff.mul_f64(0.5 + fastrand::f64() / 2.0)))
+                .await;
+            waiting
+                .into_iter()
+                .for_each(|call| _ = call.reply.send(Err(Failure::NotSent)));
             backoff = (backoff * 2).min(BACKOFF.1);
         }
     }
@@ -175,7 +203,8 @@ impl<N: Fn(Event)> Driver<N> {
         waiting: VecDeque<Call>,
     ) -> io::Result<std::convert::Infallible> {
         let (mut reader, mut writer) = tokio::io::split(stream);
-        let (mut input, mut flight, mut arrivals) = (BytesMut::new(), Flight::new(), Vec::from(waiting));
+        let (mut input, mut flight, mut arrivals) =
+            (BytesMut::new(), Flight::new(), Vec::from(waiting));
         let mut alarm = std::pin::pin!(sleep(Duration::ZERO));
         let (mut unflushed, mut overdue) = (false, false);
         loop {
@@ -187,7 +216,11 @@ impl<N: Fn(Event)> Driver<N> {
             input.reserve(16 << 10);
             let has_output = !flight.output.is_empty();
             let write = async {
-                if has_output { writer.write(&flight.output).await } else { writer.flush().await.map(|()| 0) }
+                if has_output {
+                    writer.write(&flight.output).await
+                } else {
+                    writer.flush().await.map(|()| 0)
+                }
             };
             tokio::select! {
                 biased;

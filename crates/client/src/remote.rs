@@ -21,10 +21,14 @@ pub(crate) struct Remote {
 /// A reply that is no error.
 pub(crate) fn checked(reply: Reply) -> Result<OwnedFrame, Error> {
     match reply {
-        Ok(OwnedFrame::Error(text)) if text.ends_with(&InvalidLimit::TooManyCounters.to_string()) => {
+        Ok(OwnedFrame::Error(text))
+            if text.ends_with(&InvalidLimit::TooManyCounters.to_string()) =>
+        {
             Err(InvalidLimit::TooManyCounters.into())
         }
-        Ok(OwnedFrame::Error(text)) => Err(Error::Refused(format!("the store refused a command: {text}"))),
+        Ok(OwnedFrame::Error(text)) => Err(Error::Refused(format!(
+            "the store refused a command: {text}"
+        ))),
         Ok(reply) => Ok(reply),
         Err(Failure::Refused(cause)) => Err(Error::Refused(cause)),
         Err(Failure::NotSent | Failure::Unknown) => Err(Error::Unavailable),
@@ -51,7 +55,8 @@ impl Remote {
     ) -> Result<Decision, Error> {
         let command = || encode_request(operation, key, &request.core);
         Ok(Decision::new(
-            self.call(key, command, |reply| decode_decision(reply, &request.core)).await?,
+            self.call(key, command, |reply| decode_decision(reply, &request.core))
+                .await?,
             Source::Store,
         ))
     }
@@ -68,7 +73,9 @@ impl Remote {
         match operation {
             Operation::Charge => self.ask(operation, key, request).await,
             Operation::Refund => self.forgiving(key, self.ask(operation, key, request)).await,
-            Operation::Hit if let Some(denial) = self.denials.find(key, request, true) => Ok(denial),
+            Operation::Hit if let Some(denial) = self.denials.find(key, request, true) => {
+                Ok(denial)
+            }
             Operation::Hit | Operation::Peek => {
                 let ticket = self.denials.ticket(key);
                 let decision = self.ask(operation, key, request).await?;

@@ -26,7 +26,11 @@ pub struct Request {
 
 /// Whole milliseconds, rounded up.
 pub(crate) fn millis(duration: Duration) -> u64 {
-    duration.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(u64::MAX)
+    duration
+        .as_nanos()
+        .div_ceil(1_000_000)
+        .try_into()
+        .unwrap_or(u64::MAX)
 }
 
 impl Request {
@@ -95,7 +99,12 @@ impl Request {
     /// assert!(limiter.hit("ann", &login).await?.banned);
     /// # Ok(()) }
     /// ```
-    pub fn ban_after(self, strikes: u64, within: Duration, duration: Duration) -> Result<Request, Error> {
+    pub fn ban_after(
+        self,
+        strikes: u64,
+        within: Duration,
+        duration: Duration,
+    ) -> Result<Request, Error> {
         self.change(|core| {
             BanPolicy::new(strikes, millis(within), millis(duration)).map(|ban| core.set_ban(ban))
         })
@@ -116,9 +125,15 @@ impl Request {
     /// ```
     pub fn synced(self, interval: Duration) -> Result<Request, Error> {
         if !(Duration::from_millis(1)..=Duration::from_millis(MAX_SYNC_MS)).contains(&interval) {
-            return Err(Error::Setup("the sync interval must be from 1 ms to 1 h".into()));
+            return Err(Error::Setup(
+                "the sync interval must be from 1 ms to 1 h".into(),
+            ));
         }
-        Request { sync: Some(interval), ..self }.change(|_| Ok(()))
+        Request {
+            sync: Some(interval),
+            ..self
+        }
+        .change(|_| Ok(()))
     }
 
     /// The share of one among `instances` processes: at least 1 of any limit above 0.
@@ -127,15 +142,26 @@ impl Request {
         let mut divided = self.clone();
         Arc::make_mut(&mut divided.core).map_limits(|limit| {
             // A share too small for the request would deny it for the whole outage.
-            let capacity = share(limit.capacity()).max(self.core.cost_on(limit).min(limit.capacity()));
+            let capacity =
+                share(limit.capacity()).max(self.core.cost_on(limit).min(limit.capacity()));
             let is_bucket = matches!(limit.algorithm(), Algorithm::Token | Algorithm::Leaky);
-            limit.resized(if is_bucket { share(limit.count()) } else { capacity }, capacity)
+            limit.resized(
+                if is_bucket {
+                    share(limit.count())
+                } else {
+                    capacity
+                },
+                capacity,
+            )
         });
         divided
     }
 
     pub(crate) fn queues(&self) -> bool {
-        self.core.limits().iter().any(|limit| limit.algorithm() == Algorithm::Leaky)
+        self.core
+            .limits()
+            .iter()
+            .any(|limit| limit.algorithm() == Algorithm::Leaky)
     }
 
     fn change(
@@ -144,7 +170,9 @@ impl Request {
     ) -> Result<Request, Error> {
         change(Arc::make_mut(&mut self.core))?;
         if self.sync.is_some() && (self.queues() || self.core.ban().is_some()) {
-            return Err(Error::Setup("a synced request cannot have a leaky limit or a ban".into()));
+            return Err(Error::Setup(
+                "a synced request cannot have a leaky limit or a ban".into(),
+            ));
         }
         Ok(self)
     }
@@ -153,7 +181,10 @@ impl Request {
 #[doc(hidden)]
 impl From<tollgate_core::Request> for Request {
     fn from(core: tollgate_core::Request) -> Request {
-        Request { core: Arc::new(core), sync: None }
+        Request {
+            core: Arc::new(core),
+            sync: None,
+        }
     }
 }
 

@@ -17,16 +17,28 @@ type Wires = (Vec<Box<dyn Stream>>, Vec<u16>);
 impl Builder {
     /// Sends one command to the node at `url`, or with its password to the one at `address`, and gives
     /// the text of its reply.
-    pub async fn ask(&self, url: &str, address: Option<&str>, command: &[&[u8]]) -> Result<String, Error> {
+    pub async fn ask(
+        &self,
+        url: &str,
+        address: Option<&str>,
+        command: &[&[u8]],
+    ) -> Result<String, Error> {
         let endpoint = Endpoint::parse(url)?;
-        let endpoint = address.and_then(|address| endpoint.sibling(address)).unwrap_or(endpoint);
-        let reply = self.within_time(&endpoint, ask(&mut self.dial(&endpoint).await?.0, command)).await?;
+        let endpoint = address
+            .and_then(|address| endpoint.sibling(address))
+            .unwrap_or(endpoint);
+        let reply = self
+            .within_time(&endpoint, ask(&mut self.dial(&endpoint).await?.0, command))
+            .await?;
         Ok(reply.as_str().unwrap_or_default().into())
     }
 
     /// Connects to each of the nodes, or to each node of the cluster that one of them is in.
     pub async fn wire(&self, urls: &[String]) -> Result<Wires, Error> {
-        let seeds = urls.iter().map(|url| Endpoint::parse(url)).collect::<Result<Vec<_>, _>>()?;
+        let seeds = urls
+            .iter()
+            .map(|url| Endpoint::parse(url))
+            .collect::<Result<Vec<_>, _>>()?;
         let mut dialled = join_all(seeds.iter().map(|seed| self.dial(seed))).await;
         let member = seeds
             .iter()
@@ -35,18 +47,31 @@ impl Builder {
         let slots = match member {
             None => place_slots(&seeds.iter().map(Endpoint::name).collect::<Vec<_>>()),
             Some((seed, (stream, _))) => {
-                let reply = self.within_time(seed, ask(stream, &[b"CLUSTER", b"SLOTS"])).await?;
-                let (nodes, slots) = read_slots(&reply, seed)
-                    .ok_or_else(|| Error::Refused("the cluster does not serve every slot".into()))?;
+                let reply = self
+                    .within_time(seed, ask(stream, &[b"CLUSTER", b"SLOTS"]))
+                    .await?;
+                let (nodes, slots) = read_slots(&reply, seed).ok_or_else(|| {
+                    Error::Refused("the cluster does not serve every slot".into())
+                })?;
                 dialled = join_all(nodes.iter().map(|node| self.dial(node))).await;
                 slots
             }
         };
-        Ok((dialled.into_iter().map(|it| Ok(it?.0)).collect::<Result<_, Error>>()?, slots))
+        Ok((
+            dialled
+                .into_iter()
+                .map(|it| Ok(it?.0))
+                .collect::<Result<_, Error>>()?,
+            slots,
+        ))
     }
 
     async fn dial(&self, endpoint: &Endpoint) -> Result<(Box<dyn Stream>, bool), Error> {
-        let dialer = if endpoint.tls { self.tls_dialer()? } else { Dialer::default() };
+        let dialer = if endpoint.tls {
+            self.tls_dialer()?
+        } else {
+            Dialer::default()
+        };
         self.within_time(endpoint, dialer.dial(endpoint)).await
     }
 
@@ -55,13 +80,16 @@ impl Builder {
         endpoint: &Endpoint,
         call: impl Future<Output = Result<T, DialError>>,
     ) -> Result<T, Error> {
-        let outcome =
-            timeout(self.timeout, call).await.unwrap_or_else(|late| Err(std::io::Error::from(late).into()));
+        let outcome = timeout(self.timeout, call)
+            .await
+            .unwrap_or_else(|late| Err(std::io::Error::from(late).into()));
         outcome.map_err(|error| match error {
             DialError::Unreachable(error) => {
                 Error::Refused(format!("cannot reach {}: {error}", endpoint.name()))
             }
-            DialError::Refused(cause) => Error::Refused(format!("{} refuses: {cause}", endpoint.name())),
+            DialError::Refused(cause) => {
+                Error::Refused(format!("{} refuses: {cause}", endpoint.name()))
+            }
         })
     }
 }

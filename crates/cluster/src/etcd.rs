@@ -27,13 +27,20 @@ fn encode(bytes: impl AsRef<[u8]>) -> String {
 }
 
 fn text(value: &Value) -> String {
-    String::from_utf8_lossy(&BASE64_STANDARD.decode(value.as_str().unwrap_or_default()).unwrap_or_default())
-        .into_owned()
+    String::from_utf8_lossy(
+        &BASE64_STANDARD
+            .decode(value.as_str().unwrap_or_default())
+            .unwrap_or_default(),
+    )
+    .into_owned()
 }
 
 /// The gateway writes 64-bit numbers as strings, and leaves zeros out.
 fn number(value: &Value) -> i64 {
-    value.as_str().and_then(|digits| digits.parse().ok()).unwrap_or(0)
+    value
+        .as_str()
+        .and_then(|digits| digits.parse().ok())
+        .unwrap_or(0)
 }
 
 /// What etcd holds for a cluster.
@@ -65,23 +72,32 @@ pub struct Watch {
 impl Stored {
     fn apply(&mut self, prefix: &str, entry: &Value, deleted: bool) -> Result<(), Error> {
         let (key, value) = (text(&entry["key"]), text(&entry["value"]));
-        let Some(key) = key.strip_prefix(prefix) else { return Ok(()) };
-        let unreadable = || Error::Refused(format!("the key {prefix}{key} was not written by Tollgate"));
+        let Some(key) = key.strip_prefix(prefix) else {
+            return Ok(());
+        };
+        let unreadable =
+            || Error::Refused(format!("the key {prefix}{key} was not written by Tollgate"));
         match (key.strip_prefix(NODES), deleted) {
             (Some(name), true) => _ = self.leases.remove(name),
             (Some(name), false) => {
-                _ = self.leases.insert(name.into(), value.parse().map_err(|_| unreadable())?)
+                _ = self
+                    .leases
+                    .insert(name.into(), value.parse().map_err(|_| unreadable())?)
             }
             (None, true) if key == TOPOLOGY => self.topology = Topology::default(),
             (None, false) if key == TOPOLOGY => {
-                self.topology =
-                    serde_json::from_str(&value).ok().filter(Topology::is_sound).ok_or_else(unreadable)?;
+                self.topology = serde_json::from_str(&value)
+                    .ok()
+                    .filter(Topology::is_sound)
+                    .ok_or_else(unreadable)?;
             }
             (None, _) => {}
         }
         match deleted {
             true => self.revisions.remove(key),
-            false => self.revisions.insert(key.into(), number(&entry["mod_revision"])),
+            false => self
+                .revisions
+                .insert(key.into(), number(&entry["mod_revision"])),
         };
         Ok(())
     }
@@ -92,7 +108,9 @@ impl Watch {
     pub async fn changed(&mut self) -> Result<(), Error> {
         loop {
             if let Some(event) = self.events.next() {
-                return self.stored.apply(&self.prefix, &event["kv"], event["type"] == "DELETE");
+                return self
+                    .stored
+                    .apply(&self.prefix, &event["kv"], event["type"] == "DELETE");
             }
             let mut line = self.lines.next().await?;
             if line["result"].is_null() || line["result"]["canceled"] == true {
@@ -108,7 +126,10 @@ impl Watch {
 impl Etcd {
     /// Checks the settings. Nothing is dialled yet.
     pub fn new(settings: Settings, cluster: &str) -> Result<Etcd, Error> {
-        Ok(Etcd { api: Api::new(settings)?, prefix: format!("/tollgate/{cluster}/v1/") })
+        Ok(Etcd {
+            api: Api::new(settings)?,
+            prefix: format!("/tollgate/{cluster}/v1/"),
+        })
     }
 
     fn key(&self, key: &str) -> String {
@@ -123,7 +144,10 @@ impl Etcd {
     async fn put_if(&self, conditions: Vec<Value>, put: Value) -> Result<bool, Error> {
         let reply = self
             .api
-            .call("kv/txn", json!({ "compare": conditions, "success": [{ "request_put": put }] }))
+            .call(
+                "kv/txn",
+                json!({ "compare": conditions, "success": [{ "request_put": put }] }),
+            )
             .await?;
         Ok(reply["succeeded"] == true)
     }
@@ -132,50 +156,96 @@ impl Etcd {
     pub async fn watch(&self) -> Result<Watch, Error> {
         // '0' is the byte after the prefix's last.
         let mut range = json!({ "key": self.key(""), "range_end": encode(format!("{}0", self.prefix.trim_end_matches('/'))) });
-        let (listed, mut stored) = (self.api.call("kv/range", range.clone()).await?, Stored::default());
+        let (listed, mut stored) = (
+            self.api.call("kv/range", range.clone()).await?,
+            Stored::default(),
+        );
         for entry in listed["kvs"].as_array().into_iter().flatten() {
             stored.apply(&self.prefix, entry, false)?;
         }
-        range["start_revision"] = (number(&listed["header"]["revision"]) + 1).to_string().into();
-        let lines = self.api.stream("watch", json!({ "create_request": range })).await?;
-        Ok(Watch { prefix: self.prefix.clone(), lines, events: Vec::new().into_iter(), stored })
+        range["start_revision"] = (number(&listed["header"]["revision"]) + 1)
+            .to_string()
+            .into();
+        let lines = self
+            .api
+            .stream("watch", json!({ "create_request": range }))
+            .await?;
+        Ok(Watch {
+            prefix: self.prefix.clone(),
+            lines,
+            events: Vec::new().into_iter(),
+            stored,
+        })
     }
 
     /// A new lease.
     pub async fn grant(&self) -> Result<i64, Error> {
-        Ok(number(&self.api.call("lease/grant", json!({ "TTL": LEASE_SECONDS })).await?["ID"]))
+        Ok(number(
+            &self
+                .api
+                .call("lease/grant", json!({ "TTL": LEASE_SECONDS }))
+                .await?["ID"],
+        ))
     }
 
     /// Renews a lease, and says whether it still exists.
     pub async fn renew(&self, lease: i64) -> Result<bool, Error> {
-        let reply = self.api.call("lease/keepalive", json!({ "ID": lease.to_string() })).await?;
+        let reply = self
+            .api
+            .call("lease/keepalive", json!({ "ID": lease.to_string() }))
+            .await?;
         match &reply["result"] {
-            Value::Null => Err(Error::Unreachable(format!("cannot renew the lease: {reply}"))),
+            Value::Null => Err(Error::Unreachable(format!(
+                "cannot renew the lease: {reply}"
+            ))),
             result => Ok(number(&result["TTL"]) > 0),
         }
     }
 
     /// Ends a lease, which frees its name at once.
     pub async fn revoke(&self, lease: i64) -> Result<(), Error> {
-        self.api.call("kv/lease/revoke", json!({ "ID": lease.to_string() })).await.map(drop)
+        self.api
+            .call("kv/lease/revoke", json!({ "ID": lease.to_string() }))
+            .await
+            .map(drop)
     }
 
     /// Puts a name under a lease, unless its key has changed since `stored`.
-    pub async fn claim(&self, name: &str, boot: Boot, lease: i64, stored: &Stored) -> Result<bool, Error> {
+    pub async fn claim(
+        &self,
+        name: &str,
+        boot: Boot,
+        lease: i64,
+        stored: &Stored,
+    ) -> Result<bool, Error> {
         let key = format!("{NODES}{name}");
-        let put =
-            json!({ "key": self.key(&key), "value": encode(boot.to_string()), "lease": lease.to_string() });
+        let put = json!({ "key": self.key(&key), "value": encode(boot.to_string()), "lease": lease.to_string() });
         self.put_if(vec![self.unchanged(&key, stored)], put).await
     }
 
     /// Replaces the topology, unless it, or the lease of `proposer` or of a member that is dropped, has
     /// changed since `stored`.
-    pub async fn propose(&self, next: &Topology, proposer: &str, stored: &Stored) -> Result<bool, Error> {
-        let dropped = stored.topology.members.iter().filter(|member| next.member(member.boot).is_none());
+    pub async fn propose(
+        &self,
+        next: &Topology,
+        proposer: &str,
+        stored: &Stored,
+    ) -> Result<bool, Error> {
+        let dropped = stored
+            .topology
+            .members
+            .iter()
+            .filter(|member| next.member(member.boot).is_none());
         // etcd takes 128 conditions, and so many can be dropped at once only after a full stop.
-        let names = [proposer].into_iter().chain(dropped.map(|member| &*member.name)).take(100);
-        let keys = names.map(|name| format!("{NODES}{name}")).chain([TOPOLOGY.into()]);
+        let names = [proposer]
+            .into_iter()
+            .chain(dropped.map(|member| &*member.name))
+            .take(100);
+        let keys = names
+            .map(|name| format!("{NODES}{name}"))
+            .chain([TOPOLOGY.into()]);
         let put = json!({ "key": self.key(TOPOLOGY), "value": encode(json!(next).to_string()) });
-        self.put_if(keys.map(|key| self.unchanged(&key, stored)).collect(), put).await
+        self.put_if(keys.map(|key| self.unchanged(&key, stored)).collect(), put)
+            .await
     }
 }

@@ -18,17 +18,27 @@ struct Holders {
 
 impl Holders {
     fn new<'a>(ring: impl Iterator<Item = &'a Member>, place: Placer) -> Holders {
-        let (names, members): (Vec<_>, Vec<_>) =
-            ring.map(|member| (&*member.name, (member.boot, member.replicas))).unzip();
+        let (names, members): (Vec<_>, Vec<_>) = ring
+            .map(|member| (&*member.name, (member.boot, member.replicas)))
+            .unzip();
         let depth = names.len().min(usize::from(MAX_REPLICAS) + 1);
-        Holders { ranks: place(&names, depth), members, depth }
+        Holders {
+            ranks: place(&names, depth),
+            members,
+            depth,
+        }
     }
 
     fn of(&self, slot: usize) -> impl Iterator<Item = Boot> {
-        let ranks = self.ranks.get(slot * self.depth..(slot + 1) * self.depth).unwrap_or_default();
+        let ranks = self
+            .ranks
+            .get(slot * self.depth..(slot + 1) * self.depth)
+            .unwrap_or_default();
         let members = ranks.iter().map(|index| self.members[usize::from(*index)]);
         let replicas = members.clone().next().map_or(0, |(_, replicas)| replicas);
-        members.take(usize::from(replicas) + 1).map(|(boot, _)| boot)
+        members
+            .take(usize::from(replicas) + 1)
+            .map(|(boot, _)| boot)
     }
 }
 
@@ -43,9 +53,15 @@ impl Layout {
     pub(crate) fn new(topology: &Topology, place: Placer) -> Layout {
         let coming = topology.mover().map(|mover| {
             let others = topology.ring().filter(|member| member.boot != mover.boot);
-            Holders::new(others.chain(Some(mover).filter(|mover| mover.phase == Phase::Joining)), place)
+            Holders::new(
+                others.chain(Some(mover).filter(|mover| mover.phase == Phase::Joining)),
+                place,
+            )
         });
-        Layout { present: Holders::new(topology.ring(), place), coming: coming.unwrap_or_default() }
+        Layout {
+            present: Holders::new(topology.ring(), place),
+            coming: coming.unwrap_or_default(),
+        }
     }
 
     pub(crate) fn owner(&self, slot: usize) -> Option<Boot> {

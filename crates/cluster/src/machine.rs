@@ -180,11 +180,17 @@ impl Machine {
     /// What to do with a command on a slot.
     pub fn route(&self, slot: usize) -> Route {
         // A redirect to an earlier life of this node would only come back.
-        let is_elsewhere =
-            |owner: &Boot| self.topology.member(*owner).is_some_and(|owner| owner.address != self.me.address);
+        let is_elsewhere = |owner: &Boot| {
+            self.topology
+                .member(*owner)
+                .is_some_and(|owner| owner.address != self.me.address)
+        };
         match self.slots[slot] {
             Slot::Serving => Route::Here,
-            Slot::Elsewhere => self.owner(slot).filter(is_elsewhere).map_or(Route::Hold, Route::Moved),
+            Slot::Elsewhere => self
+                .owner(slot)
+                .filter(is_elsewhere)
+                .map_or(Route::Hold, Route::Moved),
             Slot::Awaiting(..) | Slot::Releasing(..) => Route::Hold,
         }
     }
@@ -194,14 +200,19 @@ impl Machine {
     pub fn keeps(&self, slot: usize) -> bool {
         !self.phase().is_some_and(Phase::is_on_ring)
             || self.slots[slot] != Slot::Elsewhere
-            || self.layout.holders(slot).any(|holder| holder == self.me.boot)
+            || self
+                .layout
+                .holders(slot)
+                .any(|holder| holder == self.me.boot)
     }
 
     /// Whether records in a slot are taken from a peer, in place of this node's own.
     pub fn accepts(&self, from: Boot, slot: usize) -> bool {
         match self.slots.get(slot) {
             Some(Slot::Awaiting(old_owner, _)) => *old_owner == from,
-            Some(Slot::Elsewhere | Slot::Releasing(..)) => self.owner(slot) == Some(from) && self.keeps(slot),
+            Some(Slot::Elsewhere | Slot::Releasing(..)) => {
+                self.owner(slot) == Some(from) && self.keeps(slot)
+            }
             Some(Slot::Serving) | None => false,
         }
     }
@@ -218,13 +229,20 @@ impl Machine {
 
     /// Whether it serves its slots and their followers have caught up.
     pub fn is_ready(&self) -> bool {
-        let has =
-            |slot, follower| self.streams.get(&follower).is_some_and(|stream| stream.has_confirmed(slot));
+        let has = |slot, follower| {
+            self.streams
+                .get(&follower)
+                .is_some_and(|stream| stream.has_confirmed(slot))
+        };
         let mut served = (0..self.slots.len()).filter(|slot| self.slots[*slot] == Slot::Serving);
         self.phase() == Some(Phase::Active)
             && !self.wants_to_leave
             && self.hand_over_until.is_none()
-            && served.all(|slot| self.layout.followers(slot).all(|follower| has(slot, follower)))
+            && served.all(|slot| {
+                self.layout
+                    .followers(slot)
+                    .all(|follower| has(slot, follower))
+            })
     }
 
     /// How its life in the cluster has ended, if it has.
@@ -242,7 +260,9 @@ impl Machine {
 
     /// The phase to enter in again after an eviction. Unless it is `Restoring`, the keys must go.
     pub fn phase_to_return_in(&self) -> Phase {
-        self.last_phase.filter(|phase| *phase == Phase::Restoring).unwrap_or(Phase::Joining)
+        self.last_phase
+            .filter(|phase| *phase == Phase::Restoring)
+            .unwrap_or(Phase::Joining)
     }
 
     /// Asks it to hand its slots over and leave.
@@ -308,7 +328,10 @@ impl Machine {
 
     /// What a peer is told if it is no member. That is how a node that was cut off learns of it.
     pub fn refusal(&self, from: Boot) -> Option<Reply> {
-        self.topology.member(from).is_none().then(|| Reply::Stale(self.topology.clone()))
+        self.topology
+            .member(from)
+            .is_none()
+            .then(|| Reply::Stale(self.topology.clone()))
     }
 
     /// Lets time pass.
@@ -336,8 +359,10 @@ impl Machine {
 
     fn rerouted(&mut self) {
         self.version += 1;
-        let in_transit =
-            self.slots.iter().any(|slot| matches!(slot, Slot::Awaiting(..) | Slot::Releasing(..)));
+        let in_transit = self
+            .slots
+            .iter()
+            .any(|slot| matches!(slot, Slot::Awaiting(..) | Slot::Releasing(..)));
         self.hand_over_until = self.hand_over_until.filter(|_| in_transit);
         self.aim_streams();
         self.advance();

@@ -75,7 +75,9 @@ impl Topology {
 
     /// The members that own slots.
     pub fn ring(&self) -> impl Iterator<Item = &Member> {
-        self.members.iter().filter(|member| member.phase.is_on_ring())
+        self.members
+            .iter()
+            .filter(|member| member.phase.is_on_ring())
     }
 
     /// Whose turn it is to join or leave. A leaver has a deadline, so it goes first, unless it is the
@@ -83,7 +85,11 @@ impl Topology {
     pub fn mover(&self) -> Option<&Member> {
         let first = |phase| self.members.iter().find(|member| member.phase == phase);
         let (leaver, joiner) = (first(Phase::Leaving), first(Phase::Joining));
-        if self.ring().count() > 1 { leaver.or(joiner) } else { joiner.or(leaver) }
+        if self.ring().count() > 1 {
+            leaver.or(joiner)
+        } else {
+            joiner.or(leaver)
+        }
     }
 
     /// Whether it is within the limits that nodes keep to.
@@ -103,6 +109,9 @@ impl Topology {
     /// The next topology, without the members that `gone` picks and with `newest` at the end.
     pub(crate) fn next(&self, gone: impl Fn(&Member) -> bool, newest: Option<Member>) -> Topology {
         let kept = self.members.iter().filter(|member| !gone(member)).cloned();
-        Topology { epoch: self.epoch + 1, members: kept.chain(newest).collect() }
+        Topology {
+            epoch: self.epoch + 1,
+            members: kept.chain(newest).collect(),
+        }
     }
 }

@@ -90,9 +90,17 @@ mod tests {
     /// Adjacent releases share a cluster, so version 1 may never change.
     #[test]
     fn version_1_is_pinned() {
-        let member =
-            Member { name: "a".into(), address: "h:1".into(), boot: 300, replicas: 1, phase: Phase::Active };
-        let topology = Topology { epoch: 7, members: vec![member] };
+        let member = Member {
+            name: "a".into(),
+            address: "h:1".into(),
+            boot: 300,
+            replicas: 1,
+            phase: Phase::Active,
+        };
+        let topology = Topology {
+            epoch: 7,
+            members: vec![member],
+        };
         let json = r#"{"epoch":7,"members":[{"name":"a","address":"h:1","boot":300,"replicas":1,"phase":"active"}]}"#;
         assert_eq!(serde_json::from_str::<Topology>(json).unwrap(), topology);
         for (control, body) in [
@@ -100,12 +108,18 @@ mod tests {
                 Control::Message(Message::Topology(topology)),
                 &b"\0\0\0\x07\x01\x01a\x03h:1\xac\x02\x01\x02"[..],
             ),
-            (Control::Message(Message::End(vec![1, 128])), b"\0\0\x02\x02\x01\x80\x01"),
+            (
+                Control::Message(Message::End(vec![1, 128])),
+                b"\0\0\x02\x02\x01\x80\x01",
+            ),
             (Control::Message(Message::Offered(9)), b"\0\0\x05\x09"),
             (Control::Reply(Reply::Merged(9)), b"\0\x01\x02\x09"),
             (Control::Echo, b"\0\x02"),
         ] {
-            assert_eq!(control.encode(), [&(body.len() as u32).to_le_bytes(), body].concat());
+            assert_eq!(
+                control.encode(),
+                [&(body.len() as u32).to_le_bytes(), body].concat()
+            );
             assert_eq!(Frame::parse(body), Some(Frame::Control(control)));
         }
     }

@@ -11,7 +11,9 @@ use std::time::Duration;
 use axum::Router;
 use axum::body::{Body, HttpBody};
 use axum::extract::Request;
-use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::header::{
+    CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS,
+};
 use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
@@ -29,13 +31,41 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; c
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 /// What needs no token, since it is the same everywhere.
 const PUBLIC: [(&str, &str, &str); 8] = [
-    ("/", "text/html; charset=utf-8", include_str!("../console/index.html")),
-    ("/console/style.css", "text/css; charset=utf-8", include_str!("../console/style.css")),
-    ("/console/main.js", SCRIPT, include_str!("../console/main.js")),
-    ("/console/page.js", SCRIPT, include_str!("../console/page.js")),
-    ("/console/traffic.js", SCRIPT, include_str!("../console/traffic.js")),
-    ("/console/client.js", SCRIPT, include_str!("../console/client.js")),
-    ("/console/rules.js", SCRIPT, include_str!("../console/rules.js")),
+    (
+        "/",
+        "text/html; charset=utf-8",
+        include_str!("../console/index.html"),
+    ),
+    (
+        "/console/style.css",
+        "text/css; charset=utf-8",
+        include_str!("../console/style.css"),
+    ),
+    (
+        "/console/main.js",
+        SCRIPT,
+        include_str!("../console/main.js"),
+    ),
+    (
+        "/console/page.js",
+        SCRIPT,
+        include_str!("../console/page.js"),
+    ),
+    (
+        "/console/traffic.js",
+        SCRIPT,
+        include_str!("../console/traffic.js"),
+    ),
+    (
+        "/console/client.js",
+        SCRIPT,
+        include_str!("../console/client.js"),
+    ),
+    (
+        "/console/rules.js",
+        SCRIPT,
+        include_str!("../console/rules.js"),
+    ),
     ("/healthz", "text/plain", "ok\n"),
 ];
 
@@ -44,7 +74,10 @@ type State = axum::extract::State<Arc<Control>>;
 impl Control {
     /// The service's routes.
     pub fn router(self: &Arc<Control>) -> Router {
-        let description = ([(CONTENT_TYPE, "application/json")], include_str!("../openapi.json"));
+        let description = (
+            [(CONTENT_TYPE, "application/json")],
+            include_str!("../openapi.json"),
+        );
         let routes = Router::new()
             .route("/openapi.json", get(description))
             .route("/v1/rules", get(rules::get).put(rules::put))
@@ -52,7 +85,10 @@ impl Control {
             .route("/v1/rules/versions/{n}", get(rules::version))
             .route("/v1/rules/versions/{n}/restore", post(rules::restore))
             .route("/v1/clients", post(clients::import))
-            .route("/v1/clients/{*id}", get(clients::get).put(clients::put).delete(clients::delete))
+            .route(
+                "/v1/clients/{*id}",
+                get(clients::get).put(clients::put).delete(clients::delete),
+            )
             .route("/v1/feed", get(feed::update))
             .route("/v1/feed/stream", get(feed::stream))
             .route("/v1/store", get(store::overview))
@@ -60,12 +96,17 @@ impl Control {
             .route("/v1/store/reset", post(store::reset))
             .route("/v1/store/ban", post(store::ban))
             .route("/v1/store/unban", post(store::unban));
-        let routes = PUBLIC.into_iter().fold(routes, |routes, (path, kind, text)| {
-            routes.route(path, get(([(CONTENT_TYPE, kind)], text)))
-        });
+        let routes = PUBLIC
+            .into_iter()
+            .fold(routes, |routes, (path, kind, text)| {
+                routes.route(path, get(([(CONTENT_TYPE, kind)], text)))
+            });
         routes
             .fallback(async || {
-                Problem::new(StatusCode::NOT_FOUND, "there is no such route; see /openapi.json")
+                Problem::new(
+                    StatusCode::NOT_FOUND,
+                    "there is no such route; see /openapi.json",
+                )
             })
             .layer(from_fn_with_state(self.clone(), guard))
             .with_state(self.clone())
@@ -84,21 +125,37 @@ async fn guard(control: State, request: Request, next: Next) -> Response {
         Ok(()) => as_problem(next.run(request).await).await,
         Err(problem) => problem.into_response(),
     };
-    let headers =
-        [(CACHE_CONTROL, "no-store"), (X_CONTENT_TYPE_OPTIONS, "nosniff"), (CONTENT_SECURITY_POLICY, POLICY)];
-    response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    let headers = [
+        (CACHE_CONTROL, "no-store"),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (CONTENT_SECURITY_POLICY, POLICY),
+    ];
+    response
+        .headers_mut()
+        .extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
 }
 
 /// Gives axum's own refusals, as of a method or a query, the form of the others.
 async fn as_problem(response: Response) -> Response {
-    let is_problem =
-        response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind == "application/problem+json");
+    let is_problem = response
+        .headers()
+        .get(CONTENT_TYPE)
+        .is_some_and(|kind| kind == "application/problem+json");
     if is_problem || !response.status().is_client_error() {
         return response;
     }
-    let (status, text) = (response.status(), read_body(response.into_body(), 4096).await.unwrap_or_default());
-    let detail = if text.is_empty() { "see /openapi.json".into() } else { String::from_utf8_lossy(&text) };
+    let (status, text) = (
+        response.status(),
+        read_body(response.into_body(), 4096)
+            .await
+            .unwrap_or_default(),
+    );
+    let detail = if text.is_empty() {
+        "see /openapi.json".into()
+    } else {
+        String::from_utf8_lossy(&text)
+    };
     Problem::new(status, detail).into_response()
 }
 
@@ -108,7 +165,9 @@ async fn blocking<T: Send + 'static>(
     work: impl FnOnce(&Control) -> Outcome<T> + Send + 'static,
 ) -> Outcome<T> {
     let control = control.0.clone();
-    tokio::task::spawn_blocking(move || work(&control)).await.map_err(Problem::internal)?
+    tokio::task::spawn_blocking(move || work(&control))
+        .await
+        .map_err(Problem::internal)?
 }
 
 async fn read_body(body: Body, max_bytes: usize) -> Outcome<Bytes> {
@@ -124,8 +183,13 @@ async fn read_body(body: Body, max_bytes: usize) -> Outcome<Bytes> {
     match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, max_bytes).collect()).await {
         Ok(Ok(body)) => Ok(body.to_bytes()),
         Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-        Ok(Err(error)) => Err(Problem::invalid(format_args!("cannot read the body: {error}"))),
-        Err(_) => Err(Problem::new(StatusCode::REQUEST_TIMEOUT, "the body took more than 5 minutes to come")),
+        Ok(Err(error)) => Err(Problem::invalid(format_args!(
+            "cannot read the body: {error}"
+        ))),
+        Err(_) => Err(Problem::new(
+            StatusCode::REQUEST_TIMEOUT,
+            "the body took more than 5 minutes to come",
+        )),
     }
 }
 
@@ -136,5 +200,9 @@ async fn read_json<T: serde::de::DeserializeOwned>(body: Body) -> Outcome<T> {
 }
 
 fn json(value: impl serde::Serialize) -> Response {
-    ([(CONTENT_TYPE, "application/json")], format!("{}\n", serde_json::json!(value))).into_response()
+    (
+        [(CONTENT_TYPE, "application/json")],
+        format!("{}\n", serde_json::json!(value)),
+    )
+        .into_response()
 }

@@ -43,15 +43,26 @@ pub(crate) struct Change {
 impl Writer {
     pub(crate) fn open(path: &Path) -> Result<Writer, Box<dyn std::error::Error + Send + Sync>> {
         // Made here, since it holds clients' ids, and SQLite would let everybody read it.
-        let create = |path: &Path| OpenOptions::new().append(true).create(true).mode(0o600).open(path);
+        let create = |path: &Path| {
+            OpenOptions::new()
+                .append(true)
+                .create(true)
+                .mode(0o600)
+                .open(path)
+        };
         let lock = create(&path.with_added_extension("lock"))?;
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
             return Err("another rules service has it open".into());
         }
         create(path)?;
         let mut connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-        let number = |pragma| connection.pragma_query_value(None, pragma, |row| row.get::<_, i32>(0));
-        match (number("application_id")?, number("user_version")?, number("schema_version")?) {
+        let number =
+            |pragma| connection.pragma_query_value(None, pragma, |row| row.get::<_, i32>(0));
+        match (
+            number("application_id")?,
+            number("user_version")?,
+            number("schema_version")?,
+        ) {
             (APPLICATION_ID, FORMAT, _) => {}
             (APPLICATION_ID, ..) => return Err("a later release of Tollgate wrote it".into()),
             (0, 0, 0) => {
@@ -67,7 +78,10 @@ impl Writer {
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -65536;
              PRAGMA journal_size_limit = 16777216",
         )?;
-        Ok(Writer { connection, _lock: lock })
+        Ok(Writer {
+            connection,
+            _lock: lock,
+        })
     }
 
     /// Makes one change, all or none. It is on the disk when this returns.
@@ -75,10 +89,17 @@ impl Writer {
         &mut self,
         make: impl FnOnce(&Transaction, Change) -> Outcome<T>,
     ) -> Outcome<(T, Mark)> {
-        let db = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let add = "INSERT INTO changes (mark) VALUES (random() & 0x7fffffffffffffff) RETURNING seq, mark";
-        let change = db
-            .query_row(add, [], |row| Ok(Change { seq: row.get(0)?, mark: row.get::<_, i64>(1)? as Mark }))?;
+        let db = self
+            .connection
+            .transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let add =
+            "INSERT INTO changes (mark) VALUES (random() & 0x7fffffffffffffff) RETURNING seq, mark";
+        let change = db.query_row(add, [], |row| {
+            Ok(Change {
+                seq: row.get(0)?,
+                mark: row.get::<_, i64>(1)? as Mark,
+            })
+        })?;
         let made = make(&db, change)?;
         let forgotten = [change.seq - KEPT_CHANGES];
         db.execute("DELETE FROM changes WHERE seq <= ?", forgotten)?;
@@ -100,10 +121,16 @@ pub(crate) fn reader(path: &Path) -> rusqlite::Result<Connection> {
 
 pub(crate) fn last_mark(db: &Connection) -> rusqlite::Result<Option<Mark>> {
     let last = "SELECT mark FROM changes ORDER BY seq DESC LIMIT 1";
-    db.query_row(last, [], |row| Ok(row.get::<_, i64>(0)? as Mark)).optional()
+    db.query_row(last, [], |row| Ok(row.get::<_, i64>(0)? as Mark))
+        .optional()
 }
 
 /// The place of a change, if it is remembered.
 pub(crate) fn seq_of(db: &Connection, mark: Mark) -> rusqlite::Result<Option<i64>> {
-    db.query_row("SELECT seq FROM changes WHERE mark = ?", [mark as i64], |row| row.get(0)).optional()
+    db.query_row(
+        "SELECT seq FROM changes WHERE mark = ?",
+        [mark as i64],
+        |row| row.get(0),
+    )
+    .optional()
 }

@@ -31,16 +31,26 @@ impl Control {
     /// its database does not lift every limit.
     pub(crate) fn update_for(&self, held: Held) -> Outcome<Option<Bytes>> {
         let db = self.reader()?;
-        let seq = held.since.map(|mark| db::seq_of(&db, mark)).transpose()?.flatten();
+        let seq = held
+            .since
+            .map(|mark| db::seq_of(&db, mark))
+            .transpose()?
+            .flatten();
         let current = self.current();
-        let Some(mark) = db::last_mark(&db)?.filter(|_| current.version > 0) else { return Ok(None) };
+        let Some(mark) = db::last_mark(&db)?.filter(|_| current.version > 0) else {
+            return Ok(None);
+        };
         let edition = Some(&current.edition).filter(|edition| held.rules != Some(edition.mark));
         let since = seq.and(held.since);
         let question = (since, mark, edition.map(|edition| edition.mark));
         let mut last = self.feed.0[usize::from(since.is_some())].lock();
         if last.as_ref().is_none_or(|(asked, _)| *asked != question) {
-            let update =
-                Update { since, mark, edition: edition.cloned(), clients: clients::changed(&db, seq)? };
+            let update = Update {
+                since,
+                mark,
+                edition: edition.cloned(),
+                clients: clients::changed(&db, seq)?,
+            };
             *last = Some((question, update.encode().into()));
         }
         Ok(last.as_ref().map(|(_, answer)| answer.clone()))

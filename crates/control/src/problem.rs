@@ -20,7 +20,12 @@ pub(crate) type Outcome<T> = Result<T, Problem>;
 
 impl Problem {
     pub(crate) fn new(status: StatusCode, detail: impl Display) -> Problem {
-        Problem { status, detail: detail.to_string(), line: None, column: None }
+        Problem {
+            status,
+            detail: detail.to_string(),
+            line: None,
+            column: None,
+        }
     }
 
     pub(crate) fn invalid(detail: impl Display) -> Problem {
@@ -28,7 +33,10 @@ impl Problem {
     }
 
     pub(crate) fn at_line(line: usize, cause: impl Display) -> Problem {
-        Problem { line: Some(line), ..Problem::invalid(format_args!("line {line}: {cause}")) }
+        Problem {
+            line: Some(line),
+            ..Problem::invalid(format_args!("line {line}: {cause}"))
+        }
     }
 
     /// A fault of the service's own.
@@ -40,7 +48,11 @@ impl Problem {
 
 impl From<RulesError> for Problem {
     fn from(error: RulesError) -> Problem {
-        Problem { line: Some(error.line), column: Some(error.column), ..Problem::invalid(&error) }
+        Problem {
+            line: Some(error.line),
+            column: Some(error.column),
+            ..Problem::invalid(&error)
+        }
     }
 }
 
@@ -61,15 +73,28 @@ impl From<tollgate_client::Error> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let Problem { status, detail, line, column } = self;
+        let Problem {
+            status,
+            detail,
+            line,
+            column,
+        } = self;
         let mut body = json!({ "type": "about:blank", "title": status.canonical_reason(), "status": status.as_u16(), "detail": detail });
         for (name, number) in [("line", line), ("column", column)] {
-            number.into_iter().for_each(|number| body[name] = number.into());
+            number
+                .into_iter()
+                .for_each(|number| body[name] = number.into());
         }
-        let mut response =
-            (status, [(CONTENT_TYPE, "application/problem+json")], format!("{body}\n")).into_response();
+        let mut response = (
+            status,
+            [(CONTENT_TYPE, "application/problem+json")],
+            format!("{body}\n"),
+        )
+            .into_response();
         if status == StatusCode::UNAUTHORIZED {
-            response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+            response
+                .headers_mut()
+                .insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
         response
     }

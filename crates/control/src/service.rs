@@ -33,7 +33,12 @@ impl Current {
     /// All that can be refused is done here, before anything is written.
     fn compile(text: String) -> Outcome<Current> {
         let rules = RuleSet::parse(&text)?;
-        Ok(Current { version: 0, edition: Edition::new(&text, &rules)?, text, rules })
+        Ok(Current {
+            version: 0,
+            edition: Edition::new(&text, &rules)?,
+            text,
+            rules,
+        })
     }
 
     fn numbered(mut self, version: i64, mark: Mark) -> Arc<Current> {
@@ -65,7 +70,11 @@ pub struct Control {
 
 impl Control {
     /// Opens or makes the database. The console looks at `store`.
-    pub fn open(path: &Path, tokens: Tokens, store: Option<Limiter>) -> Result<Arc<Control>, OpenError> {
+    pub fn open(
+        path: &Path,
+        tokens: Tokens,
+        store: Option<Limiter>,
+    ) -> Result<Arc<Control>, OpenError> {
         let open = || {
             let writer = Writer::open(path)?;
             let current = Current::read(&writer.connection).map_err(|problem| problem.detail)?;
@@ -82,7 +91,10 @@ impl Control {
                 store,
             })
         };
-        open().map(Arc::new).map_err(|cause| OpenError { path: path.into(), cause })
+        open().map(Arc::new).map_err(|cause| OpenError {
+            path: path.into(),
+            cause,
+        })
     }
 
     /// Ends the gateways' streams, so that the server can stop.
@@ -120,10 +132,15 @@ impl Control {
         let next = Current::compile(text)?;
         let rules = &next.rules;
         let (version, mark) = writer.change(|db, change| {
-            for tier in before.rules.tiers().filter(|tier| rules.member(tier, None).is_err()) {
+            for tier in before
+                .rules
+                .tiers()
+                .filter(|tier| rules.member(tier, None).is_err())
+            {
                 if let count @ 1.. = clients::count_in_tier(db, tier)? {
-                    let detail =
-                        format!("these rules have no tier {tier:?}, and clients still have it: {count}");
+                    let detail = format!(
+                        "these rules have no tier {tier:?}, and clients still have it: {count}"
+                    );
                     return Err(Problem::new(StatusCode::CONFLICT, detail));
                 }
             }
@@ -132,14 +149,21 @@ impl Control {
             }
             Ok(versions::add(db, change, &next.text, restored_from)?)
         })?;
-        tracing::info!(version = version.version, rules = rules.rules().len(), "rules changed");
+        tracing::info!(
+            version = version.version,
+            rules = rules.rules().len(),
+            "rules changed"
+        );
         *self.current.lock() = next.numbered(version.version, mark);
         self.announce(mark);
         Ok(version)
     }
 
     /// Writes the entries that `read` makes under the rules in force, and gives how many differed.
-    pub(crate) fn set_clients(&self, read: impl FnOnce(&RuleSet) -> Outcome<Vec<Entry>>) -> Outcome<usize> {
+    pub(crate) fn set_clients(
+        &self,
+        read: impl FnOnce(&RuleSet) -> Outcome<Vec<Entry>>,
+    ) -> Outcome<usize> {
         let mut writer = self.writer.lock();
         let entries = read(&self.current().rules)?;
         let (changed, mark) = writer.change(|db, change| {
@@ -159,8 +183,11 @@ impl Control {
 
     pub(crate) fn remove_client(&self, id: &str) -> Outcome<()> {
         let (mut writer, digest) = (self.writer.lock(), self.current().rules.client_id(id));
-        let ((), mark) = writer
-            .change(|db, change| clients::remove(db, change, digest)?.then_some(()).ok_or_else(no_entry))?;
+        let ((), mark) = writer.change(|db, change| {
+            clients::remove(db, change, digest)?
+                .then_some(())
+                .ok_or_else(no_entry)
+        })?;
         tracing::info!("a client was removed");
         self.announce(mark);
         Ok(())
@@ -168,5 +195,8 @@ impl Control {
 }
 
 pub(crate) fn no_entry() -> Problem {
-    Problem::new(StatusCode::NOT_FOUND, "the service has no entry for this client")
+    Problem::new(
+        StatusCode::NOT_FOUND,
+        "the service has no entry for this client",
+    )
 }

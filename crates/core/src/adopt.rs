@@ -27,14 +27,27 @@ impl SavedCounter<'_> {
     ///
     /// A log's entries are added to `history`, which is empty unless they are only its newest.
     pub fn adopt(self, mut history: History, now: Time) -> Option<Counter> {
-        let SavedCounter { algorithm, window, at, parts, older } = self;
-        let left = parts.expires_at.0.checked_sub(at.0).filter(|left| *left > 0 && at < Time::END)?;
+        let SavedCounter {
+            algorithm,
+            window,
+            at,
+            parts,
+            older,
+        } = self;
+        let left = parts
+            .expires_at
+            .0
+            .checked_sub(at.0)
+            .filter(|left| *left > 0 && at < Time::END)?;
         let base = at.min(now);
         let length = window.millis_at(at) * 1000;
         // Windows keep to our edges: the one nearest to the time that was left, and at most the second
         // from now, however often a counter is adopted.
-        let edge =
-            |left: u64| window.end_after(Time(base.0 + left.saturating_sub(length / 2 + 1).min(length - 1)));
+        let edge = |left: u64| {
+            window.end_after(Time(
+                base.0 + left.saturating_sub(length / 2 + 1).min(length - 1),
+            ))
+        };
         let plausible = parts.first.max(parts.second) <= MAX_USAGE
             && (window != Window::MONTH || algorithm == Algorithm::Fixed)
             && (older.is_empty() || algorithm == Algorithm::Log);
@@ -46,19 +59,24 @@ impl SavedCounter<'_> {
                 Some(Time(edge(left.checked_sub(beyond)?).0 + beyond))
             }
             Algorithm::Token | Algorithm::Leaky => {
-                Bucket::is_possible(left, parts.first, parts.second, window).then(|| Time(base.0 + left))
+                Bucket::is_possible(left, parts.first, parts.second, window)
+                    .then(|| Time(base.0 + left))
             }
             Algorithm::Log => {
-                let newest_age =
-                    length.checked_sub(left).filter(|_| parts.first > 0 && older.len() < MAX_LOG_ENTRIES)?;
+                let newest_age = length
+                    .checked_sub(left)
+                    .filter(|_| parts.first > 0 && older.len() < MAX_LOG_ENTRIES)?;
                 history.drop_aged(window, now);
                 let (mut previous_age, mut total) = (length, parts.first + history.units());
                 // Two chunks may have been moved back by different amounts, and a log must stay in order.
                 let earliest = history.last_time(now);
                 let time = |age: u64| Time(base.0.saturating_sub(age)).max(earliest);
                 for (age, units) in older.iter().copied() {
-                    total = total.checked_add(units).filter(|total| *total <= 2 * MAX_USAGE && units > 0)?;
-                    previous_age = Some(age).filter(|age| (newest_age..=previous_age).contains(age))?;
+                    total = total
+                        .checked_add(units)
+                        .filter(|total| *total <= 2 * MAX_USAGE && units > 0)?;
+                    previous_age =
+                        Some(age).filter(|age| (newest_age..=previous_age).contains(age))?;
                     history.push(time(age), units);
                 }
                 // A follower whose clock is behind drops entries later than its owner does.
@@ -68,7 +86,16 @@ impl SavedCounter<'_> {
                 Some(Time(time(newest_age).0 + length))
             }
         }?;
-        Some(Counter::restore(algorithm, window, Parts { expires_at, ..parts }, history, now))
+        Some(Counter::restore(
+            algorithm,
+            window,
+            Parts {
+                expires_at,
+                ..parts
+            },
+            history,
+            now,
+        ))
     }
 }
 
@@ -79,13 +106,26 @@ mod tests {
     #[test]
     fn a_counter_survives_being_adopted_by_ever_earlier_clocks() {
         for (algorithm, windows) in [(Algorithm::Fixed, 2), (Algorithm::Sliding, 3)] {
-            let (window, mut at) = (Window::from_millis(60_000).unwrap(), Time::from_ms(6_000_000));
-            let mut parts = Parts { expires_at: at.plus_ms(60_000 * (windows - 1)), first: 3, second: 0 };
+            let (window, mut at) = (
+                Window::from_millis(60_000).unwrap(),
+                Time::from_ms(6_000_000),
+            );
+            let mut parts = Parts {
+                expires_at: at.plus_ms(60_000 * (windows - 1)),
+                first: 3,
+                second: 0,
+            };
             for _ in 0..100 {
                 let now = Time(at.0 - 29_000_000);
-                let counter = SavedCounter { algorithm, window, at, parts, older: &[] }
-                    .adopt(History::default(), now)
-                    .unwrap();
+                let counter = SavedCounter {
+                    algorithm,
+                    window,
+                    at,
+                    parts,
+                    older: &[],
+                }
+                .adopt(History::default(), now)
+                .unwrap();
                 assert!(counter.used() == 3 && counter.reset_ms() <= 60_000 * windows);
                 (at, parts) = (now, counter.parts());
             }

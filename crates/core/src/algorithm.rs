@@ -42,16 +42,31 @@ const SPELLINGS: [(&str, Algorithm); 13] = [
 impl Algorithm {
     /// Every algorithm, in the order of their discriminants.
     #[doc(hidden)]
-    pub const ALL: [Algorithm; 5] =
-        [Algorithm::Fixed, Algorithm::Log, Algorithm::Sliding, Algorithm::Token, Algorithm::Leaky];
+    pub const ALL: [Algorithm; 5] = [
+        Algorithm::Fixed,
+        Algorithm::Log,
+        Algorithm::Sliding,
+        Algorithm::Token,
+        Algorithm::Leaky,
+    ];
 
     /// Finds an algorithm by any of its names, in any letter case, with `-` or `_`.
     #[doc(hidden)]
     pub fn from_name(name: &[u8]) -> Option<Algorithm> {
-        let plain = |b: &u8| if *b == b'-' { b'_' } else { b.to_ascii_lowercase() };
-        let spelled =
-            |spelling: &str| spelling.len() == name.len() && name.iter().map(plain).eq(spelling.bytes());
-        SPELLINGS.iter().find(|(spelling, _)| spelled(spelling)).map(|(_, algorithm)| *algorithm)
+        let plain = |b: &u8| {
+            if *b == b'-' {
+                b'_'
+            } else {
+                b.to_ascii_lowercase()
+            }
+        };
+        let spelled = |spelling: &str| {
+            spelling.len() == name.len() && name.iter().map(plain).eq(spelling.bytes())
+        };
+        SPELLINGS
+            .iter()
+            .find(|(spelling, _)| spelled(spelling))
+            .map(|(_, algorithm)| *algorithm)
     }
 
     /// The short name, as in commands.

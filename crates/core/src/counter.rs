@@ -70,20 +70,39 @@ impl Counter {
         history: History,
         now: Time,
     ) -> Counter {
-        let Parts { expires_at, first, second } = parts;
+        let Parts {
+            expires_at,
+            first,
+            second,
+        } = parts;
         let a_window_before = Time(expires_at.0.saturating_sub(window.micros()));
         let mut state = match algorithm {
-            Algorithm::Fixed => State::Fixed(Fixed { end: expires_at, used: first }),
-            Algorithm::Log => {
-                State::Log(Log { newest_at: a_window_before, newest_units: first, older: history })
-            }
+            Algorithm::Fixed => State::Fixed(Fixed {
+                end: expires_at,
+                used: first,
+            }),
+            Algorithm::Log => State::Log(Log {
+                newest_at: a_window_before,
+                newest_units: first,
+                older: history,
+            }),
             Algorithm::Sliding => {
-                let end = if first > 0 { a_window_before } else { expires_at };
-                State::Sliding(Sliding { end, current: first, previous: second })
+                let end = if first > 0 {
+                    a_window_before
+                } else {
+                    expires_at
+                };
+                State::Sliding(Sliding {
+                    end,
+                    current: first,
+                    previous: second,
+                })
             }
-            Algorithm::Token | Algorithm::Leaky => {
-                State::Bucket(Bucket { full_at: expires_at, surplus: first, rate: second })
-            }
+            Algorithm::Token | Algorithm::Leaky => State::Bucket(Bucket {
+                full_at: expires_at,
+                surplus: first,
+                rate: second,
+            }),
         };
         meter!(&mut state, meter => meter.advance(window, now));
         Counter { state, window, now }
@@ -98,7 +117,11 @@ impl Counter {
             State::Sliding(sliding) => (sliding.current, sliding.previous),
             State::Bucket(bucket) => (bucket.surplus, bucket.rate),
         };
-        Parts { expires_at: self.expires_at(), first, second }
+        Parts {
+            expires_at: self.expires_at(),
+            first,
+            second,
+        }
     }
 
     /// A log's history.
@@ -113,7 +136,11 @@ impl Counter {
     /// The same, taken out.
     #[inline(always)]
     pub fn into_history(self) -> Option<History> {
-        if let State::Log(log) = self.state { Some(log.older) } else { None }
+        if let State::Log(log) = self.state {
+            Some(log.older)
+        } else {
+            None
+        }
     }
 
     /// The whole units that count against the capacity.
@@ -143,13 +170,25 @@ impl Counter {
 
     /// How long a hit must wait to pass, and how long it is held if it passes now.
     #[inline(always)]
-    pub(crate) fn wait_and_hold(&self, limit: &Limit, cost: u64, max_wait_ms: Option<u64>) -> (Wait, u64) {
+    pub(crate) fn wait_and_hold(
+        &self,
+        limit: &Limit,
+        cost: u64,
+        max_wait_ms: Option<u64>,
+    ) -> (Wait, u64) {
         let hold_ms = match &self.state {
-            State::Bucket(queue) if limit.algorithm() == Algorithm::Leaky => leaky::hold_ms(queue, self.now),
+            State::Bucket(queue) if limit.algorithm() == Algorithm::Leaky => {
+                leaky::hold_ms(queue, self.now)
+            }
             _ => 0,
         };
-        let room_ms = self.now.ms_until(meter!(&self.state, meter => meter.fits_at(limit, cost, self.now)));
-        (Wait::from_ms(room_ms.max(leaky::wait_ms(hold_ms, max_wait_ms))), hold_ms)
+        let room_ms = self
+            .now
+            .ms_until(meter!(&self.state, meter => meter.fits_at(limit, cost, self.now)));
+        (
+            Wait::from_ms(room_ms.max(leaky::wait_ms(hold_ms, max_wait_ms))),
+            hold_ms,
+        )
     }
 
     #[inline(always)]

@@ -24,12 +24,12 @@ pub fn decide(
         |counter, limit| counter.follow(limit),
     );
     match operation {
-        Operation::Charge => {
-            change(limits, counters, |counter, limit| counter.add(limit, request.cost_on(limit)))
-        }
-        Operation::Refund => {
-            change(limits, counters, |counter, limit| counter.refund(limit, request.cost_on(limit)))
-        }
+        Operation::Charge => change(limits, counters, |counter, limit| {
+            counter.add(limit, request.cost_on(limit))
+        }),
+        Operation::Refund => change(limits, counters, |counter, limit| {
+            counter.refund(limit, request.cost_on(limit))
+        }),
         Operation::Hit | Operation::Peek => {}
     }
 
@@ -100,11 +100,24 @@ fn change(limits: &[Limit], counters: &mut [Counter], apply: impl Fn(&mut Counte
 }
 
 #[inline(always)]
-fn report(limits: &[Limit], counters: &[Counter], index: usize, allowed: bool, wait: Wait) -> Decision {
+fn report(
+    limits: &[Limit],
+    counters: &[Counter],
+    index: usize,
+    allowed: bool,
+    wait: Wait,
+) -> Decision {
     let (limit, counter) = (limits[index].capacity(), &counters[index]);
     let (remaining, reset_ms) = match limit {
         0 => (0, 0),
         _ => (limit.saturating_sub(counter.used()), counter.reset_ms()),
     };
-    Decision { allowed, limit, remaining, wait, reset_ms, which: Some(index as u8) }
+    Decision {
+        allowed,
+        limit,
+        remaining,
+        wait,
+        reset_ms,
+        which: Some(index as u8),
+    }
 }

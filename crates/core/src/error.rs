@@ -19,7 +19,9 @@ pub enum InvalidLimit {
     #[error("limit must be a whole number from 0 to 10^15")]
     Count,
     /// The window is too short, too long or not whole milliseconds.
-    #[error("window must be a duration of whole milliseconds from 1ms to 400d, such as 250ms, 10s or 1.5m")]
+    #[error(
+        "window must be a duration of whole milliseconds from 1ms to 400d, such as 250ms, 10s or 1.5m"
+    )]
     Window,
     /// A calendar month was given to an algorithm other than `fixed`.
     #[error("window 'month' is for the fixed algorithm only")]

@@ -13,7 +13,10 @@ impl Meter for Fixed {
     #[inline(always)]
     fn advance(&mut self, window: Window, now: Time) {
         if now >= self.end {
-            *self = Fixed { end: window.end_after(now), used: 0 };
+            *self = Fixed {
+                end: window.end_after(now),
+                used: 0,
+            };
         }
     }
 
@@ -24,7 +27,11 @@ impl Meter for Fixed {
 
     #[inline(always)]
     fn fits_at(&self, limit: &Limit, cost: u64, now: Time) -> Time {
-        if self.used + cost <= limit.capacity() { now } else { self.end }
+        if self.used + cost <= limit.capacity() {
+            now
+        } else {
+            self.end
+        }
     }
 
     #[inline(always)]

@@ -63,5 +63,9 @@ pub const MAX_SYNC_MS: u64 = 3_600_000;
 /// Checks that a key has an acceptable length.
 #[inline]
 pub fn check_key(key: &[u8]) -> Result<(), InvalidLimit> {
-    if (1..=MAX_KEY_BYTES).contains(&key.len()) { Ok(()) } else { Err(InvalidLimit::Key) }
+    if (1..=MAX_KEY_BYTES).contains(&key.len()) {
+        Ok(())
+    } else {
+        Err(InvalidLimit::Key)
+    }
 }

@@ -40,7 +40,14 @@ impl Limit {
         if window == Window::MONTH && algorithm != Algorithm::Fixed {
             return Err(InvalidLimit::Month);
         }
-        Ok(Limit { algorithm, window, count, capacity: count, units: None, name: ArrayVec::new() })
+        Ok(Limit {
+            algorithm,
+            window,
+            count,
+            capacity: count,
+            units: None,
+            name: ArrayVec::new(),
+        })
     }
 
     /// Sets the size of a `token` bucket or a `leaky` queue, which is otherwise the count.
@@ -63,7 +70,9 @@ impl Limit {
 
     /// Names the counter, to keep it apart from others with the same algorithm and window.
     pub fn with_name(mut self, name: impl AsRef<[u8]>) -> Result<Limit, InvalidLimit> {
-        let name = ArrayVec::try_from(name.as_ref()).ok().filter(|name| !name.is_empty());
+        let name = ArrayVec::try_from(name.as_ref())
+            .ok()
+            .filter(|name| !name.is_empty());
         self.name = name.ok_or(InvalidLimit::Name)?;
         Ok(self)
     }
@@ -117,7 +126,11 @@ impl Limit {
     #[doc(hidden)]
     pub fn resized(&self, count: u64, capacity: u64) -> Limit {
         let count = count.min(self.count);
-        let plain = Limit { count, capacity: count, ..self.clone() };
+        let plain = Limit {
+            count,
+            capacity: count,
+            ..self.clone()
+        };
         plain.clone().with_burst(capacity).unwrap_or(plain)
     }
 

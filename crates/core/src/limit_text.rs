@@ -16,16 +16,32 @@ const UNITS: [(&[&str], u64); 6] = [
 
 /// Splits off the digits and dots at the start.
 fn leading_number(text: &str) -> (&str, &str) {
-    text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()))
+    text.split_at(
+        text.find(|c: char| !c.is_ascii_digit() && c != '.')
+            .unwrap_or(text.len()),
+    )
 }
 
 /// Reads `s`, `15m`, `1 hour` or `2.5 Days`, or bare seconds, if it comes to whole milliseconds.
 pub fn parse_spoken_duration_ms(text: &str) -> Option<u64> {
     let (number, unit) = leading_number(text.trim());
-    let unit = if unit.is_empty() && !number.is_empty() { "s".into() } else { unit.trim().to_lowercase() };
-    let (_, unit_ms) = UNITS.iter().find(|(names, _)| names.contains(&unit.as_str()))?;
-    let thousandths = if number.is_empty() { 1000 } else { parse_duration_ms(number.as_bytes())? };
-    thousandths.checked_mul(*unit_ms).filter(|total| total.is_multiple_of(1000)).map(|total| total / 1000)
+    let unit = if unit.is_empty() && !number.is_empty() {
+        "s".into()
+    } else {
+        unit.trim().to_lowercase()
+    };
+    let (_, unit_ms) = UNITS
+        .iter()
+        .find(|(names, _)| names.contains(&unit.as_str()))?;
+    let thousandths = if number.is_empty() {
+        1000
+    } else {
+        parse_duration_ms(number.as_bytes())?
+    };
+    thousandths
+        .checked_mul(*unit_ms)
+        .filter(|total| total.is_multiple_of(1000))
+        .map(|total| total / 1000)
 }
 
 /// Reads `count/window [algo] [burst n]`, in any letter case. The algorithm is `sliding` unless
@@ -49,20 +65,31 @@ impl FromStr for Limit {
             [rest @ .., "burst", burst] => (rest, Some(amount(burst, InvalidLimit::Burst)?)),
             words => (words, None),
         };
-        let ([count, "per", rest @ ..] | [count, "requests" | "request" | "req", "per", rest @ ..]) = words
+        let ([count, "per", rest @ ..] | [count, "requests" | "request" | "req", "per", rest @ ..]) =
+            words
         else {
             return Err(InvalidLimit::Syntax);
         };
-        let algorithm = rest.last().and_then(|word| Algorithm::from_name(word.as_bytes()));
+        let algorithm = rest
+            .last()
+            .and_then(|word| Algorithm::from_name(word.as_bytes()));
         let window = match &rest[..rest.len() - usize::from(algorithm.is_some())] {
             ["month" | "mo" | "1month" | "1mo"] | ["1", "month"] => Window::MONTH,
-            words @ [_] | words @ [_, _] => {
-                Window::from_millis(parse_spoken_duration_ms(&words.join(" ")).ok_or(InvalidLimit::Syntax)?)?
-            }
+            words @ [_] | words @ [_, _] => Window::from_millis(
+                parse_spoken_duration_ms(&words.join(" ")).ok_or(InvalidLimit::Syntax)?,
+            )?,
             _ => return Err(InvalidLimit::Syntax),
         };
-        let usual = if window == Window::MONTH { Algorithm::Fixed } else { Algorithm::Sliding };
-        let limit = Limit::new(algorithm.unwrap_or(usual), amount(count, InvalidLimit::Count)?, window)?;
+        let usual = if window == Window::MONTH {
+            Algorithm::Fixed
+        } else {
+            Algorithm::Sliding
+        };
+        let limit = Limit::new(
+            algorithm.unwrap_or(usual),
+            amount(count, InvalidLimit::Count)?,
+            window,
+        )?;
         burst.into_iter().try_fold(limit, Limit::with_burst)
     }
 }
@@ -71,7 +98,11 @@ impl FromStr for Limit {
 impl fmt::Display for Limit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{} {}", self.count(), self.window(), self.algorithm())?;
-        if self.capacity() == self.count() { Ok(()) } else { write!(f, " burst {}", self.capacity()) }
+        if self.capacity() == self.count() {
+            Ok(())
+        } else {
+            write!(f, " burst {}", self.capacity())
+        }
     }
 }
 
@@ -94,7 +125,11 @@ mod tests {
             ("9/250ms", "9/250ms sliding"),
             ("9/Month", "9/month fixed"),
         ] {
-            assert_eq!(text.parse::<Limit>().map(|limit| limit.to_string()), Ok(meaning.into()), "{text}");
+            assert_eq!(
+                text.parse::<Limit>().map(|limit| limit.to_string()),
+                Ok(meaning.into()),
+                "{text}"
+            );
         }
     }
 

@@ -35,7 +35,10 @@ impl Meter for Log {
         match (self.used(limit.window(), now) + cost).saturating_sub(limit.capacity()) {
             0 => now,
             excess => {
-                let last_to_go = self.older.time_of_unit(excess, now).unwrap_or(self.newest_at);
+                let last_to_go = self
+                    .older
+                    .time_of_unit(excess, now)
+                    .unwrap_or(self.newest_at);
                 Time(last_to_go.0 + limit.window().micros())
             }
         }
@@ -61,12 +64,17 @@ impl Meter for Log {
             self.newest_units -= cost;
         } else {
             let kept = self.used(limit.window(), now).saturating_sub(cost);
-            (self.newest_at, self.newest_units) = self.older.cut_at_unit(kept, now).unwrap_or_default();
+            (self.newest_at, self.newest_units) =
+                self.older.cut_at_unit(kept, now).unwrap_or_default();
         }
     }
 
     #[inline(always)]
     fn expires_at(&self, window: Window) -> Time {
-        if self.newest_units > 0 { Time(self.newest_at.0 + window.micros()) } else { Time(0) }
+        if self.newest_units > 0 {
+            Time(self.newest_at.0 + window.micros())
+        } else {
+            Time(0)
+        }
     }
 }

@@ -19,12 +19,20 @@ impl BanPolicy {
         if !(1..=MAX_DURATION_MS).contains(&within_ms) {
             return Err(InvalidLimit::Within);
         }
-        Ok(BanPolicy { strikes, within_ms, duration_ms: BanPolicy::check_duration_ms(duration_ms)? })
+        Ok(BanPolicy {
+            strikes,
+            within_ms,
+            duration_ms: BanPolicy::check_duration_ms(duration_ms)?,
+        })
     }
 
     /// Checks the length of a ban.
     pub fn check_duration_ms(ms: u64) -> Result<u64, InvalidLimit> {
-        if (1..=MAX_DURATION_MS).contains(&ms) { Ok(ms) } else { Err(InvalidLimit::BanDuration) }
+        if (1..=MAX_DURATION_MS).contains(&ms) {
+            Ok(ms)
+        } else {
+            Err(InvalidLimit::BanDuration)
+        }
     }
 
     /// The arguments of [`BanPolicy::new`].
@@ -53,7 +61,11 @@ impl Penalty {
 
     /// The strikes that are still remembered.
     pub fn live_strikes(&self, now: Time) -> u64 {
-        if now < self.strikes_until { self.strikes } else { 0 }
+        if now < self.strikes_until {
+            self.strikes
+        } else {
+            0
+        }
     }
 
     /// When there is nothing left to remember.

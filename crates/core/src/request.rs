@@ -27,7 +27,12 @@ pub struct Request {
 impl Request {
     /// A request of cost 1 on one limit.
     pub fn new(limit: Limit) -> Request {
-        Request { limits: vec![limit], cost: 1, max_wait_ms: None, ban: None }
+        Request {
+            limits: vec![limit],
+            cost: 1,
+            max_wait_ms: None,
+            ban: None,
+        }
     }
 
     /// Makes this what [`Request::new`] gives, without allocating.
@@ -64,7 +69,11 @@ impl Request {
         if ms > MAX_DURATION_MS {
             return Err(InvalidLimit::MaxWait);
         }
-        if !self.limits.iter().any(|limit| limit.algorithm() == Algorithm::Leaky) {
+        if !self
+            .limits
+            .iter()
+            .any(|limit| limit.algorithm() == Algorithm::Leaky)
+        {
             return Err(InvalidLimit::MaxWaitAlgorithm);
         }
         self.max_wait_ms = Some(ms);

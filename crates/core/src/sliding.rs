@@ -23,8 +23,16 @@ impl Meter for Sliding {
     #[inline(always)]
     fn advance(&mut self, window: Window, now: Time) {
         if now >= self.end {
-            let previous = if now.0 < self.end.0 + window.micros() { self.current } else { 0 };
-            *self = Sliding { end: window.end_after(now), current: 0, previous };
+            let previous = if now.0 < self.end.0 + window.micros() {
+                self.current
+            } else {
+                0
+            };
+            *self = Sliding {
+                end: window.end_after(now),
+                current: 0,
+                previous,
+            };
         }
     }
 
@@ -47,7 +55,12 @@ impl Meter for Sliding {
         } else if self.current <= room {
             faded_at(self.previous, room - self.current, self.end, window)
         } else {
-            faded_at(self.current, room, Time(self.end.0 + window.micros()), window)
+            faded_at(
+                self.current,
+                room,
+                Time(self.end.0 + window.micros()),
+                window,
+            )
         }
     }
 

@@ -33,7 +33,10 @@ impl Time {
 
 /// Reads `250ms`, `10s`, `1.5m`, `1h`, `7d` or bare seconds, if it comes to whole milliseconds.
 pub fn parse_duration_ms(text: &[u8]) -> Option<u64> {
-    let number_len = text.iter().position(|b| !b.is_ascii_digit() && *b != b'.').unwrap_or(text.len());
+    let number_len = text
+        .iter()
+        .position(|b| !b.is_ascii_digit() && *b != b'.')
+        .unwrap_or(text.len());
     let (number, unit) = text.split_at(number_len);
     let unit_ms: u64 = match unit {
         [] | [b's' | b'S'] => 1000,
@@ -51,7 +54,9 @@ pub fn parse_duration_ms(text: &[u8]) -> Option<u64> {
         return None;
     }
     let digit = |b: &u8| b.is_ascii_digit().then(|| u64::from(b - b'0'));
-    let whole = whole.iter().try_fold(0_u64, |n, b| n.checked_mul(10)?.checked_add(digit(b)?))?;
+    let whole = whole
+        .iter()
+        .try_fold(0_u64, |n, b| n.checked_mul(10)?.checked_add(digit(b)?))?;
     // From the last digit to the first: a sum that is not whole on the way never becomes whole.
     let fraction_ms = fraction.iter().try_rfold(0, |ms, b| {
         let tenfold = digit(b)? * unit_ms + ms;
@@ -85,9 +90,20 @@ mod tests {
 
     #[test]
     fn other_text_is_no_duration() {
-        for text in
-            ["", "s", ".", "-1", "+1", "1e3", "1.5ms", "0.0001", "1.2.3", "1 s", "1w", "99999999999999999d"]
-        {
+        for text in [
+            "",
+            "s",
+            ".",
+            "-1",
+            "+1",
+            "1e3",
+            "1.5ms",
+            "0.0001",
+            "1.2.3",
+            "1 s",
+            "1w",
+            "99999999999999999d",
+        ] {
             assert_eq!(parse_duration_ms(text.as_bytes()), None, "{text}");
         }
     }

@@ -44,16 +44,26 @@ impl Bucket {
     #[inline(always)]
     fn lacking(missing: u128, limit: &Limit, now: Time) -> Bucket {
         let rate = limit.count();
-        let most = drops(MAX_USAGE, limit.window()).min(u128::from(rate) * u128::from(MAX_DRAIN_MS * 1000));
+        let most = drops(MAX_USAGE, limit.window())
+            .min(u128::from(rate) * u128::from(MAX_DRAIN_MS * 1000));
         let missing = missing.min(most);
         let micros = div_ceil(missing, rate);
         let surplus = (u128::from(micros) * u128::from(rate) - missing) as u64;
-        Bucket { full_at: Time(now.0 + micros), surplus, rate }
+        Bucket {
+            full_at: Time(now.0 + micros),
+            surplus,
+            rate,
+        }
     }
 
     /// Whether any bucket can be full in `micros`, with this surplus and rate.
     pub(crate) fn is_possible(micros: u64, surplus: u64, rate: u64, window: Window) -> bool {
-        let missing = Bucket { full_at: Time(micros), surplus, rate }.missing(Time(0));
+        let missing = Bucket {
+            full_at: Time(micros),
+            surplus,
+            rate,
+        }
+        .missing(Time(0));
         surplus < rate
             && rate <= MAX_AMOUNT
             && micros <= MAX_DRAIN_MS * 1000
@@ -86,7 +96,10 @@ impl Meter for Bucket {
 
     #[inline(always)]
     fn fits_at(&self, limit: &Limit, cost: u64, now: Time) -> Time {
-        match self.missing(now).saturating_sub(drops(limit.capacity() - cost, limit.window())) {
+        match self
+            .missing(now)
+            .saturating_sub(drops(limit.capacity() - cost, limit.window()))
+        {
             0 => now,
             excess => Time(now.0 + div_ceil(excess, self.rate)),
         }
@@ -98,7 +111,12 @@ impl Meter for Bucket {
     }
 
     fn refund(&mut self, limit: &Limit, cost: u64, now: Time) {
-        *self = Bucket::lacking(self.missing(now).saturating_sub(drops(cost, limit.window())), limit, now);
+        *self = Bucket::lacking(
+            self.missing(now)
+                .saturating_sub(drops(cost, limit.window())),
+            limit,
+            now,
+        );
     }
 
     #[inline(always)]
@@ -114,10 +132,14 @@ mod tests {
         for divisor in [1, 3, 1000, 86_400_000_000, (1 << 26) + 1, (1 << 50) - 1] {
             for bits in [1, 30, 51, 52, 53, 63] {
                 let multiple = (1_u128 << bits).next_multiple_of(divisor);
-                for drops in
-                    [multiple - divisor, multiple].into_iter().flat_map(|it| it.saturating_sub(2)..it + 2)
+                for drops in [multiple - divisor, multiple]
+                    .into_iter()
+                    .flat_map(|it| it.saturating_sub(2)..it + 2)
                 {
-                    assert_eq!(u128::from(super::div_ceil(drops, divisor as u64)), drops.div_ceil(divisor));
+                    assert_eq!(
+                        u128::from(super::div_ceil(drops, divisor as u64)),
+                        drops.div_ceil(divisor)
+                    );
                 }
             }
         }

@@ -24,7 +24,11 @@ impl Window {
     /// A window of `ms` milliseconds.
     #[inline]
     pub fn from_millis(ms: u64) -> Result<Window, InvalidLimit> {
-        if (1..=MAX_DURATION_MS).contains(&ms) { Ok(Window(ms)) } else { Err(InvalidLimit::Window) }
+        if (1..=MAX_DURATION_MS).contains(&ms) {
+            Ok(Window(ms))
+        } else {
+            Err(InvalidLimit::Window)
+        }
     }
 
     /// The length in milliseconds, or `None` for the calendar month.
@@ -59,10 +63,17 @@ impl Window {
 }
 
 fn month_around(now: Time) -> (Time, Time) {
-    let today = UtcDateTime::from_unix_timestamp((now.0 / 1_000_000) as i64).expect("clocks end in 2200");
-    let first = today.replace_day(1).expect("every month has a first day").replace_time(TimeOfDay::MIDNIGHT);
+    let today =
+        UtcDateTime::from_unix_timestamp((now.0 / 1_000_000) as i64).expect("clocks end in 2200");
+    let first = today
+        .replace_day(1)
+        .expect("every month has a first day")
+        .replace_time(TimeOfDay::MIDNIGHT);
     let start = Time::from_ms(first.unix_timestamp() as u64 * 1000);
-    (start, start.plus_ms(u64::from(first.month().length(first.year())) * 86_400_000))
+    (
+        start,
+        start.plus_ms(u64::from(first.month().length(first.year())) * 86_400_000),
+    )
 }
 
 impl TryFrom<Duration> for Window {
@@ -79,9 +90,19 @@ impl TryFrom<Duration> for Window {
 /// Writes the window as commands spell it, in its largest whole unit.
 impl fmt::Display for Window {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(ms) = self.as_millis() else { return f.write_str("month") };
-        let units = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s")];
-        let (size, unit) = units.into_iter().find(|(size, _)| ms.is_multiple_of(*size)).unwrap_or((1, "ms"));
+        let Some(ms) = self.as_millis() else {
+            return f.write_str("month");
+        };
+        let units = [
+            (86_400_000, "d"),
+            (3_600_000, "h"),
+            (60_000, "m"),
+            (1000, "s"),
+        ];
+        let (size, unit) = units
+            .into_iter()
+            .find(|(size, _)| ms.is_multiple_of(*size))
+            .unwrap_or((1, "ms"));
         write!(f, "{}{unit}", ms / size)
     }
 }

@@ -33,7 +33,11 @@ const MAX_MESSAGE_BYTES: usize = 1 << 20;
 const DRAIN: Duration = Duration::from_secs(3);
 const MAX_STREAMS: u32 = 4096;
 /// The second is the name that envoyproxy/ratelimit's probes ask for.
-const HEALTH_NAMES: [&str; 3] = ["", "ratelimit", "envoy.service.ratelimit.v3.RateLimitService"];
+const HEALTH_NAMES: [&str; 3] = [
+    "",
+    "ratelimit",
+    "envoy.service.ratelimit.v3.RateLimitService",
+];
 
 /// How the service decides.
 #[derive(Clone, Copy, Debug)]
@@ -58,7 +62,12 @@ pub struct Envoy {
 /// Three quarters of the caller's `grpc-timeout`, so that the failure policy's answer is in time.
 fn patience(header: &str) -> Option<Duration> {
     let (count, unit) = header.split_at_checked(header.len().checked_sub(1)?)?;
-    let units = [("n", 1), ("u", 1000), ("m", 1_000_000), ("S", 1_000_000_000)];
+    let units = [
+        ("n", 1),
+        ("u", 1000),
+        ("m", 1_000_000),
+        ("S", 1_000_000_000),
+    ];
     let (_, nanos) = units.into_iter().find(|(name, _)| *name == unit)?;
     Some(Duration::from_nanos(nanos) * count.parse::<u32>().ok()? * 3 / 4)
 }
@@ -69,10 +78,14 @@ impl RateLimitService for Envoy {
         &self,
         request: Request<RateLimitRequest>,
     ) -> Result<Response<RateLimitResponse>, Status> {
-        let patience =
-            request.metadata().get("grpc-timeout").and_then(|header| patience(header.to_str().ok()?));
+        let patience = request
+            .metadata()
+            .get("grpc-timeout")
+            .and_then(|header| patience(header.to_str().ok()?));
         let deadline = Instant::now() + patience.unwrap_or(Duration::from_secs(3600));
-        self.decide(request.get_ref(), deadline).await.map(Response::new)
+        self.decide(request.get_ref(), deadline)
+            .await
+            .map(Response::new)
     }
 }
 
@@ -82,8 +95,16 @@ impl Envoy {
         telemetry::describe();
         let (stamped, read) = (folder.to_owned(), folder.to_owned());
         let load = move || folder::load(&read, settings.merge_domains);
-        let config = keep_loaded(move || folder::stamps(&stamped), load, |config| config.rules);
-        Ok(Envoy { config: config.map_err(|error| error.to_string())??, limiter, settings })
+        let config = keep_loaded(
+            move || folder::stamps(&stamped),
+            load,
+            |config| config.rules,
+        );
+        Ok(Envoy {
+            config: config.map_err(|error| error.to_string())??,
+            limiter,
+            settings,
+        })
     }
 
     /// Serves until `stop`, and then lets calls under way finish.
@@ -94,21 +115,28 @@ impl Envoy {
     ) -> Result<(), tonic::transport::Error> {
         let (mut reporter, health) = tonic_health::server::health_reporter();
         for name in HEALTH_NAMES {
-            reporter.set_service_status(name, ServingStatus::Serving).await;
+            reporter
+                .set_service_status(name, ServingStatus::Serving)
+                .await;
         }
         let (stopping, stopped) = oneshot::channel::<()>();
         let served = Server::builder()
             .max_concurrent_streams(MAX_STREAMS)
             .http2_keepalive_interval(Some(Duration::from_secs(60)))
             .add_service(health)
-            .add_service(RateLimitServiceServer::new(self).max_decoding_message_size(MAX_MESSAGE_BYTES))
-            .serve_with_incoming_shutdown(TcpIncoming::from(listener).with_nodelay(Some(true)), async {
-                _ = stopped.await
-            });
+            .add_service(
+                RateLimitServiceServer::new(self).max_decoding_message_size(MAX_MESSAGE_BYTES),
+            )
+            .serve_with_incoming_shutdown(
+                TcpIncoming::from(listener).with_nodelay(Some(true)),
+                async { _ = stopped.await },
+            );
         let drained = async {
             stop.await;
             for name in HEALTH_NAMES {
-                reporter.set_service_status(name, ServingStatus::NotServing).await;
+                reporter
+                    .set_service_status(name, ServingStatus::NotServing)
+                    .await;
                 // This ends its watchers' streams, which would keep the server waiting.
                 reporter.clear_service_status(name).await;
             }
@@ -129,7 +157,10 @@ mod tests {
     #[test]
     fn envoys_usual_timeout_leaves_time_to_answer() {
         assert_eq!(patience("20m"), Some(Duration::from_millis(15)));
-        assert_eq!(patience("99999999S").map(|time| time.as_secs()), Some(74_999_999));
+        assert_eq!(
+            patience("99999999S").map(|time| time.as_secs()),
+            Some(74_999_999)
+        );
         assert_eq!(["", "m", "1H", "1é"].map(patience), [None; 4]);
     }
 }

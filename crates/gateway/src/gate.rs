@@ -41,7 +41,11 @@ fn is_shadow(step: &Step) -> bool {
 impl Gate {
     pub(crate) fn new(rules: Rules, limiter: Limiter) -> Gate {
         telemetry::describe();
-        Gate { rules, limiter, holding: Semaphore::new(MAX_HELD) }
+        Gate {
+            rules,
+            limiter,
+            holding: Semaphore::new(MAX_HELD),
+        }
     }
 
     /// Decides a request, and holds it for as long as its queues ask. A request that is refused has
@@ -52,14 +56,22 @@ impl Gate {
         if let Err(Refusal::Denied(standing)) = &decided {
             telemetry::decided(
                 &standing.rule.name,
-                if standing.decision.banned { "banned" } else { "denied" },
+                if standing.decision.banned {
+                    "banned"
+                } else {
+                    "denied"
+                },
             );
         }
         let pass = decided?;
         pass.shadow_denials
             .iter()
             .for_each(|standing| telemetry::decided(&standing.rule.name, "shadow_denied"));
-        let hold = pass.enforced().map(|charge| charge.decision.hold).max().unwrap_or_default();
+        let hold = pass
+            .enforced()
+            .map(|charge| charge.decision.hold)
+            .max()
+            .unwrap_or_default();
         if !hold.is_zero() && !self.hold(hold).await {
             pass.cancel(&self.limiter).await;
             return Err(Refusal::Unavailable("too many requests are queued"));
@@ -71,11 +83,18 @@ impl Gate {
 
     /// Takes a plan's steps, and gives back what they cost if one refuses.
     pub(crate) async fn decide(&self, rules: &RuleSet, plan: Plan) -> Result<Pass, Refusal> {
-        let steps: Vec<_> = plan.steps.into_iter().map(|step| (request_for(&step), step)).collect();
+        let steps: Vec<_> = plan
+            .steps
+            .into_iter()
+            .map(|step| (request_for(&step), step))
+            .collect();
         if let Some(standing) = self.recent_denial(&steps, rules) {
             return Err(Refusal::Denied(standing.into()));
         }
-        let mut pass = Pass { ietf_headers: rules.ietf_headers, ..Pass::default() };
+        let mut pass = Pass {
+            ietf_headers: rules.ietf_headers,
+            ..Pass::default()
+        };
         let mut steps = steps.into_iter();
         while let Some((request, step)) = steps.next() {
             let shadow = is_shadow(&step);
@@ -102,9 +121,14 @@ impl Gate {
 
     /// Spares the earlier steps a charge and a refund when a later one is known to deny.
     fn recent_denial(&self, steps: &[(Request, Step)], rules: &RuleSet) -> Option<Standing> {
-        let enforced = steps.iter().filter(|(_, step)| steps.len() > 1 && !is_shadow(step));
+        let enforced = steps
+            .iter()
+            .filter(|(_, step)| steps.len() > 1 && !is_shadow(step));
         let denials = enforced.filter_map(|(request, step)| {
-            Some((step, self.limiter.recent_denial(step.key.as_bytes(), request)?))
+            Some((
+                step,
+                self.limiter.recent_denial(step.key.as_bytes(), request)?,
+            ))
         });
         let (step, decision) = denials.max_by_key(|(_, decision)| wait_of(decision))?;
         Some(Standing::new(step, decision, rules.ietf_headers))
@@ -118,13 +142,18 @@ impl Gate {
     ) -> Standing {
         for (request, step) in rest {
             if is_shadow(&step)
-                || longest.decision.source != Source::Store && longest.decision.source != Source::RecentDenial
+                || longest.decision.source != Source::Store
+                    && longest.decision.source != Source::RecentDenial
             {
                 break;
             }
             let decision = match self.limiter.recent_denial(step.key.as_bytes(), &request) {
                 None if longest.decision.source == Source::RecentDenial => continue,
-                None => self.limiter.try_decide(Operation::Peek, step.key.as_bytes(), &request).await.ok(),
+                None => self
+                    .limiter
+                    .try_decide(Operation::Peek, step.key.as_bytes(), &request)
+                    .await
+                    .ok(),
                 known => known,
             };
             if let Some(decision) =
@@ -137,7 +166,13 @@ impl Gate {
     }
 
     async fn take(&self, step: Step, request: &Request, rules: &RuleSet) -> Outcome {
-        match telemetry::timed(self.limiter.try_decide(Operation::Hit, step.key.as_bytes(), request)).await {
+        match telemetry::timed(self.limiter.try_decide(
+            Operation::Hit,
+            step.key.as_bytes(),
+            request,
+        ))
+        .await
+        {
             Ok(decision) => judged(step, decision, None, rules),
             // Failing open here would let a client off by visiting enough routes.
             Err(Error::Invalid(InvalidLimit::TooManyCounters)) => {
@@ -158,12 +193,16 @@ impl Gate {
             .find(|policy| has(*policy))
             .unwrap_or(OnFailure::Open);
         telemetry::fell_back(policy);
-        for part in
-            step.parts.extract_if(.., |part| policy != OnFailure::Local || part.rule.on_failure != policy)
-        {
+        for part in step.parts.extract_if(.., |part| {
+            policy != OnFailure::Local || part.rule.on_failure != policy
+        }) {
             telemetry::decided(
                 &part.rule.name,
-                if policy == OnFailure::Closed { "failed_closed" } else { "failed_open" },
+                if policy == OnFailure::Closed {
+                    "failed_closed"
+                } else {
+                    "failed_open"
+                },
             );
         }
         let unavailable = Outcome::Unavailable("the rate limiter cannot reach its store");
@@ -177,7 +216,9 @@ impl Gate {
                     &request_for(&step),
                     rules.instances,
                 );
-                local.map_or(unavailable, |decision| judged(step, decision, Some(rules.instances), rules))
+                local.map_or(unavailable, |decision| {
+                    judged(step, decision, Some(rules.instances), rules)
+                })
             }
         }
     }
@@ -190,7 +231,9 @@ impl Gate {
                 telemetry::held(-1.0);
             }
         }
-        let Ok(_place) = self.holding.try_acquire() else { return false };
+        let Ok(_place) = self.holding.try_acquire() else {
+            return false;
+        };
         telemetry::held(1.0);
         let _counted = Counted;
         tokio::time::sleep(time).await;
@@ -198,9 +241,18 @@ impl Gate {
     }
 }
 
-fn judged(step: Step, decision: Decision, local_instances: Option<u32>, rules: &RuleSet) -> Outcome {
+fn judged(
+    step: Step,
+    decision: Decision,
+    local_instances: Option<u32>,
+    rules: &RuleSet,
+) -> Outcome {
     match decision.allowed {
-        true => Outcome::Counted(Charge { step, decision, local_instances }),
+        true => Outcome::Counted(Charge {
+            step,
+            decision,
+            local_instances,
+        }),
         false => Outcome::Denied(Standing::new(&step, decision, rules.ietf_headers)),
     }
 }

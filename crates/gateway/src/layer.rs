@@ -32,8 +32,12 @@ pub struct RateLimitLayer {
 }
 
 fn usual_peer(extensions: &Extensions) -> Option<IpAddr> {
-    let connect_info = extensions.get::<ConnectInfo<SocketAddr>>().map(|info| &info.0);
-    connect_info.or_else(|| extensions.get()).map(SocketAddr::ip)
+    let connect_info = extensions
+        .get::<ConnectInfo<SocketAddr>>()
+        .map(|info| &info.0);
+    connect_info
+        .or_else(|| extensions.get())
+        .map(SocketAddr::ip)
 }
 
 impl RateLimitLayer {
@@ -48,7 +52,11 @@ impl RateLimitLayer {
     /// # Ok::<(), tollgate_gateway::RulesError>(())
     /// ```
     pub fn new(rules: Rules, limiter: Limiter) -> RateLimitLayer {
-        RateLimitLayer { gate: Gate::new(rules, limiter).into(), peer: usual_peer, deny_status: None }
+        RateLimitLayer {
+            gate: Gate::new(rules, limiter).into(),
+            peer: usual_peer,
+            deny_status: None,
+        }
     }
 
     /// Says where to find a request's peer address, if it is neither in axum's `ConnectInfo<SocketAddr>`
@@ -74,12 +82,16 @@ impl RateLimitLayer {
     ) -> Result<Response<Either<R, Full<Bytes>>>, E> {
         let (head, body) = request.into_parts();
         // A nested axum router sees only the rest of the path.
-        let uri =
-            head.extensions.get::<axum::extract::OriginalUri>().map_or(&head.uri, |original| &original.0);
+        let uri = head
+            .extensions
+            .get::<axum::extract::OriginalUri>()
+            .map_or(&head.uri, |original| &original.0);
         let facts = Facts {
             method: head.method.as_str().as_bytes(),
             authority: uri.host().map(str::as_bytes),
-            target: uri.path_and_query().map_or(&[], |target| target.as_str().as_bytes()),
+            target: uri
+                .path_and_query()
+                .map_or(&[], |target| target.as_str().as_bytes()),
             headers: &head.headers,
             peer: (self.peer)(&head.extensions),
             caller: head.extensions.get(),
@@ -100,7 +112,8 @@ impl RateLimitLayer {
         let standing = pass.standing();
         let (mut head, body) = next(Request::from_parts(head, body)).await?.into_parts();
         // Before the response goes, so that the caller's next request meets the corrected count.
-        pass.settle(&self.gate.limiter, head.status, &head.headers).await;
+        pass.settle(&self.gate.limiter, head.status, &head.headers)
+            .await;
         standing.inspect(|standing| standing.write(&mut head.headers));
         Ok(Response::from_parts(head, Either::Left(body)))
     }
@@ -108,7 +121,9 @@ impl RateLimitLayer {
 
 impl fmt::Debug for RateLimitLayer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RateLimitLayer").field("rules", &self.gate.rules).finish_non_exhaustive()
+        f.debug_struct("RateLimitLayer")
+            .field("rules", &self.gate.rules)
+            .finish_non_exhaustive()
     }
 }
 
@@ -116,7 +131,10 @@ impl<S> Layer<S> for RateLimitLayer {
     type Service = RateLimit<S>;
 
     fn layer(&self, inner: S) -> RateLimit<S> {
-        RateLimit { layer: self.clone(), inner }
+        RateLimit {
+            layer: self.clone(),
+            inner,
+        }
     }
 }
 
@@ -152,7 +170,9 @@ where
         let clone = self.clone();
         let RateLimit { layer, mut inner } = std::mem::replace(self, clone);
         Box::pin(async move {
-            let response = layer.run(request, move |request| inner.call(request)).await?;
+            let response = layer
+                .run(request, move |request| inner.call(request))
+                .await?;
             Ok(response.map(|either| ResponseBody { either }))
         })
     }

@@ -21,7 +21,9 @@ pub(crate) struct Charge {
 pub(crate) fn request_for(step: &Step) -> Request {
     let request = Request::from(step.request());
     match step.parts[0].rule.sync {
-        Some(interval) => request.synced(interval).expect("checked when the rules were compiled"),
+        Some(interval) => request
+            .synced(interval)
+            .expect("checked when the rules were compiled"),
         None => request,
     }
 }
@@ -48,21 +50,32 @@ pub(crate) struct Pass {
 
 impl Pass {
     pub(crate) fn enforced(&self) -> impl Iterator<Item = &Charge> {
-        self.charges.iter().filter(|charge| !charge.step.parts[0].rule.shadow)
+        self.charges
+            .iter()
+            .filter(|charge| !charge.step.parts[0].rule.shadow)
     }
 
     /// The most constraining rule's standing.
     pub(crate) fn standing(&self) -> Option<Standing> {
-        let tightest = self
-            .enforced()
-            .min_by_key(|charge| (charge.decision.remaining, Reverse(charge.decision.reset_after)))?;
-        Some(Standing::new(&tightest.step, tightest.decision, self.ietf_headers))
+        let tightest = self.enforced().min_by_key(|charge| {
+            (
+                charge.decision.remaining,
+                Reverse(charge.decision.reset_after),
+            )
+        })?;
+        Some(Standing::new(
+            &tightest.step,
+            tightest.decision,
+            self.ietf_headers,
+        ))
     }
 
     /// Gives everything back, because the request is not going ahead after all.
     pub(crate) async fn cancel(self, limiter: &Limiter) {
         for charge in &self.charges {
-            charge.correct(limiter, Operation::Refund, &charge.step).await;
+            charge
+                .correct(limiter, Operation::Refund, &charge.step)
+                .await;
         }
     }
 
@@ -77,21 +90,50 @@ impl Pass {
                     Ordering::Greater => Operation::Charge,
                 };
                 // The other rules come along at cost 0, as a synced request is known by all its limits.
-                let change =
-                    |other: &Part| if std::ptr::eq(other, part) { cost.abs_diff(part.cost) } else { 0 };
+                let change = |other: &Part| {
+                    if std::ptr::eq(other, part) {
+                        cost.abs_diff(part.cost)
+                    } else {
+                        0
+                    }
+                };
                 let parts = charge
                     .step
                     .parts
                     .iter()
-                    .map(|other| Part { cost: change(other), ..other.clone() })
+                    .map(|other| Part {
+                        cost: change(other),
+                        ..other.clone()
+                    })
                     .collect();
-                charge.correct(limiter, operation, &Step { key: charge.step.key.clone(), parts }).await;
+                charge
+                    .correct(
+                        limiter,
+                        operation,
+                        &Step {
+                            key: charge.step.key.clone(),
+                            parts,
+                        },
+                    )
+                    .await;
             }
         }
     }
 }
 
 fn true_cost(part: &Part, status: StatusCode, headers: &HeaderMap) -> u64 {
-    let stated = || headers.get(part.rule.cost_header.as_ref()?)?.to_str().ok()?.trim().parse::<u64>().ok();
-    if part.rule.refunds(status.as_u16()) { 0 } else { stated().unwrap_or(part.cost).min(MAX_AMOUNT) }
+    let stated = || {
+        headers
+            .get(part.rule.cost_header.as_ref()?)?
+            .to_str()
+            .ok()?
+            .trim()
+            .parse::<u64>()
+            .ok()
+    };
+    if part.rule.refunds(status.as_u16()) {
+        0
+    } else {
+        stated().unwrap_or(part.cost).min(MAX_AMOUNT)
+    }
 }

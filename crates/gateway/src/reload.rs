@@ -37,11 +37,19 @@ pub enum LoadError {
 /// Reads and compiles a rules file, for a front end that does or does not see responses.
 #[cfg_attr(not(feature = "server"), expect(unreachable_pub))]
 pub fn load(path: &Path, sees_responses: bool) -> Result<RuleSet, LoadError> {
-    let text = File::open(path).and_then(|file| io::read_to_string(file.take(MAX_FILE_BYTES as u64 + 4)));
+    let text =
+        File::open(path).and_then(|file| io::read_to_string(file.take(MAX_FILE_BYTES as u64 + 4)));
     let text = text.map_err(|error| LoadError::Unreadable(path.into(), error))?;
-    let usable =
-        |rules: RuleSet| rules.needs_responses.clone().filter(|_| !sees_responses).map_or(Ok(rules), Err);
-    RuleSet::parse(&text).and_then(usable).map_err(|error| LoadError::Faulty(path.into(), error))
+    let usable = |rules: RuleSet| {
+        rules
+            .needs_responses
+            .clone()
+            .filter(|_| !sees_responses)
+            .map_or(Ok(rules), Err)
+    };
+    RuleSet::parse(&text)
+        .and_then(usable)
+        .map_err(|error| LoadError::Faulty(path.into(), error))
 }
 
 /// What changes when a file does, even if its length and time of modification are kept.
@@ -66,7 +74,9 @@ pub fn watch(path: &Path, sees_responses: bool) -> Result<Rules, LoadError> {
     let (stamped, file) = (path.to_owned(), path.to_owned());
     let load = move || load(&file, sees_responses);
     let watched = keep_loaded(move || stamp(&stamped), load, |rules| rules.rules().len());
-    watched.map_err(|error| LoadError::Unreadable(path.into(), error))?.map(Rules)
+    watched
+        .map_err(|error| LoadError::Unreadable(path.into(), error))?
+        .map(Rules)
 }
 
 /// Loads something, and again whenever its `stamp` changes, until it is dropped. The outer error is
@@ -93,7 +103,9 @@ pub(crate) fn keep_loaded<S: PartialEq + Send + 'static, T: Send + Sync + 'stati
                 continue;
             }
             let outcome = load();
-            let Some(in_force) = in_force.upgrade().filter(|_| stamp() == before) else { continue };
+            let Some(in_force) = in_force.upgrade().filter(|_| stamp() == before) else {
+                continue;
+            };
             loaded = before;
             match outcome {
                 Ok(next) => {
@@ -105,6 +117,8 @@ pub(crate) fn keep_loaded<S: PartialEq + Send + 'static, T: Send + Sync + 'stati
             }
         }
     };
-    std::thread::Builder::new().name("rules".into()).spawn(poll)?;
+    std::thread::Builder::new()
+        .name("rules".into())
+        .spawn(poll)?;
     Ok(Ok(cell))
 }

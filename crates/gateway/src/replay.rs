@@ -40,7 +40,10 @@ impl Replay {
     /// Counters may hold `max_memory` bytes.
     pub fn new(rules: RuleSet, max_memory: usize) -> Replay {
         let (store, clock) = (Arc::new(Store::new(max_memory)), Arc::new(Clock::manual()));
-        let gate = Gate::new(Rules::new(rules), Limiter::over_store(store.clone(), clock.clone()));
+        let gate = Gate::new(
+            Rules::new(rules),
+            Limiter::over_store(store.clone(), clock.clone()),
+        );
         let (rules, headers) = (gate.rules.current(), HeaderMap::new());
         Replay {
             report: Report::new(rules.clone()),
@@ -58,7 +61,11 @@ impl Replay {
         let (mut sorter, mut stamps, mut line) = (Sorter::default(), Stamps::default(), Vec::new());
         let mut read_all = || loop {
             line.clear();
-            if (&mut log).take(MAX_LINE_BYTES).read_until(b'\n', &mut line)? == 0 {
+            if (&mut log)
+                .take(MAX_LINE_BYTES)
+                .read_until(b'\n', &mut line)?
+                == 0
+            {
                 return Ok(());
             }
             let is_whole = line.ends_with(b"\n") || line.len() < MAX_LINE_BYTES as usize;
@@ -66,7 +73,10 @@ impl Replay {
                 log.skip_until(b'\n')?;
             }
             self.report.lines += 1;
-            let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+            let text = line
+                .strip_prefix("\u{feff}".as_bytes())
+                .unwrap_or(&line)
+                .trim_ascii();
             // Servers escape a CR, so one that is left has joined several lines.
             match Entry::parse(text)
                 .and_then(|entry| stamps.read(entry.stamp))
@@ -91,10 +101,13 @@ impl Replay {
     fn decide_all(&mut self, time: Time, lines: &[u8]) {
         let is_late = self.clock.set(time).is_err();
         let mut start = 0;
-        let lines = memchr_iter(b'\n', lines).map(|end| &lines[std::mem::replace(&mut start, end + 1)..end]);
+        let lines = memchr_iter(b'\n', lines)
+            .map(|end| &lines[std::mem::replace(&mut start, end + 1)..end]);
         for entry in lines.filter_map(Entry::parse) {
             self.report.note_request(time, is_late, &entry);
-            self.decide(&entry).now_or_never().expect("a store in the process never waits");
+            self.decide(&entry)
+                .now_or_never()
+                .expect("a store in the process never waits");
             self.until_sweep -= 1;
             if self.until_sweep == 0 {
                 self.store.sweep(self.clock.now());
@@ -115,15 +128,21 @@ impl Replay {
             caller: None,
             is_check: false,
         };
-        self.report.unforwarded +=
-            u64::from(self.rules.trusts_peer(&facts) && !self.headers.contains_key("x-forwarded-for"));
-        let Ok(plan) = self.rules.plan(&facts) else { return self.report.undecidable += 1 };
+        self.report.unforwarded += u64::from(
+            self.rules.trusts_peer(&facts) && !self.headers.contains_key("x-forwarded-for"),
+        );
+        let Ok(plan) = self.rules.plan(&facts) else {
+            return self.report.undecidable += 1;
+        };
         self.report.note_matches(&plan);
         match self.gate.decide(&self.rules, plan).await {
             Ok(pass) => {
-                pass.shadow_denials.iter().for_each(|standing| self.report.note_denial(standing, entry.peer));
+                pass.shadow_denials
+                    .iter()
+                    .for_each(|standing| self.report.note_denial(standing, entry.peer));
                 self.report.note_holds(&pass);
-                pass.settle(&self.gate.limiter, entry.status, &HeaderMap::new()).await;
+                pass.settle(&self.gate.limiter, entry.status, &HeaderMap::new())
+                    .await;
             }
             Err(Refusal::Denied(standing)) => self.report.note_denial(&standing, entry.peer),
             Err(_) => self.report.undecidable += 1,

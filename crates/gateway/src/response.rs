@@ -18,15 +18,23 @@ fn whole_seconds(duration: Duration) -> u64 {
 
 impl Standing {
     fn retry_after_s(&self) -> Option<u64> {
-        self.decision.retry_after.map(|wait| whole_seconds(wait).max(1))
+        self.decision
+            .retry_after
+            .map(|wait| whole_seconds(wait).max(1))
     }
 
     pub(crate) fn write(&self, headers: &mut HeaderMap) {
         let decision = &self.decision;
-        let remaining = if decision.allowed { decision.remaining } else { 0 };
+        let remaining = if decision.allowed {
+            decision.remaining
+        } else {
+            0
+        };
         // The store rounded up to a millisecond, and its answer took time to come. Without allowing
         // for that, a window that ends on the second would be said to end a second later.
-        let reset_at = (self.at + decision.reset_after).duration_since(UNIX_EPOCH).unwrap_or_default();
+        let reset_at = (self.at + decision.reset_after)
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default();
         let reset_s = whole_seconds(reset_at.saturating_sub(Duration::from_millis(50)));
         headers.insert("x-ratelimit-limit", decision.limit.into());
         headers.insert("x-ratelimit-remaining", remaining.into());
@@ -37,11 +45,21 @@ impl Standing {
                 .rule
                 .name
                 .chars()
-                .map(|c| if c.is_ascii() && c != '"' && c != '\\' { c } else { '_' })
+                .map(|c| {
+                    if c.is_ascii() && c != '"' && c != '\\' {
+                        c
+                    } else {
+                        '_'
+                    }
+                })
                 .collect();
             let window = self.limit.window().as_millis().filter(|ms| ms % 1000 == 0);
-            let window = window.map(|ms| format!(";w={}", ms / 1000)).unwrap_or_default();
-            let until = self.retry_after_s().unwrap_or_else(|| whole_seconds(decision.reset_after));
+            let window = window
+                .map(|ms| format!(";w={}", ms / 1000))
+                .unwrap_or_default();
+            let until = self
+                .retry_after_s()
+                .unwrap_or_else(|| whole_seconds(decision.reset_after));
             let [quota, remaining] =
                 [self.limit.count(), remaining].map(|amount| amount.min(999_999_999_999_999));
             for (header, text) in [
@@ -63,8 +81,13 @@ pub(crate) fn problem(status: StatusCode, detail: &str) -> Response<Full<Bytes>>
     let body = json!({ "type": "about:blank", "title": status.canonical_reason(), "status": status.as_u16(), "detail": detail });
     let mut response = Response::new(Full::from(format!("{body}\n")));
     *response.status_mut() = status;
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/problem+json"));
-    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response.headers_mut().insert(
+        CONTENT_TYPE,
+        HeaderValue::from_static("application/problem+json"),
+    );
+    response
+        .headers_mut()
+        .insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
     response
 }
 
@@ -80,26 +103,34 @@ impl Refusal {
         } else {
             "This request is over the limit of"
         };
-        let advice =
-            standing.retry_after_s().map_or("Waiting will not help.".into(), |s| format!("Retry in {s} s."));
+        let advice = standing
+            .retry_after_s()
+            .map_or("Waiting will not help.".into(), |s| {
+                format!("Retry in {s} s.")
+            });
         format!("{cause} the rule '{}'. {advice}", standing.rule.name)
     }
 
     pub(crate) fn into_response(self, deny_status: Option<StatusCode>) -> Response<Full<Bytes>> {
         static LOG: Throttle = Throttle::new();
         let (status, retry_after_s) = match &self {
-            Refusal::Denied(standing) => {
-                (deny_status.unwrap_or(StatusCode::TOO_MANY_REQUESTS), standing.retry_after_s())
-            }
+            Refusal::Denied(standing) => (
+                deny_status.unwrap_or(StatusCode::TOO_MANY_REQUESTS),
+                standing.retry_after_s(),
+            ),
             Refusal::Unavailable(_) => (StatusCode::SERVICE_UNAVAILABLE, Some(1)),
             Refusal::Undecidable(PlanError::LongPath) => (StatusCode::URI_TOO_LONG, None),
             Refusal::Undecidable(why @ PlanError::UnknownAddress) => {
-                LOG.error(format_args!("{why}: serve with ConnectInfo<SocketAddr>, or set peer_address"));
+                LOG.error(format_args!(
+                    "{why}: serve with ConnectInfo<SocketAddr>, or set peer_address"
+                ));
                 (StatusCode::INTERNAL_SERVER_ERROR, None)
             }
         };
         let mut response = problem(status, &self.detail());
-        response.headers_mut().extend(retry_after_s.map(|seconds| (RETRY_AFTER, seconds.into())));
+        response
+            .headers_mut()
+            .extend(retry_after_s.map(|seconds| (RETRY_AFTER, seconds.into())));
         if let Refusal::Denied(standing) = self {
             standing.write(response.headers_mut());
         }
@@ -115,9 +146,13 @@ impl Refusal {
         };
         let mut response = self.into_response(None).map(|_| Full::default());
         *response.status_mut() = StatusCode::OK;
-        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
+        response
+            .headers_mut()
+            .insert(CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
         response.headers_mut().insert("grpc-status", code.into());
-        response.headers_mut().insert("grpc-message", HeaderValue::from_static(message));
+        response
+            .headers_mut()
+            .insert("grpc-message", HeaderValue::from_static(message));
         response
     }
 }

@@ -22,7 +22,9 @@ pub struct Rules(pub(crate) Arc<Swap<Arc<RuleSet>>>);
 impl Rules {
     /// The rules in the text of a rules file.
     pub fn parse(text: &str) -> Result<Rules, RulesError> {
-        RuleSet::parse(text).inspect(|rules| telemetry::rules_loaded(rules.rules().len())).map(Rules::new)
+        RuleSet::parse(text)
+            .inspect(|rules| telemetry::rules_loaded(rules.rules().len()))
+            .map(Rules::new)
     }
 
     /// The rules in a file, which is watched for as long as they are in use.
@@ -60,6 +62,8 @@ impl Rules {
 
 impl fmt::Debug for Rules {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.current().rules().iter().map(|rule| &rule.name)).finish()
+        f.debug_list()
+            .entries(self.current().rules().iter().map(|rule| &rule.name))
+            .finish()
     }
 }

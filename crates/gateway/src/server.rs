@@ -42,13 +42,29 @@ impl Gateway {
     }
 
     /// Serves up to `max_connections` at once until `stop`, and then lets requests under way finish.
-    pub async fn serve(self, listener: TcpListener, max_connections: u32, stop: impl Future<Output = ()>) {
+    pub async fn serve(
+        self,
+        listener: TcpListener,
+        max_connections: u32,
+        stop: impl Future<Output = ()>,
+    ) {
         let (limiter, gateway) = (self.layer.gate.limiter.clone(), Arc::new(self));
         let answer = move |request, seat: &Seat| {
             let answer = gateway.clone().answer(request, seat.clone());
             // A caller that hangs up must not escape the true cost, which comes with the response.
-            let must_finish = gateway.layer.gate.rules.0.read(|rules| rules.needs_responses.is_some());
-            async move { if must_finish { tokio::spawn(answer).await } else { Ok(answer.await) } }
+            let must_finish = gateway
+                .layer
+                .gate
+                .rules
+                .0
+                .read(|rules| rules.needs_responses.is_some());
+            async move {
+                if must_finish {
+                    tokio::spawn(answer).await
+                } else {
+                    Ok(answer.await)
+                }
+            }
         };
         listen::serve(answer, listener, max_connections, stop).await;
         limiter.flush().await;

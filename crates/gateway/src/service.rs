@@ -53,17 +53,27 @@ impl RulesService {
             .map_err(|_| unusable("the token has a control character"))?;
         credentials.set_sensitive(true);
         let client = client_for(&url).map_err(ServiceError::Unusable)?;
-        let url = url.to_string().trim_end_matches('/').trim_end_matches("/v1/rules").into();
-        Ok(RulesService { url, credentials, client })
+        let url = url
+            .to_string()
+            .trim_end_matches('/')
+            .trim_end_matches("/v1/rules")
+            .into();
+        Ok(RulesService {
+            url,
+            credentials,
+            client,
+        })
     }
 
     /// Puts a rules file in force, if the rules that are have `version`, and gives its version.
     pub async fn apply(&self, file: Vec<u8>, version: Option<u64>) -> Result<u64, ServiceError> {
         let request = Request::put(format!("{}/v1/rules", self.url));
-        let request = version
-            .into_iter()
-            .fold(request, |request, version| request.header(IF_MATCH, format!("\"{version}\"")));
-        let reply = self.read(self.send(request, file.into(), SILENCE * 4).await?).await?;
+        let request = version.into_iter().fold(request, |request, version| {
+            request.header(IF_MATCH, format!("\"{version}\""))
+        });
+        let reply = self
+            .read(self.send(request, file.into(), SILENCE * 4).await?)
+            .await?;
         serde_json::from_slice::<Value>(&reply)
             .ok()
             .and_then(|reply| reply["version"].as_u64())
@@ -80,12 +90,18 @@ impl RulesService {
         let held = [("since", since), ("rules", rules)]
             .into_iter()
             .filter_map(|(name, mark)| Some(format!("{name}={}", mark?)));
-        let request = Request::get(format!("{}/v1/feed?{}", self.url, held.collect::<Vec<_>>().join("&")));
+        let request = Request::get(format!(
+            "{}/v1/feed?{}",
+            self.url,
+            held.collect::<Vec<_>>().join("&")
+        ));
         let response = self.send(request, Bytes::new(), patience).await?;
         if response.status() == StatusCode::NO_CONTENT {
             return Ok(None);
         }
-        Update::decode(&self.read(response).await?).map(Some).ok_or_else(|| self.foreign())
+        Update::decode(&self.read(response).await?)
+            .map(Some)
+            .ok_or_else(|| self.foreign())
     }
 
     /// Calls `hear` at each change, until the stream ends.
@@ -116,8 +132,11 @@ impl RulesService {
         if status.is_success() {
             return Ok(response);
         }
-        let problem: Value = serde_json::from_slice(&self.read(response).await?).unwrap_or_default();
-        let detail = problem["detail"].as_str().map(|detail| detail.replace(char::is_control, " "));
+        let problem: Value =
+            serde_json::from_slice(&self.read(response).await?).unwrap_or_default();
+        let detail = problem["detail"]
+            .as_str()
+            .map(|detail| detail.replace(char::is_control, " "));
         Err(match detail {
             Some(detail) if status.is_client_error() => ServiceError::Refused(detail),
             detail => ServiceError::Unreachable(
@@ -139,7 +158,9 @@ impl RulesService {
     }
 
     async fn next(&self, body: &mut Incoming) -> Result<Option<Bytes>, ServiceError> {
-        let frame = self.within(SILENCE, async { body.frame().await.transpose() }).await?;
+        let frame = self
+            .within(SILENCE, async { body.frame().await.transpose() })
+            .await?;
         Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
     }
 
@@ -148,8 +169,12 @@ impl RulesService {
         time: Duration,
         call: impl Future<Output = Result<T, impl std::error::Error + 'static>>,
     ) -> Result<T, ServiceError> {
-        let silent = |_| ServiceError::Unreachable(self.url.clone(), format!("no answer in {time:?}"));
-        timeout(time, call).await.map_err(silent)?.map_err(|error| self.unreachable(&error))
+        let silent =
+            |_| ServiceError::Unreachable(self.url.clone(), format!("no answer in {time:?}"));
+        timeout(time, call)
+            .await
+            .map_err(silent)?
+            .map_err(|error| self.unreachable(&error))
     }
 
     fn unreachable(&self, error: &(dyn std::error::Error + 'static)) -> ServiceError {

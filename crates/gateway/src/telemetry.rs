@@ -22,11 +22,17 @@ const LOG_INTERVAL: Duration = Duration::from_secs(10);
 pub(crate) fn describe() {
     describe_counter!(DECISIONS, "Requests, by rule and outcome");
     describe_counter!(FALLBACKS, "Decisions left to a rule's failure policy");
-    describe_counter!(STORE_ERRORS, "Calls that the store refused, as for a wrong password");
+    describe_counter!(
+        STORE_ERRORS,
+        "Calls that the store refused, as for a wrong password"
+    );
     describe_histogram!(STORE_LATENCY, "Time that a call to the store took");
     describe_gauge!(HELD, "Requests that a leaky limit is holding");
     describe_counter!(RELOADS, "Changes to the rules, applied or refused");
-    describe_gauge!(RULES_FAULTY, "1 if the last change to the rules was refused");
+    describe_gauge!(
+        RULES_FAULTY,
+        "1 if the last change to the rules was refused"
+    );
     describe_gauge!(RULES, "Rules in force");
     counter!(STORE_ERRORS).increment(0);
     for policy in [OnFailure::Open, OnFailure::Closed, OnFailure::Local] {
@@ -46,10 +52,15 @@ pub(crate) fn fell_back(policy: OnFailure) {
 }
 
 /// Times a hit, unless it was answered without asking the store.
-pub(crate) async fn timed(hit: impl Future<Output = Result<Decision, Error>>) -> Result<Decision, Error> {
+pub(crate) async fn timed(
+    hit: impl Future<Output = Result<Decision, Error>>,
+) -> Result<Decision, Error> {
     let started = Instant::now();
     let outcome = hit.await;
-    if outcome.as_ref().map_or(true, |decision| decision.source == Source::Store) {
+    if outcome
+        .as_ref()
+        .map_or(true, |decision| decision.source == Source::Store)
+    {
         histogram!(STORE_LATENCY).record(started.elapsed());
     }
     outcome

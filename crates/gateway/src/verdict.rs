@@ -20,7 +20,10 @@ pub(crate) struct Standing {
 
 impl Standing {
     pub(crate) fn new(step: &Step, decision: Decision, ietf_headers: bool) -> Standing {
-        let (limit, part) = step.limits().nth(decision.which).expect("the client checks the index");
+        let (limit, part) = step
+            .limits()
+            .nth(decision.which)
+            .expect("the client checks the index");
         Standing {
             rule: part.rule.clone(),
             denied_key: (!decision.allowed).then(|| step.key.clone()),

@@ -11,8 +11,7 @@ use http::request::Builder;
 use tollgate_gateway::{Caller, Limiter, RateLimitLayer, Rules};
 use tower_service::Service;
 
-const RULES: &str =
-    r#"rules = [{ name = "api", paths = ["/v1/**"], limits = ["1/h log"], tiers.pro = ["5/h log"] }]"#;
+const RULES: &str = r#"rules = [{ name = "api", paths = ["/v1/**"], limits = ["1/h log"], tiers.pro = ["5/h log"] }]"#;
 
 fn app(rules: &Rules) -> Router {
     let limited = Router::new()
@@ -22,11 +21,15 @@ fn app(rules: &Rules) -> Router {
 }
 
 fn request() -> Builder {
-    Request::builder().uri("/v1/thing").extension(ConnectInfo(SocketAddr::from(([192, 0, 2, 1], 9))))
+    Request::builder()
+        .uri("/v1/thing")
+        .extension(ConnectInfo(SocketAddr::from(([192, 0, 2, 1], 9))))
 }
 
 async fn send(app: &mut Router, request: Builder) -> Response {
-    app.call(request.body(Body::empty()).unwrap()).await.unwrap()
+    app.call(request.body(Body::empty()).unwrap())
+        .await
+        .unwrap()
 }
 
 #[tokio::test]
@@ -36,16 +39,26 @@ async fn the_application_can_name_the_caller_and_replace_the_rules() {
     assert_eq!(send(&mut app, request()).await.status(), 200);
     assert_eq!(send(&mut app, request()).await.status(), 429);
     let ann = || request().extension(Caller::new("ann").with_tier("pro"));
-    assert_eq!(send(&mut app, ann()).await.headers()["x-ratelimit-remaining"], "4");
+    assert_eq!(
+        send(&mut app, ann()).await.headers()["x-ratelimit-remaining"],
+        "4"
+    );
     rules.replace(&RULES.replace("5/h", "9/h")).unwrap();
-    assert_eq!(send(&mut app, ann()).await.headers()["x-ratelimit-remaining"], "7");
+    assert_eq!(
+        send(&mut app, ann()).await.headers()["x-ratelimit-remaining"],
+        "7"
+    );
 }
 
 #[tokio::test]
 async fn a_grpc_caller_gets_resource_exhausted() {
     let mut app = app(&Rules::parse(RULES).unwrap());
     send(&mut app, request()).await;
-    let response = send(&mut app, request().header("content-type", "application/grpc+proto")).await;
+    let response = send(
+        &mut app,
+        request().header("content-type", "application/grpc+proto"),
+    )
+    .await;
     assert_eq!(response.status(), 200);
     assert_eq!(response.headers()["grpc-status"], "8");
     assert!(response.headers().contains_key("retry-after"));
@@ -54,5 +67,10 @@ async fn a_grpc_caller_gets_resource_exhausted() {
 #[tokio::test]
 async fn callers_with_no_address_are_not_lumped_together() {
     let mut app = app(&Rules::parse(RULES).unwrap());
-    assert_eq!(send(&mut app, Request::builder().uri("/v1/thing")).await.status(), 500);
+    assert_eq!(
+        send(&mut app, Request::builder().uri("/v1/thing"))
+            .await
+            .status(),
+        500
+    );
 }

@@ -33,8 +33,12 @@ pub(crate) struct Batch {
 
 impl Default for Batch {
     fn default() -> Batch {
-        let blank = Request::new(Limit::new(Algorithm::Fixed, 0, Window::MONTH).expect("a valid limit"));
-        let (requests, last) = (vec![blank; BATCH_LEN + 1], (Pattern::default(), Operation::Peek, 0));
+        let blank =
+            Request::new(Limit::new(Algorithm::Fixed, 0, Window::MONTH).expect("a valid limit"));
+        let (requests, last) = (
+            vec![blank; BATCH_LEN + 1],
+            (Pattern::default(), Operation::Peek, 0),
+        );
         Batch {
             pending: Vec::new(),
             hashes: Vec::new(),
@@ -54,7 +58,11 @@ impl Batch {
 
     /// Parses a command, which becomes the last.
     #[inline]
-    pub(crate) fn parse<'a>(&mut self, operation: Operation, args: Args<'a>) -> Result<(), GrammarError<'a>> {
+    pub(crate) fn parse<'a>(
+        &mut self,
+        operation: Operation,
+        args: Args<'a>,
+    ) -> Result<(), GrammarError<'a>> {
         let request = (self.last.2 + 1) % (BATCH_LEN + 1);
         parse_request(operation, args.from(2).iter(), &mut self.requests[request])?;
         self.last.0.learn(args);
@@ -73,7 +81,11 @@ impl Batch {
     pub(crate) fn push(&mut self, store: &Store, key: &[u8]) {
         self.hashes.push(store.key(key).hash);
         let (_, operation, request) = self.last;
-        self.pending.push(Pending { operation, key: self.keys.len()..self.keys.len() + key.len(), request });
+        self.pending.push(Pending {
+            operation,
+            key: self.keys.len()..self.keys.len() + key.len(),
+            request,
+        });
         self.keys.extend_from_slice(key);
     }
 
@@ -82,11 +94,15 @@ impl Batch {
     pub(crate) fn run(&mut self, seat: &Seat, now: Time, out: &mut Replies) {
         let store = &*seat.node.store;
         if self.hashes.len() > 1 {
-            let logs = self.requests[self.pending[0].request].limits()[0].algorithm() == Algorithm::Log;
+            let logs =
+                self.requests[self.pending[0].request].limits()[0].algorithm() == Algorithm::Log;
             store.prefetch(&self.hashes, logs);
         }
         for (pending, hash) in self.pending.iter().zip(&self.hashes) {
-            let key = Key { bytes: &self.keys[pending.key.clone()], hash: *hash };
+            let key = Key {
+                bytes: &self.keys[pending.key.clone()],
+                hash: *hash,
+            };
             let request = &self.requests[pending.request];
             match store.decide(key, pending.operation, request, now) {
                 Ok(decision) => {

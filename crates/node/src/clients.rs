@@ -57,7 +57,9 @@ impl Clients {
     }
 
     pub(crate) fn wake_all(&self) {
-        self.open.iter().for_each(|client| client.waker.get().into_iter().for_each(Waker::wake_by_ref));
+        self.open
+            .iter()
+            .for_each(|client| client.waker.get().into_iter().for_each(Waker::wake_by_ref));
     }
 }
 
@@ -82,11 +84,15 @@ impl Seat {
         });
         node.clients.open.insert(id, client.clone());
         node.clients.len.fetch_add(1, Relaxed);
-        let worker =
-            (0..node.workers.len()).min_by_key(|index| node.workers[*index].connections.load(Relaxed));
+        let worker = (0..node.workers.len())
+            .min_by_key(|index| node.workers[*index].connections.load(Relaxed));
         let worker = worker.unwrap_or(0);
         node.workers[worker].connections.fetch_add(1, Relaxed);
-        Seat { node, client, worker }
+        Seat {
+            node,
+            client,
+            worker,
+        }
     }
 
     #[inline]
@@ -97,7 +103,9 @@ impl Seat {
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        self.node.workers[self.worker].connections.fetch_sub(1, Relaxed);
+        self.node.workers[self.worker]
+            .connections
+            .fetch_sub(1, Relaxed);
         self.node.clients.open.remove(&self.client.id);
         self.node.clients.len.fetch_sub(1, Relaxed);
     }

@@ -44,7 +44,13 @@ pub struct ClusterConfig {
 impl ClusterConfig {
     /// The cluster `default`, with one replica.
     pub fn new(etcd: etcd::Settings) -> ClusterConfig {
-        ClusterConfig { etcd, name: "default".into(), advertise: None, node_name: None, replicas: 1 }
+        ClusterConfig {
+            etcd,
+            name: "default".into(),
+            advertise: None,
+            node_name: None,
+            replicas: 1,
+        }
     }
 }
 
@@ -83,7 +89,11 @@ pub(crate) struct ClusterThread {
 
 pub(crate) type Arrivals = UnboundedReceiver<(Boot, Box<dyn Stream>)>;
 
-async fn enter(node: Arc<Shared>, config: ClusterConfig, arrivals: Arrivals) -> Result<Rc<Driver>, Error> {
+async fn enter(
+    node: Arc<Shared>,
+    config: ClusterConfig,
+    arrivals: Arrivals,
+) -> Result<Rc<Driver>, Error> {
     let driver = Driver::new(node, config)?;
     spawn_local(inbound::accept(driver.clone(), arrivals));
     spawn_local(upkeep::flush(driver.clone()));
@@ -98,8 +108,10 @@ impl ClusterThread {
         config: ClusterConfig,
         arrivals: Arrivals,
     ) -> Result<ClusterThread, Error> {
-        let runtime =
-            tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::Thread)?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .map_err(Error::Thread)?;
         let ((leave, leaving), (end, ending), (report, reports)) =
             (oneshot::channel(), oneshot::channel(), mpsc::channel());
         let run = async move || {
@@ -125,12 +137,19 @@ impl ClusterThread {
             end: Some(end),
             thread: Some(thread.map_err(Error::Thread)?),
         };
-        cluster.left.recv().expect("the cluster's thread does not panic").map(|()| cluster)
+        cluster
+            .left
+            .recv()
+            .expect("the cluster's thread does not panic")
+            .map(|()| cluster)
     }
 
     /// Hands the node's slots over if it can, and returns when clients have had time to move.
     pub(crate) fn leave(&mut self) {
-        self.leave.take().into_iter().for_each(|leave| _ = leave.send(()));
+        self.leave
+            .take()
+            .into_iter()
+            .for_each(|leave| _ = leave.send(()));
         let _ = self.left.recv();
     }
 
@@ -143,6 +162,9 @@ impl ClusterThread {
 impl Drop for ClusterThread {
     fn drop(&mut self) {
         (self.leave, self.end) = (None, None);
-        self.thread.take().into_iter().for_each(|thread| _ = thread.join());
+        self.thread
+            .take()
+            .into_iter()
+            .for_each(|thread| _ = thread.join());
     }
 }

@@ -64,7 +64,10 @@ impl Call<'_> {
             },
             Err(_) if is(&args[0], "POST") || is(&args[0], "Host:") => return self.drop_browser(),
             Err(refusal) => {
-                self.settings.transaction.iter_mut().for_each(Transaction::fail);
+                self.settings
+                    .transaction
+                    .iter_mut()
+                    .for_each(Transaction::fail);
                 Err(refusal)
             }
         };
@@ -129,17 +132,26 @@ impl Call<'_> {
 #[inline]
 fn resolve(args: Args) -> Result<&'static Command, Refusal> {
     let name = &args[0];
-    let mut command =
-        Command::find(table::COMMANDS, name).ok_or_else(|| format!("unknown command {}", Quoted(name)))?;
+    let mut command = Command::find(table::COMMANDS, name)
+        .ok_or_else(|| format!("unknown command {}", Quoted(name)))?;
     if let (subcommands @ [_, ..], Some(name)) = (command.subcommands, args.get(1)) {
         let unknown = || format!("unknown subcommand {} of '{}'", Quoted(name), command.name);
         command = Command::find(subcommands, name).ok_or_else(unknown)?;
     }
-    if command.accepts(args.len()) { Ok(command) } else { Err(wrong_arity(command)) }
+    if command.accepts(args.len()) {
+        Ok(command)
+    } else {
+        Err(wrong_arity(command))
+    }
 }
 
 fn wrong_arity(command: &Command) -> Refusal {
-    format!("wrong number of arguments for '{}' command: {}", command.name, command.usage()).into()
+    format!(
+        "wrong number of arguments for '{}' command: {}",
+        command.name,
+        command.usage()
+    )
+    .into()
 }
 
 fn unexpected(word: &[u8], expected: &str) -> Refusal {

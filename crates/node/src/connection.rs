@@ -62,12 +62,19 @@ impl<'a, S: Stream + 'static> Connection<'a, S> {
             outbox,
             stall: None,
             login,
-            share: Share { total: &seat.node.buffered_bytes, bytes: 0 },
+            share: Share {
+                total: &seat.node.buffered_bytes,
+                bytes: 0,
+            },
         }
     }
 
     pub(crate) async fn serve(mut self) -> io::Result<()> {
-        let _ = self.seat.client.waker.set(poll_fn(|cx| Poll::Ready(cx.waker().clone())).await);
+        let _ = self
+            .seat
+            .client
+            .waker
+            .set(poll_fn(|cx| Poll::Ready(cx.waker().clone())).await);
         loop {
             match poll_fn(|cx| self.poll_turns(cx)).await? {
                 Next::Wait(reply) => self.outbox.push(&reply.await),
@@ -89,7 +96,11 @@ impl<'a, S: Stream + 'static> Connection<'a, S> {
             }
             if self.session.is_authenticated() {
                 self.login = None;
-            } else if self.login.as_mut().is_some_and(|login| login.as_mut().poll(cx).is_ready()) {
+            } else if self
+                .login
+                .as_mut()
+                .is_some_and(|login| login.as_mut().poll(cx).is_ready())
+            {
                 return Poll::Ready(Err(io::ErrorKind::TimedOut.into()));
             }
             if self.is_congested() {
@@ -99,7 +110,10 @@ impl<'a, S: Stream + 'static> Connection<'a, S> {
             let mut read = 0;
             if !self.behind {
                 let mut buffer = ReadBuf::new(&mut desk.input);
-                if Pin::new(&mut self.stream).poll_read(cx, &mut buffer)?.is_pending() {
+                if Pin::new(&mut self.stream)
+                    .poll_read(cx, &mut buffer)?
+                    .is_pending()
+                {
                     return self.poll_stall(cx);
                 }
                 read = buffer.filled().len();
@@ -117,19 +131,29 @@ impl<'a, S: Stream + 'static> Connection<'a, S> {
 
     /// Runs the requests in the input and the `read` bytes on the desk, and sends their replies.
     fn turn(&mut self, cx: &mut Context, desk: &mut Desk, read: usize) -> io::Result<Next> {
-        let Desk { input, replies, batch, view, latency } = desk;
+        let Desk {
+            input,
+            replies,
+            batch,
+            view,
+            latency,
+        } = desk;
         let started = Instant::now();
         let fresh = &input[..read];
         replies.bytes.clear();
         let mut next;
         if self.input.is_empty() {
             let used;
-            (used, next) = self.session.run(self.seat, fresh, view.as_deref(), batch, replies);
+            (used, next) = self
+                .session
+                .run(self.seat, fresh, view.as_deref(), batch, replies);
             self.input.extend_from_slice(&fresh[used..]);
         } else {
             self.input.extend_from_slice(fresh);
             let used;
-            (used, next) = self.session.run(self.seat, &self.input, view.as_deref(), batch, replies);
+            (used, next) =
+                self.session
+                    .run(self.seat, &self.input, view.as_deref(), batch, replies);
             self.input.advance(used);
             if used > 0 && matches!(next, Next::Read) {
                 // A small remainder must not keep the buffer of a large request alive.
@@ -138,7 +162,9 @@ impl<'a, S: Stream + 'static> Connection<'a, S> {
         }
         self.behind = !matches!(next, Next::Read);
         if self.session.held_bytes() + self.input.len() > 2 * READ_BYTES && self.node_is_full() {
-            replies.error("ERR Protocol error: too much unfinished input on this node; try again later");
+            replies.error(
+                "ERR Protocol error: too much unfinished input on this node; try again later",
+            );
             next = Next::Close;
         }
         self.outbox.send(cx, &mut self.stream, &replies.bytes)?;
@@ -171,7 +197,8 @@ impl<'a, S: Stream + 'static> Connection<'a, S> {
 
     #[inline]
     fn count_bytes(&mut self) {
-        self.share.set(self.input.len() + self.outbox.bytes() + self.session.held_bytes());
+        self.share
+            .set(self.input.len() + self.outbox.bytes() + self.session.held_bytes());
     }
 
     /// Waits, but not for ever if there are replies that the client is not taking.
@@ -180,15 +207,24 @@ impl<'a, S: Stream + 'static> Connection<'a, S> {
         if self.outbox.is_empty() {
             return Poll::Pending;
         }
-        ready!(self.stall.get_or_insert_with(|| Box::pin(sleep(STALL))).as_mut().poll(cx));
+        ready!(
+            self.stall
+                .get_or_insert_with(|| Box::pin(sleep(STALL)))
+                .as_mut()
+                .poll(cx)
+        );
         tracing::warn!(peer = %self.seat.client.peer, "closing a connection that does not read its replies");
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 
     /// A peer sends nothing more until it has read its greeting, so the buffers must be empty.
     fn into_link(self, peer: Boot) -> io::Result<()> {
-        let cluster =
-            self.seat.node.cluster.as_ref().filter(|_| self.input.is_empty() && self.outbox.is_empty());
+        let cluster = self
+            .seat
+            .node
+            .cluster
+            .as_ref()
+            .filter(|_| self.input.is_empty() && self.outbox.is_empty());
         cluster
             .and_then(|cluster| cluster.arrivals.send((peer, Box::new(self.stream))).ok())
             .ok_or(io::ErrorKind::InvalidData.into())
@@ -205,7 +241,9 @@ impl<'a, S: Stream + 'static> Connection<'a, S> {
             }
             // The client may be unable to read until it has finished writing.
             let mut buffer = ReadBuf::new(&mut discarded);
-            if Pin::new(&mut self.stream).poll_read(cx, &mut buffer)?.is_ready()
+            if Pin::new(&mut self.stream)
+                .poll_read(cx, &mut buffer)?
+                .is_ready()
                 && !buffer.filled().is_empty()
             {
                 cx.waker().wake_by_ref();
@@ -215,7 +253,11 @@ impl<'a, S: Stream + 'static> Connection<'a, S> {
         .await?;
         let linger = async {
             self.stream.shutdown().await?;
-            while timeout(LINGER.0, self.stream.read(&mut discarded)).await.unwrap_or(Ok(0))? > 0 {}
+            while timeout(LINGER.0, self.stream.read(&mut discarded))
+                .await
+                .unwrap_or(Ok(0))?
+                > 0
+            {}
             Ok(())
         };
         timeout(LINGER.1, linger).await?
@@ -226,7 +268,8 @@ impl Share<'_> {
     #[inline]
     fn set(&mut self, bytes: usize) {
         if bytes != self.bytes {
-            self.total.fetch_add(bytes.wrapping_sub(self.bytes), Relaxed);
+            self.total
+                .fetch_add(bytes.wrapping_sub(self.bytes), Relaxed);
             self.bytes = bytes;
         }
     }

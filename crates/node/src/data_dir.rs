@@ -41,7 +41,11 @@ pub(crate) struct DataDir {
 
 impl DataDir {
     /// Takes the folder for this node alone, and loads its snapshot if it has one.
-    pub(crate) fn open(path: &Path, store: Arc<Store>, clock: Arc<Clock>) -> Result<DataDir, Error> {
+    pub(crate) fn open(
+        path: &Path,
+        store: Arc<Store>,
+        clock: Arc<Clock>,
+    ) -> Result<DataDir, Error> {
         let unusable = |error| Error::DataDir(path.into(), error);
         fs::create_dir_all(path).map_err(unusable)?;
         let lock = File::create(path.join(LOCK)).map_err(unusable)?;
@@ -56,10 +60,19 @@ impl DataDir {
                 let load = || snapshot::read_snapshot(BufReader::new(opened?), &store, &clock);
                 load().map_err(|error| Error::Load(file, error))?;
                 let stats = store.stats();
-                tracing::info!(keys = stats.keys, evicted = stats.evicted, "loaded the snapshot");
+                tracing::info!(
+                    keys = stats.keys,
+                    evicted = stats.evicted,
+                    "loaded the snapshot"
+                );
             }
         }
-        Ok(DataDir { path: path.into(), store, clock, _lock: lock })
+        Ok(DataDir {
+            path: path.into(),
+            store,
+            clock,
+            _lock: lock,
+        })
     }
 
     /// Writes a new snapshot beside the old, and only then puts it in its place.
@@ -67,17 +80,27 @@ impl DataDir {
         let partial = self.path.join(PARTIAL);
         let mut write = || {
             // Keys are often API keys or addresses.
-            let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&partial)?;
+            let file = File::options()
+                .write(true)
+                .create(true)
+                .truncate(true)
+                .mode(0o600)
+                .open(&partial)?;
             let mut synced = 0;
-            snapshot::write(BufWriter::with_capacity(1 << 16, &file), &self.store, &self.clock, || {
-                rest();
-                let written = (&file).stream_position()?;
-                if written - synced < SYNC_BYTES {
-                    return Ok(());
-                }
-                synced = written;
-                file.sync_data()
-            })?;
+            snapshot::write(
+                BufWriter::with_capacity(1 << 16, &file),
+                &self.store,
+                &self.clock,
+                || {
+                    rest();
+                    let written = (&file).stream_position()?;
+                    if written - synced < SYNC_BYTES {
+                        return Ok(());
+                    }
+                    synced = written;
+                    file.sync_data()
+                },
+            )?;
             file.sync_all()?;
             fs::rename(&partial, self.path.join(SNAPSHOT))?;
             File::open(&self.path)?.sync_all()
@@ -107,18 +130,32 @@ pub(crate) struct SaverThread {
 impl Saver {
     pub(crate) fn start(dir: DataDir) -> io::Result<(Saver, SaverThread)> {
         let (orders, inbox) = mpsc::channel();
-        let saver = Saver { orders: orders.clone(), saves: Arc::default() };
+        let saver = Saver {
+            orders: orders.clone(),
+            saves: Arc::default(),
+        };
         let saves = saver.saves.clone();
-        let thread =
-            std::thread::Builder::new().name("saver".into()).spawn(move || run(&dir, &inbox, &saves))?;
-        Ok((saver, SaverThread { orders, thread: Some(thread) }))
+        let thread = std::thread::Builder::new()
+            .name("saver".into())
+            .spawn(move || run(&dir, &inbox, &saves))?;
+        Ok((
+            saver,
+            SaverThread {
+                orders,
+                thread: Some(thread),
+            },
+        ))
     }
 
     /// Resolves when a snapshot that started after this call is on disk.
     pub(crate) fn save(&self) -> impl Future<Output = Result<(), String>> + use<> {
         let (done, outcome) = oneshot::channel();
         let _ = self.orders.send(Order::Save(done));
-        async { outcome.await.unwrap_or_else(|_| Err("the node is stopping".into())) }
+        async {
+            outcome
+                .await
+                .unwrap_or_else(|_| Err("the node is stopping".into()))
+        }
     }
 
     pub(crate) fn saves(&self) -> Saves {
@@ -133,7 +170,9 @@ impl SaverThread {
 
     fn end(&mut self, order: Order) -> Result<(), Error> {
         let _ = self.orders.send(order);
-        self.thread.take().map_or(Ok(()), |thread| thread.join().expect("the saver does not panic"))
+        self.thread.take().map_or(Ok(()), |thread| {
+            thread.join().expect("the saver does not panic")
+        })
     }
 }
 
@@ -146,13 +185,17 @@ impl Drop for SaverThread {
 fn run(dir: &DataDir, inbox: &mpsc::Receiver<Order>, saves: &Mutex<Saves>) -> Result<(), Error> {
     let mut due = Instant::now() + INTERVAL;
     loop {
-        let first = inbox.recv_timeout(due.saturating_duration_since(Instant::now())).ok();
+        let first = inbox
+            .recv_timeout(due.saturating_duration_since(Instant::now()))
+            .ok();
         // One snapshot serves all who are waiting for one.
         let orders: Vec<_> = first.into_iter().chain(inbox.try_iter()).collect();
         if orders.iter().any(|order| matches!(order, Order::Stop)) {
             return Ok(());
         }
-        let last = orders.iter().any(|order| matches!(order, Order::SaveAndStop));
+        let last = orders
+            .iter()
+            .any(|order| matches!(order, Order::SaveAndStop));
         let started = Instant::now();
         let mut rested = started;
         // Short rests let a worker that shares this core, or waits for a shard, go first.

@@ -40,7 +40,11 @@ pub fn bind(address: SocketAddr) -> io::Result<std::net::TcpListener> {
 pub(crate) async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, node: Arc<Shared>) {
     let mut quiet_until = Instant::now();
     loop {
-        match listener.accept().await.and_then(|(stream, peer)| Ok((stream.into_std()?, peer))) {
+        match listener
+            .accept()
+            .await
+            .and_then(|(stream, peer)| Ok((stream.into_std()?, peer)))
+        {
             Ok((stream, peer)) => admit(stream, peer, tls.clone(), &node),
             Err(error) => {
                 if Instant::now() >= quiet_until {
@@ -61,13 +65,20 @@ fn refusal(peer: IpAddr, config: &Config, clients: usize) -> Option<&'static str
     (clients >= config.max_clients).then_some("-ERR max number of clients reached\r\n")
 }
 
-fn admit(mut stream: std::net::TcpStream, peer: SocketAddr, tls: Option<TlsAcceptor>, node: &Arc<Shared>) {
+fn admit(
+    mut stream: std::net::TcpStream,
+    peer: SocketAddr,
+    tls: Option<TlsAcceptor>,
+    node: &Arc<Shared>,
+) {
     if let Some(refusal) = refusal(peer.ip(), &node.config, node.clients.len()) {
         node.clients.rejected.fetch_add(1, Relaxed);
         let _ = stream.write(refusal.as_bytes());
         return;
     }
-    let Ok(local) = stream.local_addr() else { return };
+    let Ok(local) = stream.local_addr() else {
+        return;
+    };
     let seat = Seat::take(node.clone(), peer, local);
     node.workers[seat.worker].runtime.spawn(async move {
         if let Err(error) = serve(stream, tls, &seat).await {
@@ -76,9 +87,15 @@ fn admit(mut stream: std::net::TcpStream, peer: SocketAddr, tls: Option<TlsAccep
     });
 }
 
-async fn serve(stream: std::net::TcpStream, tls: Option<TlsAcceptor>, seat: &Seat) -> io::Result<()> {
+async fn serve(
+    stream: std::net::TcpStream,
+    tls: Option<TlsAcceptor>,
+    seat: &Seat,
+) -> io::Result<()> {
     let stream = TcpStream::from_std(stream)?;
-    let Some(tls) = tls else { return Connection::new(stream, seat).serve().await };
+    let Some(tls) = tls else {
+        return Connection::new(stream, seat).serve().await;
+    };
     // Boxed, so that plain connections do not carry TLS's kilobytes of state.
     Box::pin(async {
         let stream = tokio::time::timeout(HANDSHAKE, tls.accept(stream)).await??;
@@ -99,8 +116,26 @@ mod tests {
         }
         for peer in ["192.0.2.1", "::ffff:192.0.2.1", "2001:db8::1"] {
             assert_eq!(verdict(peer, &Config::default()), Some(PROTECTED));
-            assert_eq!(verdict(peer, &Config { protected_mode: false, ..Config::default() }), None);
-            assert_eq!(verdict(peer, &Config { password: Some("x".into()), ..Config::default() }), None);
+            assert_eq!(
+                verdict(
+                    peer,
+                    &Config {
+                        protected_mode: false,
+                        ..Config::default()
+                    }
+                ),
+                None
+            );
+            assert_eq!(
+                verdict(
+                    peer,
+                    &Config {
+                        password: Some("x".into()),
+                        ..Config::default()
+                    }
+                ),
+                None
+            );
         }
     }
 }

@@ -73,7 +73,8 @@ pub struct Node {
 impl Node {
     /// Starts a node, and returns when it is serving.
     pub fn start(mut config: Config) -> Result<Node, Error> {
-        let socket = listener::bind(config.address).map_err(|error| Error::Listen(config.address, error))?;
+        let socket =
+            listener::bind(config.address).map_err(|error| Error::Listen(config.address, error))?;
         let listen_error = |error| Error::Listen(config.address, error);
         let address = socket.local_addr().map_err(listen_error)?;
         let joining = config.cluster.take();
@@ -88,11 +89,22 @@ impl Node {
             Some(_) => Store::tracking(config.max_memory, SLOTS, slot_of),
             None => Store::new(config.max_memory),
         });
-        let clock = Arc::new(if config.manual_clock { Clock::manual() } else { Clock::system() });
+        let clock = Arc::new(if config.manual_clock {
+            Clock::manual()
+        } else {
+            Clock::system()
+        });
         let tls = config.tls.as_ref().map(TlsFiles::acceptor).transpose()?;
-        let data_dir = config.data_dir.as_ref().map(|path| DataDir::open(path, store.clone(), clock.clone()));
-        let (saver, saver_thread) =
-            data_dir.transpose()?.map(Saver::start).transpose().map_err(Error::Thread)?.unzip();
+        let data_dir = config
+            .data_dir
+            .as_ref()
+            .map(|path| DataDir::open(path, store.clone(), clock.clone()));
+        let (saver, saver_thread) = data_dir
+            .transpose()?
+            .map(Saver::start)
+            .transpose()
+            .map_err(Error::Thread)?
+            .unzip();
         let sweeper = Sweeper::start(store.clone(), clock.clone()).map_err(Error::Thread)?;
         let workers = (0..config.threads.get())
             .map(|number| Worker::start(number, cluster.is_some()))
@@ -121,9 +133,17 @@ impl Node {
         });
         let acceptor = runtime.spawn(listener::accept(socket, tls, shared.clone()));
         runtime.spawn(telemetry::report_evictions(shared.clone()));
-        let cluster =
-            joining.map(|joining| ClusterThread::start(shared.clone(), joining, arrived)).transpose()?;
-        Ok(Node { shared, acceptor, cluster, threads, saver: saver_thread, _sweeper: sweeper })
+        let cluster = joining
+            .map(|joining| ClusterThread::start(shared.clone(), joining, arrived))
+            .transpose()?;
+        Ok(Node {
+            shared,
+            acceptor,
+            cluster,
+            threads,
+            saver: saver_thread,
+            _sweeper: sweeper,
+        })
     }
 
     /// Where the node listens.
@@ -143,7 +163,10 @@ impl Node {
         self.acceptor.abort();
         self.shared.stopping.store(true, SeqCst);
         self.shared.clients.wake_all();
-        self.shared.cluster.iter().for_each(|cluster| cluster.rerouted.send_replace(()));
+        self.shared
+            .cluster
+            .iter()
+            .for_each(|cluster| cluster.rerouted.send_replace(()));
         let deadline = Instant::now() + DRAIN;
         while self.shared.clients.len() > 0 && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(2));

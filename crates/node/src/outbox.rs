@@ -32,9 +32,14 @@ impl Outbox {
 
     pub(crate) fn push(&mut self, mut bytes: &[u8]) {
         while !bytes.is_empty() {
-            match self.chunks.back_mut().filter(|chunk| chunk.len() < chunk.capacity()) {
+            match self
+                .chunks
+                .back_mut()
+                .filter(|chunk| chunk.len() < chunk.capacity())
+            {
                 Some(chunk) => {
-                    let (now, later) = bytes.split_at(bytes.len().min(chunk.capacity() - chunk.len()));
+                    let (now, later) =
+                        bytes.split_at(bytes.len().min(chunk.capacity() - chunk.len()));
                     chunk.extend_from_slice(now);
                     bytes = later;
                 }

@@ -14,8 +14,11 @@ use crate::Error;
 
 /// Compares digests in constant time, so that timing shows neither the password nor its length.
 pub(crate) fn password_matches(password: &str, attempt: &[u8]) -> bool {
-    verify_slices_are_equal(digest(&SHA256, password.as_bytes()).as_ref(), digest(&SHA256, attempt).as_ref())
-        .is_ok()
+    verify_slices_are_equal(
+        digest(&SHA256, password.as_bytes()).as_ref(),
+        digest(&SHA256, attempt).as_ref(),
+    )
+    .is_ok()
 }
 
 /// The PEM files that a node serves TLS with.
@@ -36,25 +39,37 @@ fn unusable<E: ToString>(what: &'static str, path: &Path) -> impl Fn(E) -> Error
 impl TlsFiles {
     /// The certificate chain and its key.
     pub fn read(&self) -> Result<(Vec<CertificateDer<'static>>, PrivateKeyDer<'static>), Error> {
-        let chain =
-            CertificateDer::pem_file_iter(&self.cert).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+        let chain = CertificateDer::pem_file_iter(&self.cert)
+            .and_then(Iterator::collect::<Result<Vec<_>, _>>);
         let chain = chain.map_err(unusable("certificate", &self.cert))?;
         if chain.is_empty() {
-            return Err(unusable("certificate", &self.cert)("it holds no PEM certificate"));
+            return Err(unusable("certificate", &self.cert)(
+                "it holds no PEM certificate",
+            ));
         }
-        Ok((chain, PrivateKeyDer::from_pem_file(&self.key).map_err(unusable("private key", &self.key))?))
+        Ok((
+            chain,
+            PrivateKeyDer::from_pem_file(&self.key).map_err(unusable("private key", &self.key))?,
+        ))
     }
 
     pub(crate) fn connector(&self) -> Result<TlsConnector, Error> {
         let config = tls::peer_config(self.read()?.0.swap_remove(0), self.ca.as_deref());
-        Ok(Arc::new(config.map_err(unusable("certificate", self.ca.as_ref().unwrap_or(&self.cert)))?).into())
+        Ok(Arc::new(config.map_err(unusable(
+            "certificate",
+            self.ca.as_ref().unwrap_or(&self.cert),
+        ))?)
+        .into())
     }
 
     pub(crate) fn acceptor(&self) -> Result<TlsAcceptor, Error> {
         let (chain, key) = self.read()?;
-        let config =
-            rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-        let config = config.with_safe_default_protocol_versions().expect("the provider supports them");
+        let config = rustls::ServerConfig::builder_with_provider(
+            rustls::crypto::aws_lc_rs::default_provider().into(),
+        );
+        let config = config
+            .with_safe_default_protocol_versions()
+            .expect("the provider supports them");
         let config = config.with_no_client_auth().with_single_cert(chain, key);
         Ok(Arc::new(config.map_err(unusable("private key", &self.key))?).into())
     }

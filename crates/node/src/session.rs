@@ -41,7 +41,10 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub(crate) fn new(seat: &Seat) -> Settings {
-        Settings { authenticated: seat.node.config.password.is_none(), transaction: None }
+        Settings {
+            authenticated: seat.node.config.password.is_none(),
+            transaction: None,
+        }
     }
 }
 
@@ -53,7 +56,11 @@ pub(crate) struct Session {
 
 impl Session {
     pub(crate) fn new(seat: &Seat) -> Session {
-        Session { scanner: Scanner::default(), version: Version::default(), settings: Settings::new(seat) }
+        Session {
+            scanner: Scanner::default(),
+            version: Version::default(),
+            settings: Settings::new(seat),
+        }
     }
 
     pub(crate) fn is_authenticated(&self) -> bool {
@@ -62,11 +69,18 @@ impl Session {
 
     /// The memory that queued commands hold.
     pub(crate) fn held_bytes(&self) -> usize {
-        self.settings.transaction.as_ref().map_or(0, Transaction::bytes)
+        self.settings
+            .transaction
+            .as_ref()
+            .map_or(0, Transaction::bytes)
     }
 
     pub(crate) fn max_unread_bytes(&self) -> usize {
-        if self.settings.authenticated { MAX_UNREAD_BYTES } else { UNAUTHENTICATED_BYTES }
+        if self.settings.authenticated {
+            MAX_UNREAD_BYTES
+        } else {
+            UNAUTHENTICATED_BYTES
+        }
     }
 
     /// Runs requests from the start of `input`, and gives how many bytes they took.
@@ -80,11 +94,25 @@ impl Session {
     ) -> (usize, Next) {
         let (node, settings) = (&*seat.node, &mut self.settings);
         out.version = self.version;
-        let mut call =
-            Call { node, seat, view, settings, batch, out, now: node.clock.now(), next: Next::Read };
+        let mut call = Call {
+            node,
+            seat,
+            view,
+            settings,
+            batch,
+            out,
+            now: node.clock.now(),
+            next: Next::Read,
+        };
         let (mut used, mut commands) = (0, 0);
         while matches!(call.next, Next::Read) {
-            let (rest, Settings { authenticated, transaction }) = (&input[used..], &*call.settings);
+            let (
+                rest,
+                Settings {
+                    authenticated,
+                    transaction,
+                },
+            ) = (&input[used..], &*call.settings);
             if call.out.bytes.len() >= TURN_REPLY_BYTES {
                 call.next = Next::Resume;
             } else if *authenticated
@@ -97,10 +125,14 @@ impl Session {
                 commands += 1;
                 call.decide(key);
             } else {
-                match self
-                    .scanner
-                    .scan(rest, if *authenticated { MAX_REQUEST_BYTES } else { UNAUTHENTICATED_BYTES })
-                {
+                match self.scanner.scan(
+                    rest,
+                    if *authenticated {
+                        MAX_REQUEST_BYTES
+                    } else {
+                        UNAUTHENTICATED_BYTES
+                    },
+                ) {
                     Ok(Some((args, len))) => {
                         if !args.is_empty() {
                             call.dispatch(args, &rest[..len]);

@@ -34,7 +34,10 @@ pub(crate) struct Shared {
 impl Shared {
     /// One count, over all workers.
     pub(crate) fn total(&self, count: impl Fn(&Tally) -> &Count) -> u64 {
-        self.workers.iter().map(|worker| count(&worker.tally).get()).sum()
+        self.workers
+            .iter()
+            .map(|worker| count(&worker.tally).get())
+            .sum()
     }
 
     pub(crate) fn saves(&self) -> Saves {
@@ -42,21 +45,32 @@ impl Shared {
     }
 
     pub(crate) fn mode(&self) -> &'static str {
-        if self.cluster.is_some() { "cluster" } else { "standalone" }
+        if self.cluster.is_some() {
+            "cluster"
+        } else {
+            "standalone"
+        }
     }
 
     pub(crate) fn cluster_status(&self) -> Option<Status> {
-        self.cluster.as_ref().map(|cluster| cluster.status.lock().clone())
+        self.cluster
+            .as_ref()
+            .map(|cluster| cluster.status.lock().clone())
     }
 
     pub(crate) fn id(&self) -> String {
-        Shown::id_of(self.cluster_status().map_or(self.lone_id, |status| status.boot))
+        Shown::id_of(
+            self.cluster_status()
+                .map_or(self.lone_id, |status| status.boot),
+        )
     }
 
     /// The keys that this node serves, and those that it follows.
     pub(crate) fn key_counts(&self) -> (u64, u64) {
         let all = self.store.stats().keys;
-        let served = self.cluster_status().map_or(all, |status| status.view.served_keys(&self.store));
+        let served = self
+            .cluster_status()
+            .map_or(all, |status| status.view.served_keys(&self.store));
         (served, all.saturating_sub(served))
     }
 }

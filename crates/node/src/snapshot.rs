@@ -72,7 +72,11 @@ pub(crate) fn write(
 /// Reads `len` bytes. The buffer grows with what is there, not with what a damaged length claims.
 fn read_into(file: &mut impl Read, len: u64, buffer: &mut Vec<u8>) -> Result<(), SnapshotError> {
     buffer.clear();
-    if file.take(len).read_to_end(buffer)? as u64 == len { Ok(()) } else { Err(SnapshotError::Cut) }
+    if file.take(len).read_to_end(buffer)? as u64 == len {
+        Ok(())
+    } else {
+        Err(SnapshotError::Cut)
+    }
 }
 
 fn read_array<const N: usize>(file: &mut impl Read) -> Result<[u8; N], SnapshotError> {
@@ -82,7 +86,11 @@ fn read_array<const N: usize>(file: &mut impl Read) -> Result<[u8; N], SnapshotE
 }
 
 /// Loads a snapshot into `store`. A manual clock moves on to the time at which it was taken.
-pub fn read_snapshot(mut file: impl Read, store: &Store, clock: &Clock) -> Result<(), SnapshotError> {
+pub fn read_snapshot(
+    mut file: impl Read,
+    store: &Store,
+    clock: &Clock,
+) -> Result<(), SnapshotError> {
     if read_array(&mut file)? != *MAGIC {
         return Err(SnapshotError::Magic);
     }
@@ -103,7 +111,11 @@ pub fn read_snapshot(mut file: impl Read, store: &Store, clock: &Clock) -> Resul
             return Err(SnapshotError::Checksum);
         }
         if bytes.is_empty() {
-            return if file.read(&mut [0])? == 0 { Ok(()) } else { Err(SnapshotError::Checksum) };
+            return if file.read(&mut [0])? == 0 {
+                Ok(())
+            } else {
+                Err(SnapshotError::Checksum)
+            };
         }
         let chunk = Chunk::parse(&bytes)?;
         // The system's clock refuses, and so does a manual one that is already past.

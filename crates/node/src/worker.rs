@@ -56,9 +56,11 @@ impl Worker {
             connections: AtomicUsize::new(0),
         };
         let (stop, stopped) = oneshot::channel();
-        let thread = std::thread::Builder::new().name(format!("worker-{number}")).spawn(move || {
-            let _ = runtime.block_on(stopped);
-        })?;
+        let thread = std::thread::Builder::new()
+            .name(format!("worker-{number}"))
+            .spawn(move || {
+                let _ = runtime.block_on(stopped);
+            })?;
         Ok((worker, WorkerThread(Some((stop, thread)))))
     }
 }

@@ -23,7 +23,11 @@ pub fn request_words(operation: Operation, request: &Request, mut word: impl FnM
         }
         let mut text = [0; 24];
         let digits = digits.format(value).bytes().chain(unit.bytes());
-        let len = text.iter_mut().zip(digits).map(|(place, byte)| *place = byte).count();
+        let len = text
+            .iter_mut()
+            .zip(digits)
+            .map(|(place, byte)| *place = byte)
+            .count();
         word(&text[..len]);
     };
     for (index, limit) in request.limits().iter().enumerate() {
@@ -75,7 +79,10 @@ pub fn command_name(operation: Operation) -> &'static str {
 pub fn encode_request(operation: Operation, key: &[u8], request: &Request) -> Vec<u8> {
     let mut words = 2;
     request_words(operation, request, |_| words += 1);
-    let mut out = Replies { bytes: Vec::with_capacity(key.len() + words * 20), ..Replies::default() };
+    let mut out = Replies {
+        bytes: Vec::with_capacity(key.len() + words * 20),
+        ..Replies::default()
+    };
     out.array(words);
     out.bulk(command_name(operation));
     out.bulk(key);
@@ -99,7 +106,9 @@ pub fn decode_decision(reply: &OwnedFrame, request: &Request) -> Option<Decision
     else {
         return None;
     };
-    let which = u8::try_from(which).ok().filter(|which| usize::from(*which) <= request.limits().len())?;
+    let which = u8::try_from(which)
+        .ok()
+        .filter(|which| usize::from(*which) <= request.limits().len())?;
     Some(Decision {
         allowed: allowed == 1,
         limit: limit.try_into().ok()?,
@@ -112,6 +121,13 @@ pub fn decode_decision(reply: &OwnedFrame, request: &Request) -> Option<Decision
 
 /// The value of a field in the text of `INFO`.
 pub fn info_field<'a>(info: &'a str, name: &str) -> Option<&'a str> {
-    let value = |name| info.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
-    if name == "keys" { value("db0")?.strip_prefix("keys=")?.split(',').next() } else { value(name) }
+    let value = |name| {
+        info.lines()
+            .find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))
+    };
+    if name == "keys" {
+        value("db0")?.strip_prefix("keys=")?.split(',').next()
+    } else {
+        value(name)
+    }
 }

@@ -69,7 +69,8 @@ impl<'a, I: Iterator<Item = &'a [u8]>> Words<I> {
     #[inline]
     fn limit(&mut self) -> Parsed<'a, Limit> {
         let algorithm = self.next("algo")?;
-        let algorithm = Algorithm::from_name(algorithm).ok_or(GrammarError::Algorithm(algorithm))?;
+        let algorithm =
+            Algorithm::from_name(algorithm).ok_or(GrammarError::Algorithm(algorithm))?;
         let (count_text, window_text) = (self.next("limit")?, self.next("window")?);
         let count = parse_amount(count_text, InvalidLimit::Count)?;
         let window = match window_text.eq_ignore_ascii_case(b"month") {
@@ -114,7 +115,9 @@ pub fn parse_request<'a>(
         request.push(limit).map_err(GrammarError::Conflict)
     };
     while let Some(word) = words.0.next() {
-        let index = OPTIONS.iter().position(|option| word.eq_ignore_ascii_case(option.as_bytes()));
+        let index = OPTIONS
+            .iter()
+            .position(|option| word.eq_ignore_ascii_case(option.as_bytes()));
         let index = index.ok_or(GrammarError::Option(word))?;
         let option = OPTIONS[index];
         if option == "AND" {
@@ -129,7 +132,9 @@ pub fn parse_request<'a>(
         match option {
             "BURST" => {
                 let text = words.next("the number after BURST")?;
-                limit = limit.with_burst(parse_amount(text, InvalidLimit::Burst)?).map_err(blame(text))?;
+                limit = limit
+                    .with_burst(parse_amount(text, InvalidLimit::Burst)?)
+                    .map_err(blame(text))?;
             }
             "AS" => {
                 let text = words.next("the name after AS")?;
@@ -137,7 +142,9 @@ pub fn parse_request<'a>(
             }
             "UNITS" => {
                 let text = words.next("the number after UNITS")?;
-                limit = limit.with_units(parse_amount(text, InvalidLimit::Units)?).map_err(blame(text))?;
+                limit = limit
+                    .with_units(parse_amount(text, InvalidLimit::Units)?)
+                    .map_err(blame(text))?;
             }
             "COST" => cost = Some(words.next("the number after COST")?),
             "MAXWAIT" if matches!(operation, Operation::Hit | Operation::Peek) => {
@@ -150,10 +157,14 @@ pub fn parse_request<'a>(
     }
     finish(limit)?;
     if let Some(text) = cost {
-        request.set_cost(parse_amount(text, InvalidLimit::Cost)?).map_err(blame(text))?;
+        request
+            .set_cost(parse_amount(text, InvalidLimit::Cost)?)
+            .map_err(blame(text))?;
     }
     if let Some(text) = max_wait {
-        request.set_max_wait_ms(parse_duration(text, InvalidLimit::MaxWait)?).map_err(blame(text))?;
+        request
+            .set_max_wait_ms(parse_duration(text, InvalidLimit::MaxWait)?)
+            .map_err(blame(text))?;
     }
     if let Some(ban) = ban {
         request.set_ban(ban);

@@ -36,7 +36,8 @@ impl Pattern {
         }
         let key = bulk(input, self.before.len(), usize::MAX).ok()??;
         let rest = key.end + 2;
-        (key.len() <= MAX_KEY_BYTES && same_bytes(input[rest..].get(..self.after.len())?, &self.after))
-            .then(|| (&input[key], rest + self.after.len()))
+        (key.len() <= MAX_KEY_BYTES
+            && same_bytes(input[rest..].get(..self.after.len())?, &self.after))
+        .then(|| (&input[key], rest + self.after.len()))
     }
 }

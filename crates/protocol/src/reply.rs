@@ -20,7 +20,16 @@ pub struct Quoted<'a>(pub &'a [u8]);
 impl Display for Quoted<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let shown = &self.0[..self.0.len().min(64)];
-        write!(f, "'{}{}'", shown.escape_ascii(), if shown.len() < self.0.len() { "..." } else { "" })
+        write!(
+            f,
+            "'{}{}'",
+            shown.escape_ascii(),
+            if shown.len() < self.0.len() {
+                "..."
+            } else {
+                ""
+            }
+        )
     }
 }
 
@@ -56,7 +65,10 @@ impl Replies {
 
     /// An error, which starts with its code. Line ends in it become spaces.
     pub fn error(&mut self, message: impl Display) {
-        self.line(b'-', message.to_string().replace(['\r', '\n'], " ").as_bytes());
+        self.line(
+            b'-',
+            message.to_string().replace(['\r', '\n'], " ").as_bytes(),
+        );
     }
 
     /// An integer.
@@ -78,14 +90,20 @@ impl Replies {
             Version::Resp2 => self.bulk(text),
             Version::Resp3 => {
                 self.number(b'=', text.len() + 4);
-                self.bytes.extend_from_slice(format!("txt:{text}\r\n").as_bytes());
+                self.bytes
+                    .extend_from_slice(format!("txt:{text}\r\n").as_bytes());
             }
         }
     }
 
     /// No value.
     pub fn null(&mut self) {
-        self.bytes.extend_from_slice(if self.version == Version::Resp2 { b"$-1\r\n" } else { b"_\r\n" });
+        self.bytes
+            .extend_from_slice(if self.version == Version::Resp2 {
+                b"$-1\r\n"
+            } else {
+                b"_\r\n"
+            });
     }
 
     /// The start of an array of `len` elements.
@@ -95,7 +113,14 @@ impl Replies {
 
     /// The start of a set of `len` elements.
     pub fn set(&mut self, len: usize) {
-        self.number(if self.version == Version::Resp2 { b'*' } else { b'~' }, len);
+        self.number(
+            if self.version == Version::Resp2 {
+                b'*'
+            } else {
+                b'~'
+            },
+            len,
+        );
     }
 
     /// The start of a map of `len` pairs.
@@ -118,7 +143,8 @@ impl Replies {
         // Stores of a fixed size into room made once: six calls of `integer` cost as much as deciding.
         let start = self.bytes.len();
         self.bytes.extend_from_slice(&DECISION);
-        let room: &mut [u8; DECISION.len()] = (&mut self.bytes[start..]).try_into().expect("just added");
+        let room: &mut [u8; DECISION.len()] =
+            (&mut self.bytes[start..]).try_into().expect("just added");
         room[5] += u8::from(decision.allowed);
         let mut at = put_integer(room, 9, decision.limit);
         at = put_integer(room, at, decision.remaining);
@@ -130,7 +156,11 @@ impl Replies {
             }
         };
         at = put_integer(room, at, decision.reset_ms);
-        at = put_integer(room, at, decision.which.map_or(0, |index| u64::from(index) + 1));
+        at = put_integer(
+            room,
+            at,
+            decision.which.map_or(0, |index| u64::from(index) + 1),
+        );
         self.bytes.truncate(start + at - 1);
     }
 }
@@ -151,7 +181,8 @@ fn put_integer(room: &mut [u8; DECISION.len()], at: usize, number: u64) -> usize
     } else if number < 100_000_000 {
         let digits = eight_digits(number);
         let zeros = (digits.trailing_zeros() / 8).min(7);
-        room[at..at + 8].copy_from_slice(&((digits | 0x3030_3030_3030_3030) >> (zeros * 8)).to_le_bytes());
+        room[at..at + 8]
+            .copy_from_slice(&((digits | 0x3030_3030_3030_3030) >> (zeros * 8)).to_le_bytes());
         8 - zeros as usize
     } else {
         let mut buffer = itoa::Buffer::new();

@@ -65,7 +65,12 @@ pub fn rank_nodes(names: &[&str], depth: usize) -> Vec<u16> {
             0
         });
         let start = ranks.len();
-        for node in [owner].into_iter().chain(after).chain(before).map(|point| point.node as u16) {
+        for node in [owner]
+            .into_iter()
+            .chain(after)
+            .chain(before)
+            .map(|point| point.node as u16)
+        {
             if !ranks[start..].contains(&node) {
                 ranks.push(node);
             }
@@ -87,14 +92,18 @@ mod tests {
     use super::*;
 
     fn owners(names: &[&'static str]) -> Vec<&'static str> {
-        place_slots(names).into_iter().map(|node| names[usize::from(node)]).collect()
+        place_slots(names)
+            .into_iter()
+            .map(|node| names[usize::from(node)])
+            .collect()
     }
 
     /// Mixed releases must agree on the table, so this may never change.
     #[test]
     fn the_table_is_pinned() {
         let table = owners(&["a", "b", "c"]);
-        let shares = ["a", "b", "c"].map(|name| table.iter().filter(|owner| **owner == name).count());
+        let shares =
+            ["a", "b", "c"].map(|name| table.iter().filter(|owner| **owner == name).count());
         assert_eq!(
             (shares, SipHasher13::new().hash(table.concat().as_bytes())),
             ([5742, 5573, 5069], 1_185_657_647_649_482_981)
@@ -105,7 +114,12 @@ mod tests {
     #[test]
     fn a_join_moves_only_the_new_nodes_slots() {
         let (before, after) = (owners(&["a", "b", "c"]), owners(&["a", "b", "c", "d"]));
-        assert!(before.iter().zip(&after).all(|(before, after)| before == after || *after == "d"));
+        assert!(
+            before
+                .iter()
+                .zip(&after)
+                .all(|(before, after)| before == after || *after == "d")
+        );
     }
 
     #[test]
@@ -118,8 +132,14 @@ mod tests {
 
     #[test]
     fn the_busiest_of_32_nodes_is_near_the_mean() {
-        let table = place_slots(&(0..32).map(|n| format!("10.0.0.{n}:6390")).collect::<Vec<_>>());
-        let busiest = (0..32).map(|node| table.iter().filter(|owner| **owner == node).count()).max();
+        let table = place_slots(
+            &(0..32)
+                .map(|n| format!("10.0.0.{n}:6390"))
+                .collect::<Vec<_>>(),
+        );
+        let busiest = (0..32)
+            .map(|node| table.iter().filter(|owner| **owner == node).count())
+            .max();
         assert!(busiest < Some(512 * 5 / 4));
     }
 }

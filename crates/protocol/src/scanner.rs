@@ -72,15 +72,23 @@ impl<'a> Args<'a> {
     /// The arguments from `index` on.
     #[inline]
     pub fn from(self, index: usize) -> Args<'a> {
-        Args { bytes: self.bytes, spans: self.spans.get(index..).unwrap_or_default() }
+        Args {
+            bytes: self.bytes,
+            spans: self.spans.get(index..).unwrap_or_default(),
+        }
     }
 
     /// The frame's bytes before and after its second bulk string.
     #[inline]
     pub(crate) fn around_second(self) -> Option<(&'a [u8], &'a [u8])> {
         // An inline command's arguments start at 0, where an array has its header.
-        let [first @ Range { start: 1.., .. }, second, ..] = self.spans else { return None };
-        Some((&self.bytes[..first.end + 2], &self.bytes[second.end + 2..self.spans.last()?.end + 2]))
+        let [first @ Range { start: 1.., .. }, second, ..] = self.spans else {
+            return None;
+        };
+        Some((
+            &self.bytes[..first.end + 2],
+            &self.bytes[second.end + 2..self.spans.last()?.end + 2],
+        ))
     }
 
     /// Each argument.
@@ -140,7 +148,8 @@ pub(crate) fn bulk(input: &[u8], at: usize, max_bytes: usize) -> Scanned<Range<u
         Some(other) => return Err(ProtocolError::NotBulk(*other)),
         None => return Ok(None),
     }
-    let Some((len, start)) = length(input, at + 1, MAX_ARG_BYTES, ProtocolError::BulkLength)? else {
+    let Some((len, start)) = length(input, at + 1, MAX_ARG_BYTES, ProtocolError::BulkLength)?
+    else {
         return Ok(None);
     };
     let end = start + len;
@@ -163,10 +172,21 @@ impl Scanner {
         self.spans.clear();
         let (end, bytes) = match input.first() {
             Some(b'*') => (self.array(input, max_bytes)?, input),
-            Some(_) => (self.line(input, max_bytes.min(MAX_INLINE_BYTES))?, &self.unquoted[..]),
+            Some(_) => (
+                self.line(input, max_bytes.min(MAX_INLINE_BYTES))?,
+                &self.unquoted[..],
+            ),
             None => (None, input),
         };
-        Ok(end.map(|end| (Args { bytes, spans: &self.spans }, end)))
+        Ok(end.map(|end| {
+            (
+                Args {
+                    bytes,
+                    spans: &self.spans,
+                },
+                end,
+            )
+        }))
     }
 
     /// Whether the last scan stopped inside a request, which the next must start with.
@@ -189,8 +209,15 @@ impl Scanner {
             return Ok(None);
         }
         let negative = input.get(1) == Some(&b'-');
-        let header = length(input, 1 + usize::from(negative), MAX_ARGS, ProtocolError::ArrayLength)?;
-        let Some((count, mut at)) = header else { return Ok(None) };
+        let header = length(
+            input,
+            1 + usize::from(negative),
+            MAX_ARGS,
+            ProtocolError::ArrayLength,
+        )?;
+        let Some((count, mut at)) = header else {
+            return Ok(None);
+        };
         for left in (1..=if negative { 0 } else { count }).rev() {
             let Some(span) = bulk(input, at, max_bytes)? else {
                 (self.checked, self.unchecked_args) = (at, left);
@@ -206,7 +233,9 @@ impl Scanner {
     #[cold]
     fn resume(&mut self, input: &[u8], max_bytes: usize) -> Result<bool, ProtocolError> {
         while self.unchecked_args > 0 {
-            let Some(span) = bulk(input, self.checked, max_bytes)? else { return Ok(false) };
+            let Some(span) = bulk(input, self.checked, max_bytes)? else {
+                return Ok(false);
+            };
             (self.checked, self.unchecked_args) = (span.end + 2, self.unchecked_args - 1);
         }
         self.checked = 0;
@@ -224,7 +253,8 @@ impl Scanner {
             };
         };
         let end = std::mem::take(&mut self.checked) + offset;
-        inline::split(&input[..end], &mut self.unquoted, &mut self.spans).ok_or(ProtocolError::Quotes)?;
+        inline::split(&input[..end], &mut self.unquoted, &mut self.spans)
+            .ok_or(ProtocolError::Quotes)?;
         Ok(Some(end + 1))
     }
 }

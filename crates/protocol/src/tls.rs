@@ -7,17 +7,29 @@ use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, Server
 use rustls::client::{WantsClientCert, WebPkiServerVerifier};
 use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{ClientConfig, ConfigBuilder, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use rustls::{
+    ClientConfig, ConfigBuilder, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
+};
 use rustls_native_certs::{load_certs_from_paths, load_native_certs};
 
 /// The PEM certificates in `ca_file`, or else the system's.
 fn roots(ca_file: Option<&Path>) -> Result<RootCertStore, String> {
-    let found = if ca_file.is_some() { load_certs_from_paths(ca_file, None) } else { load_native_certs() };
+    let found = if ca_file.is_some() {
+        load_certs_from_paths(ca_file, None)
+    } else {
+        load_native_certs()
+    };
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(found.certs);
     if roots.is_empty() {
-        let place = ca_file.map_or("the system's store".into(), |path| path.display().to_string());
-        let cause = found.errors.first().map(|error| format!(": {error}")).unwrap_or_default();
+        let place = ca_file.map_or("the system's store".into(), |path| {
+            path.display().to_string()
+        });
+        let cause = found
+            .errors
+            .first()
+            .map(|error| format!(": {error}"))
+            .unwrap_or_default();
         return Err(format!("found no certificate to trust in {place}{cause}"));
     }
     Ok(roots)
@@ -30,24 +42,37 @@ pub fn trusting(
 ) -> Result<ConfigBuilder<ClientConfig, WantsClientCert>, String> {
     // Named, since an application may have compiled in a second provider.
     let builder = ClientConfig::builder_with_provider(default_provider().into());
-    let builder = builder.with_safe_default_protocol_versions().expect("the provider supports them");
-    Ok(builder.with_root_certificates(if used { roots(ca_file)? } else { RootCertStore::empty() }))
+    let builder = builder
+        .with_safe_default_protocol_versions()
+        .expect("the provider supports them");
+    Ok(builder.with_root_certificates(if used {
+        roots(ca_file)?
+    } else {
+        RootCertStore::empty()
+    }))
 }
 
 /// For a node's peers: trusts as [`trusting`] does, and also whoever has the node's own certificate and its key.
-pub fn peer_config(own: CertificateDer<'static>, ca_file: Option<&Path>) -> Result<ClientConfig, String> {
+pub fn peer_config(
+    own: CertificateDer<'static>,
+    ca_file: Option<&Path>,
+) -> Result<ClientConfig, String> {
     let mut roots = if ca_file.is_some() {
         roots(ca_file)?
     } else {
         roots(None).unwrap_or_else(|_| RootCertStore::empty())
     };
     roots.add_parsable_certificates([own.clone()]);
-    let usual = WebPkiServerVerifier::builder_with_provider(roots.into(), default_provider().into()).build();
+    let usual =
+        WebPkiServerVerifier::builder_with_provider(roots.into(), default_provider().into())
+            .build();
     let mut config = trusting(None, false)?.with_no_client_auth();
-    config.dangerous().set_certificate_verifier(Arc::new(OwnOrUsual {
-        own,
-        usual: usual.map_err(|error| error.to_string())?,
-    }));
+    config
+        .dangerous()
+        .set_certificate_verifier(Arc::new(OwnOrUsual {
+            own,
+            usual: usual.map_err(|error| error.to_string())?,
+        }));
     Ok(config)
 }
 

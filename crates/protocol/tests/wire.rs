@@ -5,13 +5,19 @@ use proptest::test_runner::RngSeed;
 use redis_protocol::resp2::types::{OwnedFrame, Resp2Frame};
 use redis_protocol::resp2::{decode::decode, encode::encode};
 use tollgate_core::{Algorithm, Decision, Limit, Operation, Request, Wait, Window};
-use tollgate_protocol::{MAX_REQUEST_BYTES, Pattern, ProtocolError, Replies, Scanner, parse_request};
+use tollgate_protocol::{
+    MAX_REQUEST_BYTES, Pattern, ProtocolError, Replies, Scanner, parse_request,
+};
 
 type Command = Vec<Vec<u8>>;
 
 fn frame(command: &[impl AsRef<[u8]>]) -> Vec<u8> {
-    let frame =
-        OwnedFrame::Array(command.iter().map(|arg| OwnedFrame::BulkString(arg.as_ref().to_vec())).collect());
+    let frame = OwnedFrame::Array(
+        command
+            .iter()
+            .map(|arg| OwnedFrame::BulkString(arg.as_ref().to_vec()))
+            .collect(),
+    );
     let mut bytes = vec![0; frame.encode_len(false)];
     encode(&mut bytes, &frame, false).unwrap();
     bytes
@@ -39,7 +45,10 @@ fn scan(stream: &[u8]) -> (Vec<Command>, Option<ProtocolError>) {
 
 fn bytes(most: usize) -> impl Strategy<Value = Vec<u8>> {
     prop::collection::vec(
-        prop_oneof![any::<u8>(), prop::sample::select(&b"\r\n\r\n*$-012 \"'\\x"[..])],
+        prop_oneof![
+            any::<u8>(),
+            prop::sample::select(&b"\r\n\r\n*$-012 \"'\\x"[..])
+        ],
         0..most,
     )
 }
@@ -111,7 +120,10 @@ fn inline_commands_follow_redis_quoting() {
     for (line, args) in [
         ("  a \t b\r\n", &["a", "b"][..]),
         ("a \"b c\" ''\n", &["a", "b c", ""]),
-        ("\"\\x41\\n\\\"\\xzz\" 'it\\'s \\n'\r\n", &["A\n\"xzz", "it's \\n"]),
+        (
+            "\"\\x41\\n\\\"\\xzz\" 'it\\'s \\n'\r\n",
+            &["A\n\"xzz", "it's \\n"],
+        ),
         ("k\"e y\"\r\n", &["ke y"]),
         ("\r\n", &[]),
         ("*0\r\n", &[]),
@@ -119,7 +131,10 @@ fn inline_commands_follow_redis_quoting() {
     ] {
         assert_eq!(
             scan(line.as_bytes()),
-            (vec![args.iter().map(|arg| arg.as_bytes().to_vec()).collect()], None)
+            (
+                vec![args.iter().map(|arg| arg.as_bytes().to_vec()).collect()],
+                None
+            )
         );
     }
 }
@@ -135,7 +150,10 @@ fn bad_and_oversized_frames_are_refused_without_waiting_for_their_bytes() {
         ("*1\r\n$-1\r\n".to_owned(), ProtocolError::BulkLength),
         ("*1\r\n*1\r\n".to_owned(), ProtocolError::NotBulk(b'*')),
         ("*1\r\n$1\r\nabc".to_owned(), ProtocolError::BulkEnd),
-        (format!("*9\r\n{}$1048576\r\n", megabyte.repeat(3)), ProtocolError::RequestSize(4 << 20)),
+        (
+            format!("*9\r\n{}$1048576\r\n", megabyte.repeat(3)),
+            ProtocolError::RequestSize(4 << 20),
+        ),
         ("x".repeat(1 << 16), ProtocolError::InlineSize(1 << 16)),
         ("a \"b\r\n".to_owned(), ProtocolError::Quotes),
         ("a 'b'c\r\n".to_owned(), ProtocolError::Quotes),
@@ -147,7 +165,10 @@ fn bad_and_oversized_frames_are_refused_without_waiting_for_their_bytes() {
 #[test]
 fn scanning_and_parsing_allocate_nothing_once_warm() {
     let line = "RL.HIT k token 10 1s BURST 20 AS a AND log 5 1m UNITS 2 COST 3 BAN 1 1m 1h";
-    let streams = [frame(&line.split(' ').collect::<Vec<_>>()), format!("{line}\r\n").into_bytes()];
+    let streams = [
+        frame(&line.split(' ').collect::<Vec<_>>()),
+        format!("{line}\r\n").into_bytes(),
+    ];
     let mut scanner = Scanner::default();
     let mut request = Request::new(Limit::new(Algorithm::Fixed, 1, Window::MONTH).unwrap());
     let mut parse = || {

@@ -16,11 +16,16 @@ pub(crate) struct Networks<T> {
 }
 
 pub(crate) fn parse_network(text: &str) -> Result<IpNet, &'static str> {
-    let network = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
-    let network: IpNet = network.map_err(|_| "expected an address or a network, such as 10.0.0.0/8")?;
+    let network = text
+        .parse()
+        .or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
+    let network: IpNet =
+        network.map_err(|_| "expected an address or a network, such as 10.0.0.0/8")?;
     Ok(match (network.addr(), network.addr().to_canonical()) {
         (IpAddr::V6(_), IpAddr::V4(mapped)) if network.prefix_len() >= 96 => {
-            Ipv4Net::new_assert(mapped, network.prefix_len() - 96).trunc().into()
+            Ipv4Net::new_assert(mapped, network.prefix_len() - 96)
+                .trunc()
+                .into()
         }
         _ => network.trunc(),
     })
@@ -30,13 +35,18 @@ impl<T> FromIterator<(IpNet, T)> for Networks<T> {
     fn from_iter<I: IntoIterator<Item = (IpNet, T)>>(entries: I) -> Networks<T> {
         let values: AHashMap<_, _> = entries.into_iter().collect();
         let lengths: std::collections::BTreeSet<_> = values.keys().map(IpNet::prefix_len).collect();
-        Networks { values, lengths: lengths.into_iter().rev().collect() }
+        Networks {
+            values,
+            lengths: lengths.into_iter().rev().collect(),
+        }
     }
 }
 
 impl<T> Networks<T> {
     pub(crate) fn get(&self, address: IpAddr) -> Option<&T> {
-        self.lengths.iter().find_map(|length| self.values.get(&IpNet::new(address, *length).ok()?.trunc()))
+        self.lengths
+            .iter()
+            .find_map(|length| self.values.get(&IpNet::new(address, *length).ok()?.trunc()))
     }
 }
 

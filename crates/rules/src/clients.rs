@@ -24,7 +24,10 @@ pub struct Profile {
 impl RuleSet {
     /// The client that an id names: an address, or what a request's `client` source gives.
     pub fn client_id(&self, id: &str) -> ClientId {
-        id.trim().parse().map_or_else(|_| ClientId::of_name(&self.as_sent(id)), ClientId::of_address)
+        id.trim().parse().map_or_else(
+            |_| ClientId::of_name(&self.as_sent(id)),
+            ClientId::of_address,
+        )
     }
 
     /// Whether an id's first word is a scheme, as in an `Authorization` header.
@@ -42,7 +45,10 @@ impl RuleSet {
     /// Checks a tier and an account.
     pub fn member(&self, tier: &str, account: Option<&str>) -> Result<Member, String> {
         let account = account.map(|name| parse_name(name.trim())).transpose()?;
-        Ok(Member { tier: self.tier(tier)?.to_string(), account })
+        Ok(Member {
+            tier: self.tier(tier)?.to_string(),
+            account,
+        })
     }
 
     /// The file's entry for a client, unless the service has one.
@@ -53,12 +59,22 @@ impl RuleSet {
     /// How a client stands, given the service's entry for it.
     pub fn profile(&self, id: &str, assigned: Option<Member>) -> Profile {
         let listed = assigned.or_else(|| self.listing(self.client_id(id)).cloned());
-        let (address, value) =
-            (id.trim().parse::<IpAddr>().ok().map(|it| it.to_canonical()), self.as_sent(id));
+        let (address, value) = (
+            id.trim().parse::<IpAddr>().ok().map(|it| it.to_canonical()),
+            self.as_sent(id),
+        );
         let is_stranger = listed.is_none() && address.is_none() && self.strangers_by_address;
-        let tier = address.and_then(|address| self.networks.get(address)).unwrap_or(&self.default_tier);
-        let member = listed.unwrap_or_else(|| Member { tier: tier.to_string(), account: None });
-        let named = self.client.iter().take_while(|source| **source != Source::Ip);
+        let tier = address
+            .and_then(|address| self.networks.get(address))
+            .unwrap_or(&self.default_tier);
+        let member = listed.unwrap_or_else(|| Member {
+            tier: tier.to_string(),
+            account: None,
+        });
+        let named = self
+            .client
+            .iter()
+            .take_while(|source| **source != Source::Ip);
         let parts_by = |source: &Source| match (source, &member.account, address) {
             (Source::Client, Some(account), _) => vec![key::account(account)],
             (Source::Client | Source::Ip, _, Some(address)) => vec![self.by_address(address)],
@@ -77,12 +93,24 @@ impl RuleSet {
         for rule in &self.rules {
             let [source] = &rule.by[..] else { continue };
             let own = rule.has_own_key().then_some(rule.name.as_str());
-            keys.extend(parts_by(source).into_iter().map(|part| key::join(own, vec![part])));
+            keys.extend(
+                parts_by(source)
+                    .into_iter()
+                    .map(|part| key::join(own, vec![part])),
+            );
         }
         keys.sort_unstable();
         keys.dedup();
         let is_unlimited = self.tier_header.is_none()
-            && self.rules.iter().all(|rule| rule.limits_for(&member.tier).is_empty());
-        Profile { member, is_stranger, is_unlimited, keys }
+            && self
+                .rules
+                .iter()
+                .all(|rule| rule.limits_for(&member.tier).is_empty());
+        Profile {
+            member,
+            is_stranger,
+            is_unlimited,
+            keys,
+        }
     }
 }

@@ -24,7 +24,9 @@ pub(crate) fn filter<T>(
 ) -> Checked<Vec<T>> {
     match list {
         None => Ok(Vec::new()),
-        Some(list) if (1..=MAX_LIST_LEN).contains(&list.get_ref().len()) => read_all(list.get_ref(), parse),
+        Some(list) if (1..=MAX_LIST_LEN).contains(&list.get_ref().len()) => {
+            read_all(list.get_ref(), parse)
+        }
         Some(list) => Err(Fault::at(
             list,
             format_args!("this list must have 1 to {MAX_LIST_LEN} entries, or be left out"),
@@ -39,16 +41,25 @@ pub(crate) fn on_failure(text: Option<&Text>, otherwise: OnFailure) -> Checked<O
 /// The name of a rule, a tier or an account.
 pub(crate) fn parse_name(text: &str) -> Result<String, &'static str> {
     let fits = (1..=MAX_NAME_BYTES).contains(&text.len()) && !text.contains(char::is_control);
-    fits.then(|| text.into()).ok_or("a name must have 1 to 64 bytes, and no control characters")
+    fits.then(|| text.into())
+        .ok_or("a name must have 1 to 64 bytes, and no control characters")
 }
 
 fn duration_ms(text: &Text, range: RangeInclusive<u64>, bounds: &str) -> Checked<u64> {
     let complaint = || format!("expected a duration {bounds}, such as 100ms, 3s or 10m");
-    read(text, |text| parse_spoken_duration_ms(text).filter(|ms| range.contains(ms)).ok_or_else(complaint))
+    read(text, |text| {
+        parse_spoken_duration_ms(text)
+            .filter(|ms| range.contains(ms))
+            .ok_or_else(complaint)
+    })
 }
 
 fn paths(list: Option<&List>) -> Checked<Vec<PathPattern>> {
-    if list.is_some() { filter(list, PathPattern::parse) } else { Ok(vec![PathPattern::EVERYTHING]) }
+    if list.is_some() {
+        filter(list, PathPattern::parse)
+    } else {
+        Ok(vec![PathPattern::EVERYTHING])
+    }
 }
 
 fn cost(cost: &Spanned<u64>) -> Checked<u64> {
@@ -70,7 +81,9 @@ fn limits(list: &List, rule: &str) -> Checked<Vec<Limit>> {
             })?,
         }
     }
-    Ok(together.map(|request| request.limits().to_vec()).unwrap_or_default())
+    Ok(together
+        .map(|request| request.limits().to_vec())
+        .unwrap_or_default())
 }
 
 fn statuses(status: &Spanned<Status>) -> Checked<RangeInclusive<u16>> {
@@ -89,7 +102,11 @@ fn statuses(status: &Spanned<Status>) -> Checked<RangeInclusive<u16>> {
 }
 
 fn ban(ban: &Spanned<file::Ban>) -> Checked<BanPolicy> {
-    let file::Ban { after, within, r#for } = ban.get_ref();
+    let file::Ban {
+        after,
+        within,
+        r#for,
+    } = ban.get_ref();
     let [within, duration] =
         [within, r#for].map(|text| duration_ms(text, 1..=MAX_DURATION_MS, "up to 400 days"));
     BanPolicy::new(*after, within?, duration?)
@@ -113,11 +130,18 @@ fn by(list: Option<&List>, paths: &[PathPattern]) -> Checked<Vec<Source>> {
 pub(crate) fn rule(written: &file::Rule, usual_policy: OnFailure) -> Checked<Rule> {
     let name = read(&written.name, parse_name)?;
     if written.limits.is_none() && written.tiers.is_empty() {
-        return Err(Fault::at(&written.name, format_args!("the rule {name:?} has no `limits`")));
+        return Err(Fault::at(
+            &written.name,
+            format_args!("the rule {name:?} has no `limits`"),
+        ));
     }
     let price = |price: &file::Cost| {
         let methods = Methods(filter(price.methods.as_ref(), Methods::parse_one)?);
-        Ok(Price { methods, paths: paths(price.paths.as_ref())?, cost: cost(&price.cost)? })
+        Ok(Price {
+            methods,
+            paths: paths(price.paths.as_ref())?,
+            cost: cost(&price.cost)?,
+        })
     };
     let tier = |(tier, list)| Ok((read(tier, parse_name)?, limits(list, &name)?));
     let (max_wait, sync) = (written.max_wait.as_ref(), written.sync.as_ref());
@@ -130,8 +154,16 @@ pub(crate) fn rule(written: &file::Rule, usual_policy: OnFailure) -> Checked<Rul
             .map(|text| duration_ms(text, 1..=MAX_SYNC_MS, "up to an hour"))
             .transpose()?
             .map(Duration::from_millis),
-        cost_header: written.cost_header.as_ref().map(|text| read(text, parse_header_name)).transpose()?,
-        refund_on_status: written.refund_on_status.iter().map(statuses).collect::<Checked<_>>()?,
+        cost_header: written
+            .cost_header
+            .as_ref()
+            .map(|text| read(text, parse_header_name))
+            .transpose()?,
+        refund_on_status: written
+            .refund_on_status
+            .iter()
+            .map(statuses)
+            .collect::<Checked<_>>()?,
         ban: written.ban.as_ref().map(ban).transpose()?,
         max_wait_ms: max_wait
             .map(|text| duration_ms(text, 0..=MAX_DURATION_MS, "up to 400 days"))
@@ -139,7 +171,12 @@ pub(crate) fn rule(written: &file::Rule, usual_policy: OnFailure) -> Checked<Rul
         methods: Methods(filter(written.methods.as_ref(), Methods::parse_one)?),
         by: by(written.by.as_ref(), &paths)?,
         paths,
-        limits: written.limits.as_ref().map(|list| limits(list, &name)).transpose()?.unwrap_or_default(),
+        limits: written
+            .limits
+            .as_ref()
+            .map(|list| limits(list, &name))
+            .transpose()?
+            .unwrap_or_default(),
         tiers: written.tiers.iter().map(tier).collect::<Checked<_>>()?,
         cost: written.cost.as_ref().map_or(Ok(1), cost)?,
         prices: written.costs.iter().map(price).collect::<Checked<_>>()?,
@@ -155,7 +192,10 @@ pub(crate) fn rule(written: &file::Rule, usual_policy: OnFailure) -> Checked<Rul
         return Err(Fault::at(text, "`max_wait` needs a leaky limit"));
     }
     if let Some(text) = sync.filter(|_| queues || rule.ban.is_some()) {
-        return Err(Fault::at(text, "a rule with `sync` cannot have a leaky limit or a ban"));
+        return Err(Fault::at(
+            text,
+            "a rule with `sync` cannot have a leaky limit or a ban",
+        ));
     }
     Ok(rule)
 }

@@ -45,20 +45,30 @@ pub(crate) type Checked<T> = Result<T, Fault>;
 /// The message alone: toml's own report quotes the line, which may hold a client's key.
 impl From<toml::de::Error> for Fault {
     fn from(error: toml::de::Error) -> Fault {
-        Fault { offset: error.span().map_or(0, |span| span.start), cause: error.message().into() }
+        Fault {
+            offset: error.span().map_or(0, |span| span.start),
+            cause: error.message().into(),
+        }
     }
 }
 
 impl Fault {
     pub(crate) fn at<T>(value: &Spanned<T>, cause: impl Display) -> Fault {
-        Fault { offset: value.span().start, cause: cause.to_string() }
+        Fault {
+            offset: value.span().start,
+            cause: cause.to_string(),
+        }
     }
 
     pub(crate) fn locate(self, text: &str) -> RulesError {
         let before = &text[..text.floor_char_boundary(self.offset)];
         let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
         let cause = self.cause.trim().replace(char::is_control, " ");
-        RulesError { line: before.matches('\n').count() + 1, column, cause }
+        RulesError {
+            line: before.matches('\n').count() + 1,
+            column,
+            cause,
+        }
     }
 }
 
@@ -68,7 +78,8 @@ pub(crate) fn read<T, E: Display>(
     parse: impl FnOnce(&str) -> Result<T, E>,
 ) -> Checked<T> {
     let shown = || text.get_ref().chars().take(80).collect::<String>();
-    parse(text.get_ref().trim()).map_err(|cause| Fault::at(text, format_args!("{:?}: {cause}", shown())))
+    parse(text.get_ref().trim())
+        .map_err(|cause| Fault::at(text, format_args!("{:?}: {cause}", shown())))
 }
 
 /// Reads each of a list's values.

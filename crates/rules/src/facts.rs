@@ -23,12 +23,18 @@ pub struct Caller {
 impl Caller {
     /// A caller whose tier is looked up in the rules.
     pub fn new(id: impl Into<String>) -> Caller {
-        Caller { id: id.into(), tier: None }
+        Caller {
+            id: id.into(),
+            tier: None,
+        }
     }
 
     /// Names the tier too.
     pub fn with_tier(self, tier: impl Into<String>) -> Caller {
-        Caller { tier: Some(tier.into()), ..self }
+        Caller {
+            tier: Some(tier.into()),
+            ..self
+        }
     }
 }
 
@@ -55,9 +61,16 @@ pub struct Facts<'a> {
 impl<'a> Facts<'a> {
     /// The path and the query, apart.
     pub(crate) fn path_and_query(&self) -> (&'a [u8], &'a [u8]) {
-        let target = self.target.split(|byte| *byte == b'#').next().unwrap_or_default();
+        let target = self
+            .target
+            .split(|byte| *byte == b'#')
+            .next()
+            .unwrap_or_default();
         let mut parts = target.splitn(2, |byte| *byte == b'?');
-        (parts.next().unwrap_or_default(), parts.next().unwrap_or_default())
+        (
+            parts.next().unwrap_or_default(),
+            parts.next().unwrap_or_default(),
+        )
     }
 
     /// The items of a header that is a list, over all its lines.
@@ -67,7 +80,10 @@ impl<'a> Facts<'a> {
         separator: u8,
     ) -> impl DoubleEndedIterator<Item = &'a [u8]> + use<'a> {
         let lines = self.headers.get_all(name).into_iter();
-        let items = lines.flat_map(move |line| line.as_bytes().split(move |byte| *byte == separator));
-        items.map(<[u8]>::trim_ascii).filter(|item| !item.is_empty())
+        let items =
+            lines.flat_map(move |line| line.as_bytes().split(move |byte| *byte == separator));
+        items
+            .map(<[u8]>::trim_ascii)
+            .filter(|item| !item.is_empty())
     }
 }

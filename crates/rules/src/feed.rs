@@ -42,16 +42,28 @@ impl Edition {
     /// From the text of a file, and the rules that it was compiled to.
     pub fn new(text: &str, rules: &RuleSet) -> Result<Edition, RulesError> {
         let text = text.trim_start_matches('\u{feff}');
-        let mut file: toml::Table = text.parse().map_err(|error| Fault::from(error).locate(text))?;
+        let mut file: toml::Table = text
+            .parse()
+            .map_err(|error| Fault::from(error).locate(text))?;
         file.remove("clients");
-        let listed = rules.listed.iter().map(|(id, member)| (id, member.clone())).collect();
-        Ok(Edition { mark: 0, text: file.to_string(), listed })
+        let listed = rules
+            .listed
+            .iter()
+            .map(|(id, member)| (id, member.clone()))
+            .collect();
+        Ok(Edition {
+            mark: 0,
+            text: file.to_string(),
+            listed,
+        })
     }
 
     /// The rules, with the file's clients.
     pub fn compile(&self) -> Result<RuleSet, RulesError> {
         let mut rules = RuleSet::parse(&self.text)?;
-        self.listed.iter().for_each(|(id, member)| _ = rules.listed.set(*id, Some(member.clone())));
+        self.listed
+            .iter()
+            .for_each(|(id, member)| _ = rules.listed.set(*id, Some(member.clone())));
         Ok(rules)
     }
 }
@@ -71,14 +83,20 @@ impl Update {
 
     /// The update that is all of `bytes`.
     pub fn decode(bytes: &[u8]) -> Option<Update> {
-        postcard::take_from_bytes(bytes).ok().and_then(|(update, rest)| rest.is_empty().then_some(update))
+        postcard::take_from_bytes(bytes)
+            .ok()
+            .and_then(|(update, rest)| rest.is_empty().then_some(update))
     }
 }
 
 impl RuleSet {
     /// These rules, with the service's clients as they are in `earlier` after an update, if that can be read.
     pub fn updated(mut self, earlier: &RuleSet, update: &Update) -> Option<RuleSet> {
-        self.assigned = if update.since.is_some() { earlier.assigned.clone() } else { Roster::default() };
+        self.assigned = if update.since.is_some() {
+            earlier.assigned.clone()
+        } else {
+            Roster::default()
+        };
         let mut rest = &update.clients.0[..];
         while !rest.is_empty() {
             let (id, member);

@@ -37,7 +37,10 @@ pub(crate) struct File {
 )]
 pub(crate) enum Client {
     Tier(String),
-    Full { tier: Option<String>, account: Option<String> },
+    Full {
+        tier: Option<String>,
+        account: Option<String>,
+    },
 }
 
 #[derive(Deserialize)]

@@ -8,19 +8,28 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use sha2::{Digest, Sha256};
 
 /// Everything that separates a key's parts, picks its slot or needs quoting in a shell is escaped.
-const ESCAPED: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b':').remove(b'/').remove(b'@');
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b':')
+    .remove(b'/')
+    .remove(b'@');
 const MAX_VALUE_BYTES: usize = 128;
 const KEPT_BYTES: usize = 32;
 
 /// 128 bits of a hash, in hex.
 pub(crate) fn digest(bytes: &[u8]) -> String {
-    Sha256::digest(bytes)[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+    Sha256::digest(bytes)[..16]
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 /// One identity, as `header.x-api-key=key-7f3a`. A long value keeps its start, and a hash of all of it.
 pub(crate) fn part((kind, name): (&str, &str), value: &[u8]) -> String {
-    let mut part = String::with_capacity(kind.len() + name.len() + value.len().min(MAX_VALUE_BYTES) + 2);
+    let mut part =
+        String::with_capacity(kind.len() + name.len() + value.len().min(MAX_VALUE_BYTES) + 2);
     part.push_str(kind);
     if !name.is_empty() {
         part.push('.');
@@ -30,7 +39,12 @@ pub(crate) fn part((kind, name): (&str, &str), value: &[u8]) -> String {
     if value.len() <= MAX_VALUE_BYTES {
         part.extend(percent_encode(value, ESCAPED));
     } else {
-        let _ = write!(part, "{}+{}", percent_encode(&value[..KEPT_BYTES], ESCAPED), digest(value));
+        let _ = write!(
+            part,
+            "{}+{}",
+            percent_encode(&value[..KEPT_BYTES], ESCAPED),
+            digest(value)
+        );
     }
     part
 }
@@ -60,8 +74,12 @@ pub(crate) fn join(own: Option<&str>, mut parts: Vec<String>) -> String {
 pub fn descriptor<'a>(domain: &str, entries: impl Iterator<Item = (&'a str, &'a str)>) -> String {
     let mut key = format!("envoy:{}", percent_encode(domain.as_bytes(), ESCAPED));
     for (name, value) in entries {
-        let _ =
-            write!(key, ",{}{}", percent_encode(name.as_bytes(), ESCAPED), part(("", ""), value.as_bytes()));
+        let _ = write!(
+            key,
+            ",{}{}",
+            percent_encode(name.as_bytes(), ESCAPED),
+            part(("", ""), value.as_bytes())
+        );
     }
     shortened(key)
 }

@@ -22,7 +22,10 @@ impl RuleSet {
     /// What one of these rules reads.
     pub fn needs(&self, rule: &Rule) -> Vec<Need> {
         let reads_client = rule.by.contains(&Source::Client) || !rule.tiers.is_empty();
-        let client = self.client.iter().take_while(|source| reads_client && **source != Source::Ip);
+        let client = self
+            .client
+            .iter()
+            .take_while(|source| reads_client && **source != Source::Ip);
         let identities = rule.by.iter().chain(client).filter_map(|source| {
             let (header, written) = match source {
                 Source::Header(name) => (name.clone(), format!("header:{name}")),
@@ -32,8 +35,15 @@ impl RuleSet {
             };
             Some(Need::Identity(header, written))
         });
-        let mut needs: Vec<_> = identities.chain(rule.has_hosts.then_some(Need::Host)).collect();
-        needs.extend(self.tier_header.clone().filter(|_| !rule.tiers.is_empty()).map(Need::Tier));
+        let mut needs: Vec<_> = identities
+            .chain(rule.has_hosts.then_some(Need::Host))
+            .collect();
+        needs.extend(
+            self.tier_header
+                .clone()
+                .filter(|_| !rule.tiers.is_empty())
+                .map(Need::Tier),
+        );
         needs.extend(rule.cost_header.clone().map(Need::Cost));
         needs.dedup();
         needs

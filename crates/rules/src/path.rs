@@ -30,7 +30,10 @@ pub(crate) fn readings(path: &[u8]) -> Result<Vec<Segments<'_>>, PlanError> {
     let has_host = matches!(path, [b'/', b'/' | b'\\', ..]);
     if !has_host && !has(b"%\\;") && !path.windows(2).any(|pair| pair == b"/.") {
         return Ok(vec![
-            path.split(|byte| *byte == b'/').filter(|segment| !segment.is_empty()).map(Cow::from).collect(),
+            path.split(|byte| *byte == b'/')
+                .filter(|segment| !segment.is_empty())
+                .map(Cow::from)
+                .collect(),
         ]);
     }
     // Only the habits that can matter to this path are tried.
@@ -47,10 +50,21 @@ pub(crate) fn readings(path: &[u8]) -> Result<Vec<Segments<'_>>, PlanError> {
         (RESOLVE_DOTS, decoded.contains(&b'.')),
         (KEEP_EMPTY, decoded.windows(2).any(|pair| pair == b"..")),
     ];
-    let relevant: u8 = habits.iter().filter(|(_, matters)| *matters).map(|(habit, _)| habit).sum();
+    let relevant: u8 = habits
+        .iter()
+        .filter(|(_, matters)| *matters)
+        .map(|(habit, _)| habit)
+        .sum();
     let mut readings = Vec::new();
     for habits in (0..=relevant).filter(|habits| habits & !relevant == 0) {
-        let reading = read(if habits & DECODE_FIRST == 0 { path } else { &decoded }, habits);
+        let reading = read(
+            if habits & DECODE_FIRST == 0 {
+                path
+            } else {
+                &decoded
+            },
+            habits,
+        );
         if !readings.contains(&reading) {
             readings.push(reading);
         }
@@ -62,9 +76,15 @@ fn read(path: &[u8], habits: u8) -> Segments<'static> {
     let has = |habit: u8| habits & habit != 0;
     let (mut segments, mut in_host) = (Segments::new(), has(DROP_HOST));
     for segment in path.split(|byte| *byte == b'/' || (*byte == b'\\' && has(BACKSLASHES))) {
-        let segment = segment.split(|byte| *byte == b';' && has(DROP_PARAMETERS)).next().unwrap_or_default();
-        let segment: Vec<u8> =
-            if has(DECODE_FIRST) { segment.into() } else { percent_decode(segment).collect() };
+        let segment = segment
+            .split(|byte| *byte == b';' && has(DROP_PARAMETERS))
+            .next()
+            .unwrap_or_default();
+        let segment: Vec<u8> = if has(DECODE_FIRST) {
+            segment.into()
+        } else {
+            percent_decode(segment).collect()
+        };
         match &segment[..] {
             _ if in_host => in_host = segment.is_empty(),
             b"" if !has(KEEP_EMPTY) => {}

@@ -40,7 +40,9 @@ pub struct Plan {
 impl Part {
     /// Whether it has a leaky limit.
     pub fn queues(&self) -> bool {
-        self.limits.iter().any(|limit| limit.algorithm() == Algorithm::Leaky)
+        self.limits
+            .iter()
+            .any(|limit| limit.algorithm() == Algorithm::Leaky)
     }
 }
 
@@ -48,21 +50,34 @@ impl Step {
     /// The command's limits and options.
     pub fn request(&self) -> Request {
         const CHECKED: &str = "checked when the rules were compiled";
-        let priced = |(limit, part): (&Limit, &Part)| limit.clone().with_units(part.cost).expect(CHECKED);
+        let priced =
+            |(limit, part): (&Limit, &Part)| limit.clone().with_units(part.cost).expect(CHECKED);
         let mut limits = self.limits().map(priced);
         let mut request = Request::new(limits.next().expect(CHECKED));
         limits.for_each(|limit| request.push(limit).expect(CHECKED));
         // Queues on one key share their hold, so the least patient rule decides.
-        let patience =
-            self.parts.iter().filter(|part| part.queues()).filter_map(|part| part.rule.max_wait_ms).min();
-        patience.into_iter().for_each(|ms| request.set_max_wait_ms(ms).expect(CHECKED));
-        self.parts[0].rule.ban.into_iter().for_each(|ban| request.set_ban(ban));
+        let patience = self
+            .parts
+            .iter()
+            .filter(|part| part.queues())
+            .filter_map(|part| part.rule.max_wait_ms)
+            .min();
+        patience
+            .into_iter()
+            .for_each(|ms| request.set_max_wait_ms(ms).expect(CHECKED));
+        self.parts[0]
+            .rule
+            .ban
+            .into_iter()
+            .for_each(|ban| request.set_ban(ban));
         request
     }
 
     /// The command's limits, each with its part.
     pub fn limits(&self) -> impl Iterator<Item = (&Limit, &Part)> {
-        self.parts.iter().flat_map(|part| part.limits.iter().map(move |limit| (limit, part)))
+        self.parts
+            .iter()
+            .flat_map(|part| part.limits.iter().map(move |limit| (limit, part)))
     }
 
     /// Bans come first, so that a banned client touches nothing else, and shadow rules last. Between
@@ -70,7 +85,11 @@ impl Step {
     /// moment takes from all who share the key, so queues and wide keys come late.
     fn turn(&self) -> impl Ord + use<> {
         let rule = &self.parts[0].rule;
-        let narrow = rule.by.iter().filter(|source| matches!(source, Source::Client | Source::Ip)).count();
+        let narrow = rule
+            .by
+            .iter()
+            .filter(|source| matches!(source, Source::Client | Source::Ip))
+            .count();
         (
             rule.shadow,
             rule.ban.is_none(),
@@ -83,14 +102,21 @@ impl Step {
 
 impl Plan {
     fn add(&mut self, key: String, rule: &Arc<Rule>, limits: &[Limit], cost: u64) {
-        let mut on_key =
-            self.steps.iter_mut().filter(|step| step.key == key).flat_map(|step| &mut step.parts);
+        let mut on_key = self
+            .steps
+            .iter_mut()
+            .filter(|step| step.key == key)
+            .flat_map(|step| &mut step.parts);
         if let Some(part) = on_key.find(|part| Arc::ptr_eq(&part.rule, rule)) {
             // Another reading of the request came to the same counters.
             part.cost = part.cost.max(cost);
             return;
         }
-        let part = Part { rule: rule.clone(), limits: limits.to_vec(), cost };
+        let part = Part {
+            rule: rule.clone(),
+            limits: limits.to_vec(),
+            cost,
+        };
         let has_room = |step: &&mut Step| {
             step.key == key
                 && step.parts[0].rule.sync == rule.sync
@@ -98,7 +124,10 @@ impl Plan {
         };
         match self.steps.iter_mut().find(has_room) {
             Some(step) => step.parts.push(part),
-            None => self.steps.push(Step { key, parts: vec![part] }),
+            None => self.steps.push(Step {
+                key,
+                parts: vec![part],
+            }),
         }
     }
 }
@@ -107,7 +136,8 @@ impl RuleSet {
     /// The commands that decide a request. One that backends could read in several ways is counted
     /// under each.
     pub fn plan(&self, facts: &Facts) -> Result<Plan, PlanError> {
-        let (mut plan, mut who, hosts) = (Plan::default(), Who::new(self, facts), self.hosts_of(facts));
+        let (mut plan, mut who, hosts) =
+            (Plan::default(), Who::new(self, facts), self.hosts_of(facts));
         let readings = path::readings(facts.path_and_query().0)?;
         loop {
             for path in &readings {
@@ -118,7 +148,11 @@ impl RuleSet {
                     }
                     let matched = (&rule.paths[pattern], &path[..]);
                     let client = LazyCell::new(|| who.client(matched));
-                    let limits = if rule.tiers.is_empty() { &rule.limits } else { rule.limits_for(client.1) };
+                    let limits = if rule.tiers.is_empty() {
+                        &rule.limits
+                    } else {
+                        rule.limits_for(client.1)
+                    };
                     let identity = |source: &Source| match source {
                         Source::Client => client.0.clone(),
                         source => who.identity(source, matched),
@@ -142,14 +176,20 @@ impl RuleSet {
         if !self.routes.depend_on_host() {
             return Vec::new();
         }
-        let forwarded: Vec<_> =
-            facts.items("x-forwarded-host", b',').filter(|_| self.trusts_peer(facts)).collect();
+        let forwarded: Vec<_> = facts
+            .items("x-forwarded-host", b',')
+            .filter(|_| self.trusts_peer(facts))
+            .collect();
         // A check's own Host names the gateway, unless the proxy passes the caller's on in its place.
-        let own = facts.items("host", b',').filter(|_| !facts.is_check || forwarded.is_empty());
+        let own = facts
+            .items("host", b',')
+            .filter(|_| !facts.is_check || forwarded.is_empty());
         let written = own.chain(facts.authority).chain(forwarded.iter().copied());
         // In `a:80@b`, nginx finds the host a, and a URL parser finds b.
-        let mut hosts: Vec<_> =
-            written.flat_map(|host| host.split(|byte| *byte == b'@')).map(plain_host).collect();
+        let mut hosts: Vec<_> = written
+            .flat_map(|host| host.split(|byte| *byte == b'@'))
+            .map(plain_host)
+            .collect();
         hosts.sort_unstable();
         hosts.dedup();
         hosts

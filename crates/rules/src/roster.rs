@@ -52,7 +52,11 @@ pub(crate) struct Roster {
 
 impl Default for Roster {
     fn default() -> Roster {
-        Roster { parts: vec![Arc::default(); 256], common: AHashSet::new(), len: 0 }
+        Roster {
+            parts: vec![Arc::default(); 256],
+            common: AHashSet::new(),
+            len: 0,
+        }
     }
 }
 
@@ -62,7 +66,9 @@ impl Roster {
     }
 
     pub(crate) fn get(&self, id: ClientId) -> Option<&Member> {
-        self.parts[usize::from(id.0[0])].get(&id).map(|member| &**member)
+        self.parts[usize::from(id.0[0])]
+            .get(&id)
+            .map(|member| &**member)
     }
 
     /// Adds, changes or removes a client, and says whether it was there.
@@ -79,13 +85,17 @@ impl Roster {
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (ClientId, &Member)> {
-        self.parts.iter().flat_map(|part| part.iter()).map(|(id, member)| (*id, &**member))
+        self.parts
+            .iter()
+            .flat_map(|part| part.iter())
+            .map(|(id, member)| (*id, &**member))
     }
 
     fn shared(&mut self, member: Member) -> Arc<Member> {
         self.common.get(&member).cloned().unwrap_or_else(|| {
             let member = Arc::new(member);
-            self.common.extend(member.account.is_none().then(|| member.clone()));
+            self.common
+                .extend(member.account.is_none().then(|| member.clone()));
             member
         })
     }

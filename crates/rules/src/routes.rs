@@ -21,12 +21,17 @@ struct Tree {
 impl Tree {
     fn find(&self, path: &[Cow<[u8]>], found: &mut Vec<Route>) {
         found.extend(&self.open_from_here);
-        let [segment, rest @ ..] = path else { return found.extend(&self.ending_here) };
+        let [segment, rest @ ..] = path else {
+            return found.extend(&self.ending_here);
+        };
         let literal = match segment.iter().any(u8::is_ascii_uppercase) {
             true => self.literals.get(&segment.to_ascii_lowercase()),
             false => self.literals.get(&**segment),
         };
-        literal.into_iter().chain(self.any.as_deref()).for_each(|tree| tree.find(rest, found));
+        literal
+            .into_iter()
+            .chain(self.any.as_deref())
+            .for_each(|tree| tree.find(rest, found));
     }
 }
 
@@ -41,12 +46,22 @@ pub(crate) struct Routes {
 impl Routes {
     pub(crate) fn add(&mut self, host: Option<&[u8]>, pattern: &PathPattern, route: Route) {
         self.longest_host = self.longest_host.max(host.map_or(0, <[u8]>::len));
-        let root = host.map_or(&mut self.every_host, |host| self.by_host.entry(host.into()).or_default());
-        let tree = pattern.segments.iter().fold(root, |tree, segment| match segment {
-            Segment::Literal(literal) => tree.literals.entry(literal.clone()).or_default(),
-            Segment::Any(_) => tree.any.get_or_insert_default(),
+        let root = host.map_or(&mut self.every_host, |host| {
+            self.by_host.entry(host.into()).or_default()
         });
-        if pattern.open { &mut tree.open_from_here } else { &mut tree.ending_here }.push(route);
+        let tree = pattern
+            .segments
+            .iter()
+            .fold(root, |tree, segment| match segment {
+                Segment::Literal(literal) => tree.literals.entry(literal.clone()).or_default(),
+                Segment::Any(_) => tree.any.get_or_insert_default(),
+            });
+        if pattern.open {
+            &mut tree.open_from_here
+        } else {
+            &mut tree.ending_here
+        }
+        .push(route);
     }
 
     pub(crate) fn depend_on_host(&self) -> bool {

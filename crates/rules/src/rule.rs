@@ -78,7 +78,9 @@ pub struct Rule {
 impl Rule {
     /// Whether a response with this status gives the request's cost back.
     pub fn refunds(&self, status: u16) -> bool {
-        self.refund_on_status.iter().any(|range| range.contains(&status))
+        self.refund_on_status
+            .iter()
+            .any(|range| range.contains(&status))
     }
 
     /// Whether it needs a front end that sees responses.
@@ -100,6 +102,9 @@ impl Rule {
         let fits = |price: &&Price| {
             price.methods.contain(method) && price.paths.iter().any(|pattern| pattern.matches(path))
         };
-        self.prices.iter().find(fits).map_or(self.cost, |price| price.cost)
+        self.prices
+            .iter()
+            .find(fits)
+            .map_or(self.cost, |price| price.cost)
     }
 }

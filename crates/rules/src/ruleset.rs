@@ -76,7 +76,9 @@ impl RuleSet {
 
     /// Whether a request's peer is a trusted proxy.
     pub fn trusts_peer(&self, facts: &Facts) -> bool {
-        facts.peer.is_some_and(|peer| self.proxies.trusts(peer, facts))
+        facts
+            .peer
+            .is_some_and(|peer| self.proxies.trusts(peer, facts))
     }
 
     fn compile(file: File, text: &str) -> Checked<RuleSet> {
@@ -85,14 +87,24 @@ impl RuleSet {
             cause: "there are no [[rules]]; to have none, write `rules = []` at the top".into(),
         };
         let written = file.rules.as_deref().ok_or_else(missing)?;
-        let (rules, routes) =
-            compile_rules(written, compile::on_failure(file.on_failure.as_ref(), OnFailure::Open)?)?;
-        let watcher = written.iter().zip(&rules).find(|(_, rule)| rule.watches_responses());
+        let (rules, routes) = compile_rules(
+            written,
+            compile::on_failure(file.on_failure.as_ref(), OnFailure::Open)?,
+        )?;
+        let watcher = written
+            .iter()
+            .zip(&rules)
+            .find(|(_, rule)| rule.watches_responses());
         let blind = "`cost_header` and `refund_on_status` need a front end that sees responses: use --upstream, or the layer";
 
-        let default_tier: Arc<str> =
-            file.default_tier.map_or(Ok("default".into()), |tier| read(&tier, parse_name))?.into();
-        let named = rules.iter().flat_map(|rule| rule.tiers.keys()).map(|tier| tier.as_str().into());
+        let default_tier: Arc<str> = file
+            .default_tier
+            .map_or(Ok("default".into()), |tier| read(&tier, parse_name))?
+            .into();
+        let named = rules
+            .iter()
+            .flat_map(|rule| rule.tiers.keys())
+            .map(|tier| tier.as_str().into());
         let tiers: AHashSet<Arc<str>> = named.chain([default_tier.clone()]).collect();
         let client_source = |text: &str| {
             Some(Source::parse(text)?)
@@ -110,14 +122,29 @@ impl RuleSet {
                 .into_iter()
                 .map(|network| (network, ()))
                 .collect(),
-            strangers_by_address: file.unknown_clients.map_or(Ok(false), |text| read(&text, strangers))?,
-            tier_header: file.tier_header.map(|text| read(&text, parse_header_name)).transpose()?,
-            ipv6_prefix: bounded(file.ipv6_prefix, 1..=128, "`ipv6_prefix` must be from 1 to 128")?
-                .unwrap_or(64),
-            instances: bounded(file.instances, 1..=u32::MAX, "`instances` must be at least 1")?.unwrap_or(1),
+            strangers_by_address: file
+                .unknown_clients
+                .map_or(Ok(false), |text| read(&text, strangers))?,
+            tier_header: file
+                .tier_header
+                .map(|text| read(&text, parse_header_name))
+                .transpose()?,
+            ipv6_prefix: bounded(
+                file.ipv6_prefix,
+                1..=128,
+                "`ipv6_prefix` must be from 1 to 128",
+            )?
+            .unwrap_or(64),
+            instances: bounded(
+                file.instances,
+                1..=u32::MAX,
+                "`instances` must be at least 1",
+            )?
+            .unwrap_or(1),
             ietf_headers: file.ietf_headers,
             networks: Arc::new(Networks::from_iter([])),
-            needs_responses: watcher.map(|(written, _)| Fault::at(&written.name, blind).locate(text)),
+            needs_responses: watcher
+                .map(|(written, _)| Fault::at(&written.name, blind).locate(text)),
             listed: Roster::default(),
             assigned: Roster::default(),
             tiers,
@@ -126,19 +153,27 @@ impl RuleSet {
             routes: routes.into(),
         };
         let network = |(network, name): (&file::Text, &file::Text)| {
-            let tier = set.tier(name.get_ref()).map_err(|cause| Fault::at(name, cause));
+            let tier = set
+                .tier(name.get_ref())
+                .map_err(|cause| Fault::at(name, cause));
             Ok((read(network, parse_network)?, tier?.clone()))
         };
         set.networks = Arc::new(file.networks.iter().map(network).collect::<Checked<_>>()?);
         for (id, client) in &file.clients {
-            set.enrol(id, client.get_ref()).map_err(|cause| Fault::at(client, cause))?;
+            set.enrol(id, client.get_ref())
+                .map_err(|cause| Fault::at(client, cause))?;
         }
         Ok(set)
     }
 
     pub(crate) fn tier(&self, name: &str) -> Result<&Arc<str>, String> {
         let shown = || name.trim().chars().take(80).collect::<String>();
-        let unknown = || format!("the tier {:?} is neither the default nor in any rule", shown());
+        let unknown = || {
+            format!(
+                "the tier {:?} is neither the default nor in any rule",
+                shown()
+            )
+        };
         self.tiers.get(name.trim()).ok_or_else(unknown)
     }
 
@@ -150,7 +185,11 @@ impl RuleSet {
         };
         let member = self.member(tier.unwrap_or(&self.default_tier), account)?;
         let was_listed = self.listed.set(self.client_id(id), Some(member));
-        if was_listed { Err("this client is listed twice".into()) } else { Ok(()) }
+        if was_listed {
+            Err("this client is listed twice".into())
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -165,19 +204,35 @@ fn bounded<T: Copy + PartialOrd>(
     }
 }
 
-fn compile_rules(written: &[file::Rule], usual_policy: OnFailure) -> Checked<(Vec<Arc<Rule>>, Routes)> {
+fn compile_rules(
+    written: &[file::Rule],
+    usual_policy: OnFailure,
+) -> Checked<(Vec<Arc<Rule>>, Routes)> {
     if let Some(excess) = written.get(MAX_RULES) {
-        return Err(Fault::at(&excess.name, format_args!("a file has at most {MAX_RULES} rules")));
+        return Err(Fault::at(
+            &excess.name,
+            format_args!("a file has at most {MAX_RULES} rules"),
+        ));
     }
     let (mut rules, mut routes, mut names) = (Vec::new(), Routes::default(), AHashSet::new());
     for (index, written) in written.iter().enumerate() {
         let rule = compile::rule(written, usual_policy)?;
         if !names.insert(rule.name.clone()) {
-            return Err(Fault::at(&written.name, format_args!("there are two rules named {:?}", rule.name)));
+            return Err(Fault::at(
+                &written.name,
+                format_args!("there are two rules named {:?}", rule.name),
+            ));
         }
         let hosts = filter(written.hosts.as_ref(), parse_host)?;
-        for host in hosts.iter().map(|host| Some(&host[..])).chain(hosts.is_empty().then_some(None)) {
-            rule.paths.iter().enumerate().for_each(|(number, path)| routes.add(host, path, (index, number)));
+        for host in hosts
+            .iter()
+            .map(|host| Some(&host[..]))
+            .chain(hosts.is_empty().then_some(None))
+        {
+            rule.paths
+                .iter()
+                .enumerate()
+                .for_each(|(number, path)| routes.add(host, path, (index, number)));
         }
         rules.push(Arc::new(rule));
     }

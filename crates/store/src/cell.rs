@@ -40,7 +40,9 @@ impl CellId {
     /// `None` for a ban or strikes.
     #[inline]
     pub(crate) fn algorithm(self) -> Option<Algorithm> {
-        Algorithm::ALL.get((self.0 >> KIND_SHIFT) as usize & 7).copied()
+        Algorithm::ALL
+            .get((self.0 >> KIND_SHIFT) as usize & 7)
+            .copied()
     }
 
     pub(crate) fn window(self) -> Window {
@@ -74,13 +76,26 @@ impl<'a> Cell<'a> {
             id: CellId::BAN,
             name: &[],
             capacity: 0.0,
-            parts: Parts { expires_at: until, first: 0, second: 0 },
+            parts: Parts {
+                expires_at: until,
+                first: 0,
+                second: 0,
+            },
         }
     }
 
     pub(crate) fn strikes(count: u64, until: Time) -> Cell<'a> {
-        let parts = Parts { expires_at: until, first: count, second: 0 };
-        Cell { id: CellId::STRIKES, name: &[], capacity: 0.0, parts }
+        let parts = Parts {
+            expires_at: until,
+            first: count,
+            second: 0,
+        };
+        Cell {
+            id: CellId::STRIKES,
+            name: &[],
+            capacity: 0.0,
+            parts,
+        }
     }
 
     /// The cell at the start of `bytes`, and its size.
@@ -94,7 +109,16 @@ impl<'a> Cell<'a> {
         };
         let name = &bytes[name_at..name_at + id.name_len()];
         let capacity = f32::from_bits(((head >> CAPACITY_SHIFT) as u32) << CAPACITY_CUT);
-        let cell = Cell { id, name, capacity, parts: Parts { expires_at, first, second } };
+        let cell = Cell {
+            id,
+            name,
+            capacity,
+            parts: Parts {
+                expires_at,
+                first,
+                second,
+            },
+        };
         (cell, name_at + name.len().next_multiple_of(4))
     }
 
@@ -106,7 +130,11 @@ impl<'a> Cell<'a> {
     /// The handle of a log's history, or 0.
     #[inline]
     pub(crate) fn history(&self) -> u64 {
-        if self.id.algorithm() == Some(Algorithm::Log) { self.parts.second } else { 0 }
+        if self.id.algorithm() == Some(Algorithm::Log) {
+            self.parts.second
+        } else {
+            0
+        }
     }
 
     #[inline]
@@ -136,12 +164,21 @@ impl<'a> Cell<'a> {
 
     /// Makes the cell at the start of `bytes` an expired one that holds no history.
     pub(crate) fn erase(bytes: &mut [u8]) {
-        Cell { parts: Parts::default(), name: &[], ..Cell::read(bytes).0 }.overwrite(bytes);
+        Cell {
+            parts: Parts::default(),
+            name: &[],
+            ..Cell::read(bytes).0
+        }
+        .overwrite(bytes);
     }
 
     #[inline(always)]
     fn write(&self, bytes: &mut [u8], wide: bool) {
-        let Parts { expires_at, first, second } = self.parts;
+        let Parts {
+            expires_at,
+            first,
+            second,
+        } = self.parts;
         let capacity = u64::from(self.capacity.to_bits() >> CAPACITY_CUT) << CAPACITY_SHIFT;
         let mut put = |at: usize, word: u64| bytes[at..at + 8].copy_from_slice(&word.to_le_bytes());
         put(0, self.id.0 | if wide { WIDE } else { 0 } | capacity);

@@ -33,20 +33,28 @@ pub struct Clock {
 impl Clock {
     /// A clock that starts at the system's time and then counts monotonic time.
     pub fn system() -> Clock {
-        let clock = Clock { base_micros: AtomicU64::new(0), started: Some(Instant::now()) };
+        let clock = Clock {
+            base_micros: AtomicU64::new(0),
+            started: Some(Instant::now()),
+        };
         clock.catch_up(SystemTime::now());
         clock
     }
 
     /// A clock that stands at 0 until it is set.
     pub fn manual() -> Clock {
-        Clock { base_micros: AtomicU64::new(0), started: None }
+        Clock {
+            base_micros: AtomicU64::new(0),
+            started: None,
+        }
     }
 
     /// The time now.
     #[inline]
     pub fn now(&self) -> Time {
-        let elapsed = self.started.map_or(0, |started| started.elapsed().as_micros() as u64);
+        let elapsed = self
+            .started
+            .map_or(0, |started| started.elapsed().as_micros() as u64);
         Time((self.base_micros.load(Relaxed) + elapsed).min(Time::END.0 - 1))
     }
 
@@ -66,8 +74,13 @@ impl Clock {
     /// Follows the system's time if it has stepped forward, as it does after a suspend.
     pub(crate) fn catch_up(&self, system: SystemTime) {
         let Some(started) = self.started else { return };
-        let system = system.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-        let base = system.saturating_sub(started.elapsed()).as_micros().min(Time::END.0.into()) as u64;
+        let system = system
+            .duration_since(SystemTime::UNIX_EPOCH)
+            .unwrap_or_default();
+        let base = system
+            .saturating_sub(started.elapsed())
+            .as_micros()
+            .min(Time::END.0.into()) as u64;
         if base > self.base_micros.load(Relaxed) + STEP_MICROS {
             self.base_micros.fetch_max(base, Relaxed);
         }
@@ -89,7 +102,10 @@ mod tests {
         clock.catch_up(SystemTime::now() - HOUR);
         assert!(clock.now() >= before);
         std::thread::sleep(Duration::from_millis(2));
-        assert!(clock.now() >= before.plus_ms(2), "a clock that stood still would lock everybody out");
+        assert!(
+            clock.now() >= before.plus_ms(2),
+            "a clock that stood still would lock everybody out"
+        );
     }
 
     #[test]

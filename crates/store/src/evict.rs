@@ -37,7 +37,11 @@ impl Shard {
                 Some(algorithm) => {
                     let used = self.usage(algorithm, &cell).0 as f32;
                     usage = usage.max(((used / cell.capacity * 256.0) as u16, used as u16));
-                    if used >= cell.capacity { Standing::AtLimit } else { Standing::UnderLimit }
+                    if used >= cell.capacity {
+                        Standing::AtLimit
+                    } else {
+                        Standing::UnderLimit
+                    }
                 }
                 None if cell.id == CellId::BAN => Standing::Banned,
                 None => {
@@ -51,7 +55,11 @@ impl Shard {
         Candidate {
             standing,
             usage,
-            seniority: if standing == Standing::UnderLimit { age } else { !age },
+            seniority: if standing == Standing::UnderLimit {
+                age
+            } else {
+                !age
+            },
             at: record.at,
         }
     }
@@ -61,7 +69,11 @@ impl Shard {
     fn evict(&mut self) {
         let keys = self.table.len();
         self.sweep();
-        let mut candidates: Vec<_> = self.table.records().map(|record| self.candidate(record)).collect();
+        let mut candidates: Vec<_> = self
+            .table
+            .records()
+            .map(|record| self.candidate(record))
+            .collect();
         let expired = keys - candidates.len();
         let wanted = keys.div_ceil(8).saturating_sub(expired);
         if wanted < candidates.len() {

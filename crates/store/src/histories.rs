@@ -41,7 +41,11 @@ impl Histories {
     }
 
     pub(crate) fn mark_sent(&mut self, handle: u64) {
-        self.places.all.get_mut(position(handle)).into_iter().for_each(History::mark_sent);
+        self.places
+            .all
+            .get_mut(position(handle))
+            .into_iter()
+            .for_each(History::mark_sent);
     }
 
     /// Takes a history out, which frees its handle.
@@ -78,7 +82,11 @@ impl Histories {
     pub(crate) fn shrink(&mut self) {
         if self.places.all.len() - self.places.free.len() <= self.places.all.capacity() / 4 {
             self.resizing(|Places { all, free }| {
-                all.truncate(all.iter().rposition(|history| !history.is_empty()).map_or(0, |last| last + 1));
+                all.truncate(
+                    all.iter()
+                        .rposition(|history| !history.is_empty())
+                        .map_or(0, |last| last + 1),
+                );
                 free.retain(|position| (*position as usize) < all.len());
                 all.shrink_to_fit();
                 free.shrink_to_fit();

@@ -29,9 +29,14 @@ impl Period {
             return;
         }
         if self.counts.len() == TRACKED {
-            let mut totals: Vec<_> = self.counts.values().map(|(seen, before)| seen + before).collect();
+            let mut totals: Vec<_> = self
+                .counts
+                .values()
+                .map(|(seen, before)| seen + before)
+                .collect();
             self.floor = *totals.select_nth_unstable(TRACKED / 2).1;
-            self.counts.retain(|_, (seen, before)| *seen + *before > self.floor);
+            self.counts
+                .retain(|_, (seen, before)| *seen + *before > self.floor);
         }
         self.counts.insert(key.into(), (hits, self.floor));
     }
@@ -44,9 +49,16 @@ pub struct HotKeys(Mutex<VecDeque<Period>>);
 impl HotKeys {
     fn add(&self, key: &[u8], hits: u64, now: Time) {
         let mut periods = self.0.lock();
-        if periods.back().is_none_or(|period| now >= period.start.plus_ms(PERIOD_MS)) {
+        if periods
+            .back()
+            .is_none_or(|period| now >= period.start.plus_ms(PERIOD_MS))
+        {
             periods.retain(|period| now < period.start.plus_ms(SPAN_MS));
-            periods.push_back(Period { start: now, counts: AHashMap::new(), floor: 0 });
+            periods.push_back(Period {
+                start: now,
+                counts: AHashMap::new(),
+                floor: 0,
+            });
         }
         periods.back_mut().expect("just ensured").add(key, hits);
     }
@@ -65,8 +77,14 @@ impl HotKeys {
     pub fn top(&self, count: usize, span_ms: u64, now: Time) -> Vec<(Box<[u8]>, u64)> {
         let periods = self.0.lock();
         let mut totals = AHashMap::<&[u8], u64>::new();
-        for period in periods.iter().filter(|period| now < period.start.plus_ms(SPAN_MS)) {
-            period.counts.iter().for_each(|(key, (seen, _))| *totals.entry(key).or_default() += seen);
+        for period in periods
+            .iter()
+            .filter(|period| now < period.start.plus_ms(SPAN_MS))
+        {
+            period
+                .counts
+                .iter()
+                .for_each(|(key, (seen, _))| *totals.entry(key).or_default() += seen);
         }
         let mut totals: Vec<_> = totals.into_iter().collect();
         totals.sort_unstable_by_key(|(key, hits)| (std::cmp::Reverse(*hits), *key));
@@ -88,7 +106,12 @@ pub struct Sampler {
 
 impl Default for Sampler {
     fn default() -> Sampler {
-        Sampler { skip: 0, taken: 0, until: Time(0), random: fastrand::Rng::with_seed(1) }
+        Sampler {
+            skip: 0,
+            taken: 0,
+            until: Time(0),
+            random: fastrand::Rng::with_seed(1),
+        }
     }
 }
 
@@ -131,10 +154,17 @@ mod tests {
             };
             sampler.note(&sketch, &key.to_le_bytes(), Time(n * 10));
         }
-        let top_at = |count, ms| sketch.top(count, sketch.span_ms(Time::from_ms(ms)), Time::from_ms(ms));
+        let top_at =
+            |count, ms| sketch.top(count, sketch.span_ms(Time::from_ms(ms)), Time::from_ms(ms));
         let top = top_at(2, 30_000);
-        assert_eq!([&*top[0].0, &*top[1].0], [u64::MAX.to_le_bytes(), (u64::MAX - 1).to_le_bytes()]);
-        assert!(top[0].1.abs_diff(5000) < 250 && top[1].1.abs_diff(1000) < 150, "{top:?}");
+        assert_eq!(
+            [&*top[0].0, &*top[1].0],
+            [u64::MAX.to_le_bytes(), (u64::MAX - 1).to_le_bytes()]
+        );
+        assert!(
+            top[0].1.abs_diff(5000) < 250 && top[1].1.abs_diff(1000) < 150,
+            "{top:?}"
+        );
         assert!(top_at(usize::MAX, 30_000).len() <= 3 * TRACKED);
         assert_eq!(top_at(2, 90_000), []);
     }

@@ -48,7 +48,11 @@ impl<'a> Record<'a> {
     #[inline(always)]
     pub(crate) fn read(memory: &'a [u8], at: usize) -> Record<'a> {
         let header = header_of(&memory[at..]);
-        Record { at, header, bytes: &memory[at..at + (header >> SIZE_SHIFT) as usize * 4] }
+        Record {
+            at,
+            header,
+            bytes: &memory[at..at + (header >> SIZE_SHIFT) as usize * 4],
+        }
     }
 
     /// Starts a record in `out`, for cells to be appended to.
@@ -119,11 +123,16 @@ impl<'a> Record<'a> {
     }
 
     pub(crate) fn live_cells(self, now: Time) -> impl Iterator<Item = Cell<'a>> {
-        self.cells().map(|(_, cell)| cell).filter(move |cell| cell.is_live(now))
+        self.cells()
+            .map(|(_, cell)| cell)
+            .filter(move |cell| cell.is_live(now))
     }
 
     /// When the key is gone.
     pub(crate) fn expires_at(self) -> Time {
-        self.cells().map(|(_, cell)| cell.parts.expires_at).max().unwrap_or_default()
+        self.cells()
+            .map(|(_, cell)| cell.parts.expires_at)
+            .max()
+            .unwrap_or_default()
     }
 }

@@ -72,10 +72,25 @@ impl Shard {
             Counter::restore(algorithm, window, cell.parts, History::default(), now).parts();
         let history = self.histories.get(cell.history());
         let unsent = history.and_then(History::unsent).filter(|_| as_change);
-        let older = history.map(|history| history.entries(window, now, unsent).collect()).unwrap_or_default();
+        let older = history
+            .map(|history| history.entries(window, now, unsent).collect())
+            .unwrap_or_default();
         let (window_ms, capacity) = (window.as_millis().unwrap_or(0), cell.capacity as u64);
-        let algorithm = if unsent.is_some() { LOG_CHANGE } else { algorithm as u8 };
-        SavedCell::Counter { algorithm, window_ms, name: cell.name, capacity, left, first, second, older }
+        let algorithm = if unsent.is_some() {
+            LOG_CHANGE
+        } else {
+            algorithm as u8
+        };
+        SavedCell::Counter {
+            algorithm,
+            window_ms,
+            name: cell.name,
+            capacity,
+            left,
+            first,
+            second,
+            older,
+        }
     }
 
     /// Appends a key with these live cells. With none, it stands for a deletion.
@@ -86,7 +101,13 @@ impl Shard {
         as_change: bool,
         out: &mut Vec<u8>,
     ) {
-        append(out, &SavedKey { key, cells: cells.map(|cell| self.save_cell(cell, as_change)).collect() });
+        append(
+            out,
+            &SavedKey {
+                key,
+                cells: cells.map(|cell| self.save_cell(cell, as_change)).collect(),
+            },
+        );
     }
 }
 
@@ -116,7 +137,11 @@ impl Store {
     pub fn save_shard(&self, index: usize, now: Time, out: &mut Vec<u8>) {
         self.in_shard(index, now, |shard| {
             Chunk::begin(shard.now, out);
-            for record in shard.table.records().filter(|record| shard.now < record.expires_at()) {
+            for record in shard
+                .table
+                .records()
+                .filter(|record| shard.now < record.expires_at())
+            {
                 shard.save_key(record.key(), record.live_cells(shard.now), false, out);
             }
         });

@@ -82,19 +82,31 @@ impl Shard {
     pub(crate) fn usage(&self, algorithm: Algorithm, cell: &Cell) -> (u64, u64) {
         let window = cell.id.window();
         let counter = Counter::restore(algorithm, window, cell.parts, History::default(), self.now);
-        let older =
-            self.histories.get(cell.history()).map_or(0, |history| history.units_within(window, self.now));
+        let older = self
+            .histories
+            .get(cell.history())
+            .map_or(0, |history| history.units_within(window, self.now));
         (counter.used() + older, counter.reset_ms())
     }
 
     pub(crate) fn inspect(&self, key: Key) -> KeyReport {
         let mut report = KeyReport::default();
-        for cell in self.live_record(key).into_iter().flat_map(|record| record.live_cells(self.now)) {
+        for cell in self
+            .live_record(key)
+            .into_iter()
+            .flat_map(|record| record.live_cells(self.now))
+        {
             match cell.id.algorithm() {
                 Some(algorithm) => {
                     let (used, reset_ms) = self.usage(algorithm, &cell);
                     let (name, window) = (cell.name.to_vec(), cell.id.window());
-                    report.counters.push(CounterReport { name, algorithm, window, used, reset_ms });
+                    report.counters.push(CounterReport {
+                        name,
+                        algorithm,
+                        window,
+                        used,
+                        reset_ms,
+                    });
                 }
                 None => note_penalty(&mut report.penalty, cell.id, cell.parts),
             }
@@ -104,7 +116,9 @@ impl Shard {
 
     /// Removes the live cells that `doomed` picks, and counts them.
     pub(crate) fn remove_cells(&mut self, key: Key, doomed: impl Fn(&Cell) -> bool) -> usize {
-        let Some(record) = self.live_record(key) else { return 0 };
+        let Some(record) = self.live_record(key) else {
+            return 0;
+        };
         let count = record.live_cells(self.now).filter(&doomed).count();
         if count > 0 {
             self.rewrite(self.table.find(key), key, |cell| !doomed(cell), []);
@@ -113,14 +127,27 @@ impl Shard {
     }
 
     /// Changes the key's ban and strikes.
-    pub(crate) fn change_penalty<T>(&mut self, key: Key, change: impl FnOnce(&mut Penalty, Time) -> T) -> T {
+    pub(crate) fn change_penalty<T>(
+        &mut self,
+        key: Key,
+        change: impl FnOnce(&mut Penalty, Time) -> T,
+    ) -> T {
         let place = self.table.find(key);
         let mut penalty = Penalty::default();
-        for cell in place.record.into_iter().flat_map(|at| self.table.record(at).live_cells(self.now)) {
+        for cell in place
+            .record
+            .into_iter()
+            .flat_map(|at| self.table.record(at).live_cells(self.now))
+        {
             note_penalty(&mut penalty, cell.id, cell.parts);
         }
         let outcome = change(&mut penalty, self.now);
-        self.rewrite(place, key, |cell| cell.id.algorithm().is_some(), penalty_cells(&penalty));
+        self.rewrite(
+            place,
+            key,
+            |cell| cell.id.algorithm().is_some(),
+            penalty_cells(&penalty),
+        );
         outcome
     }
 
@@ -133,10 +160,14 @@ impl Shard {
         added: impl IntoIterator<Item = Cell<'c>>,
     ) {
         self.replace(place, key, keep, added);
-        let Some(tracking) = &mut self.tracking else { return };
+        let Some(tracking) = &mut self.tracking else {
+            return;
+        };
         match self.table.find(key).record {
             Some(at) => self.table.mark_changed(at),
-            None => tracking.deleted.extend(place.record.map(|_| key.bytes.into())),
+            None => tracking
+                .deleted
+                .extend(place.record.map(|_| key.bytes.into())),
         }
     }
 
@@ -154,14 +185,21 @@ impl Shard {
             self.next_expiry = self.next_expiry.min(cell.parts.expires_at);
             cell.append_to(&mut self.scratch);
         };
-        for (_, cell) in place.record.into_iter().flat_map(|at| self.table.record(at).cells()) {
+        for (_, cell) in place
+            .record
+            .into_iter()
+            .flat_map(|at| self.table.record(at).cells())
+        {
             if cell.is_live(now) && keep(&cell) {
                 append(&cell);
             } else {
                 self.histories.take(cell.history());
             }
         }
-        added.into_iter().filter(|cell| cell.is_live(now)).for_each(|cell| append(&cell));
+        added
+            .into_iter()
+            .filter(|cell| cell.is_live(now))
+            .for_each(|cell| append(&cell));
         if Record::finish(&mut self.scratch, key.bytes) {
             self.table.put(place, key, &self.scratch);
             self.count_in_slot(key.bytes, place.record.is_none().into());
@@ -183,12 +221,17 @@ impl Shard {
     }
 
     fn count_in_slot(&self, key: &[u8], change: i32) {
-        self.tracking.iter().filter(|_| change != 0).for_each(|tracking| tracking.slots.add(key, change));
+        self.tracking
+            .iter()
+            .filter(|_| change != 0)
+            .for_each(|tracking| tracking.slots.add(key, change));
     }
 
     pub(crate) fn clear(&mut self) {
         if self.tracking.is_some() {
-            self.table.records().for_each(|record| self.count_in_slot(record.key(), -1));
+            self.table
+                .records()
+                .for_each(|record| self.count_in_slot(record.key(), -1));
         }
         self.table.clear();
         self.histories = Histories::default();
@@ -199,11 +242,16 @@ impl Shard {
 pub(crate) fn note_penalty(penalty: &mut Penalty, id: CellId, parts: Parts) {
     match id {
         CellId::BAN => penalty.banned_until = parts.expires_at,
-        CellId::STRIKES => (penalty.strikes, penalty.strikes_until) = (parts.first, parts.expires_at),
+        CellId::STRIKES => {
+            (penalty.strikes, penalty.strikes_until) = (parts.first, parts.expires_at)
+        }
         _ => {}
     }
 }
 
 pub(crate) fn penalty_cells(penalty: &Penalty) -> [Cell<'static>; 2] {
-    [Cell::ban(penalty.banned_until), Cell::strikes(penalty.strikes, penalty.strikes_until)]
+    [
+        Cell::ban(penalty.banned_until),
+        Cell::strikes(penalty.strikes, penalty.strikes_until),
+    ]
 }

@@ -2,8 +2,8 @@
 
 use arrayvec::ArrayVec;
 use tollgate_core::{
-    Counter, Decision, InvalidLimit, Limit, MAX_COUNTERS, MAX_LIMITS, Operation, Parts, Penalty, Request,
-    decide,
+    Counter, Decision, InvalidLimit, Limit, MAX_COUNTERS, MAX_LIMITS, Operation, Parts, Penalty,
+    Request, decide,
 };
 
 use crate::cell::{Cell, CellId};
@@ -75,9 +75,15 @@ impl Shard {
                 }
                 live_counters += usize::from(cell.is_live(now));
                 for (found, limit) in found.iter_mut().zip(limits) {
-                    if cell.id == CellId::of(limit) && (cell.name.is_empty() || cell.name == limit.name()) {
-                        *found =
-                            Found { at, capacity: cell.capacity, parts: cell.parts, history: cell.history() };
+                    if cell.id == CellId::of(limit)
+                        && (cell.name.is_empty() || cell.name == limit.name())
+                    {
+                        *found = Found {
+                            at,
+                            capacity: cell.capacity,
+                            parts: cell.parts,
+                            history: cell.history(),
+                        };
                     }
                 }
             }
@@ -96,7 +102,13 @@ impl Shard {
         let mut counters = ArrayVec::<Counter, N>::new();
         for (found, limit) in found.iter().zip(limits) {
             let history = self.histories.take(found.history);
-            counters.push(Counter::restore(limit.algorithm(), limit.window(), found.parts, history, now));
+            counters.push(Counter::restore(
+                limit.algorithm(),
+                limit.window(),
+                found.parts,
+                history,
+                now,
+            ));
         }
         let old_penalty = penalty;
         let decision = decide(operation, request, &mut counters, &mut penalty, now);
@@ -108,7 +120,12 @@ impl Shard {
                 true => (found.parts, found.capacity),
                 false => (counter.parts(), limit.capacity() as i64 as f32),
             };
-            let mut cell = Cell { id: CellId::of(limit), name: limit.name(), capacity, parts };
+            let mut cell = Cell {
+                id: CellId::of(limit),
+                name: limit.name(),
+                capacity,
+                parts,
+            };
             if let Some(history) = counter.history_mut() {
                 cell.parts.second = self.histories.keep(std::mem::take(history));
             }
@@ -124,8 +141,9 @@ impl Shard {
         }
         if emptied || !added.is_empty() || penalty != old_penalty {
             self.reshape(place, key, &added, &penalty);
-        } else if let Some(at) =
-            place.record.filter(|_| self.tracking.is_some() && operation != Operation::Peek)
+        } else if let Some(at) = place
+            .record
+            .filter(|_| self.tracking.is_some() && operation != Operation::Peek)
         {
             self.table.mark_changed(at);
         }

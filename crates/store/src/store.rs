@@ -48,10 +48,18 @@ impl Store {
     /// Many shards keep each pause short, but each wastes half a page, and a small one has too few
     /// keys to choose evictions well. So a very small or large store does not get the `usual` number.
     pub(crate) fn with_shards(max_bytes: usize, usual: usize) -> Store {
-        let count = (max_bytes >> 18).clamp(1, usual).max(max_bytes >> 26).min(1 << 14).next_power_of_two();
+        let count = (max_bytes >> 18)
+            .clamp(1, usual)
+            .max(max_bytes >> 26)
+            .min(1 << 14)
+            .next_power_of_two();
         let seed = ahash::RandomState::new();
-        let shard =
-            |number| Lock(ReentrantMutex::new(RefCell::new(Shard::new(Table::new(seed.clone(), number)))));
+        let shard = |number| {
+            Lock(ReentrantMutex::new(RefCell::new(Shard::new(Table::new(
+                seed.clone(),
+                number,
+            )))))
+        };
         let shards = (0..count).map(shard).collect();
         let index_hints = (0..count).map(|_| AtomicU64::new(0)).collect();
         Store {
@@ -68,7 +76,10 @@ impl Store {
     /// Hashes a key for this store.
     #[inline]
     pub fn key<'a>(&self, bytes: &'a [u8]) -> Key<'a> {
-        Key { bytes, hash: KeyHash::new(&self.seed, bytes) }
+        Key {
+            bytes,
+            hash: KeyHash::new(&self.seed, bytes),
+        }
     }
 
     /// Hits, peeks, charges or refunds.
@@ -124,7 +135,9 @@ impl Store {
     /// How long until a key is gone, if it exists.
     pub fn ttl_ms(&self, key: Key, now: Time) -> Option<u64> {
         self.step(key, now, |shard| {
-            shard.live_record(key).map(|record| shard.now.ms_until(record.expires_at()))
+            shard
+                .live_record(key)
+                .map(|record| shard.now.ms_until(record.expires_at()))
         })
     }
 
@@ -149,7 +162,10 @@ impl Store {
         // One order for all threads, or two of them could wait for each other.
         indexes.sort_unstable();
         indexes.dedup();
-        let _held: Vec<_> = indexes.into_iter().map(|index| self.shards[index].0.lock()).collect();
+        let _held: Vec<_> = indexes
+            .into_iter()
+            .map(|index| self.shards[index].0.lock())
+            .collect();
         steps()
     }
 
@@ -161,7 +177,10 @@ impl Store {
     /// The keys in one shard.
     pub fn keys_in_shard(&self, index: usize, now: Time) -> Vec<Box<[u8]>> {
         self.in_shard(index, now, |shard| {
-            let live = shard.table.records().filter(|record| shard.now < record.expires_at());
+            let live = shard
+                .table
+                .records()
+                .filter(|record| shard.now < record.expires_at());
             live.map(|record| record.key().into()).collect()
         })
     }
@@ -216,14 +235,20 @@ impl Store {
 
     /// Runs `step` under a shard's lock, and counts the memory that it takes or frees.
     #[inline(always)]
-    pub(crate) fn in_shard<T>(&self, index: usize, now: Time, step: impl FnOnce(&mut Shard) -> T) -> T {
+    pub(crate) fn in_shard<T>(
+        &self,
+        index: usize,
+        now: Time,
+        step: impl FnOnce(&mut Shard) -> T,
+    ) -> T {
         let guard = self.shards[index].0.lock();
         let shard = &mut *guard.borrow_mut();
         shard.now = shard.now.max(now);
         let outcome = step(shard);
         let bytes = shard.bytes();
         if bytes != shard.counted_bytes {
-            self.bytes.fetch_add(bytes.wrapping_sub(shard.counted_bytes), Relaxed);
+            self.bytes
+                .fetch_add(bytes.wrapping_sub(shard.counted_bytes), Relaxed);
             shard.counted_bytes = bytes;
         }
         outcome

@@ -96,9 +96,12 @@ impl Sweeper {
     pub fn start(store: Arc<Store>, clock: Arc<Clock>) -> std::io::Result<Sweeper> {
         let (stop, stopped) = mpsc::channel();
         let rest = move |time| stopped.recv_timeout(time) == Err(mpsc::RecvTimeoutError::Timeout);
-        let thread =
-            std::thread::Builder::new().name("sweeper".into()).spawn(move || run(&store, &clock, rest))?;
-        Ok(Sweeper { running: Some((stop, thread)) })
+        let thread = std::thread::Builder::new()
+            .name("sweeper".into())
+            .spawn(move || run(&store, &clock, rest))?;
+        Ok(Sweeper {
+            running: Some((stop, thread)),
+        })
     }
 }
 
@@ -123,7 +126,10 @@ fn run(store: &Store, clock: &Clock, rest: impl Fn(Duration) -> bool) {
                 continue;
             }
             if let Some(alive) = store.sweep_shard(index, now, *quiet <= stint_start) {
-                (*due, *quiet) = (stint_start + REST_PER_KEY * alive as u32, stint_start + KEEP_PAGE);
+                (*due, *quiet) = (
+                    stint_start + REST_PER_KEY * alive as u32,
+                    stint_start + KEEP_PAGE,
+                );
             }
             let worked = stint_start.elapsed();
             if worked > STINT {

@@ -51,7 +51,11 @@ pub(crate) struct Table {
 
 #[inline(always)]
 fn slot_at(memory: &[u8], slot: usize) -> u32 {
-    u32::from_le_bytes(memory[slot * SLOT_BYTES..][..SLOT_BYTES].try_into().expect("four bytes"))
+    u32::from_le_bytes(
+        memory[slot * SLOT_BYTES..][..SLOT_BYTES]
+            .try_into()
+            .expect("four bytes"),
+    )
 }
 
 impl Table {
@@ -126,7 +130,9 @@ impl Table {
     /// Walks the slots from the home of `hash`, until one is empty or points at an accepted offset.
     #[inline(always)]
     fn probe(&self, hash: KeyHash, accept: impl Fn(usize) -> bool) -> (usize, Option<usize>) {
-        let Some(memory) = self.memory.as_deref() else { return (0, None) };
+        let Some(memory) = self.memory.as_deref() else {
+            return (0, None);
+        };
         let mut slot = hash.home(self.slots);
         loop {
             let entry = slot_at(memory, slot);
@@ -148,7 +154,10 @@ impl Table {
             #[inline(always)]
             |at| same_bytes(self.record(at).key(), key.bytes),
         );
-        Place { slot, record: at.filter(|at| !self.record(*at).is_dead()) }
+        Place {
+            slot,
+            record: at.filter(|at| !self.record(*at).is_dead()),
+        }
     }
 
     /// The index's page number and its count of slots, in one word.
@@ -160,7 +169,10 @@ impl Table {
     /// Where the search for a key begins, and where it has probably ended by.
     #[inline(always)]
     pub(crate) fn slot_addresses(index_hint: u64, hash: KeyHash) -> [usize; 2] {
-        let (page, slots) = (index_hint >> HINT_SLOT_BITS, index_hint & ((1 << HINT_SLOT_BITS) - 1));
+        let (page, slots) = (
+            index_hint >> HINT_SLOT_BITS,
+            index_hint & ((1 << HINT_SLOT_BITS) - 1),
+        );
         let slot = page as usize * PAGE_BYTES + hash.home(slots as usize) * SLOT_BYTES;
         [slot, slot + 4 * SLOT_BYTES]
     }
@@ -184,7 +196,9 @@ impl Table {
             }
             self.kill(at);
         }
-        if self.end + record.len() > self.memory().len() || (self.filled_slots + 1) * 5 > self.slots * 4 {
+        if self.end + record.len() > self.memory().len()
+            || (self.filled_slots + 1) * 5 > self.slots * 4
+        {
             self.rebuild(record.len());
             place = self.find(key);
         }
@@ -222,7 +236,9 @@ impl Table {
     /// Where changed records start. They are on their way into the cache.
     pub(crate) fn take_changed(&mut self) -> Vec<usize> {
         for more in [0, USUAL_RECORD_BYTES - 1] {
-            self.changed.iter().for_each(|at| prefetch(self.address(at + more)));
+            self.changed
+                .iter()
+                .for_each(|at| prefetch(self.address(at + more)));
         }
         let expected = self.changed.len();
         std::mem::replace(&mut self.changed, Vec::with_capacity(expected))
@@ -233,7 +249,10 @@ impl Table {
     }
 
     fn emptied(&self) -> Table {
-        Table { headroom: self.headroom, ..Table::new(self.seed.clone(), 0) }
+        Table {
+            headroom: self.headroom,
+            ..Table::new(self.seed.clone(), 0)
+        }
     }
 
     /// Moves the living records to a new mapping, with room to double and for `extra_bytes` more.
@@ -244,13 +263,15 @@ impl Table {
             next.slots = (self.len * self.headroom / 100).max(64);
             next.end = next.slots * SLOT_BYTES;
             let size = (next.end + needed * 2).next_multiple_of(PAGE_BYTES);
-            let memory = MmapMut::map_anon(size).unwrap_or_else(|_| handle_alloc_error(Layout::new::<u8>()));
+            let memory =
+                MmapMut::map_anon(size).unwrap_or_else(|_| handle_alloc_error(Layout::new::<u8>()));
             next.memory = Some(memory);
             next.offset_mask = ((size / 4).next_power_of_two() - 1) as u32;
         }
         for record in self.records() {
             let hash = KeyHash::new(&self.seed, record.key());
-            next.changed.extend(record.has(Flag::Changed).then_some(next.end));
+            next.changed
+                .extend(record.has(Flag::Changed).then_some(next.end));
             next.append(next.probe(hash, |_| false).0, hash, record.bytes());
         }
         *self = next;

@@ -51,11 +51,15 @@ pub trait Sink {
 
 impl Shard {
     fn slot_of(&self) -> fn(&[u8]) -> u16 {
-        self.tracking.as_ref().map_or(|_| 0, |tracking| tracking.slots.slot_of)
+        self.tracking
+            .as_ref()
+            .map_or(|_| 0, |tracking| tracking.slots.slot_of)
     }
 
     fn drain_changes(&mut self, sink: &mut impl Sink, saved: &mut Vec<u8>) {
-        let Some(tracking) = &mut self.tracking else { return };
+        let Some(tracking) = &mut self.tracking else {
+            return;
+        };
         let slot_of = tracking.slots.slot_of;
         // First, since a key may have been made again.
         for key in std::mem::take(&mut tracking.deleted) {
@@ -74,7 +78,9 @@ impl Shard {
                 self.save_key(record.key(), record.live_cells(self.now), true, saved);
                 sink.take(slot, self.now, saved);
             }
-            record.cells().for_each(|(_, cell)| self.histories.mark_sent(cell.history()));
+            record
+                .cells()
+                .for_each(|(_, cell)| self.histories.mark_sent(cell.history()));
             self.table.set_flag(at, Flag::Changed, false);
         }
     }
@@ -85,10 +91,15 @@ impl Store {
     pub fn tracking(max_bytes: usize, slots: u16, slot_of: fn(&[u8]) -> u16) -> Store {
         // Fewer than usual, since each is visited every time that changes are drained.
         let mut store = Store::with_shards(max_bytes, 512);
-        let slots = Arc::new(SlotCounts { slot_of, counts: (0..slots).map(|_| AtomicU32::new(0)).collect() });
+        let slots = Arc::new(SlotCounts {
+            slot_of,
+            counts: (0..slots).map(|_| AtomicU32::new(0)).collect(),
+        });
         for lock in &mut store.shards {
-            lock.0.get_mut().get_mut().tracking =
-                Some(Box::new(Tracking { slots: slots.clone(), deleted: Vec::new() }));
+            lock.0.get_mut().get_mut().tracking = Some(Box::new(Tracking {
+                slots: slots.clone(),
+                deleted: Vec::new(),
+            }));
         }
         store.slots = Some(slots);
         store
@@ -96,20 +107,29 @@ impl Store {
 
     /// How many keys a slot has, if the store is tracking.
     pub fn keys_in_slot(&self, slot: usize) -> u64 {
-        self.slots.as_ref().map_or(0, |slots| slots.counts[slot].load(Relaxed).into())
+        self.slots
+            .as_ref()
+            .map_or(0, |slots| slots.counts[slot].load(Relaxed).into())
     }
 
     /// Gives `sink` the keys that have changed since the last call, each once. A long log is given as
     /// its new entries.
     pub fn drain_changes(&self, now: Time, sink: &mut impl Sink) {
         let mut saved = Vec::new();
-        (0..self.shard_count())
-            .for_each(|index| self.in_shard(index, now, |shard| shard.drain_changes(sink, &mut saved)));
+        (0..self.shard_count()).for_each(|index| {
+            self.in_shard(index, now, |shard| shard.drain_changes(sink, &mut saved))
+        });
     }
 
     /// Gives `changes` a shard's changes, and then gives `copy` its keys. It is one step, or a log's
     /// new entries would be in the copy and come again as a change.
-    pub fn copy_shard(&self, index: usize, now: Time, changes: &mut impl Sink, copy: &mut impl Sink) {
+    pub fn copy_shard(
+        &self,
+        index: usize,
+        now: Time,
+        changes: &mut impl Sink,
+        copy: &mut impl Sink,
+    ) {
         let mut saved = Vec::new();
         self.in_shard(index, now, |shard| {
             shard.drain_changes(changes, &mut saved);
@@ -117,7 +137,12 @@ impl Store {
                 let slot = shard.slot_of()(record.key());
                 if copy.wants(slot) && shard.now < record.expires_at() {
                     saved.clear();
-                    shard.save_key(record.key(), record.live_cells(shard.now), false, &mut saved);
+                    shard.save_key(
+                        record.key(),
+                        record.live_cells(shard.now),
+                        false,
+                        &mut saved,
+                    );
                     copy.take(slot, shard.now, &saved);
                 }
             }

@@ -22,8 +22,12 @@ fn warm(hashes: &[KeyHash], addresses_of: impl Fn(KeyHash) -> Option<[usize; 2]>
         addresses[len] = pair;
         len += 1;
     }
-    addresses[..len].iter().for_each(|[first, _]| prefetch(*first));
-    addresses[..len].iter().for_each(|[_, second]| prefetch(*second));
+    addresses[..len]
+        .iter()
+        .for_each(|[first, _]| prefetch(*first));
+    addresses[..len]
+        .iter()
+        .for_each(|[_, second]| prefetch(*second));
 }
 
 impl Shard {
@@ -45,7 +49,10 @@ impl Store {
                 let shard = std::ptr::from_ref(&self.shards[index]).addr();
                 prefetch(shard);
                 prefetch(shard + 64);
-                Some(Table::slot_addresses(self.index_hints[index].load(Relaxed), hash))
+                Some(Table::slot_addresses(
+                    self.index_hints[index].load(Relaxed),
+                    hash,
+                ))
             });
             warm(hashes, |hash| {
                 self.glance(hash, |shard| {
@@ -60,10 +67,14 @@ impl Store {
             });
             if logs {
                 warm(hashes, |hash| {
-                    self.glance(hash, |shard| shard.histories.addresses(shard.likely_history(hash)?))
+                    self.glance(hash, |shard| {
+                        shard.histories.addresses(shard.likely_history(hash)?)
+                    })
                 });
                 warm(hashes, |hash| {
-                    self.glance(hash, |shard| shard.histories.get(shard.likely_history(hash)?)?.ends())
+                    self.glance(hash, |shard| {
+                        shard.histories.get(shard.likely_history(hash)?)?.ends()
+                    })
                 });
             }
         }

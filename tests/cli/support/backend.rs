@@ -14,8 +14,10 @@ impl Backend {
     /// `X-Status` and `X-Cost` in a request come back in its response, after `X-Delay-Ms`. After a 101, it echoes bytes.
     pub(crate) fn start() -> Backend {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let backend =
-            Backend { url: format!("http://{}", listener.local_addr().unwrap()), arrivals: Arc::default() };
+        let backend = Backend {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            arrivals: Arc::default(),
+        };
         let arrivals = backend.arrivals.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming() {
@@ -42,13 +44,24 @@ fn serve(mut stream: &TcpStream, arrivals: &Mutex<Vec<Instant>>) -> std::io::Res
         }
         arrivals.lock().unwrap().push(Instant::now());
         let header = |name, otherwise| {
-            request.lines().find_map(|line| line.strip_prefix(name)).unwrap_or(otherwise).to_owned()
+            request
+                .lines()
+                .find_map(|line| line.strip_prefix(name))
+                .unwrap_or(otherwise)
+                .to_owned()
         };
-        let (status, cost, len) =
-            (header("X-Status: ", "200"), header("X-Cost: ", ""), header("Content-Length: ", "0"));
-        std::thread::sleep(Duration::from_millis(header("X-Delay-Ms: ", "0").parse().unwrap()));
+        let (status, cost, len) = (
+            header("X-Status: ", "200"),
+            header("X-Cost: ", ""),
+            header("Content-Length: ", "0"),
+        );
+        std::thread::sleep(Duration::from_millis(
+            header("X-Delay-Ms: ", "0").parse().unwrap(),
+        ));
         if status == "101" {
-            stream.write_all(b"HTTP/1.1 101 Switching\r\nConnection: upgrade\r\nUpgrade: echo\r\n\r\n")?;
+            stream.write_all(
+                b"HTTP/1.1 101 Switching\r\nConnection: upgrade\r\nUpgrade: echo\r\n\r\n",
+            )?;
             return std::io::copy(&mut reader, &mut stream);
         }
         let len: u64 = len.parse().unwrap();

@@ -18,14 +18,22 @@ pub(crate) struct Control {
 impl Control {
     pub(crate) fn start(flags: &[&str]) -> Control {
         let folder = tempfile::tempdir().unwrap();
-        Control { process: Process::start(Control::command(&folder, "127.0.0.1:0").args(flags)), folder }
+        Control {
+            process: Process::start(Control::command(&folder, "127.0.0.1:0").args(flags)),
+            folder,
+        }
     }
 
     /// Its database is `tollgate.db` in the folder.
     pub(crate) fn command(folder: &TempDir, address: &str) -> Command {
         let mut command = tollgate();
-        command.args(["control", "--listen", address]).current_dir(folder);
-        command.envs([("TOLLGATE_ADMIN_TOKEN", "admin-secret"), ("TOLLGATE_RULES_TOKEN", "reader-secret")]);
+        command
+            .args(["control", "--listen", address])
+            .current_dir(folder);
+        command.envs([
+            ("TOLLGATE_ADMIN_TOKEN", "admin-secret"),
+            ("TOLLGATE_RULES_TOKEN", "reader-secret"),
+        ]);
         command
     }
 

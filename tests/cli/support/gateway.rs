@@ -24,11 +24,22 @@ impl Gateway {
         std::fs::write(&file, rules).unwrap();
         let mut command = tollgate();
         command
-            .args(["gateway", "--listen", "127.0.0.1:0", "--metrics", "127.0.0.1:0", "--rules"])
+            .args([
+                "gateway",
+                "--listen",
+                "127.0.0.1:0",
+                "--metrics",
+                "127.0.0.1:0",
+                "--rules",
+            ])
             .arg(file)
             .args(flags);
         let mut process = Process::start(command.env("TOLLGATE_STORE_TIMEOUT", "60s"));
-        Gateway { metrics: process.logged_address("metrics on "), process, folder }
+        Gateway {
+            metrics: process.logged_address("metrics on "),
+            process,
+            folder,
+        }
     }
 
     pub(crate) fn file(&self) -> PathBuf {
@@ -41,7 +52,9 @@ impl Gateway {
 
     /// The statuses of the same request, sent `count` times.
     pub(crate) fn statuses(&self, count: usize, request: &str, headers: &[&str]) -> Vec<u16> {
-        (0..count).map(|_| self.ask(request, headers).status).collect()
+        (0..count)
+            .map(|_| self.ask(request, headers).status)
+            .collect()
     }
 
     pub(crate) fn metric(&self, series: &str) -> f64 {

@@ -20,7 +20,9 @@ impl Response {
 
     pub(crate) fn header(&self, name: &str) -> Option<&str> {
         let mut headers = self.head.lines().filter_map(|line| line.split_once(": "));
-        headers.find(|(its_name, _)| its_name.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+        headers
+            .find(|(its_name, _)| its_name.eq_ignore_ascii_case(name))
+            .map(|(_, value)| value)
     }
 }
 
@@ -29,22 +31,46 @@ pub(crate) fn http(address: SocketAddr, request: &str, headers: &[&str]) -> Resp
     http_with_body(address, request, headers, "")
 }
 
-pub(crate) fn http_with_body(address: SocketAddr, request: &str, headers: &[&str], body: &str) -> Response {
+pub(crate) fn http_with_body(
+    address: SocketAddr,
+    request: &str,
+    headers: &[&str],
+    body: &str,
+) -> Response {
     let mut conn = Conn::open(address);
-    let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
-    let host = if headers.starts_with("Host:") { "" } else { "Host: test\r\n" };
-    let length = if body.is_empty() { String::new() } else { format!("Content-Length: {}\r\n", body.len()) };
-    conn.send(format!("{request} HTTP/1.1\r\n{host}{headers}{length}Connection: close\r\n\r\n{body}"));
+    let headers: String = headers
+        .iter()
+        .map(|header| format!("{header}\r\n"))
+        .collect();
+    let host = if headers.starts_with("Host:") {
+        ""
+    } else {
+        "Host: test\r\n"
+    };
+    let length = if body.is_empty() {
+        String::new()
+    } else {
+        format!("Content-Length: {}\r\n", body.len())
+    };
+    conn.send(format!(
+        "{request} HTTP/1.1\r\n{host}{headers}{length}Connection: close\r\n\r\n{body}"
+    ));
     let mut bytes = Vec::new();
     conn.0.read_to_end(&mut bytes).unwrap();
     let text = String::from_utf8_lossy(&bytes);
     let (head, body) = text.split_once("\r\n\r\n").unwrap();
-    Response { status: head[9..12].parse().unwrap(), head: head.into(), body: body.into() }
+    Response {
+        status: head[9..12].parse().unwrap(),
+        head: head.into(),
+        body: body.into(),
+    }
 }
 
 /// The sum of the series that start with `series`.
 pub(crate) fn metric(address: SocketAddr, series: &str) -> f64 {
     let text = http(address, "GET /metrics", &[]).body;
     let lines = text.lines().filter(|line| line.starts_with(series));
-    lines.map(|line| line.rsplit_once(' ').unwrap().1.parse::<f64>().unwrap()).sum()
+    lines
+        .map(|line| line.rsplit_once(' ').unwrap().1.parse::<f64>().unwrap())
+        .sum()
 }

@@ -16,7 +16,11 @@ pub(crate) fn tollgate() -> Command {
 /// The binary, under a shell's `ulimit`.
 pub(crate) fn limited(limit: &str) -> Command {
     let mut command = Command::new("sh");
-    command.args(["-c", &format!(r#"ulimit {limit} && exec "$0" "$@""#), env!("CARGO_BIN_EXE_tollgate")]);
+    command.args([
+        "-c",
+        &format!(r#"ulimit {limit} && exec "$0" "$@""#),
+        env!("CARGO_BIN_EXE_tollgate"),
+    ]);
     command
 }
 
@@ -25,7 +29,10 @@ pub(crate) fn limited(limit: &str) -> Command {
 pub(crate) fn failure(args: &[&str]) -> String {
     let output = tollgate().args(args).output().unwrap();
     let complaint = String::from_utf8(output.stderr).unwrap();
-    assert!(!output.status.success() && complaint.lines().count() == 1, "{args:?} gave {complaint}");
+    assert!(
+        !output.status.success() && complaint.lines().count() == 1,
+        "{args:?} gave {complaint}"
+    );
     complaint
 }
 
@@ -38,23 +45,39 @@ pub(crate) struct Process {
 impl Process {
     /// Starts a server, and waits for the line that says where it listens.
     pub(crate) fn start(command: &mut Command) -> Process {
-        let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-        let (log, stderr) =
-            (Arc::new(Mutex::new(String::new())), BufReader::new(child.stderr.take().unwrap()));
+        let mut child = command
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let (log, stderr) = (
+            Arc::new(Mutex::new(String::new())),
+            BufReader::new(child.stderr.take().unwrap()),
+        );
         let sink = log.clone();
         std::thread::spawn(move || {
-            stderr.lines().for_each(|line| *sink.lock().unwrap() += &(line.unwrap() + "\n"))
+            stderr
+                .lines()
+                .for_each(|line| *sink.lock().unwrap() += &(line.unwrap() + "\n"))
         });
-        let mut process = Process { child, log, address: ([0; 4], 0).into() };
+        let mut process = Process {
+            child,
+            log,
+            address: ([0; 4], 0).into(),
+        };
         process.address = process.logged_address("listening on ");
         process
     }
 
     /// The address that the log gives after `words`.
     pub(crate) fn logged_address(&mut self, words: &str) -> SocketAddr {
-        wait_for(words, || self.log().contains(words) || self.child.try_wait().unwrap().is_some());
+        wait_for(words, || {
+            self.log().contains(words) || self.child.try_wait().unwrap().is_some()
+        });
         let log = self.log();
-        let address = log.split_once(words).and_then(|(_, rest)| rest.split_whitespace().next());
+        let address = log
+            .split_once(words)
+            .and_then(|(_, rest)| rest.split_whitespace().next());
         address.expect("the process has ended").parse().unwrap()
     }
 
@@ -74,19 +97,35 @@ impl Process {
     #[cfg(target_os = "linux")]
     pub(crate) fn peak_mib(&self) -> u64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
-        status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse::<u64>().unwrap()
+        status
+            .split_once("VmHWM:")
+            .unwrap()
+            .1
+            .split_whitespace()
+            .next()
+            .unwrap()
+            .parse::<u64>()
+            .unwrap()
             >> 10
     }
 
     pub(crate) fn signal(&self, name: &str) {
         let kill = format!("kill -{name} {}", self.child.id());
-        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        assert!(
+            Command::new("sh")
+                .args(["-c", &kill])
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     /// Sends SIGTERM, and waits for the exit.
     pub(crate) fn stop(&mut self) -> ExitStatus {
         self.signal("TERM");
-        wait_for("the process to exit", || self.child.try_wait().unwrap().is_some());
+        wait_for("the process to exit", || {
+            self.child.try_wait().unwrap().is_some()
+        });
         self.child.wait().unwrap()
     }
 }

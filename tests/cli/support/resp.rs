@@ -7,7 +7,10 @@ use super::PATIENCE;
 
 /// A command as a client library sends it. Arguments are split at spaces.
 pub(crate) fn frame(command: &str) -> String {
-    let args: Vec<_> = command.split(' ').map(|arg| format!("${}\r\n{arg}\r\n", arg.len())).collect();
+    let args: Vec<_> = command
+        .split(' ')
+        .map(|arg| format!("${}\r\n{arg}\r\n", arg.len()))
+        .collect();
     format!("*{}\r\n{}", args.len(), args.concat())
 }
 
@@ -32,7 +35,10 @@ impl Conn {
 
     fn value(&mut self, nested: bool) -> String {
         let mut line = String::new();
-        assert!(self.0.read_line(&mut line).unwrap() > 0, "the connection closed");
+        assert!(
+            self.0.read_line(&mut line).unwrap() > 0,
+            "the connection closed"
+        );
         let (kind, rest) = line.strip_suffix("\r\n").unwrap().split_at(1);
         match (kind, rest.parse::<usize>()) {
             ("-", _) => format!("-{rest}"),
@@ -42,9 +48,14 @@ impl Conn {
                 String::from_utf8_lossy(bytes.strip_suffix(b"\r\n").unwrap()).into_owned()
             }
             ("*" | "~" | "%", Ok(len)) => {
-                let items: Vec<_> =
-                    (0..if kind == "%" { len * 2 } else { len }).map(|_| self.value(true)).collect();
-                if nested { format!("[{}]", items.join(" ")) } else { items.join(" ") }
+                let items: Vec<_> = (0..if kind == "%" { len * 2 } else { len })
+                    .map(|_| self.value(true))
+                    .collect();
+                if nested {
+                    format!("[{}]", items.join(" "))
+                } else {
+                    items.join(" ")
+                }
             }
             ("$" | "_", _) => "nil".into(),
             _ => rest.into(),
@@ -57,8 +68,14 @@ impl Conn {
     }
 
     /// Writes all the commands, and only then reads their replies.
-    pub(crate) fn pipeline(&mut self, commands: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
-        let frames: Vec<_> = commands.into_iter().map(|command| frame(command.as_ref())).collect();
+    pub(crate) fn pipeline(
+        &mut self,
+        commands: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Vec<String> {
+        let frames: Vec<_> = commands
+            .into_iter()
+            .map(|command| frame(command.as_ref()))
+            .collect();
         self.send(frames.concat());
         frames.iter().map(|_| self.reply()).collect()
     }
@@ -66,8 +83,10 @@ impl Conn {
     /// Runs lines of `command -> reply`, and of `@ms` to set the clock. A reply may end in `...`.
     #[track_caller]
     pub(crate) fn check(&mut self, transcript: &str) {
-        for line in
-            transcript.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'))
+        for line in transcript
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty() && !line.starts_with('#'))
         {
             if let Some(ms) = line.strip_prefix('@') {
                 assert_eq!(self.call(&format!("RL.CLOCK SET {ms}")), "OK");
@@ -77,7 +96,10 @@ impl Conn {
             let (reply, expected) = (self.call(command), expected.trim());
             match expected.strip_suffix("...") {
                 Some(start) => {
-                    assert!(reply.starts_with(start), "{command} gave {reply:?}, not {expected:?}")
+                    assert!(
+                        reply.starts_with(start),
+                        "{command} gave {reply:?}, not {expected:?}"
+                    )
                 }
                 None => assert_eq!(reply, expected, "{command}"),
             }
@@ -87,7 +109,11 @@ impl Conn {
     /// A number from `INFO`.
     pub(crate) fn info(&mut self, field: &str) -> u64 {
         let info = self.call("INFO");
-        info.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')).unwrap().parse().unwrap()
+        info.lines()
+            .find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))
+            .unwrap()
+            .parse()
+            .unwrap()
     }
 
     /// All that comes until the server closes the connection.

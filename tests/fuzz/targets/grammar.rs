@@ -27,8 +27,12 @@ libfuzzer_sys::fuzz_target!(|script: &[u8]| {
     let mut saved = Vec::new();
     store.save_shard(0, now, &mut saved);
     let copy = Store::new(1 << 18);
-    copy.load(Chunk::parse(&saved).unwrap(), now, Load::Replace, |_| true).unwrap();
+    copy.load(Chunk::parse(&saved).unwrap(), now, Load::Replace, |_| true)
+        .unwrap();
     if store.stats().evicted + copy.stats().evicted == 0 {
-        assert_eq!(copy.inspect(copy.key(b"key"), now), store.inspect(store.key(b"key"), now));
+        assert_eq!(
+            copy.inspect(copy.key(b"key"), now),
+            store.inspect(store.key(b"key"), now)
+        );
     }
 });

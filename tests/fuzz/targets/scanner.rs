@@ -7,7 +7,8 @@ use tollgate_protocol::{Pattern, ProtocolError, Scanner};
 const MAX_BYTES: usize = 1024;
 
 fn scan(stream: &[u8], step: usize) -> (Vec<Vec<Vec<u8>>>, Option<ProtocolError>) {
-    let (mut scanner, mut pattern, mut commands) = (Scanner::default(), Pattern::default(), Vec::new());
+    let (mut scanner, mut pattern, mut commands) =
+        (Scanner::default(), Pattern::default(), Vec::new());
     let (mut start, mut end) = (0, 0);
     loop {
         let input = &stream[start..end];
@@ -26,4 +27,7 @@ fn scan(stream: &[u8], step: usize) -> (Vec<Vec<Vec<u8>>>, Option<ProtocolError>
     }
 }
 
-libfuzzer_sys::fuzz_target!(|stream: &[u8]| assert_eq!(scan(stream, 1), scan(stream, stream.len())));
+libfuzzer_sys::fuzz_target!(|stream: &[u8]| assert_eq!(
+    scan(stream, 1),
+    scan(stream, stream.len())
+));

@@ -9,9 +9,14 @@ use tollgate_store::{Chunk, Clock, Load, Store};
 
 /// A file with true checksums round `chunk`, which a fuzzer would never find by itself.
 fn sealed(chunk: &[u8]) -> Vec<u8> {
-    let start = [b"TOLLGATE\x01\0\0\0", &(chunk.len() as u64).to_le_bytes()[..], chunk].concat();
-    let [first, last] =
-        [&start[..], &[&start[..], &[0; 8]].concat()].map(|bytes| crc32fast::hash(bytes).to_le_bytes());
+    let start = [
+        b"TOLLGATE\x01\0\0\0",
+        &(chunk.len() as u64).to_le_bytes()[..],
+        chunk,
+    ]
+    .concat();
+    let [first, last] = [&start[..], &[&start[..], &[0; 8]].concat()]
+        .map(|bytes| crc32fast::hash(bytes).to_le_bytes());
     [&start[..], &first, &[0; 8], &last].concat()
 }
 
@@ -28,7 +33,9 @@ fn exercise(store: &Store, now: Time) {
     }
     let mut saved = Vec::new();
     store.save_shard(0, now, &mut saved);
-    Store::new(1 << 18).load(Chunk::parse(&saved).unwrap(), now, Load::Replace, |_| true).unwrap();
+    Store::new(1 << 18)
+        .load(Chunk::parse(&saved).unwrap(), now, Load::Replace, |_| true)
+        .unwrap();
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

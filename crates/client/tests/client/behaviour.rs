@@ -12,30 +12,63 @@ const HOUR: Duration = Duration::from_secs(3600);
 async fn every_algorithm_allows_exactly_its_limit(limiter: &Limiter) {
     for algorithm in ["fixed", "log", "sliding", "token", "leaky"] {
         let limit = request(&format!("7/400d {algorithm}"));
-        let hits = join_all((0..1000).map(|n| limiter.hit(format!("exact:{}", n % 50), &limit))).await;
-        assert_eq!(hits.iter().filter(|hit| hit.as_ref().unwrap().allowed).count(), 350, "{algorithm}");
+        let hits =
+            join_all((0..1000).map(|n| limiter.hit(format!("exact:{}", n % 50), &limit))).await;
+        assert_eq!(
+            hits.iter()
+                .filter(|hit| hit.as_ref().unwrap().allowed)
+                .count(),
+            350,
+            "{algorithm}"
+        );
     }
 }
 
 async fn several_limits_are_all_or_nothing(limiter: &Limiter) {
     let tokens: Limit = "6000/400d token burst 3000".parse().unwrap();
-    let both = request("5/month").and(tokens.with_name("a b").unwrap().with_units(2000).unwrap()).unwrap();
+    let both = request("5/month")
+        .and(tokens.with_name("a b").unwrap().with_units(2000).unwrap())
+        .unwrap();
     assert!(limiter.hit(b"\xff\r\n", &both).await.unwrap().allowed);
     let denied = limiter.hit(b"\xff\r\n", &both).await.unwrap();
-    assert_eq!((denied.allowed, denied.which, denied.limit, denied.remaining), (false, 1, 3000, 1000));
-    assert_eq!(limiter.peek(b"\xff\r\n", request("5/month")).await.unwrap().remaining, 4);
+    assert_eq!(
+        (denied.allowed, denied.which, denied.limit, denied.remaining),
+        (false, 1, 3000, 1000)
+    );
+    assert_eq!(
+        limiter
+            .peek(b"\xff\r\n", request("5/month"))
+            .await
+            .unwrap()
+            .remaining,
+        4
+    );
 }
 
 async fn a_denial_ends_with_a_refund_a_reset_or_a_cheaper_hit(limiter: &Limiter) {
     let (limit, dear) = (request("3/h log"), request("3/h log").cost(2).unwrap());
     let allowed = async |request| limiter.hit("forgiven", request).await.unwrap().allowed;
     assert_eq!(
-        [allowed(&dear).await, allowed(&dear).await, allowed(&limit).await, allowed(&limit).await],
+        [
+            allowed(&dear).await,
+            allowed(&dear).await,
+            allowed(&limit).await,
+            allowed(&limit).await
+        ],
         [true, false, true, false]
     );
-    assert!(limiter.hit("forgiven", request("3/d log")).await.unwrap().allowed);
+    assert!(
+        limiter
+            .hit("forgiven", request("3/d log"))
+            .await
+            .unwrap()
+            .allowed
+    );
     limiter.refund("forgiven", &limit).await.unwrap();
-    assert_eq!([allowed(&limit).await, allowed(&limit).await], [true, false]);
+    assert_eq!(
+        [allowed(&limit).await, allowed(&limit).await],
+        [true, false]
+    );
     assert_eq!(limiter.reset("forgiven").await, Ok(2));
     assert!(allowed(&limit).await);
     assert!(!limiter.charge("forgiven", &dear).await.unwrap().allowed);
@@ -53,18 +86,39 @@ async fn strikes_earn_a_ban_until_it_is_lifted(limiter: &Limiter) {
 
 async fn a_queue_holds_and_patience_is_not_overrun(limiter: &Limiter) {
     let queue = request("1/h leaky burst 5");
-    assert!(limiter.until_allowed("queued", &queue, Duration::from_secs(5)).await.unwrap().allowed);
-    assert!(!limiter.until_allowed("queued", &queue, Duration::from_secs(5)).await.unwrap().allowed);
+    assert!(
+        limiter
+            .until_allowed("queued", &queue, Duration::from_secs(5))
+            .await
+            .unwrap()
+            .allowed
+    );
+    assert!(
+        !limiter
+            .until_allowed("queued", &queue, Duration::from_secs(5))
+            .await
+            .unwrap()
+            .allowed
+    );
     let second = limiter.hit("queued", &queue).await.unwrap();
     assert!(second.remaining == 3 && second.hold > HOUR / 2 && second.retry_after.is_none());
 }
 
 async fn bad_input_is_an_error(limiter: &Limiter) {
-    assert_eq!(limiter.hit("", request("1/s")).await, Err(Error::Invalid(InvalidLimit::Key)));
+    assert_eq!(
+        limiter.hit("", request("1/s")).await,
+        Err(Error::Invalid(InvalidLimit::Key))
+    );
     for n in 0..1024 {
-        limiter.hit("crowded", request(&format!("1/{}h log", n + 1))).await.unwrap();
+        limiter
+            .hit("crowded", request(&format!("1/{}h log", n + 1)))
+            .await
+            .unwrap();
     }
-    assert_eq!(limiter.hit("crowded", request("1/h fixed")).await, Err(InvalidLimit::TooManyCounters.into()));
+    assert_eq!(
+        limiter.hit("crowded", request("1/h fixed")).await,
+        Err(InvalidLimit::TooManyCounters.into())
+    );
 }
 
 async fn behaves(limiter: Limiter) {
@@ -84,7 +138,12 @@ async fn in_the_process() {
 #[tokio::test]
 async fn over_one_node() {
     let node = node(|config| config.password = Some("p@ss".into()));
-    behaves(patient().connect([format!("redis://:p%40ss@{}", node.address())]).unwrap()).await;
+    behaves(
+        patient()
+            .connect([format!("redis://:p%40ss@{}", node.address())])
+            .unwrap(),
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -94,15 +153,27 @@ async fn over_independent_nodes_in_any_order() {
     behaves(patient().connect(&urls).unwrap()).await;
     let exhausted = async |limiter: Limiter| {
         let peeks =
-            join_all((0..50).map(|n| limiter.peek(format!("exact:{n}"), request("7/400d log")))).await;
-        peeks.iter().filter(|peek| !peek.as_ref().unwrap().allowed).count()
+            join_all((0..50).map(|n| limiter.peek(format!("exact:{n}"), request("7/400d log"))))
+                .await;
+        peeks
+            .iter()
+            .filter(|peek| !peek.as_ref().unwrap().allowed)
+            .count()
     };
-    assert_eq!(exhausted(patient().connect(urls.iter().rev()).unwrap()).await, 50);
+    assert_eq!(
+        exhausted(patient().connect(urls.iter().rev()).unwrap()).await,
+        50
+    );
     assert!((1..50).contains(&exhausted(patient().connect(&urls[..1]).unwrap()).await));
 }
 
 #[tokio::test]
 #[ignore = "scripts/interop runs it, with a cluster's node at STORE"]
 async fn over_a_cluster() {
-    behaves(patient().connect([std::env::var("STORE").unwrap()]).unwrap()).await;
+    behaves(
+        patient()
+            .connect([std::env::var("STORE").unwrap()])
+            .unwrap(),
+    )
+    .await;
 }

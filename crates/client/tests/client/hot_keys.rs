@@ -12,8 +12,11 @@ use crate::support::{Relay, node, patient, request, url, wait_for};
 async fn a_flood_on_a_denied_key_reaches_its_node_about_once_a_second() {
     let node = node(|_| ());
     let (relay, relayed) = Relay::to(&node).await;
-    let (limiter, limit, started) =
-        (patient().connect([relayed]).unwrap(), request("1/h log"), Instant::now());
+    let (limiter, limit, started) = (
+        patient().connect([relayed]).unwrap(),
+        request("1/h log"),
+        Instant::now(),
+    );
     let allowed = join_all((0..64).map(async |_| {
         let mut allowed = 0;
         for _ in 0..1000 {
@@ -23,11 +26,23 @@ async fn a_flood_on_a_denied_key_reaches_its_node_about_once_a_second() {
         allowed
     }));
     assert_eq!(allowed.await.iter().sum::<u32>(), 1);
-    assert!(relay.commands.load(SeqCst) < 640, "{:?} in {:?}", relay.commands, started.elapsed());
+    assert!(
+        relay.commands.load(SeqCst) < 640,
+        "{:?} in {:?}",
+        relay.commands,
+        started.elapsed()
+    );
 
-    patient().connect([url(node.address())]).unwrap().reset("k").await.unwrap();
-    wait_for("somebody else's reset to be noticed", async || limiter.hit("k", &limit).await.unwrap().allowed)
-        .await;
+    patient()
+        .connect([url(node.address())])
+        .unwrap()
+        .reset("k")
+        .await
+        .unwrap();
+    wait_for("somebody else's reset to be noticed", async || {
+        limiter.hit("k", &limit).await.unwrap().allowed
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -35,7 +50,9 @@ async fn a_synced_key_is_counted_here_and_settled_exactly() {
     let node = node(|_| ());
     let (relay, relayed) = Relay::to(&node).await;
     let limiter = patient().connect([relayed]).unwrap();
-    let plain = request("5000/h fixed").and("9000/d token".parse().unwrap()).unwrap();
+    let plain = request("5000/h fixed")
+        .and("9000/d token".parse().unwrap())
+        .unwrap();
     let synced = plain.clone().synced(Duration::from_secs(3600)).unwrap();
     let mut allowed = 0;
     wait_for("the account to open", async || {
@@ -51,7 +68,14 @@ async fn a_synced_key_is_counted_here_and_settled_exactly() {
     }
     assert_eq!((allowed, relay.commands.load(SeqCst)), (5001, sent));
     limiter.flush().await;
-    assert_eq!(limiter.peek("k", request("9000/d token")).await.unwrap().remaining, 4000);
+    assert_eq!(
+        limiter
+            .peek("k", request("9000/d token"))
+            .await
+            .unwrap()
+            .remaining,
+        4000
+    );
 }
 
 #[tokio::test]
@@ -65,8 +89,16 @@ async fn synced_hits_are_settled_on_the_interval_and_other_processes_usage_is_le
         first.hit("k", &synced).await.unwrap().source == Source::Synced
     })
     .await;
-    wait_for("the settlement", async || second.peek("k", &plain).await.unwrap().remaining == 100_000 - hits)
-        .await;
-    second.charge("k", plain.cost(100_000).unwrap()).await.unwrap();
-    wait_for("the denial", async || !first.hit("k", &synced).await.unwrap().allowed).await;
+    wait_for("the settlement", async || {
+        second.peek("k", &plain).await.unwrap().remaining == 100_000 - hits
+    })
+    .await;
+    second
+        .charge("k", plain.cost(100_000).unwrap())
+        .await
+        .unwrap();
+    wait_for("the denial", async || {
+        !first.hit("k", &synced).await.unwrap().allowed
+    })
+    .await;
 }

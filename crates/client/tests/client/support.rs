@@ -65,7 +65,11 @@ impl Relay {
         outcome
     }
 
-    async fn carry(self: Arc<Relay>, mut client: TcpStream, target: SocketAddr) -> std::io::Result<()> {
+    async fn carry(
+        self: Arc<Relay>,
+        mut client: TcpStream,
+        target: SocketAddr,
+    ) -> std::io::Result<()> {
         let mut node = TcpStream::connect(target).await?;
         let (mut up, mut down) = (Vec::new(), Vec::new());
         loop {

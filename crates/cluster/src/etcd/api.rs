@@ -62,7 +62,11 @@ impl Lines {
     pub(super) async fn next(&mut self) -> Result<Value, Error> {
         let mut ended = false;
         loop {
-            let end = self.buffer.iter().position(|byte| *byte == b'\n').map(|at| at + 1);
+            let end = self
+                .buffer
+                .iter()
+                .position(|byte| *byte == b'\n')
+                .map(|at| at + 1);
             if let Some(end) =
                 end.or((ended || self.buffer.len() > MAX_LINE_BYTES).then_some(self.buffer.len()))
             {
@@ -97,10 +101,15 @@ impl Api {
             (matches!(scheme, "http" | "https") && !authority.as_str().contains('@'))
                 .then(|| format!("{scheme}://{authority}"))
         };
-        let origins =
-            urls.iter().map(origin).collect::<Option<Vec<_>>>().filter(|origins| !origins.is_empty());
+        let origins = urls
+            .iter()
+            .map(origin)
+            .collect::<Option<Vec<_>>>()
+            .filter(|origins| !origins.is_empty());
         let faulty = || {
-            Error::Refused("a URL must be like http://host:2379, with any password in --etcd-password".into())
+            Error::Refused(
+                "a URL must be like http://host:2379, with any password in --etcd-password".into(),
+            )
         };
         let mut connector = HttpConnector::new();
         connector.enforce_http(false);
@@ -124,7 +133,8 @@ impl Api {
     }
 
     pub(super) async fn call(&self, method: &str, body: Value) -> Result<Value, Error> {
-        self.attempt(method, &body, async |mut lines: Lines| lines.next().await).await
+        self.attempt(method, &body, async |mut lines: Lines| lines.next().await)
+            .await
     }
 
     pub(super) async fn stream(&self, method: &str, body: Value) -> Result<Lines, Error> {
@@ -141,10 +151,14 @@ impl Api {
         let origin = &self.origins[index % self.origins.len()];
         let silent = |_| Error::Unreachable(format!("{origin} does not answer"));
         let attempt = async || {
-            let token = timeout(LOGIN_TIMEOUT, self.token(origin)).await.map_err(silent)??;
-            timeout(TIMEOUT, async { read(self.post(origin, method, body, token).await?).await })
+            let token = timeout(LOGIN_TIMEOUT, self.token(origin))
                 .await
-                .map_err(silent)?
+                .map_err(silent)??;
+            timeout(TIMEOUT, async {
+                read(self.post(origin, method, body, token).await?).await
+            })
+            .await
+            .map_err(silent)?
         };
         let mut outcome = attempt().await;
         // A token lapses, and is lost when etcd restarts. Neither is an outage.
@@ -158,12 +172,21 @@ impl Api {
 
     async fn token(&self, origin: &str) -> Result<Option<String>, Error> {
         let known = self.token.lock().expect("never poisoned").clone();
-        let (Some((name, password)), None) = (&self.login, &known) else { return Ok(known) };
+        let (Some((name, password)), None) = (&self.login, &known) else {
+            return Ok(known);
+        };
         let login = json!({ "name": name, "password": password });
-        let token = self.post(origin, "auth/authenticate", &login, None).await?.next().await?["token"]
+        let token = self
+            .post(origin, "auth/authenticate", &login, None)
+            .await?
+            .next()
+            .await?["token"]
             .as_str()
             .map(str::to_owned);
-        self.token.lock().expect("never poisoned").clone_from(&token);
+        self.token
+            .lock()
+            .expect("never poisoned")
+            .clone_from(&token);
         Ok(token)
     }
 
@@ -174,23 +197,36 @@ impl Api {
         body: &Value,
         token: Option<String>,
     ) -> Result<Lines, Error> {
-        let request =
-            Request::post(format!("{origin}/v3/{method}")).header("grpc-metadata-hasleader", "true");
-        let request =
-            token.into_iter().fold(request, |request, token| request.header("authorization", token));
-        let request =
-            request.body(Full::from(body.to_string())).map_err(|error| Error::Refused(error.to_string()))?;
+        let request = Request::post(format!("{origin}/v3/{method}"))
+            .header("grpc-metadata-hasleader", "true");
+        let request = token.into_iter().fold(request, |request, token| {
+            request.header("authorization", token)
+        });
+        let request = request
+            .body(Full::from(body.to_string()))
+            .map_err(|error| Error::Refused(error.to_string()))?;
         let response = self.client.request(request).await.map_err(|error| {
             let cause = std::iter::successors(error.source(), |cause| (*cause).source()).last();
             Error::Unreachable(format!("{origin}: {}", cause.unwrap_or(&error)))
         })?;
         let status = response.status();
-        let mut lines = Lines { body: response.into_body(), buffer: Vec::new() };
+        let mut lines = Lines {
+            body: response.into_body(),
+            buffer: Vec::new(),
+        };
         if status.is_success() {
             return Ok(lines);
         }
-        let said = lines.next().await.ok().and_then(|reply| Some(reply["message"].as_str()?.to_owned()));
+        let said = lines
+            .next()
+            .await
+            .ok()
+            .and_then(|reply| Some(reply["message"].as_str()?.to_owned()));
         let cause = format!("{origin}: {}", said.unwrap_or_else(|| status.to_string()));
-        Err(if status.is_client_error() { Error::Refused(cause) } else { Error::Unreachable(cause) })
+        Err(if status.is_client_error() {
+            Error::Refused(cause)
+        } else {
+            Error::Unreachable(cause)
+        })
     }
 }

@@ -17,24 +17,40 @@ impl Machine {
         // Without a lease of its own, it is in no position to judge others.
         let leases = leases.filter(|leases| leases.get(&self.me.name) == Some(&self.me.boot));
         let has_returned = self.unleased_since.is_none();
-        self.unleased_since = leases.as_ref().map(|_| self.unleased_since.take().unwrap_or_default());
+        self.unleased_since = leases
+            .as_ref()
+            .map(|_| self.unleased_since.take().unwrap_or_default());
         self.leases = leases.unwrap_or_default();
-        self.note_leases(if has_returned { now + RETURN_GRACE_MS } else { now });
+        self.note_leases(if has_returned {
+            now + RETURN_GRACE_MS
+        } else {
+            now
+        });
     }
 
     pub(super) fn note_leases(&mut self, now: u64) {
-        let Some(since) = &mut self.unleased_since else { return };
-        let unleased =
-            self.topology.members.iter().filter(|member| self.leases.get(&member.name) != Some(&member.boot));
-        *since =
-            unleased.map(|member| (member.boot, since.get(&member.boot).copied().unwrap_or(now))).collect();
+        let Some(since) = &mut self.unleased_since else {
+            return;
+        };
+        let unleased = self
+            .topology
+            .members
+            .iter()
+            .filter(|member| self.leases.get(&member.name) != Some(&member.boot));
+        *since = unleased
+            .map(|member| (member.boot, since.get(&member.boot).copied().unwrap_or(now)))
+            .collect();
     }
 
     /// The next topology, if this node wants one. It must replace exactly the present one, and only
     /// if the leases of this node and of any that it drops are as they were last seen.
     pub fn proposal(&self, now: u64) -> Option<Topology> {
-        let (topology, unleased_since) =
-            (&self.topology, self.unleased_since.as_ref().filter(|_| self.fate().is_none())?);
+        let (topology, unleased_since) = (
+            &self.topology,
+            self.unleased_since
+                .as_ref()
+                .filter(|_| self.fate().is_none())?,
+        );
         // A name that another boot now holds needs no grace, unless etcd may just have been restored.
         let is_replaced = |member: &Member, since: u64| {
             self.leases.contains_key(&member.name) && (now >= since || member.name == self.me.name)
@@ -48,9 +64,22 @@ impl Machine {
             return Some(topology.next(is_dead, None));
         }
         let is_me = |member: &Member| member.boot == self.me.boot;
-        let become_ = |phase| Some(topology.next(is_me, Some(Member { phase, ..self.me.clone() })));
+        let become_ = |phase| {
+            Some(topology.next(
+                is_me,
+                Some(Member {
+                    phase,
+                    ..self.me.clone()
+                }),
+            ))
+        };
         let withdraw = || Some(topology.next(is_me, None));
-        let others = || topology.ring().filter(|member| !is_me(member)).map(|member| member.boot);
+        let others = || {
+            topology
+                .ring()
+                .filter(|member| !is_me(member))
+                .map(|member| member.boot)
+        };
         let may_switch = topology.mover().is_some_and(is_me)
             && self.has_caught_up()
             && others().all(|other| self.ready_at.get(&other) == Some(&topology.epoch));
@@ -65,12 +94,17 @@ impl Machine {
                 become_(Phase::Joining)
             }
             Some(Phase::Joining) if may_switch => become_(Phase::Active),
-            Some(Phase::Joining) if self.yields_at == Some(topology.epoch) => become_(Phase::Joining),
+            Some(Phase::Joining) if self.yields_at == Some(topology.epoch) => {
+                become_(Phase::Joining)
+            }
             Some(Phase::Active) if self.wants_to_leave => become_(Phase::Leaving),
             // One that is restoring will soon join, and can then take the keys.
-            Some(Phase::Leaving) if may_switch && is_alone => {
-                withdraw().filter(|_| topology.members.iter().all(|member| member.phase != Phase::Restoring))
-            }
+            Some(Phase::Leaving) if may_switch && is_alone => withdraw().filter(|_| {
+                topology
+                    .members
+                    .iter()
+                    .all(|member| member.phase != Phase::Restoring)
+            }),
             Some(Phase::Leaving) if may_switch => become_(Phase::Left),
             Some(Phase::Left) if self.hand_over_until.is_none() => withdraw(),
             Some(_) => None,

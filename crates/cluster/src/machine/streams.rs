@@ -39,12 +39,15 @@ impl Stream {
     }
 
     fn has_caught_up(&self) -> bool {
-        let caught_up = |link: &Link| link.unconfirmed.is_empty() && self.wanted.is_subset(&link.copied);
+        let caught_up =
+            |link: &Link| link.unconfirmed.is_empty() && self.wanted.is_subset(&link.copied);
         self.wanted.is_clear() || self.link.as_ref().is_some_and(caught_up)
     }
 
     pub(super) fn has_merged_at(&self, epoch: u64) -> bool {
-        self.link.as_ref().is_some_and(|link| link.merged_at == epoch)
+        self.link
+            .as_ref()
+            .is_some_and(|link| link.merged_at == epoch)
     }
 }
 
@@ -60,12 +63,17 @@ impl Machine {
 
     /// The slots whose changes a connected peer is sent.
     pub fn streamed(&self, peer: Boot) -> Option<&Slots> {
-        self.streams.get(&peer).filter(|stream| stream.link.is_some()).map(|stream| &stream.wanted)
+        self.streams
+            .get(&peer)
+            .filter(|stream| stream.link.is_some())
+            .map(|stream| &stream.wanted)
     }
 
     /// Whether a peer needs any slot from this node.
     pub fn is_followed_by(&self, peer: Boot) -> bool {
-        self.streams.get(&peer).is_some_and(|stream| !stream.wanted.is_clear())
+        self.streams
+            .get(&peer)
+            .is_some_and(|stream| !stream.wanted.is_clear())
     }
 
     /// The slots of the copy under way to a peer.
@@ -76,18 +84,28 @@ impl Machine {
     /// A link to a peer has been made, or has broken.
     pub fn set_connected(&mut self, peer: Boot, connected: bool) {
         let copied = self.no_slots();
-        let Some(stream) = self.streams.get_mut(&peer) else { return };
-        stream.link = connected.then(|| Link { copied, ..Link::default() });
+        let Some(stream) = self.streams.get_mut(&peer) else {
+            return;
+        };
+        stream.link = connected.then(|| Link {
+            copied,
+            ..Link::default()
+        });
         if connected {
-            self.actions.push_back(Action::Send(peer, Message::Topology(self.topology.clone())));
+            self.actions
+                .push_back(Action::Send(peer, Message::Topology(self.topology.clone())));
             self.advance();
         }
     }
 
     /// The driver has sent the last key of a copy.
     pub fn copied(&mut self, peer: Boot) {
-        let Some(link) = self.link_mut(peer) else { return };
-        let Some(slots) = link.copying.take() else { return };
+        let Some(link) = self.link_mut(peer) else {
+            return;
+        };
+        let Some(slots) = link.copying.take() else {
+            return;
+        };
         let end = Message::End(listed(&slots));
         link.copied.union_with(&slots);
         link.unconfirmed.push_back(slots);
@@ -97,7 +115,8 @@ impl Machine {
 
     /// The driver has sent the last key of an offer.
     pub fn offered(&mut self, peer: Boot, epoch: u64) {
-        self.actions.push_back(Action::Send(peer, Message::Offered(epoch)));
+        self.actions
+            .push_back(Action::Send(peer, Message::Offered(epoch)));
     }
 
     /// Takes what came back on the link to a peer.
@@ -127,18 +146,25 @@ impl Machine {
 
     /// Keeps one stream for each other member, and tells each of the new topology.
     pub(super) fn restart_streams(&mut self, missed_some: bool) {
-        let peers =
-            self.topology.members.iter().map(|member| member.boot).filter(|boot| *boot != self.me.boot);
+        let peers = self
+            .topology
+            .members
+            .iter()
+            .map(|member| member.boot)
+            .filter(|boot| *boot != self.me.boot);
         let peers: Vec<_> = peers.filter(|_| self.phase().is_some()).collect();
         self.streams.retain(|boot, _| peers.contains(boot));
         for peer in peers {
-            let Some(link) = &mut self.streams.entry(peer).or_default().link else { continue };
+            let Some(link) = &mut self.streams.entry(peer).or_default().link else {
+                continue;
+            };
             // Under a topology that this node never saw, the peer may have dropped what it was sent.
             if missed_some {
                 link.copied.clear();
                 link.copying.iter_mut().for_each(Slots::clear);
             }
-            self.actions.push_back(Action::Send(peer, Message::Topology(self.topology.clone())));
+            self.actions
+                .push_back(Action::Send(peer, Message::Topology(self.topology.clone())));
         }
     }
 
@@ -156,13 +182,17 @@ impl Machine {
                 stream.owed.insert(index);
             } else if *slot == Slot::Serving {
                 for holder in self.layout.holders(index) {
-                    self.streams.get_mut(&holder).into_iter().for_each(|stream| stream.wanted.insert(index));
+                    self.streams
+                        .get_mut(&holder)
+                        .into_iter()
+                        .for_each(|stream| stream.wanted.insert(index));
                 }
             }
         }
         for Stream { wanted, link, .. } in self.streams.values_mut() {
-            let sent =
-                link.iter_mut().flat_map(|link| std::iter::once(&mut link.copied).chain(&mut link.copying));
+            let sent = link
+                .iter_mut()
+                .flat_map(|link| std::iter::once(&mut link.copied).chain(&mut link.copying));
             sent.for_each(|slots| slots.intersect_with(wanted));
         }
     }
@@ -170,25 +200,32 @@ impl Machine {
     /// Sends whatever has become due.
     pub(super) fn advance(&mut self) {
         let (epoch, caught_up) = (self.topology.epoch, self.has_caught_up());
-        let (mover, restoring) =
-            (self.topology.mover().map(|mover| mover.boot), self.phase() == Some(Phase::Restoring));
+        let (mover, restoring) = (
+            self.topology.mover().map(|mover| mover.boot),
+            self.phase() == Some(Phase::Restoring),
+        );
         for (&peer, Stream { wanted, owed, link }) in &mut self.streams {
             let Some(link) = link else { continue };
             let due = |sent_at: &mut u64| std::mem::replace(sent_at, epoch) < epoch;
             // Sent even if nothing is owed: a peer that missed a topology may think otherwise.
             if owed.is_subset(&link.copied) && due(&mut link.released_at) {
-                self.actions.extend((!owed.is_clear()).then_some(Action::Flush));
-                self.actions.push_back(Action::Send(peer, Message::Release(epoch)));
+                self.actions
+                    .extend((!owed.is_clear()).then_some(Action::Flush));
+                self.actions
+                    .push_back(Action::Send(peer, Message::Release(epoch)));
             }
             if link.copying.is_none() && !wanted.is_subset(&link.copied) {
                 let mut missing = wanted.clone();
                 missing.difference_with(&link.copied);
-                self.actions
-                    .extend([Action::Send(peer, Message::Begin(listed(&missing))), Action::Copy(peer)]);
+                self.actions.extend([
+                    Action::Send(peer, Message::Begin(listed(&missing))),
+                    Action::Copy(peer),
+                ]);
                 link.copying = Some(missing);
             }
             if caught_up && mover == Some(peer) && due(&mut link.ready_at) {
-                self.actions.push_back(Action::Send(peer, Message::Ready(epoch)));
+                self.actions
+                    .push_back(Action::Send(peer, Message::Ready(epoch)));
             }
             if restoring
                 && self.topology.ring().any(|member| member.boot == peer)

@@ -24,14 +24,24 @@ pub(crate) struct Ledger {
 impl Ledger {
     pub(crate) fn new() -> Ledger {
         Ledger {
-            writes: (0..KEYS).map(|_| vec![Write { at: 0, by: 0, value: None }]).collect(),
+            writes: (0..KEYS)
+                .map(|_| {
+                    vec![Write {
+                        at: 0,
+                        by: 0,
+                        value: None,
+                    }]
+                })
+                .collect(),
             failures: BTreeMap::new(),
         }
     }
 
     /// Notes that a key is now `heir`'s. If that fails, the last writes are its to lose, whoever took them.
     pub(crate) fn hand_over(&mut self, key: usize, heir: Boot) {
-        let Some(failed_at) = self.failures.get(&heir) else { return };
+        let Some(failed_at) = self.failures.get(&heir) else {
+            return;
+        };
         self.writes[key]
             .iter_mut()
             .rev()
@@ -42,8 +52,10 @@ impl Ledger {
     /// Checks that a key's owner has its last write, or lacks only what a failure may lose.
     pub(crate) fn observe(&mut self, key: usize, value: Option<u64>) {
         while let Some(lost) = self.writes[key].pop_if(|write| write.value != value) {
-            let excused =
-                self.failures.get(&lost.by).is_some_and(|failed_at| lost.at + LOSABLE_MS > *failed_at);
+            let excused = self
+                .failures
+                .get(&lost.by)
+                .is_some_and(|failed_at| lost.at + LOSABLE_MS > *failed_at);
             assert!(
                 excused,
                 "key {key} holds {value:?}, not the {:?} that node {} wrote at {}",

@@ -16,9 +16,18 @@ use tollgate_cluster::{Boot, Phase};
 use crate::world::World;
 
 fn schedules(usual: u64, schedule: fn(u64)) {
-    let setting = |name| std::env::var(name).ok().map(|number| number.parse::<u64>().unwrap());
-    for seed in setting("SEED").map_or(0..setting("SCHEDULES").unwrap_or(usual), |seed| seed..seed + 1) {
-        assert!(catch_unwind(|| schedule(seed)).is_ok(), "failed with SEED={seed}");
+    let setting = |name| {
+        std::env::var(name)
+            .ok()
+            .map(|number| number.parse::<u64>().unwrap())
+    };
+    for seed in setting("SEED").map_or(0..setting("SCHEDULES").unwrap_or(usual), |seed| {
+        seed..seed + 1
+    }) {
+        assert!(
+            catch_unwind(|| schedule(seed)).is_ok(),
+            "failed with SEED={seed}"
+        );
     }
 }
 
@@ -51,7 +60,11 @@ fn joins_and_leaves_lose_nothing_and_hold_only_briefly() {
         resize(&mut world, 6, 1);
         world.settle();
         world.run(50);
-        assert!(delay_ms > 0 || world.longest_gap_ms < 50, "held for {} ms", world.longest_gap_ms);
+        assert!(
+            delay_ms > 0 || world.longest_gap_ms < 50,
+            "held for {} ms",
+            world.longest_gap_ms
+        );
     });
 }
 
@@ -70,7 +83,11 @@ fn a_killed_nodes_keys_are_served_within_five_seconds() {
             world.start(name, BTreeMap::new());
             world.settle();
         }
-        assert!(world.longest_gap_ms < 5000, "unserved for {} ms", world.longest_gap_ms);
+        assert!(
+            world.longest_gap_ms < 5000,
+            "unserved for {} ms",
+            world.longest_gap_ms
+        );
     });
 }
 
@@ -124,8 +141,13 @@ fn usage_is_as_of_the_snapshots_once_every_node_is_back() {
         }
         // One that is given up for dead before it has offered its snapshot must not lose it.
         world.run(seed % 5 * 20);
-        let restoring = world.nodes.values_mut().find(|node| node.machine.phase() == Some(Phase::Restoring));
-        restoring.into_iter().for_each(|node| node.frozen_until = world.now + seed % 7 * 1000);
+        let restoring = world
+            .nodes
+            .values_mut()
+            .find(|node| node.machine.phase() == Some(Phase::Restoring));
+        restoring
+            .into_iter()
+            .for_each(|node| node.frozen_until = world.now + seed % 7 * 1000);
         world.settle();
         world.writes = Some(true);
         world.run(50);

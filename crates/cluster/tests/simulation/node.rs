@@ -11,8 +11,11 @@ pub(crate) const KEYS: usize = 2 * SLOTS;
 fn place(names: &[&str], depth: usize) -> Vec<u16> {
     let ranks = |slot: u64| {
         let score = |name: &str| {
-            fastrand::Rng::with_seed(name.bytes().fold(slot, |seed, byte| seed * 257 + u64::from(byte)))
-                .u64(..)
+            fastrand::Rng::with_seed(
+                name.bytes()
+                    .fold(slot, |seed, byte| seed * 257 + u64::from(byte)),
+            )
+            .u64(..)
         };
         let mut order: Vec<_> = (0..names.len() as u16).collect();
         order.sort_by_key(|index| score(names[usize::from(*index)]));
@@ -62,8 +65,18 @@ pub(crate) struct Node {
 
 impl Node {
     pub(crate) fn new(name: String, boot: Boot, replicas: u8, keys: BTreeMap<usize, u64>) -> Node {
-        let phase = if keys.is_empty() { Phase::Joining } else { Phase::Restoring };
-        let me = Member { address: name.clone(), name, boot, replicas, phase };
+        let phase = if keys.is_empty() {
+            Phase::Joining
+        } else {
+            Phase::Restoring
+        };
+        let me = Member {
+            address: name.clone(),
+            name,
+            boot,
+            replicas,
+            phase,
+        };
         Node {
             machine: Machine::new(me.clone(), place),
             me,
@@ -95,13 +108,17 @@ impl Node {
     /// Carries out the machine's actions. What is sent arrives at `due`.
     pub(crate) fn act(&mut self, due: u64) {
         let machine = &self.machine;
-        self.links.retain(|boot, _| machine.peers().any(|peer| peer == *boot));
+        self.links
+            .retain(|boot, _| machine.peers().any(|peer| peer == *boot));
         while let Some(action) = self.machine.next_action() {
-            let (Action::Send(peer, _) | Action::Copy(peer) | Action::Offer(peer, _)) = action else {
+            let (Action::Send(peer, _) | Action::Copy(peer) | Action::Offer(peer, _)) = action
+            else {
                 self.flush(due);
                 continue;
             };
-            let Some(link) = self.links.get_mut(&peer) else { continue };
+            let Some(link) = self.links.get_mut(&peer) else {
+                continue;
+            };
             match action {
                 Action::Send(_, message) => link.frames.push_back((due, Frame::Message(message))),
                 Action::Offer(_, epoch) => link.offer = Some((0, epoch)),
@@ -113,8 +130,13 @@ impl Node {
     pub(crate) fn flush(&mut self, due: u64) {
         for key in std::mem::take(&mut self.changed) {
             for (peer, link) in &mut self.links {
-                if self.machine.streamed(*peer).is_some_and(|slots| slots.contains(key % SLOTS)) {
-                    link.frames.push_back((due, Frame::Record(key, self.keys.get(&key).copied())));
+                if self
+                    .machine
+                    .streamed(*peer)
+                    .is_some_and(|slots| slots.contains(key % SLOTS))
+                {
+                    link.frames
+                        .push_back((due, Frame::Record(key, self.keys.get(&key).copied())));
                 }
             }
         }
@@ -124,14 +146,21 @@ impl Node {
     pub(crate) fn stream(&mut self, due: u64) {
         const STEP: usize = 6;
         for (peer, link) in &mut self.links {
-            let some = |from: usize| self.keys.range(from..from + STEP).map(|(key, value)| (*key, *value));
+            let some = |from: usize| {
+                self.keys
+                    .range(from..from + STEP)
+                    .map(|(key, value)| (*key, *value))
+            };
             match (link.copy.take(), link.offer) {
                 (Some(KEYS..), _) => self.machine.copied(*peer),
                 (Some(from), _) => {
                     let copied = some(from).filter(|(key, _)| {
-                        self.machine.copying(*peer).is_some_and(|slots| slots.contains(key % SLOTS))
+                        self.machine
+                            .copying(*peer)
+                            .is_some_and(|slots| slots.contains(key % SLOTS))
                     });
-                    link.frames.extend(copied.map(|(key, value)| (due, Frame::Record(key, Some(value)))));
+                    link.frames
+                        .extend(copied.map(|(key, value)| (due, Frame::Record(key, Some(value)))));
                     link.copy = Some(from + STEP);
                 }
                 (None, Some((KEYS.., epoch))) => {
@@ -139,9 +168,10 @@ impl Node {
                     self.machine.offered(*peer, epoch);
                 }
                 (None, Some((from, epoch))) => {
-                    let offered =
-                        some(from).filter(|(key, _)| self.machine.owner(key % SLOTS) == Some(*peer));
-                    link.frames.extend(offered.map(|(key, value)| (due, Frame::Offer(key, value))));
+                    let offered = some(from)
+                        .filter(|(key, _)| self.machine.owner(key % SLOTS) == Some(*peer));
+                    link.frames
+                        .extend(offered.map(|(key, value)| (due, Frame::Offer(key, value))));
                     link.offer = Some((from + STEP, epoch));
                 }
                 (None, None) => {}
@@ -160,18 +190,20 @@ impl Node {
             slots.contains(&((key % SLOTS) as u16)) && self.machine.accepts(from, key % SLOTS)
         };
         match &frame {
-            Frame::Record(key, value) if self.machine.accepts(from, key % SLOTS) => self.put(*key, *value),
+            Frame::Record(key, value) if self.machine.accepts(from, key % SLOTS) => {
+                self.put(*key, *value)
+            }
             Frame::Offer(key, value)
                 if self.machine.serves(key % SLOTS) && self.keys.get(key) < Some(value) =>
             {
                 self.write(*key, Some(*value))
             }
-            Frame::Message(Message::Begin(slots)) => {
-                self.stale.extend(self.keys.keys().filter(|key| meant(slots, **key)))
-            }
-            Frame::Message(Message::End(slots)) => {
-                self.keys.retain(|key, _| !(meant(slots, *key) && self.stale.contains(key)))
-            }
+            Frame::Message(Message::Begin(slots)) => self
+                .stale
+                .extend(self.keys.keys().filter(|key| meant(slots, **key))),
+            Frame::Message(Message::End(slots)) => self
+                .keys
+                .retain(|key, _| !(meant(slots, *key) && self.stale.contains(key))),
             _ => {}
         }
         match frame {

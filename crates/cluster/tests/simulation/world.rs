@@ -69,7 +69,12 @@ impl World {
         let boot = self.serial();
         self.nodes.insert(
             boot,
-            Node::new(name.unwrap_or_else(|| format!("n{boot}")), boot, self.replicas, snapshot),
+            Node::new(
+                name.unwrap_or_else(|| format!("n{boot}")),
+                boot,
+                self.replicas,
+                snapshot,
+            ),
         );
     }
 
@@ -92,17 +97,27 @@ impl World {
         let deadline = self.now + 60_000;
         let is_settled = |world: &World| {
             let is_well = |node: &Node| {
-                node.frozen_until.max(node.cut_from_etcd_until).max(node.cut_from_peers_until) < world.now
+                node.frozen_until
+                    .max(node.cut_from_etcd_until)
+                    .max(node.cut_from_peers_until)
+                    < world.now
             };
-            let is_ready =
-                |node: &Node| node.machine.is_ready() && *node.machine.topology() == world.etcd.topology;
+            let is_ready = |node: &Node| {
+                node.machine.is_ready() && *node.machine.topology() == world.etcd.topology
+            };
             world.nodes.values().all(|node| {
-                is_well(node) && is_ready(node) && world.etcd.leases.get(&node.me.name) == Some(&node.me.boot)
+                is_well(node)
+                    && is_ready(node)
+                    && world.etcd.leases.get(&node.me.name) == Some(&node.me.boot)
             }) && world.etcd.topology.members.len() == world.nodes.len()
                 && world.etcd_paused_until < world.now
         };
         while !is_settled(self) {
-            assert!(self.now < deadline, "the cluster does not settle: {:?}", self.etcd.topology);
+            assert!(
+                self.now < deadline,
+                "the cluster does not settle: {:?}",
+                self.etcd.topology
+            );
             self.tick();
         }
     }
@@ -111,7 +126,8 @@ impl World {
         self.now += TICK_MS;
         if self.now >= self.etcd_paused_until {
             let mut next = self.etcd.clone();
-            next.leases.retain(|_, boot| self.now < self.renewed_at[boot] + LEASE_MS);
+            next.leases
+                .retain(|_, boot| self.now < self.renewed_at[boot] + LEASE_MS);
             self.commit(next);
         }
         let mut awake: Vec<_> = self
@@ -128,14 +144,17 @@ impl World {
             self.serve(&mut node);
             self.live_on(node);
         }
-        self.longest_gap_ms = self.longest_gap_ms.max(self.now - self.served_at.iter().min().unwrap());
+        self.longest_gap_ms = self
+            .longest_gap_ms
+            .max(self.now - self.served_at.iter().min().unwrap());
     }
 
     fn live_on(&mut self, mut node: Node) {
         match node.machine.fate() {
             Some(Fate::Evicted) if !node.leaving => {
                 let (boot, topology) = (self.serial(), node.machine.topology().clone());
-                node.keys.retain(|_, _| node.machine.phase_to_return_in() == Phase::Restoring);
+                node.keys
+                    .retain(|_, _| node.machine.phase_to_return_in() == Phase::Restoring);
                 let mut reborn = Node::new(node.me.name, boot, self.replicas, node.keys);
                 (reborn.cut_from_etcd_until, reborn.cut_from_peers_until) =
                     (node.cut_from_etcd_until, node.cut_from_peers_until);
@@ -159,15 +178,24 @@ impl World {
     fn commit(&mut self, next: Stored) {
         if next != self.etcd {
             self.etcd = next;
-            for (events, _) in self.nodes.values_mut().filter_map(|node| node.watch.as_mut()) {
-                events.push_back((self.now + self.random.u64(..=self.delay_ms), self.etcd.clone()));
+            for (events, _) in self
+                .nodes
+                .values_mut()
+                .filter_map(|node| node.watch.as_mut())
+            {
+                events.push_back((
+                    self.now + self.random.u64(..=self.delay_ms),
+                    self.etcd.clone(),
+                ));
             }
         }
     }
 
     fn talk_to_etcd(&mut self, node: &mut Node) {
         let (now, due) = (self.now, self.due());
-        let Node { me, machine, watch, .. } = node;
+        let Node {
+            me, machine, watch, ..
+        } = node;
         if now < self.etcd_paused_until.max(node.cut_from_etcd_until) {
             *watch = None;
             return machine.see_leases(None, now);
@@ -187,7 +215,10 @@ impl World {
         let mut next = self.etcd.clone();
         next.leases.entry(me.name.clone()).or_insert(me.boot);
         // Stricter than etcd's conditions, which only makes a node try again.
-        next.topology = machine.proposal(now).filter(|_| *seen == next).unwrap_or(next.topology);
+        next.topology = machine
+            .proposal(now)
+            .filter(|_| *seen == next)
+            .unwrap_or(next.topology);
         if next != self.etcd {
             events.push_back((due, next.clone()));
             self.commit(next);
@@ -198,11 +229,13 @@ impl World {
     fn talk_to_peers(&mut self, node: &mut Node) {
         let (now, me) = (self.now, node.me.boot);
         for boot in node.machine.peers().collect::<Vec<_>>() {
-            let (due, breaks) = (self.due(), self.delay_ms > 0 && self.random.u16(..3000) == 0);
-            let peer = self
-                .nodes
-                .get_mut(&boot)
-                .filter(|peer| !breaks && now >= peer.cut_from_peers_until.max(node.cut_from_peers_until));
+            let (due, breaks) = (
+                self.due(),
+                self.delay_ms > 0 && self.random.u16(..3000) == 0,
+            );
+            let peer = self.nodes.get_mut(&boot).filter(|peer| {
+                !breaks && now >= peer.cut_from_peers_until.max(node.cut_from_peers_until)
+            });
             match (peer, node.links.get_mut(&boot)) {
                 (None, None) => {}
                 (None, Some(_)) => {
@@ -219,10 +252,12 @@ impl World {
                     let waits = |frame: &Frame, peer: &Node| {
                         matches!(frame, Frame::Offer(..)) && peer.machine.is_handing_over()
                     };
-                    while let Some((_, frame)) =
-                        link.frames.pop_front_if(|(due, frame)| *due <= now && !waits(frame, peer))
+                    while let Some((_, frame)) = link
+                        .frames
+                        .pop_front_if(|(due, frame)| *due <= now && !waits(frame, peer))
                     {
-                        link.replies.extend(peer.receive(me, frame, now).map(|reply| (due, reply)));
+                        link.replies
+                            .extend(peer.receive(me, frame, now).map(|reply| (due, reply)));
                         peer.act(due);
                     }
                     while let Some((_, reply)) = link.replies.pop_front_if(|(due, _)| *due <= now) {
@@ -238,7 +273,10 @@ impl World {
     fn serve(&mut self, node: &mut Node) {
         let is_member = self.etcd.topology.member(node.me.boot).is_some();
         for key in 0..KEYS {
-            match (node.machine.route(key % SLOTS), node.machine.owner(key % SLOTS)) {
+            match (
+                node.machine.route(key % SLOTS),
+                node.machine.owner(key % SLOTS),
+            ) {
                 (Route::Here, _) => {}
                 (_, Some(heir)) if [node.me.boot, heir].contains(&self.served_by[key % SLOTS]) => {
                     self.ledger.hand_over(key, heir);
@@ -249,7 +287,8 @@ impl World {
             // Once a node that was given up for dead has a successor, what it admits must stay off the record.
             let counts = is_member || self.served_by[key % SLOTS] == node.me.boot;
             if counts {
-                (self.served_at[key % SLOTS], self.served_by[key % SLOTS]) = (self.now, node.me.boot);
+                (self.served_at[key % SLOTS], self.served_by[key % SLOTS]) =
+                    (self.now, node.me.boot);
                 if self.writes.is_some() {
                     self.ledger.observe(key, node.keys.get(&key).copied());
                 }

@@ -30,7 +30,9 @@ fn deal(Member { tier, account }: Member) -> Response {
 pub(super) async fn get(control: State, Path(id): Path<String>) -> Outcome<Response> {
     let digest = control.current().rules.client_id(&id);
     blocking(&control, move |control| {
-        clients::get(&control.reader()?, digest)?.map(deal).ok_or_else(no_entry)
+        clients::get(&control.reader()?, digest)?
+            .map(deal)
+            .ok_or_else(no_entry)
     })
     .await
 }
@@ -40,7 +42,8 @@ pub(super) async fn put(control: State, Path(id): Path<String>, body: Body) -> O
     blocking(&control, move |control| {
         let mut written = Response::default();
         control.set_clients(|rules| {
-            let entry = import::entry(rules, &id, &tier, account.as_deref()).map_err(Problem::invalid)?;
+            let entry =
+                import::entry(rules, &id, &tier, account.as_deref()).map_err(Problem::invalid)?;
             written = deal(entry.member.clone());
             Ok(vec![entry])
         })?;
@@ -50,7 +53,10 @@ pub(super) async fn put(control: State, Path(id): Path<String>, body: Body) -> O
 }
 
 pub(super) async fn delete(control: State, Path(id): Path<String>) -> Outcome<StatusCode> {
-    blocking(&control, move |control| control.remove_client(&id).map(|()| StatusCode::NO_CONTENT)).await
+    blocking(&control, move |control| {
+        control.remove_client(&id).map(|()| StatusCode::NO_CONTENT)
+    })
+    .await
 }
 
 pub(super) async fn import(control: State, body: Body) -> Outcome<Response> {
@@ -58,9 +64,12 @@ pub(super) async fn import(control: State, body: Body) -> Outcome<Response> {
     let body = read_body(body, MAX_IMPORT_BYTES).await?;
     blocking(&control, move |control| {
         let (text, mut imported) = (import::decode(&body)?, 0);
-        let changed = control
-            .set_clients(|rules| import::read(&text, rules).inspect(|entries| imported = entries.len()))?;
-        Ok(json(serde_json::json!({ "imported": imported, "changed": changed })))
+        let changed = control.set_clients(|rules| {
+            import::read(&text, rules).inspect(|entries| imported = entries.len())
+        })?;
+        Ok(json(
+            serde_json::json!({ "imported": imported, "changed": changed }),
+        ))
     })
     .await
 }

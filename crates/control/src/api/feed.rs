@@ -27,9 +27,15 @@ pub(super) async fn stream(control: State) -> Response {
     let events = futures_util::stream::unfold(news, async |mut news| {
         news.changed().await.ok()?;
         let mark = (*news.borrow_and_update())?;
-        Some((Ok::<_, Infallible>(Event::default().data(mark.to_string())), news))
+        Some((
+            Ok::<_, Infallible>(Event::default().data(mark.to_string())),
+            news,
+        ))
     });
     // Or nginx would hold the events back.
-    ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::new().interval(HEARTBEAT)))
+    (
+        [("x-accel-buffering", "no")],
+        Sse::new(events).keep_alive(KeepAlive::new().interval(HEARTBEAT)),
+    )
         .into_response()
 }

@@ -19,13 +19,21 @@ fn etag(version: i64) -> [(HeaderName, String); 1] {
 }
 
 fn toml(version: i64, text: String) -> Response {
-    (etag(version), [(CONTENT_TYPE, "application/toml; charset=utf-8")], text).into_response()
+    (
+        etag(version),
+        [(CONTENT_TYPE, "application/toml; charset=utf-8")],
+        text,
+    )
+        .into_response()
 }
 
 /// Whether a header names a version. A proxy that compresses makes tags weak, and a shell takes their quotes.
 fn names(headers: &HeaderMap, header: HeaderName, version: i64) -> bool {
-    let mut tags =
-        headers.get_all(header).into_iter().flat_map(|line| line.to_str()).flat_map(|line| line.split(','));
+    let mut tags = headers
+        .get_all(header)
+        .into_iter()
+        .flat_map(|line| line.to_str())
+        .flat_map(|line| line.split(','));
     tags.any(|tag| {
         ["*", &version.to_string()].contains(&tag.trim().trim_start_matches("W/").trim_matches('"'))
     })
@@ -45,7 +53,10 @@ fn write(
 fn stored(control: &Control, number: &str) -> Outcome<(i64, String)> {
     let missing = || Problem::new(StatusCode::NOT_FOUND, "there is no such version");
     let version = number.parse().map_err(|_| missing())?;
-    Ok((version, versions::text(&control.reader()?, version)?.ok_or_else(missing)?))
+    Ok((
+        version,
+        versions::text(&control.reader()?, version)?.ok_or_else(missing)?,
+    ))
 }
 
 pub(super) async fn get(control: State, headers: HeaderMap) -> Response {
@@ -58,7 +69,10 @@ pub(super) async fn get(control: State, headers: HeaderMap) -> Response {
 
 pub(super) async fn put(control: State, headers: HeaderMap, body: Body) -> Outcome<Response> {
     let body = read_body(body, MAX_RULES_BYTES).await?;
-    blocking(&control, move |control| write(control, import::decode(&body)?.into(), None, &headers)).await
+    blocking(&control, move |control| {
+        write(control, import::decode(&body)?.into(), None, &headers)
+    })
+    .await
 }
 
 #[derive(Deserialize)]
@@ -68,14 +82,19 @@ pub(super) struct Page {
 
 pub(super) async fn versions(control: State, Query(page): Query<Page>) -> Outcome<Response> {
     blocking(&control, move |control| {
-        Ok(json(versions::list(&control.reader()?, page.before.unwrap_or(i64::MAX))?))
+        Ok(json(versions::list(
+            &control.reader()?,
+            page.before.unwrap_or(i64::MAX),
+        )?))
     })
     .await
 }
 
 pub(super) async fn version(control: State, Path(number): Path<String>) -> Outcome<Response> {
-    blocking(&control, move |control| stored(control, &number).map(|(version, text)| toml(version, text)))
-        .await
+    blocking(&control, move |control| {
+        stored(control, &number).map(|(version, text)| toml(version, text))
+    })
+    .await
 }
 
 pub(super) async fn restore(

@@ -14,7 +14,13 @@ pub(crate) struct Entry {
 
 pub(crate) fn get(db: &Connection, digest: ClientId) -> Result<Option<Member>> {
     let get = "SELECT tier, account FROM clients WHERE digest = ? AND tier IS NOT NULL";
-    db.query_row(get, [digest.0], |row| Ok(Member { tier: row.get(0)?, account: row.get(1)? })).optional()
+    db.query_row(get, [digest.0], |row| {
+        Ok(Member {
+            tier: row.get(0)?,
+            account: row.get(1)?,
+        })
+    })
+    .optional()
 }
 
 /// Gives how many were new or different. The others are not sent to the gateways again.
@@ -24,7 +30,13 @@ pub(crate) fn put(db: &Connection, change: Change, entries: &[Entry]) -> Result<
          ON CONFLICT DO UPDATE SET id = ?2, tier = ?3, account = ?4, seq = ?5 WHERE tier IS NOT ?3 OR account IS NOT ?4",
     )?;
     let put = |Entry { digest, id, member }: &Entry| {
-        put.execute(params![digest.0, id, member.tier, member.account, change.seq])
+        put.execute(params![
+            digest.0,
+            id,
+            member.tier,
+            member.account,
+            change.seq
+        ])
     };
     entries.iter().map(put).sum()
 }
@@ -36,15 +48,31 @@ pub(crate) fn remove(db: &Connection, change: Change, digest: ClientId) -> Resul
 }
 
 /// Moves the clients whose ids may begin with a scheme, such as `Bearer`, to what they now hash to.
-pub(crate) fn rehash(db: &Connection, change: Change, hash: impl Fn(&str) -> ClientId) -> Result<()> {
-    let mut query = db.prepare("SELECT digest, id, tier, account FROM clients WHERE id LIKE '% %'")?;
+pub(crate) fn rehash(
+    db: &Connection,
+    change: Change,
+    hash: impl Fn(&str) -> ClientId,
+) -> Result<()> {
+    let mut query =
+        db.prepare("SELECT digest, id, tier, account FROM clients WHERE id LIKE '% %'")?;
     let entries = query.query_map([], |row| {
-        let member = Member { tier: row.get(2)?, account: row.get(3)? };
-        Ok(Entry { digest: ClientId(row.get(0)?), id: row.get(1)?, member })
+        let member = Member {
+            tier: row.get(2)?,
+            account: row.get(3)?,
+        };
+        Ok(Entry {
+            digest: ClientId(row.get(0)?),
+            id: row.get(1)?,
+            member,
+        })
     });
     let mut entries = entries?.collect::<Result<Vec<_>>>()?;
     for entry in &mut entries {
-        remove(db, change, std::mem::replace(&mut entry.digest, hash(&entry.id)))?;
+        remove(
+            db,
+            change,
+            std::mem::replace(&mut entry.digest, hash(&entry.id)),
+        )?;
     }
     put(db, change, &entries).map(drop)
 }
@@ -59,17 +87,32 @@ pub(crate) fn count(db: &Connection) -> Result<i64> {
 }
 
 pub(crate) fn count_in_tier(db: &Connection, tier: &str) -> Result<i64> {
-    db.query_row("SELECT count(*) FROM clients WHERE tier = ?", [tier], |row| row.get(0))
+    db.query_row(
+        "SELECT count(*) FROM clients WHERE tier = ?",
+        [tier],
+        |row| row.get(0),
+    )
 }
 
 /// Those that changed after `seq`, or all.
 pub(crate) fn changed(db: &Connection, seq: Option<i64>) -> Result<Entries> {
-    let filter =
-        if seq.is_some() { "INDEXED BY clients_by_seq WHERE seq > ?" } else { "WHERE tier IS NOT NULL" };
-    let mut query = db.prepare(&format!("SELECT digest, tier, account FROM clients {filter}"))?;
-    let (mut rows, mut entries) = (query.query(rusqlite::params_from_iter(seq))?, Entries::default());
+    let filter = if seq.is_some() {
+        "INDEXED BY clients_by_seq WHERE seq > ?"
+    } else {
+        "WHERE tier IS NOT NULL"
+    };
+    let mut query = db.prepare(&format!(
+        "SELECT digest, tier, account FROM clients {filter}"
+    ))?;
+    let (mut rows, mut entries) = (
+        query.query(rusqlite::params_from_iter(seq))?,
+        Entries::default(),
+    );
     while let Some(row) = rows.next()? {
-        let (tier, account) = (row.get_ref(1)?.as_str_or_null()?, row.get_ref(2)?.as_str_or_null()?);
+        let (tier, account) = (
+            row.get_ref(1)?.as_str_or_null()?,
+            row.get_ref(2)?.as_str_or_null()?,
+        );
         entries.push(ClientId(row.get(0)?), tier.map(|tier| (tier, account)));
     }
     Ok(entries)

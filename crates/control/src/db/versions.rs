@@ -32,23 +32,38 @@ pub(crate) fn add(
     text: &str,
     restored_from: Option<i64>,
 ) -> Result<Version> {
-    let add =
-        format!("INSERT INTO versions (mark, restored_from, text) VALUES (?, ?, ?) RETURNING {COLUMNS}");
-    db.query_row(&add, params![change.mark as i64, restored_from, text], version)
+    let add = format!(
+        "INSERT INTO versions (mark, restored_from, text) VALUES (?, ?, ?) RETURNING {COLUMNS}"
+    );
+    db.query_row(
+        &add,
+        params![change.mark as i64, restored_from, text],
+        version,
+    )
 }
 
 /// A page of those before a version, newest first.
 pub(crate) fn list(db: &Connection, before: i64) -> Result<Vec<Version>> {
-    let list = format!("SELECT {COLUMNS} FROM versions WHERE version < ? ORDER BY version DESC LIMIT {PAGE}");
+    let list = format!(
+        "SELECT {COLUMNS} FROM versions WHERE version < ? ORDER BY version DESC LIMIT {PAGE}"
+    );
     db.prepare(&list)?.query_map([before], version)?.collect()
 }
 
 pub(crate) fn text(db: &Connection, version: i64) -> Result<Option<String>> {
-    db.query_row("SELECT text FROM versions WHERE version = ?", [version], |row| row.get(0)).optional()
+    db.query_row(
+        "SELECT text FROM versions WHERE version = ?",
+        [version],
+        |row| row.get(0),
+    )
+    .optional()
 }
 
 /// The number and the mark of the one in force.
 pub(crate) fn last(db: &Connection) -> Result<Option<(i64, Mark)>> {
     let last = "SELECT version, mark FROM versions ORDER BY version DESC LIMIT 1";
-    db.query_row(last, [], |row| Ok((row.get(0)?, row.get::<_, i64>(1)? as Mark))).optional()
+    db.query_row(last, [], |row| {
+        Ok((row.get(0)?, row.get::<_, i64>(1)? as Mark))
+    })
+    .optional()
 }

@@ -16,7 +16,9 @@ impl Stamp {
 
     fn age_micros(self, now: Time) -> u64 {
         let [a, b, c, d, e, f] = self.0;
-        now.0.wrapping_sub(u64::from_le_bytes([a, b, c, d, e, f, 0, 0])) & ((1 << 48) - 1)
+        now.0
+            .wrapping_sub(u64::from_le_bytes([a, b, c, d, e, f, 0, 0]))
+            & ((1 << 48) - 1)
     }
 
     fn time(self, now: Time) -> Time {
@@ -66,14 +68,20 @@ impl History {
     /// The heap memory held, with 16 bytes an allocation for the allocator's own use.
     #[inline]
     pub fn heap_bytes(&self) -> usize {
-        let totals = self.totals.as_ref().map_or(0, |t| size_of::<VecDeque<u64>>() + t.capacity() * 8 + 32);
+        let totals = self
+            .totals
+            .as_ref()
+            .map_or(0, |t| size_of::<VecDeque<u64>>() + t.capacity() * 8 + 32);
         self.stamps.capacity() * size_of::<Stamp>() + 16 + totals
     }
 
     /// The addresses of the oldest entry and of the newest, which a hit reads and writes next to.
     #[inline]
     pub fn ends(&self) -> Option<[usize; 2]> {
-        Some([self.stamps.front()?, self.stamps.back()?].map(|stamp| std::ptr::from_ref(stamp).addr()))
+        Some(
+            [self.stamps.front()?, self.stamps.back()?]
+                .map(|stamp| std::ptr::from_ref(stamp).addr()),
+        )
     }
 
     /// The age in microseconds and the units of the entries that are less than a window old: all of
@@ -125,7 +133,8 @@ impl History {
     }
 
     fn count_aged(&self, window: Window, now: Time) -> usize {
-        self.stamps.partition_point(|stamp| stamp.age_micros(now) >= window.micros())
+        self.stamps
+            .partition_point(|stamp| stamp.age_micros(now) >= window.micros())
     }
 
     #[inline]
@@ -135,26 +144,37 @@ impl History {
 
     #[inline]
     fn units_before(&self, index: usize) -> u64 {
-        self.totals.as_ref().map_or(index as u64, |totals| totals[index].wrapping_sub(totals[0]))
+        self.totals
+            .as_ref()
+            .map_or(index as u64, |totals| totals[index].wrapping_sub(totals[0]))
     }
 
     /// The index of the entry that holds the `nth` unit, counted from 1.
     fn index_of_unit(&self, nth: u64) -> Option<usize> {
-        (1..=self.units()).contains(&nth).then(|| match &self.totals {
-            Some(totals) => totals.partition_point(|total| total.wrapping_sub(totals[0]) < nth) - 1,
-            None => nth as usize - 1,
-        })
+        (1..=self.units())
+            .contains(&nth)
+            .then(|| match &self.totals {
+                Some(totals) => {
+                    totals.partition_point(|total| total.wrapping_sub(totals[0]) < nth) - 1
+                }
+                None => nth as usize - 1,
+            })
     }
 
     /// When the `nth` oldest unit was admitted.
     pub(crate) fn time_of_unit(&self, nth: u64, now: Time) -> Option<Time> {
-        self.index_of_unit(nth).map(|index| self.stamps[index].time(now))
+        self.index_of_unit(nth)
+            .map(|index| self.stamps[index].time(now))
     }
 
     /// Drops the entries that are a window old or older.
     #[inline]
     pub(crate) fn drop_aged(&mut self, window: Window, now: Time) {
-        if self.stamps.front().is_some_and(|stamp| stamp.age_micros(now) >= window.micros()) {
+        if self
+            .stamps
+            .front()
+            .is_some_and(|stamp| stamp.age_micros(now) >= window.micros())
+        {
             self.drop_oldest(self.count_aged(window, now));
         }
     }
@@ -180,7 +200,10 @@ impl History {
             *self = History::default();
             return None;
         };
-        let last = (self.stamps[index].time(now), kept - self.units_before(index));
+        let last = (
+            self.stamps[index].time(now),
+            kept - self.units_before(index),
+        );
         self.stamps.truncate(index);
         self.unsent = None;
         if let Some(totals) = &mut self.totals {

@@ -38,7 +38,11 @@ struct Written {
 }
 
 fn at(section: &Section, cause: impl Display) -> String {
-    format!("line {}, column {}: {cause}", section.referenced.line(), section.referenced.column())
+    format!(
+        "line {}, column {}: {cause}",
+        section.referenced.line(),
+        section.referenced.column()
+    )
 }
 
 fn filled(text: &Option<String>) -> Option<&str> {
@@ -59,17 +63,18 @@ impl Config {
             duplicate_keys: DuplicateKeyPolicy::Error,
             with_snippet: false,
         };
-        let documents: Vec<Section> =
-            serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| error.to_string())?;
+        let documents: Vec<Section> = serde_saphyr::from_str_multiple_with_options(text, options)
+            .map_err(|error| error.to_string())?;
         let file = match <[Section; 1]>::try_from(documents) {
             Ok([file]) => file,
             Err(all) => {
-                return Err(all
-                    .get(1)
-                    .map_or("it is empty".into(), |second| at(second, "a file may hold one document")));
+                return Err(all.get(1).map_or("it is empty".into(), |second| {
+                    at(second, "a file may hold one document")
+                }));
             }
         };
-        let domain = filled(&file.value.domain).ok_or_else(|| at(&file, "the file has no `domain`"))?;
+        let domain =
+            filled(&file.value.domain).ok_or_else(|| at(&file, "the file has no `domain`"))?;
         if self.domains.contains_key(domain) && !merge_domains {
             return Err(at(
                 &file,
@@ -77,7 +82,11 @@ impl Config {
             ));
         }
         let mut reader = Reader::default();
-        reader.level(&file.value, domain, self.domains.entry(domain.into()).or_default())?;
+        reader.level(
+            &file.value,
+            domain,
+            self.domains.entry(domain.into()).or_default(),
+        )?;
         self.rules += reader.rules;
         Ok(reader.warnings)
     }
@@ -87,9 +96,13 @@ impl Reader {
     fn level(&mut self, parent: &Written, path: &str, level: &mut Level) -> Result<(), String> {
         for section in parent.descriptors.iter().flatten() {
             let written = &section.value;
-            let key = filled(&written.key).ok_or_else(|| at(section, "this descriptor has no `key`"))?;
+            let key =
+                filled(&written.key).ok_or_else(|| at(section, "this descriptor has no `key`"))?;
             let value = filled(&written.value);
-            let path = value.map_or_else(|| format!("{path}.{key}"), |value| format!("{path}.{key}_{value}"));
+            let path = value.map_or_else(
+                || format!("{path}.{key}"),
+                |value| format!("{path}.{key}_{value}"),
+            );
             let wildcard = value.filter(|value| value.contains('*'));
             let shares = written.share_threshold.unwrap_or(false);
             if shares && wildcard.is_none() {
@@ -100,32 +113,63 @@ impl Reader {
                 || written.unlimited.is_some()
                 || written.replaces.is_some()
             {
-                self.warnings.push(at(section, "a limit's keys have no effect outside `rate_limit`"));
+                self.warnings.push(at(
+                    section,
+                    "a limit's keys have no effect outside `rate_limit`",
+                ));
             }
-            let rule =
-                written.rate_limit.as_ref().map(|limit| self.rule(written, limit, &path)).transpose()?;
-            let mut descriptor = Descriptor { rule, shares, inner: Level::default() };
+            let rule = written
+                .rate_limit
+                .as_ref()
+                .map(|limit| self.rule(written, limit, &path))
+                .transpose()?;
+            let mut descriptor = Descriptor {
+                rule,
+                shares,
+                inner: Level::default(),
+            };
             self.level(written, &path, &mut descriptor.inner)?;
             let values = level.entry(key.into()).or_default();
-            values.wildcards.extend(wildcard.map(|value| (WildMatchPattern::new(value), value.into())));
-            if values.by_value.insert(value.unwrap_or_default().into(), descriptor).is_some() {
-                return Err(at(section, format_args!("the descriptor {path:?} is a duplicate")));
+            values
+                .wildcards
+                .extend(wildcard.map(|value| (WildMatchPattern::new(value), value.into())));
+            if values
+                .by_value
+                .insert(value.unwrap_or_default().into(), descriptor)
+                .is_some()
+            {
+                return Err(at(
+                    section,
+                    format_args!("the descriptor {path:?} is a duplicate"),
+                ));
             }
         }
         Ok(())
     }
 
-    fn rule(&mut self, descriptor: &Written, section: &Section, path: &str) -> Result<Rule, String> {
+    fn rule(
+        &mut self,
+        descriptor: &Written,
+        section: &Section,
+        path: &str,
+    ) -> Result<Rule, String> {
         let limit = &section.value;
         let unit = filled(&limit.unit).unwrap_or_default();
         let known = Unit::from_str_name(&unit.to_ascii_uppercase());
         let quota = known.and_then(|unit| Quota::new(limit.requests_per_unit.unwrap_or(0), unit));
         match (&quota, limit.unlimited.unwrap_or(false)) {
-            (Some(_), true) => return Err(at(section, "a limit that is `unlimited` must have no `unit`")),
+            (Some(_), true) => {
+                return Err(at(
+                    section,
+                    "a limit that is `unlimited` must have no `unit`",
+                ));
+            }
             (None, false) => {
                 return Err(at(
                     section,
-                    format_args!("the unit {unit:?} is not second, minute, hour, day, week, month or year"),
+                    format_args!(
+                        "the unit {unit:?} is not second, minute, hour, day, week, month or year"
+                    ),
                 ));
             }
             _ => {}
@@ -142,13 +186,21 @@ impl Reader {
         }
         let replaced = |entry: &Section| match filled(&entry.value.name) {
             Some(name) if Some(name) != filled(&limit.name) => Ok(name.into()),
-            _ => Err(at(entry, "an entry of `replaces` must have the `name` of another limit")),
+            _ => Err(at(
+                entry,
+                "an entry of `replaces` must have the `name` of another limit",
+            )),
         };
         self.rules += 1;
         Ok(Rule {
             label: path.into(),
             name: limit.name.clone().unwrap_or_default(),
-            replaces: limit.replaces.iter().flatten().map(replaced).collect::<Result<_, _>>()?,
+            replaces: limit
+                .replaces
+                .iter()
+                .flatten()
+                .map(replaced)
+                .collect::<Result<_, _>>()?,
             quota,
             is_shadow: descriptor.shadow_mode.unwrap_or(false),
             is_quota_mode: descriptor.quota_mode.unwrap_or(false),

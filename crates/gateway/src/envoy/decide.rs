@@ -39,29 +39,54 @@ fn matched<'a>(
 ) -> Result<Option<Matched<'a>>, Status> {
     let domain = &question.domain;
     let found = match &descriptor.limit {
-        None => find(domain, level, &descriptor.entries).map(|(rule, key)| (Cow::Borrowed(rule), key)),
+        None => {
+            find(domain, level, &descriptor.entries).map(|(rule, key)| (Cow::Borrowed(rule), key))
+        }
         Some(own) => {
-            let quota =
-                Unit::try_from(own.unit).ok().and_then(|unit| Quota::new(own.requests_per_unit, unit));
-            let quota = quota
-                .ok_or_else(|| Status::invalid_argument("a descriptor's own limit has no known unit"))?;
-            let entries = descriptor.entries.iter().map(|entry| (entry.key.as_str(), entry.value.as_str()));
-            let rule = Rule { label: format!("{domain}.override"), quota: Some(quota), ..Rule::default() };
+            let quota = Unit::try_from(own.unit)
+                .ok()
+                .and_then(|unit| Quota::new(own.requests_per_unit, unit));
+            let quota = quota.ok_or_else(|| {
+                Status::invalid_argument("a descriptor's own limit has no known unit")
+            })?;
+            let entries = descriptor
+                .entries
+                .iter()
+                .map(|entry| (entry.key.as_str(), entry.value.as_str()));
+            let rule = Rule {
+                label: format!("{domain}.override"),
+                quota: Some(quota),
+                ..Rule::default()
+            };
             Some((Cow::Owned(rule), descriptor_key(domain, entries)))
         }
     };
-    let (operation, cost) =
-        match descriptor.hits_addend.map_or(question.hits_addend.max(1).into(), |own| own.value) {
-            0 => (Operation::Peek, 1),
-            hits if descriptor.is_negative_hits => (Operation::Refund, hits),
-            hits => (Operation::Hit, hits),
-        };
-    Ok(found.map(|(rule, key)| Matched { rule, key, operation, cost: cost.min(MAX_AMOUNT) }))
+    let (operation, cost) = match descriptor
+        .hits_addend
+        .map_or(question.hits_addend.max(1).into(), |own| own.value)
+    {
+        0 => (Operation::Peek, 1),
+        hits if descriptor.is_negative_hits => (Operation::Refund, hits),
+        hits => (Operation::Hit, hits),
+    };
+    Ok(found.map(|(rule, key)| Matched {
+        rule,
+        key,
+        operation,
+        cost: cost.min(MAX_AMOUNT),
+    }))
 }
 
 impl Matched<'_> {
     fn request(&self) -> Option<Request> {
-        self.rule.quota.as_ref()?.limit.clone().with_units(self.cost).ok().map(Request::new)
+        self.rule
+            .quota
+            .as_ref()?
+            .limit
+            .clone()
+            .with_units(self.cost)
+            .ok()
+            .map(Request::new)
     }
 
     fn is_over(&self, decision: &Decision) -> bool {
@@ -81,15 +106,28 @@ impl Matched<'_> {
 
     fn status(&self, decision: Option<&Decision>) -> DescriptorStatus {
         let (Some(Quota { unit, limit }), Some(decision)) = (&self.rule.quota, decision) else {
-            return DescriptorStatus { limit_remaining: u32::MAX, ..plain(false) };
+            return DescriptorStatus {
+                limit_remaining: u32::MAX,
+                ..plain(false)
+            };
         };
         if matches!(decision.source, Source::FailedOpen | Source::FailedClosed) {
             return plain(self.is_over(decision));
         }
         // A counter that is not in use has no reset of its own.
-        let window_s = limit.window().as_millis().unwrap_or(0).div_ceil(1000).max(1);
+        let window_s = limit
+            .window()
+            .as_millis()
+            .unwrap_or(0)
+            .div_ceil(1000)
+            .max(1);
         let left_s = || {
-            window_s - SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs() % window_s
+            window_s
+                - SystemTime::now()
+                    .duration_since(UNIX_EPOCH)
+                    .unwrap_or_default()
+                    .as_secs()
+                    % window_s
         };
         let seconds = Some(decision.reset_after.as_millis().div_ceil(1000) as u64)
             .filter(|s| *s > 0)
@@ -102,8 +140,15 @@ impl Matched<'_> {
                 requests_per_unit: saturated(limit.count()),
                 unit: (*unit).into(),
             }),
-            limit_remaining: if is_spent { 0 } else { saturated(decision.remaining) },
-            duration_until_reset: Some(Duration { seconds: seconds as i64, nanos: 0 }),
+            limit_remaining: if is_spent {
+                0
+            } else {
+                saturated(decision.remaining)
+            },
+            duration_until_reset: Some(Duration {
+                seconds: seconds as i64,
+                nanos: 0,
+            }),
             ..plain(self.is_over(decision))
         }
     }
@@ -114,7 +159,10 @@ fn code(is_over: bool) -> i32 {
 }
 
 fn plain(is_over: bool) -> DescriptorStatus {
-    DescriptorStatus { code: code(is_over), ..DescriptorStatus::default() }
+    DescriptorStatus {
+        code: code(is_over),
+        ..DescriptorStatus::default()
+    }
 }
 
 impl Envoy {
@@ -123,7 +171,9 @@ impl Envoy {
         question: &RateLimitRequest,
         deadline: Instant,
     ) -> Result<RateLimitResponse, Status> {
-        if question.domain.is_empty() || !(1..=MAX_DESCRIPTORS).contains(&question.descriptors.len()) {
+        if question.domain.is_empty()
+            || !(1..=MAX_DESCRIPTORS).contains(&question.descriptors.len())
+        {
             return Err(Status::invalid_argument(format!(
                 "a request must have a domain, and 1 to {MAX_DESCRIPTORS} descriptors"
             )));
@@ -135,14 +185,22 @@ impl Envoy {
             .iter()
             .map(|descriptor| level.map_or(Ok(None), |level| matched(question, level, descriptor)));
         let mut matches = matches.collect::<Result<Vec<_>, _>>()?;
-        let replaced: Vec<_> =
-            matches.iter().flatten().flat_map(|found| found.rule.replaces.clone()).collect();
+        let replaced: Vec<_> = matches
+            .iter()
+            .flatten()
+            .flat_map(|found| found.rule.replaces.clone())
+            .collect();
         for found in &mut matches {
-            found.take_if(|found| found.rule.quota.is_some() && replaced.contains(&found.rule.name));
+            found
+                .take_if(|found| found.rule.quota.is_some() && replaced.contains(&found.rule.name));
         }
 
-        let mut decisions =
-            join_all(matches.iter().map(async |found| self.count(found.as_ref()?, deadline).await)).await;
+        let mut decisions = join_all(
+            matches
+                .iter()
+                .map(async |found| self.count(found.as_ref()?, deadline).await),
+        )
+        .await;
         let decided = || {
             matches
                 .iter()
@@ -162,13 +220,21 @@ impl Envoy {
             telemetry::decided(&found.rule.label, found.outcome(decision));
         }
         if is_over && !self.settings.count_denied {
-            join_all(matches.iter().zip(&mut decisions).map(async |(found, decision)| {
-                self.give_back(found.as_ref()?, decision.as_mut()?, deadline).await
-            }))
+            join_all(
+                matches
+                    .iter()
+                    .zip(&mut decisions)
+                    .map(async |(found, decision)| {
+                        self.give_back(found.as_ref()?, decision.as_mut()?, deadline)
+                            .await
+                    }),
+            )
             .await;
         }
         let statuses = matches.iter().zip(&decisions).map(|(found, decision)| {
-            found.as_ref().map_or(plain(false), |found| found.status(decision.as_ref()))
+            found
+                .as_ref()
+                .map_or(plain(false), |found| found.status(decision.as_ref()))
         });
         Ok(RateLimitResponse {
             overall_code: code(is_over),
@@ -180,29 +246,43 @@ impl Envoy {
     /// None if the descriptor is unlimited.
     async fn count(&self, found: &Matched<'_>, deadline: Instant) -> Option<Decision> {
         let (key, request) = (found.key.as_bytes(), found.request()?);
-        let hit = timeout_at(deadline, self.limiter.try_decide(found.operation, key, &request));
-        let outcome = telemetry::timed(async { hit.await.unwrap_or(Err(Error::Unavailable)) }).await;
+        let hit = timeout_at(
+            deadline,
+            self.limiter.try_decide(found.operation, key, &request),
+        );
+        let outcome =
+            telemetry::timed(async { hit.await.unwrap_or(Err(Error::Unavailable)) }).await;
         let decision = outcome.unwrap_or_else(|error| {
             telemetry::store_error(&error);
             let policy = self.settings.on_failure;
             telemetry::fell_back(policy);
-            let local =
-                || self.limiter.decide_locally(found.operation, key, &request, self.settings.instances).ok();
+            let local = || {
+                self.limiter
+                    .decide_locally(found.operation, key, &request, self.settings.instances)
+                    .ok()
+            };
             (policy == OnFailure::Local)
                 .then(local)
                 .flatten()
                 .unwrap_or_else(|| Decision::blind(policy == OnFailure::Open))
         });
         if self.settings.count_denied && !decision.allowed {
-            self.correct(found, &decision, Operation::Charge, deadline).await;
+            self.correct(found, &decision, Operation::Charge, deadline)
+                .await;
         }
         Some(decision)
     }
 
     /// Undoes a hit, since another descriptor has denied the request.
-    async fn give_back(&self, found: &Matched<'_>, decision: &mut Decision, deadline: Instant) -> Option<()> {
+    async fn give_back(
+        &self,
+        found: &Matched<'_>,
+        decision: &mut Decision,
+        deadline: Instant,
+    ) -> Option<()> {
         decision.allowed.then_some(())?;
-        self.correct(found, decision, Operation::Refund, deadline).await?;
+        self.correct(found, decision, Operation::Refund, deadline)
+            .await?;
         decision.remaining += found.cost;
         Some(())
     }
@@ -215,16 +295,26 @@ impl Envoy {
         operation: Operation,
         deadline: Instant,
     ) -> Option<Decision> {
-        let request = found.request().filter(|_| found.operation == Operation::Hit)?;
+        let request = found
+            .request()
+            .filter(|_| found.operation == Operation::Hit)?;
         let (limiter, key) = (self.limiter.clone(), found.key.clone().into_bytes());
         match hit.source {
             Source::FailedOpen | Source::FailedClosed => None,
-            Source::FailedLocal => {
-                limiter.decide_locally(operation, &key, &request, self.settings.instances).ok()
-            }
+            Source::FailedLocal => limiter
+                .decide_locally(operation, &key, &request, self.settings.instances)
+                .ok(),
             _ => {
-                let call = tokio::spawn(async move { limiter.try_decide(operation, &key, &request).await });
-                timeout_at(deadline, call).await.ok()?.ok()?.inspect_err(telemetry::store_error).ok()
+                let call =
+                    tokio::spawn(
+                        async move { limiter.try_decide(operation, &key, &request).await },
+                    );
+                timeout_at(deadline, call)
+                    .await
+                    .ok()?
+                    .ok()?
+                    .inspect_err(telemetry::store_error)
+                    .ok()
             }
         }
     }

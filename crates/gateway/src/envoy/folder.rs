@@ -24,8 +24,12 @@ fn find(path: &Path, depth: usize, found: &mut Vec<PathBuf>) -> io::Result<()> {
         return Ok(());
     }
     for entry in fs::read_dir(path)? {
-        let (name, path) =
-            entry.map(|entry| (entry.file_name().to_string_lossy().to_lowercase(), entry.path()))?;
+        let (name, path) = entry.map(|entry| {
+            (
+                entry.file_name().to_string_lossy().to_lowercase(),
+                entry.path(),
+            )
+        })?;
         if name.starts_with('.') {
             continue;
         } else if path.is_dir() {
@@ -45,25 +49,38 @@ fn files(folder: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 pub(super) fn stamps(folder: &Path) -> Vec<(Option<Stamp>, PathBuf)> {
-    files(folder).into_iter().flatten().map(|file| (stamp(&file), file)).collect()
+    files(folder)
+        .into_iter()
+        .flatten()
+        .map(|file| (stamp(&file), file))
+        .collect()
 }
 
 pub(super) fn load(folder: &Path, merge_domains: bool) -> Result<Config, String> {
-    let files = files(folder).map_err(|error| format!("cannot read {}: {error}", folder.display()))?;
+    let files =
+        files(folder).map_err(|error| format!("cannot read {}: {error}", folder.display()))?;
     if files.is_empty() {
         return Err(format!("{} has no .yaml or .yml file", folder.display()));
     }
     let mut config = Config::default();
     for path in files {
-        let text = File::open(&path).and_then(|file| io::read_to_string(file.take(MAX_FILE_BYTES + 1)));
+        let text =
+            File::open(&path).and_then(|file| io::read_to_string(file.take(MAX_FILE_BYTES + 1)));
         let text = text.map_err(|error| format!("cannot read {}: {error}", path.display()))?;
         let added = match text.len() as u64 {
             0..=MAX_FILE_BYTES => config.add(&text, merge_domains),
             _ => Err(format!("it is larger than {MAX_FILE_BYTES} bytes")),
         };
-        let warnings =
-            added.map_err(|cause| format!("{}: {}", path.display(), cause.replace(char::is_control, " ")))?;
-        warnings.iter().for_each(|warning| tracing::warn!("{}: {warning}", path.display()));
+        let warnings = added.map_err(|cause| {
+            format!(
+                "{}: {}",
+                path.display(),
+                cause.replace(char::is_control, " ")
+            )
+        })?;
+        warnings
+            .iter()
+            .for_each(|warning| tracing::warn!("{}: {warning}", path.display()));
     }
     Ok(config)
 }

@@ -26,8 +26,12 @@ impl Quota {
             Unit::Month => 30 * DAY,
             Unit::Year => 365 * DAY,
         };
-        let limit =
-            Limit::new(Algorithm::Fixed, count.into(), Window::from_millis(seconds * 1000).ok()?).ok()?;
+        let limit = Limit::new(
+            Algorithm::Fixed,
+            count.into(),
+            Window::from_millis(seconds * 1000).ok()?,
+        )
+        .ok()?;
         Some(Quota { unit, limit })
     }
 }
@@ -69,19 +73,34 @@ pub(super) struct Config {
 }
 
 /// The rule at the entries' full depth, and the store key that it counts them on.
-pub(super) fn find<'a>(domain: &str, mut level: &'a Level, entries: &[Entry]) -> Option<(&'a Rule, String)> {
+pub(super) fn find<'a>(
+    domain: &str,
+    mut level: &'a Level,
+    entries: &[Entry],
+) -> Option<(&'a Rule, String)> {
     let (mut rule, mut counted) = (None, Vec::with_capacity(entries.len()));
     for Entry { key, value } in entries {
         let values = level.get(key)?;
         let wildcard = || {
-            values.wildcards.iter().find(|(pattern, _)| pattern.matches(value)).map(|(_, text)| text.as_str())
+            values
+                .wildcards
+                .iter()
+                .find(|(pattern, _)| pattern.matches(value))
+                .map(|(_, text)| text.as_str())
         };
-        let exact =
-            Some(value.as_str()).filter(|value| !value.is_empty() && values.by_value.contains_key(*value));
-        let (written, descriptor) =
-            values.by_value.get_key_value(exact.or_else(wildcard).unwrap_or_default())?;
-        counted.push((key.as_str(), if descriptor.shares { written } else { value }.as_str()));
+        let exact = Some(value.as_str())
+            .filter(|value| !value.is_empty() && values.by_value.contains_key(*value));
+        let (written, descriptor) = values
+            .by_value
+            .get_key_value(exact.or_else(wildcard).unwrap_or_default())?;
+        counted.push((
+            key.as_str(),
+            if descriptor.shares { written } else { value }.as_str(),
+        ));
         (rule, level) = (descriptor.rule.as_ref(), &descriptor.inner);
     }
-    Some((rule?, tollgate_rules::descriptor_key(domain, counted.into_iter())))
+    Some((
+        rule?,
+        tollgate_rules::descriptor_key(domain, counted.into_iter()),
+    ))
 }

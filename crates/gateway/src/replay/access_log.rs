@@ -14,7 +14,11 @@ use time::macros::format_description;
 use tollgate_core::Time;
 
 /// The headers in a line, in their order.
-pub(super) const HEADERS: [HeaderName; 3] = [REFERER, USER_AGENT, HeaderName::from_static("x-forwarded-for")];
+pub(super) const HEADERS: [HeaderName; 3] = [
+    REFERER,
+    USER_AGENT,
+    HeaderName::from_static("x-forwarded-for"),
+];
 
 static STAMP_END: LazyLock<memmem::Finder> = LazyLock::new(|| memmem::Finder::new(b"] \""));
 
@@ -83,16 +87,25 @@ impl<'a> Entry<'a> {
         let (method, target) = (word(&mut request), word(&mut request));
         let status = StatusCode::from_bytes(word(&mut rest)).ok()?;
         // A proxy's request has a whole URL.
-        let (host, target) =
-            match target.strip_prefix(b"http://").or_else(|| target.strip_prefix(b"https://")) {
-                Some(url) => {
-                    memchr(b'/', url).map_or((Some(url), &b"/"[..]), |at| (Some(&url[..at]), &url[at..]))
-                }
-                None => (host, target),
-            };
-        let is_request =
-            method.iter().all(u8::is_ascii_alphabetic) && (target.starts_with(b"/") || target == b"*");
-        is_request.then_some(Entry { host, peer, stamp, method, target, status, rest })
+        let (host, target) = match target
+            .strip_prefix(b"http://")
+            .or_else(|| target.strip_prefix(b"https://"))
+        {
+            Some(url) => memchr(b'/', url)
+                .map_or((Some(url), &b"/"[..]), |at| (Some(&url[..at]), &url[at..])),
+            None => (host, target),
+        };
+        let is_request = method.iter().all(u8::is_ascii_alphabetic)
+            && (target.starts_with(b"/") || target == b"*");
+        is_request.then_some(Entry {
+            host,
+            peer,
+            stamp,
+            method,
+            target,
+            status,
+            rest,
+        })
     }
 
     pub(super) fn target(&self) -> Cow<'a, [u8]> {
@@ -106,8 +119,13 @@ impl<'a> Entry<'a> {
     }
 
     pub(super) fn headers(&self) -> impl Iterator<Item = (HeaderName, HeaderValue)> {
-        let filled = HEADERS.into_iter().zip(self.fields()).filter(|(_, field)| *field != b"-");
-        filled.filter_map(|(name, field)| Some((name, HeaderValue::from_bytes(&unescaped(field)).ok()?)))
+        let filled = HEADERS
+            .into_iter()
+            .zip(self.fields())
+            .filter(|(_, field)| *field != b"-");
+        filled.filter_map(|(name, field)| {
+            Some((name, HeaderValue::from_bytes(&unescaped(field)).ok()?))
+        })
     }
 }
 
@@ -121,8 +139,11 @@ impl Stamps {
             let format = format_description!(
                 "[day]/[month repr:short case_sensitive:false]/[year]:[hour]:[minute]:[second][optional [.[subsecond]]] [offset_hour][offset_minute]"
             );
-            let time = str::from_utf8(stamp).ok().and_then(|text| OffsetDateTime::parse(text, format).ok());
-            let micros = time.and_then(|time| u64::try_from(time.unix_timestamp_nanos() / 1000).ok());
+            let time = str::from_utf8(stamp)
+                .ok()
+                .and_then(|text| OffsetDateTime::parse(text, format).ok());
+            let micros =
+                time.and_then(|time| u64::try_from(time.unix_timestamp_nanos() / 1000).ok());
             stamp.clone_into(&mut self.0);
             self.1 = micros.map(Time).filter(|time| *time < Time::END);
         }
@@ -143,14 +164,24 @@ mod tests {
             (Some(&b"shop.test:443"[..]), true, 404)
         );
         assert_eq!(*entry.target(), *br#"/a"b\"#);
-        assert_eq!(Stamps::default().read(entry.stamp), Some(Time::from_ms(971_211_336_000)));
-        let headers: Vec<_> =
-            entry.headers().map(|(name, value)| format!("{name}: {}", value.to_str().unwrap())).collect();
-        assert_eq!(headers, ["user-agent: say \"hi\"", "x-forwarded-for: 192.0.2.1"]);
+        assert_eq!(
+            Stamps::default().read(entry.stamp),
+            Some(Time::from_ms(971_211_336_000))
+        );
+        let headers: Vec<_> = entry
+            .headers()
+            .map(|(name, value)| format!("{name}: {}", value.to_str().unwrap()))
+            .collect();
+        assert_eq!(
+            headers,
+            ["user-agent: say \"hi\"", "x-forwarded-for: 192.0.2.1"]
+        );
         let status_end = memmem::find(line, b"404").unwrap() + 3;
         for len in 0..line.len() {
             assert_eq!(
-                Entry::parse(&line[..len]).map(|entry| entry.headers().count()).is_some(),
+                Entry::parse(&line[..len])
+                    .map(|entry| entry.headers().count())
+                    .is_some(),
                 len >= status_end
             );
         }

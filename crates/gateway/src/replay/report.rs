@@ -55,13 +55,24 @@ pub struct Report {
 }
 
 fn date(time: Time) -> String {
-    let time = UtcDateTime::from_unix_timestamp((time.as_ms() / 1000) as i64).expect("clocks end in 2200");
-    format!("{}T{:02}:{:02}:{:02}Z", time.date(), time.hour(), time.minute(), time.second())
+    let time =
+        UtcDateTime::from_unix_timestamp((time.as_ms() / 1000) as i64).expect("clocks end in 2200");
+    format!(
+        "{}T{:02}:{:02}:{:02}Z",
+        time.date(),
+        time.hour(),
+        time.minute(),
+        time.second()
+    )
 }
 
 impl Report {
     pub(super) fn new(rules: Arc<RuleSet>) -> Report {
-        let tallies = rules.rules().iter().map(|rule| (rule.name.clone(), Tally::default())).collect();
+        let tallies = rules
+            .rules()
+            .iter()
+            .map(|rule| (rule.name.clone(), Tally::default()))
+            .collect();
         Report {
             rules,
             tallies,
@@ -83,18 +94,23 @@ impl Report {
     }
 
     fn tally(&mut self, rule: &Rule) -> &mut Tally {
-        self.tallies.get_mut(&rule.name).expect("every rule has one")
+        self.tallies
+            .get_mut(&rule.name)
+            .expect("every rule has one")
     }
 
     pub(super) fn note_unreadable(&mut self) {
         self.unreadable += 1;
-        self.first_unreadable.extend(Some(self.lines).filter(|_| self.unreadable <= SHOWN_LINES as u64));
+        self.first_unreadable
+            .extend(Some(self.lines).filter(|_| self.unreadable <= SHOWN_LINES as u64));
     }
 
     pub(super) fn note_request(&mut self, time: Time, is_late: bool, entry: &Entry) {
         self.requests += 1;
         self.late += u64::from(is_late);
-        self.span = Some(self.span.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
+        self.span = Some(self.span.map_or((time, time), |(first, last)| {
+            (first.min(time), last.max(time))
+        }));
         // One line is not enough to go by: any scanner may send a whole URL.
         self.has_hosts = entry.host.is_some() && (self.has_hosts || self.requests == 1);
         self.fields = self.fields.max(entry.fields().take(HEADERS.len()).count());
@@ -104,12 +120,17 @@ impl Report {
         let request = self.requests;
         for part in plan.steps.iter().flat_map(|step| &step.parts) {
             let tally = self.tally(&part.rule);
-            tally.matched += u64::from(std::mem::replace(&mut tally.last_request, request) != request);
+            tally.matched +=
+                u64::from(std::mem::replace(&mut tally.last_request, request) != request);
         }
     }
 
     pub(super) fn note_holds(&mut self, pass: &Pass) {
-        for charge in pass.charges.iter().filter(|charge| !charge.decision.hold.is_zero()) {
+        for charge in pass
+            .charges
+            .iter()
+            .filter(|charge| !charge.decision.hold.is_zero())
+        {
             charge
                 .step
                 .parts
@@ -121,11 +142,18 @@ impl Report {
 
     pub(super) fn note_denial(&mut self, standing: &Standing, peer: IpAddr) {
         let key = standing.denied_key.as_deref().unwrap_or_default();
-        let client = match key.strip_prefix("rl:rule=").and_then(|own| own.split_once(',')) {
+        let client = match key
+            .strip_prefix("rl:rule=")
+            .and_then(|own| own.split_once(','))
+        {
             Some((_, client)) => client,
             None => key.trim_start_matches("rl:"),
         };
-        let client = if client == "all" { format!("ip={peer}") } else { client.into() };
+        let client = if client == "all" {
+            format!("ip={peer}")
+        } else {
+            client.into()
+        };
         self.denied += u64::from(!standing.rule.shadow);
         let tally = self.tally(&standing.rule);
         tally.denied += 1;
@@ -139,7 +167,13 @@ impl Report {
 
     /// Halves the longest list.
     fn forget(&mut self) {
-        let Some(tally) = self.tallies.values_mut().max_by_key(|tally| tally.clients.len()) else { return };
+        let Some(tally) = self
+            .tallies
+            .values_mut()
+            .max_by_key(|tally| tally.clients.len())
+        else {
+            return;
+        };
         let mut clients: Vec<_> = std::mem::take(&mut tally.clients).into_iter().collect();
         let kept = clients.len() / 2;
         clients.select_nth_unstable_by_key(kept, |(_, count)| Reverse(*count));
@@ -150,15 +184,15 @@ impl Report {
     fn warnings(&self, rule: &Rule) -> Vec<String> {
         let is_logged = |header: &http::HeaderName| HEADERS[..self.fields].contains(header);
         let warning = |need: &Need| match need {
-            Need::Host if !self.has_hosts => {
-                Some("needs the host, which the log lacks, so it matches no line without one".into())
-            }
+            Need::Host if !self.has_hosts => Some(
+                "needs the host, which the log lacks, so it matches no line without one".into(),
+            ),
             Need::Identity(header, source) if !is_logged(header) => Some(format!(
                 "needs {source}, which the log lacks, so clients are told apart without it, as by address"
             )),
-            Need::Tier(header) => {
-                Some(format!("needs the header {header}, which the log lacks, so it does not set tiers"))
-            }
+            Need::Tier(header) => Some(format!(
+                "needs the header {header}, which the log lacks, so it does not set tiers"
+            )),
             Need::Cost(header) => Some(format!(
                 "needs the response header {header}, which the log lacks, so the rule's own cost is used"
             )),
@@ -204,16 +238,48 @@ impl fmt::Display for Report {
             .map(|(first, last)| format!(", from {} to {}", date(first), date(last)))
             .unwrap_or_default();
         writeln!(f, "{} requests{span}", self.requests)?;
-        writeln!(f, "{} denied ({:.1}%)", self.denied, percent(self.denied, self.requests))?;
-        let lines: Vec<_> = self.first_unreadable.iter().map(|line| format!("line {line}")).collect();
-        let more = if self.unreadable > SHOWN_LINES as u64 { ", ..." } else { "" };
-        let noun = if self.unreadable == 1 { "line" } else { "lines" };
+        writeln!(
+            f,
+            "{} denied ({:.1}%)",
+            self.denied,
+            percent(self.denied, self.requests)
+        )?;
+        let lines: Vec<_> = self
+            .first_unreadable
+            .iter()
+            .map(|line| format!("line {line}"))
+            .collect();
+        let more = if self.unreadable > SHOWN_LINES as u64 {
+            ", ..."
+        } else {
+            ""
+        };
+        let noun = if self.unreadable == 1 {
+            "line"
+        } else {
+            "lines"
+        };
         for (count, what) in [
-            (self.unreadable, &*format!("unreadable {noun} skipped ({}{more})", lines.join(", "))),
-            (self.unforwarded, "requests came from a trusted proxy, and the log lacks their X-Forwarded-For"),
-            (self.late, "lines were too far out of order, and were counted at a later time"),
-            (self.undecidable, "requests would have been refused for a path too long, or too many counters"),
-            (self.evicted, "keys were evicted, so denials may be missing: raise --max-memory"),
+            (
+                self.unreadable,
+                &*format!("unreadable {noun} skipped ({}{more})", lines.join(", ")),
+            ),
+            (
+                self.unforwarded,
+                "requests came from a trusted proxy, and the log lacks their X-Forwarded-For",
+            ),
+            (
+                self.late,
+                "lines were too far out of order, and were counted at a later time",
+            ),
+            (
+                self.undecidable,
+                "requests would have been refused for a path too long, or too many counters",
+            ),
+            (
+                self.evicted,
+                "keys were evicted, so denials may be missing: raise --max-memory",
+            ),
         ] {
             if count > 0 {
                 writeln!(f, "{count} {what}")?;
@@ -221,21 +287,40 @@ impl fmt::Display for Report {
         }
         for rule in self.rules.rules() {
             let tally = &self.tallies[&rule.name];
-            let (shadow, over) =
-                (if rule.shadow { " (shadow)" } else { "" }, if tally.has_forgotten { "over " } else { "" });
-            let held = if tally.held > 0 { format!(", {} held", tally.held) } else { String::new() };
-            let Tally { matched, denied, clients, .. } = tally;
+            let (shadow, over) = (
+                if rule.shadow { " (shadow)" } else { "" },
+                if tally.has_forgotten { "over " } else { "" },
+            );
+            let held = if tally.held > 0 {
+                format!(", {} held", tally.held)
+            } else {
+                String::new()
+            };
+            let Tally {
+                matched,
+                denied,
+                clients,
+                ..
+            } = tally;
             let share = percent(*denied, *matched);
             writeln!(
                 f,
                 "\nrule {}{shadow}: {matched} matched, {denied} denied ({share:.1}%){held}",
                 rule.name
             )?;
-            self.warnings(rule).iter().try_for_each(|warning| writeln!(f, "  warning: {warning}"))?;
+            self.warnings(rule)
+                .iter()
+                .try_for_each(|warning| writeln!(f, "  warning: {warning}"))?;
             let shown = self.most_denied(tally);
-            shown.iter().try_for_each(|(client, count)| writeln!(f, "  {count:>8}  {client}"))?;
+            shown
+                .iter()
+                .try_for_each(|(client, count)| writeln!(f, "  {count:>8}  {client}"))?;
             if clients.len() > shown.len() {
-                writeln!(f, "  and {over}{} more clients", clients.len() - shown.len())?;
+                writeln!(
+                    f,
+                    "  and {over}{} more clients",
+                    clients.len() - shown.len()
+                )?;
             }
         }
         Ok(())

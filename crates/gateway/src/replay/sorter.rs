@@ -25,7 +25,9 @@ impl Sorter {
 
     /// The earliest time, and its lines.
     pub(super) fn pop(&mut self) -> Option<(Time, Vec<u8>)> {
-        self.lines.pop_first().inspect(|(_, lines)| self.bytes -= lines.len())
+        self.lines
+            .pop_first()
+            .inspect(|(_, lines)| self.bytes -= lines.len())
     }
 
     /// The same, but only while the buffer is over its bound.

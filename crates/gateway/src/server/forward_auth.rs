@@ -12,7 +12,11 @@ use crate::RateLimitLayer;
 use crate::response::problem;
 use crate::telemetry::Throttle;
 
-pub(super) async fn answer(layer: &RateLimitLayer, check: &Parts, peer: IpAddr) -> Response<Full<Bytes>> {
+pub(super) async fn answer(
+    layer: &RateLimitLayer,
+    check: &Parts,
+    peer: IpAddr,
+) -> Response<Full<Bytes>> {
     static LOG: Throttle = Throttle::new();
     let misconfigured = |why: &str| {
         LOG.error(format_args!("refused a check from {peer}: {why}"));
@@ -35,7 +39,15 @@ pub(super) async fn answer(layer: &RateLimitLayer, check: &Parts, peer: IpAddr) 
     };
     let (authority, target) = split_authority(uri);
     let method = last("x-forwarded-method").unwrap_or(check.method.as_str().as_bytes());
-    let facts = Facts { method, authority, target, headers, peer: Some(peer), caller: None, is_check: true };
+    let facts = Facts {
+        method,
+        authority,
+        target,
+        headers,
+        peer: Some(peer),
+        caller: None,
+        is_check: true,
+    };
     let rules = layer.gate.rules.current();
     if !rules.trusts_peer(&facts) {
         return misconfigured(
@@ -45,7 +57,8 @@ pub(super) async fn answer(layer: &RateLimitLayer, check: &Parts, peer: IpAddr) 
     match layer.gate.check(&rules, facts).await {
         Ok(pass) => {
             let mut response = Response::default();
-            pass.standing().inspect(|standing| standing.write(response.headers_mut()));
+            pass.standing()
+                .inspect(|standing| standing.write(response.headers_mut()));
             response
         }
         Err(refusal) => refusal.into_response(layer.deny_status),
@@ -54,9 +67,17 @@ pub(super) async fn answer(layer: &RateLimitLayer, check: &Parts, peer: IpAddr) 
 
 /// A request line may hold a whole URL, and a proxy may pass it on as it is.
 fn split_authority(uri: &[u8]) -> (Option<&[u8]>, &[u8]) {
-    let scheme_end = uri.windows(3).position(|bytes| bytes == b"://").filter(|_| !uri.starts_with(b"/"));
-    let Some(rest) = scheme_end.map(|end| &uri[end + 3..]) else { return (None, uri) };
-    let (authority, target) =
-        rest.split_at(rest.iter().position(|byte| b"/?#".contains(byte)).unwrap_or(rest.len()));
+    let scheme_end = uri
+        .windows(3)
+        .position(|bytes| bytes == b"://")
+        .filter(|_| !uri.starts_with(b"/"));
+    let Some(rest) = scheme_end.map(|end| &uri[end + 3..]) else {
+        return (None, uri);
+    };
+    let (authority, target) = rest.split_at(
+        rest.iter()
+            .position(|byte| b"/?#".contains(byte))
+            .unwrap_or(rest.len()),
+    );
     (Some(authority), target)
 }

@@ -40,7 +40,13 @@ pub async fn serve_router(
     max_connections: u32,
     stop: impl Future<Output = ()>,
 ) {
-    serve(move |request, _| router.clone().call(request), listener, max_connections, stop).await;
+    serve(
+        move |request, _| router.clone().call(request),
+        listener,
+        max_connections,
+        stop,
+    )
+    .await;
 }
 
 pub(super) async fn serve<F, B, E>(
@@ -54,9 +60,14 @@ pub(super) async fn serve<F, B, E>(
     E: Into<AnyError>,
 {
     static LOG: Throttle = Throttle::new();
-    let (seats, stopping) = (Arc::new(Semaphore::new(max_connections as usize)), watch::Sender::new(()));
+    let (seats, stopping) = (
+        Arc::new(Semaphore::new(max_connections as usize)),
+        watch::Sender::new(()),
+    );
     let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT);
+    builder
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEAD_TIMEOUT);
     builder
         .max_buf_size(MAX_HEAD_BYTES)
         .max_headers(MAX_HEADERS)
@@ -73,11 +84,20 @@ pub(super) async fn serve<F, B, E>(
                 }
             };
             let _ = stream.set_nodelay(true);
-            let (seat, answer, mut stopping) =
-                (Seat { peer, _permit: permit.into() }, answer.clone(), stopping.subscribe());
+            let (seat, answer, mut stopping) = (
+                Seat {
+                    peer,
+                    _permit: permit.into(),
+                },
+                answer.clone(),
+                stopping.subscribe(),
+            );
             let service = service_fn(move |request| answer(request, &seat));
-            let mut connection =
-                Box::pin(builder.serve_connection(TokioIo::new(stream), service).with_upgrades());
+            let mut connection = Box::pin(
+                builder
+                    .serve_connection(TokioIo::new(stream), service)
+                    .with_upgrades(),
+            );
             tokio::spawn(async move {
                 tokio::select! {
                     _ = &mut connection => return,

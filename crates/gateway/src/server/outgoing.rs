@@ -19,14 +19,16 @@ pub(crate) type Client<B> = hyper_util::client::legacy::Client<HttpsConnector<Ht
 pub(crate) fn plain_url(text: &str) -> Option<Uri> {
     text.trim().parse().ok().filter(|uri: &Uri| {
         matches!(uri.scheme_str(), Some("http" | "https"))
-            && uri.authority().is_some_and(|authority| !authority.as_str().contains('@'))
+            && uri
+                .authority()
+                .is_some_and(|authority| !authority.as_str().contains('@'))
             && uri.query().is_none()
     })
 }
 
 pub(crate) fn client_for<B: Body<Data: Send> + Send>(url: &Uri) -> Result<Client<B>, String> {
-    let tls =
-        tollgate_protocol::tls::trusting(None, url.scheme_str() == Some("https"))?.with_no_client_auth();
+    let tls = tollgate_protocol::tls::trusting(None, url.scheme_str() == Some("https"))?
+        .with_no_client_auth();
     let mut connector = HttpConnector::new();
     connector.enforce_http(false);
     connector.set_nodelay(true);
@@ -37,8 +39,13 @@ pub(crate) fn client_for<B: Body<Data: Send> + Send>(url: &Uri) -> Result<Client
         .enable_http1()
         .wrap_connector(connector);
     let mut client = hyper_util::client::legacy::Client::builder(TokioExecutor::new());
-    client.pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE_TIMEOUT);
-    Ok(client.http1_preserve_header_case(true).http1_title_case_headers(true).build(connector))
+    client
+        .pool_timer(TokioTimer::new())
+        .pool_idle_timeout(IDLE_TIMEOUT);
+    Ok(client
+        .http1_preserve_header_case(true)
+        .http1_title_case_headers(true)
+        .build(connector))
 }
 
 /// The error at the bottom, which is the one that says what happened.

@@ -27,13 +27,22 @@ pub(super) struct Copy {
 
 fn frame(update: &Update) -> Vec<u8> {
     let bytes = update.encode();
-    [&(bytes.len() as u32).to_le_bytes()[..], &crc32fast::hash(&bytes).to_le_bytes(), &bytes].concat()
+    [
+        &(bytes.len() as u32).to_le_bytes()[..],
+        &crc32fast::hash(&bytes).to_le_bytes(),
+        &bytes,
+    ]
+    .concat()
 }
 
 fn take_frame(input: &mut &[u8]) -> Option<Update> {
     let mut number = || Some(u32::from_le_bytes(input.split_off(..4)?.try_into().ok()?));
     let (len, checksum) = (number()?, number()?);
-    Update::decode(input.split_off(..len as usize).filter(|bytes| crc32fast::hash(bytes) == checksum)?)
+    Update::decode(
+        input
+            .split_off(..len as usize)
+            .filter(|bytes| crc32fast::hash(bytes) == checksum)?,
+    )
 }
 
 impl Copy {
@@ -45,10 +54,14 @@ impl Copy {
             read => read?,
         };
         if !bytes.starts_with(MAGIC) && !MAGIC.starts_with(&bytes) {
-            return Err(io::Error::other("it is not a copy of the rules; remove it, or name another file"));
+            return Err(io::Error::other(
+                "it is not a copy of the rules; remove it, or name another file",
+            ));
         }
-        let mut rest =
-            bytes.strip_prefix(MAGIC).and_then(|rest| rest.strip_prefix(VERSION)).unwrap_or_default();
+        let mut rest = bytes
+            .strip_prefix(MAGIC)
+            .and_then(|rest| rest.strip_prefix(VERSION))
+            .unwrap_or_default();
         while let Some(mut update) = take_frame(&mut rest) {
             if replica.is_advanced_by(&update)
                 && let Err(cause) = replica.apply(&mut update)
@@ -60,13 +73,20 @@ impl Copy {
             tracing::warn!("{} has no rules that can be used", path.display());
         }
         replica.forget_refusal();
-        Ok(Copy { path: path.into(), room: 0, left_as: None })
+        Ok(Copy {
+            path: path.into(),
+            room: 0,
+            left_as: None,
+        })
     }
 
     /// Records an update that `replica` has taken.
     pub(super) fn keep(&mut self, update: &Update, replica: &Replica) -> io::Result<()> {
         let room = std::mem::take(&mut self.room);
-        if let Some(frame) = update.since.map(|_| frame(update)).filter(|frame| frame.len() <= room)
+        if let Some(frame) = update
+            .since
+            .map(|_| frame(update))
+            .filter(|frame| frame.len() <= room)
             && stamp(&self.path) == self.left_as
             && let Ok(mut file) = OpenOptions::new().append(true).open(&self.path)
         {
@@ -79,7 +99,9 @@ impl Copy {
         let folder = path.parent().unwrap_or(&path);
         fs::create_dir_all(folder)?;
         let mut file = NamedTempFile::new_in(folder)?;
-        [MAGIC, VERSION, &whole].into_iter().try_for_each(|part| file.write_all(part))?;
+        [MAGIC, VERSION, &whole]
+            .into_iter()
+            .try_for_each(|part| file.write_all(part))?;
         file.as_file().sync_data()?;
         file.persist(&path)?;
         (self.room, self.left_as) = (whole.len().clamp(64 << 10, 1 << 20), stamp(&path));

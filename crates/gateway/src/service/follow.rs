@@ -52,7 +52,9 @@ impl Follower {
         loop {
             telemetry::rules_service(is_up);
             let _ = timeout(if is_up { POLL } else { pause() * 4 }, changed.notified()).await;
-            let update = service.update(self.replica.mark, self.replica.rules_mark, SILENCE).await;
+            let update = service
+                .update(self.replica.mark, self.replica.rules_mark, SILENCE)
+                .await;
             match (&update, std::mem::replace(&mut is_up, update.is_ok())) {
                 (Err(error), true) => tracing::warn!("{error}; the rules stay as they are"),
                 (Ok(_), false) => tracing::info!("the rules service answers again"),
@@ -62,13 +64,17 @@ impl Follower {
             let take = move || {
                 let has_rules = update.edition.is_some();
                 match self.take(update) {
-                    Ok(()) if has_rules => telemetry::reloaded(Ok(self.replica.rules.rules().len())),
+                    Ok(()) if has_rules => {
+                        telemetry::reloaded(Ok(self.replica.rules.rules().len()))
+                    }
                     Ok(()) => {}
                     Err(cause) => telemetry::reloaded(Err(&cause)),
                 }
                 self
             };
-            let Ok(follower) = spawn_blocking(take).await else { return };
+            let Ok(follower) = spawn_blocking(take).await else {
+                return;
+            };
             self = follower;
         }
     }
@@ -77,23 +83,42 @@ impl Follower {
 impl RulesService {
     /// The service's rules, or while it cannot be reached those in `copy`. They are kept current for
     /// as long as the runtime runs.
-    pub async fn follow(self, copy: Option<&Path>, sees_responses: bool) -> Result<Rules, ServiceError> {
+    pub async fn follow(
+        self,
+        copy: Option<&Path>,
+        sees_responses: bool,
+    ) -> Result<Rules, ServiceError> {
         let mut replica = Replica::empty(sees_responses);
         let open = |path: &Path| {
-            Copy::open(path, &mut replica)
-                .map_err(|error| ServiceError::Unusable(format!("cannot use {}: {error}", path.display())))
+            Copy::open(path, &mut replica).map_err(|error| {
+                ServiceError::Unusable(format!("cannot use {}: {error}", path.display()))
+            })
         };
         let (copy, has_copy) = (copy.map(open).transpose()?, replica.has_rules());
         let first = self
-            .update(replica.mark, replica.rules_mark, if has_copy { START_PATIENCE } else { SILENCE })
+            .update(
+                replica.mark,
+                replica.rules_mark,
+                if has_copy { START_PATIENCE } else { SILENCE },
+            )
             .await;
-        let (in_force, is_up) =
-            (Rules(Arc::new(tollgate_client::internal::Swap::new(replica.rules.clone()))), first.is_ok());
-        let mut follower = Follower { replica, copy, in_force: in_force.clone() };
+        let (in_force, is_up) = (
+            Rules(Arc::new(tollgate_client::internal::Swap::new(
+                replica.rules.clone(),
+            ))),
+            first.is_ok(),
+        );
+        let mut follower = Follower {
+            replica,
+            copy,
+            in_force: in_force.clone(),
+        };
         let mut taken = Ok(());
         match first {
             Ok(Some(update)) => taken = follower.take(update),
-            Ok(None) if has_copy => tracing::warn!("the rules service has no rules; starting from the copy"),
+            Ok(None) if has_copy => {
+                tracing::warn!("the rules service has no rules; starting from the copy")
+            }
             Ok(None) => tracing::warn!("the rules service has no rules yet, so nothing is limited"),
             Err(error @ ServiceError::Unreachable(..)) if has_copy => {
                 tracing::warn!("{error}; starting from the copy")

@@ -18,7 +18,13 @@ pub(super) struct Replica {
 impl Replica {
     pub(super) fn empty(sees_responses: bool) -> Replica {
         let rules = RuleSet::parse("rules = []").expect("it is valid").into();
-        Replica { rules, edition: None, mark: None, rules_mark: None, sees_responses }
+        Replica {
+            rules,
+            edition: None,
+            mark: None,
+            rules_mark: None,
+            sees_responses,
+        }
     }
 
     pub(super) fn has_rules(&self) -> bool {
@@ -33,20 +39,34 @@ impl Replica {
     /// Whether an update brings anything, and starts from what is held.
     pub(super) fn is_advanced_by(&self, update: &Update) -> bool {
         update.since.is_none()
-            || update.since == self.mark && (update.since != Some(update.mark) || update.edition.is_some())
+            || update.since == self.mark
+                && (update.since != Some(update.mark) || update.edition.is_some())
     }
 
     /// Takes an update. Rules that cannot be used are taken out of it, and its clients apply all the same.
     pub(super) fn apply(&mut self, update: &mut Update) -> Result<(), String> {
-        let compiled = update.edition.as_ref().map(|edition| self.compile(edition)).transpose();
+        let compiled = update
+            .edition
+            .as_ref()
+            .map(|edition| self.compile(edition))
+            .transpose();
         let (rules, outcome) = match compiled {
             Ok(rules) => (rules, Ok(())),
-            Err(cause) => (None, Err(format!("the service's rules cannot be used here: {cause}"))),
+            Err(cause) => (
+                None,
+                Err(format!("the service's rules cannot be used here: {cause}")),
+            ),
         };
-        let rules = rules.unwrap_or_else(|| RuleSet::clone(&self.rules)).updated(&self.rules, update);
+        let rules = rules
+            .unwrap_or_else(|| RuleSet::clone(&self.rules))
+            .updated(&self.rules, update);
         self.rules = rules.ok_or("the service's clients cannot be read")?.into();
         self.mark = Some(update.mark);
-        self.rules_mark = update.edition.as_ref().map(|edition| edition.mark).or(self.rules_mark);
+        self.rules_mark = update
+            .edition
+            .as_ref()
+            .map(|edition| edition.mark)
+            .or(self.rules_mark);
         update.edition.take_if(|_| outcome.is_err());
         self.edition = update.edition.clone().or(self.edition.take());
         outcome

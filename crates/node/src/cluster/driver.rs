@@ -66,23 +66,47 @@ fn new_boot() -> Boot {
 
 impl Driver {
     pub(super) fn new(node: Arc<Shared>, config: ClusterConfig) -> Result<Rc<Driver>, Error> {
-        let address = config.advertise.unwrap_or_else(|| node.config.address.to_string());
+        let address = config
+            .advertise
+            .unwrap_or_else(|| node.config.address.to_string());
         let is_host = |host: &str| {
             let is_name = !host.is_empty()
                 && host.len() < 256
-                && host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
-            host.parse::<IpAddr>().map_or(is_name, |address| !address.is_unspecified())
+                && host
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
+            host.parse::<IpAddr>()
+                .map_or(is_name, |address| !address.is_unspecified())
         };
         if !split_address(&address).is_some_and(|(host, port)| is_host(host) && port > 0) {
             return Err(Error::Advertise(address, "clients cannot dial it".into()));
         }
-        let phase = if node.store.stats().keys > 0 { Phase::Restoring } else { Phase::Joining };
+        let phase = if node.store.stats().keys > 0 {
+            Phase::Restoring
+        } else {
+            Phase::Joining
+        };
         let name = config.node_name.unwrap_or_else(|| address.clone());
-        let me = Member { name, address, boot: new_boot(), replicas: config.replicas, phase };
-        let tls = node.config.tls.as_ref().map(TlsFiles::connector).transpose()?;
+        let me = Member {
+            name,
+            address,
+            boot: new_boot(),
+            replicas: config.replicas,
+            phase,
+        };
+        let tls = node
+            .config
+            .tls
+            .as_ref()
+            .map(TlsFiles::connector)
+            .transpose()?;
         let driver = Rc::new(Driver {
             etcd: Etcd::new(config.etcd, &config.name)?,
-            dialer: Dialer { cluster: config.name, password: node.config.password.clone(), tls },
+            dialer: Dialer {
+                cluster: config.name,
+                password: node.config.password.clone(),
+                tls,
+            },
             node,
             lease: Cell::default(),
             boots: vec![me.boot].into(),
@@ -97,13 +121,21 @@ impl Driver {
             started: Instant::now(),
             me,
         });
-        driver.cluster().status.lock().node_name.clone_from(&driver.me.name);
+        driver
+            .cluster()
+            .status
+            .lock()
+            .node_name
+            .clone_from(&driver.me.name);
         driver.update(|_, _| ());
         Ok(driver)
     }
 
     pub(super) fn cluster(&self) -> &Cluster {
-        self.node.cluster.as_ref().expect("only a node in a cluster has a driver")
+        self.node
+            .cluster
+            .as_ref()
+            .expect("only a node in a cluster has a driver")
     }
 
     pub(super) fn machine(&self) -> Ref<'_, Machine> {
@@ -135,7 +167,9 @@ impl Driver {
                     self.with_queue(peer, |queue| queue.push(Control::Message(message).encode()))
                 }
                 Action::Copy(peer) => self.with_queue(peer, Queue::start_copy),
-                Action::Offer(peer, epoch) => self.with_queue(peer, |queue| queue.start_offer(epoch)),
+                Action::Offer(peer, epoch) => {
+                    self.with_queue(peer, |queue| queue.start_offer(epoch))
+                }
             }
         }
         self.changed.notify_waiters();
@@ -149,12 +183,19 @@ impl Driver {
     }
 
     pub(super) fn note_unlinked(&self, peer: Boot) {
-        self.outbound.borrow_mut().entry(peer).and_modify(|(_, since)| *since = Instant::now());
+        self.outbound
+            .borrow_mut()
+            .entry(peer)
+            .and_modify(|(_, since)| *since = Instant::now());
     }
 
     /// How long a peer that has no link has had none.
     pub(super) fn unlinked_for(&self, peer: Boot) -> Duration {
-        self.outbound.borrow().get(&peer).map(|(_, since)| since.elapsed()).unwrap_or_default()
+        self.outbound
+            .borrow()
+            .get(&peer)
+            .map(|(_, since)| since.elapsed())
+            .unwrap_or_default()
     }
 
     /// Puts the machine's routes in force, and keeps a link to each of its peers.
@@ -166,17 +207,27 @@ impl Driver {
         let (view, now) = (Arc::new(View::new(&machine)), Instant::now());
         self.published.set((machine.boot(), machine.version(), now));
         // A worker holds its desk for a whole turn, so after this no hit lands under the old routes.
-        self.node.workers.iter().for_each(|worker| worker.desk.lock().view = Some(view.clone()));
+        self.node
+            .workers
+            .iter()
+            .for_each(|worker| worker.desk.lock().view = Some(view.clone()));
         self.cluster().rerouted.send_replace(());
 
         let mut status = self.cluster().status.lock();
         let held_since = self.holding_since.take();
-        status.longest_hold =
-            status.longest_hold.max(held_since.map(|since| now - since).unwrap_or_default());
-        self.holding_since.set(held_since.or(Some(now)).filter(|_| machine.is_handing_over()));
+        status.longest_hold = status
+            .longest_hold
+            .max(held_since.map(|since| now - since).unwrap_or_default());
+        self.holding_since.set(
+            held_since
+                .or(Some(now))
+                .filter(|_| machine.is_handing_over()),
+        );
         if (status.phase, status.view.epoch) != (machine.phase(), view.epoch) {
-            let (phase, slots) =
-                (machine.phase().map_or("outside", Phase::name), view.served_slots().count());
+            let (phase, slots) = (
+                machine.phase().map_or("outside", Phase::name),
+                view.served_slots().count(),
+            );
             tracing::info!(
                 epoch = view.epoch,
                 members = view.nodes.len(),
@@ -191,7 +242,12 @@ impl Driver {
         let is_peer = |boot: &Boot| machine.peers().any(|peer| peer == *boot);
         links.retain(|boot, _| is_peer(boot));
         self.queues.borrow_mut().retain(|boot, _| is_peer(boot));
-        for peer in machine.topology().members.iter().filter(|member| is_peer(&member.boot)) {
+        for peer in machine
+            .topology()
+            .members
+            .iter()
+            .filter(|member| is_peer(&member.boot))
+        {
             links
                 .entry(peer.boot)
                 .or_insert_with(|| (Task::spawn(outbound::keep(self.clone(), peer.clone())), now));
@@ -206,7 +262,14 @@ impl Driver {
         if phase != Phase::Restoring {
             self.node.store.clear();
         }
-        let mut machine = Machine::new(Member { boot: new_boot(), phase, ..self.me.clone() }, rank_nodes);
+        let mut machine = Machine::new(
+            Member {
+                boot: new_boot(),
+                phase,
+                ..self.me.clone()
+            },
+            rank_nodes,
+        );
         machine.adopt(self.machine().topology().clone(), self.now_ms());
         self.boots.borrow_mut().push(machine.boot());
         self.machine.replace(machine);
@@ -218,15 +281,22 @@ impl Driver {
     pub(super) fn flush(&self) {
         let machine = self.machine();
         let mut changes = changes_outlet(&machine);
-        self.node.store.drain_changes(self.node.clock.now(), &mut changes);
+        self.node
+            .store
+            .drain_changes(self.node.clock.now(), &mut changes);
         self.send(changes);
     }
 
     /// Sends one peer a shard's keys in some slots.
     pub(super) fn copy_shard(&self, index: usize, purpose: Purpose, peer: Boot, slots: &Slots) {
         let machine = self.machine();
-        let (mut changes, mut copy) = (changes_outlet(&machine), Outlet::new(purpose, [(peer, slots)]));
-        self.node.store.copy_shard(index, self.node.clock.now(), &mut changes, &mut copy);
+        let (mut changes, mut copy) = (
+            changes_outlet(&machine),
+            Outlet::new(purpose, [(peer, slots)]),
+        );
+        self.node
+            .store
+            .copy_shard(index, self.node.clock.now(), &mut changes, &mut copy);
         self.send(changes);
         self.send(copy);
     }
@@ -240,5 +310,10 @@ impl Driver {
 }
 
 fn changes_outlet(machine: &Machine) -> Outlet<'_> {
-    Outlet::new(Purpose::Replace, machine.peers().filter_map(|peer| Some((peer, machine.streamed(peer)?))))
+    Outlet::new(
+        Purpose::Replace,
+        machine
+            .peers()
+            .filter_map(|peer| Some((peer, machine.streamed(peer)?))),
+    )
 }

@@ -31,9 +31,14 @@ pub(super) async fn accept(driver: Rc<Driver>, mut arrivals: Arrivals) {
 }
 
 async fn serve(driver: Rc<Driver>, peer: Boot, stream: Box<dyn Stream>) {
-    let Err(error) = Inbound { driver: &driver, peer, accepted: (None, Slots::new()), marked: Slots::new() }
-        .run(stream)
-        .await;
+    let Err(error) = Inbound {
+        driver: &driver,
+        peer,
+        accepted: (None, Slots::new()),
+        marked: Slots::new(),
+    }
+    .run(stream)
+    .await;
     if is_refusal(&error) {
         tracing::warn!(%error, "closing a peer's link");
     }
@@ -59,9 +64,12 @@ impl Inbound<'_> {
                 Frame::Records(purpose, chunk) => self.load(purpose, chunk).await.map(|()| None)?,
                 Frame::Control(Control::Message(message)) => self.receive(message).await,
                 Frame::Control(Control::Reply(_)) => return Err(malformed()),
-                Frame::Control(echo) => {
-                    Some(self.driver.machine().refusal(self.peer).map_or(echo, Control::Reply))
-                }
+                Frame::Control(echo) => Some(
+                    self.driver
+                        .machine()
+                        .refusal(self.peer)
+                        .map_or(echo, Control::Reply),
+                ),
             };
             if let Some(answer) = answer {
                 stream.write_all(&answer.encode()).await?;
@@ -80,7 +88,9 @@ impl Inbound<'_> {
         if self.accepted.0 != Some(machine.version()) {
             self.accepted = (
                 Some(machine.version()),
-                (0..SLOTS.into()).filter(|slot| machine.accepts(self.peer, *slot)).collect(),
+                (0..SLOTS.into())
+                    .filter(|slot| machine.accepts(self.peer, *slot))
+                    .collect(),
             );
         }
         &self.accepted.1
@@ -91,33 +101,47 @@ impl Inbound<'_> {
         let (store, clock) = (&driver.node.store, &driver.node.clock);
         let loaded = if purpose == Purpose::Replace {
             let accepted = self.accepted();
-            store.load(chunk, clock.now(), Load::Replace, |key| accepted.contains(slot_of(key).into()))
+            store.load(chunk, clock.now(), Load::Replace, |key| {
+                accepted.contains(slot_of(key).into())
+            })
         } else {
             driver.until(|machine| !machine.is_handing_over()).await;
             let machine = driver.machine();
             let is_member = machine.refusal(self.peer).is_none();
-            store
-                .load(chunk, clock.now(), Load::Merge, |key| is_member && machine.serves(slot_of(key).into()))
+            store.load(chunk, clock.now(), Load::Merge, |key| {
+                is_member && machine.serves(slot_of(key).into())
+            })
         };
         loaded.map_err(|_| malformed())
     }
 
     async fn receive(&mut self, message: Message) -> Option<Control> {
         // The old copy stays until the new one is whole, and then only what the new one lacks goes.
-        let listed = |slots: &[u16]| slots.iter().map(|slot| usize::from(slot % SLOTS)).collect::<Slots>();
+        let listed = |slots: &[u16]| {
+            slots
+                .iter()
+                .map(|slot| usize::from(slot % SLOTS))
+                .collect::<Slots>()
+        };
         match &message {
             Message::Begin(slots) => {
                 let store = &self.driver.node.store;
-                self.marked = listed(slots).ones().filter(|slot| store.keys_in_slot(*slot) > 0).collect();
+                self.marked = listed(slots)
+                    .ones()
+                    .filter(|slot| store.keys_in_slot(*slot) > 0)
+                    .collect();
                 self.review_marked(|_| Review::MarkStale).await
             }
             Message::End(slots) => {
                 self.marked.intersect_with(&listed(slots));
-                self.review_marked(|stale| if stale { Review::Drop } else { Review::Keep }).await
+                self.review_marked(|stale| if stale { Review::Drop } else { Review::Keep })
+                    .await
             }
             _ => {}
         }
-        self.driver.update(|machine, now| machine.receive(self.peer, message, now)).map(Control::Reply)
+        self.driver
+            .update(|machine, now| machine.receive(self.peer, message, now))
+            .map(Control::Reply)
     }
 
     /// Not paced, since the peer's changes pile up meanwhile.
@@ -128,10 +152,13 @@ impl Inbound<'_> {
             if meant.is_clear() {
                 return;
             }
-            store.review(
-                index,
-                |slot, stale| if meant.contains(slot.into()) { review(stale) } else { Review::Keep },
-            );
+            store.review(index, |slot, stale| {
+                if meant.contains(slot.into()) {
+                    review(stale)
+                } else {
+                    Review::Keep
+                }
+            });
             yield_now().await;
         }
     }

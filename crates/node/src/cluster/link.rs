@@ -17,7 +17,10 @@ impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
 
 pub(super) fn split_address(address: &str) -> Option<(&str, u16)> {
     let (host, port) = address.rsplit_once(':')?;
-    Some((host.trim_start_matches('[').trim_end_matches(']'), port.parse().ok()?))
+    Some((
+        host.trim_start_matches('[').trim_end_matches(']'),
+        port.parse().ok()?,
+    ))
 }
 
 /// The error of a peer that answered, and said no.
@@ -56,9 +59,13 @@ impl Dialer {
         let stream = TcpStream::connect((host, port)).await?;
         stream.set_nodelay(true)?;
         let mut stream = BufReader::new(match &self.tls {
-            Some(tls) => {
-                Box::new(tls.connect(host.to_owned().try_into().map_err(io::Error::other)?, stream).await?)
-            }
+            Some(tls) => Box::new(
+                tls.connect(
+                    host.to_owned().try_into().map_err(io::Error::other)?,
+                    stream,
+                )
+                .await?,
+            ),
             None => Box::new(stream) as Box<dyn Stream>,
         });
         if let Some(password) = &self.password {
@@ -66,11 +73,16 @@ impl Dialer {
             ask(&mut stream, &[b"AUTH", password.as_bytes()]).await?;
         }
         let [version, from, to] = [*VERSIONS.end(), from, to].map(|number| number.to_string());
-        let greeting =
-            ask(&mut stream, &["RL.PEER", &version, &self.cluster, &from, &to].map(str::as_bytes)).await?;
+        let greeting = ask(
+            &mut stream,
+            &["RL.PEER", &version, &self.cluster, &from, &to].map(str::as_bytes),
+        )
+        .await?;
         match greeting.split(' ').map(str::parse).collect::<Vec<_>>()[..] {
             [Ok(version), Ok(boot), ..] if VERSIONS.contains(&version) => Ok((boot, stream)),
-            _ => Err(refused("it speaks no version of the peer protocol that this release does")),
+            _ => Err(refused(
+                "it speaks no version of the peer protocol that this release does",
+            )),
         }
     }
 }
@@ -86,13 +98,18 @@ async fn ask(stream: &mut BufReader<Box<dyn Stream>>, command: &[&[u8]]) -> io::
             Err(refused("its password is not this node's"))
         }
         Some(("-", error)) => Err(refused(error)),
-        Some(_) => Err(refused("it is no Tollgate node, or only one of the two uses TLS")),
+        Some(_) => Err(refused(
+            "it is no Tollgate node, or only one of the two uses TLS",
+        )),
         None => Err(io::ErrorKind::UnexpectedEof.into()),
     }
 }
 
 /// Reads a frame into `frame`, which grows with what arrives and not with what is declared.
-pub(super) async fn read_frame(reader: &mut (impl AsyncRead + Unpin), frame: &mut Vec<u8>) -> io::Result<()> {
+pub(super) async fn read_frame(
+    reader: &mut (impl AsyncRead + Unpin),
+    frame: &mut Vec<u8>,
+) -> io::Result<()> {
     let len = reader.read_u32_le().await? as usize;
     if len > MAX_FRAME_BYTES {
         return Err(malformed());

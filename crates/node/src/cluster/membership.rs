@@ -29,14 +29,21 @@ const LINGER: Duration = Duration::from_secs(2);
 pub(super) async fn enter(driver: &Rc<Driver>) -> Result<(), Error> {
     let (me, started) = (&driver.me, Instant::now());
     let unfit = |cause| Error::Advertise(me.address.clone(), cause);
-    if driver.dialer.dial(&me.address, me.boot, 0).await.map_err(|error| unfit(error.to_string()))?.0
+    if driver
+        .dialer
+        .dial(&me.address, me.boot, 0)
+        .await
+        .map_err(|error| unfit(error.to_string()))?
+        .0
         != me.boot
     {
         return Err(unfit("another node answers there".into()));
     }
     let mut watch = loop {
         match driver.etcd.watch().await {
-            Err(etcd::Error::Unreachable(_)) if started.elapsed() < ETCD_PATIENCE => sleep(RETRY).await,
+            Err(etcd::Error::Unreachable(_)) if started.elapsed() < ETCD_PATIENCE => {
+                sleep(RETRY).await
+            }
             watch => break watch?,
         }
     };
@@ -47,15 +54,22 @@ pub(super) async fn enter(driver: &Rc<Driver>) -> Result<(), Error> {
         }
         Ok::<_, etcd::Error>(())
     };
-    timeout(NAME_PATIENCE, freed).await.map_err(|_| Error::NameTaken(me.name.clone()))??;
-    let Stored { topology, leases, .. } = &watch.stored;
+    timeout(NAME_PATIENCE, freed)
+        .await
+        .map_err(|_| Error::NameTaken(me.name.clone()))??;
+    let Stored {
+        topology, leases, ..
+    } = &watch.stored;
     if topology.members.len() >= MAX_MEMBERS {
         return Err(Error::Join(
             "the cluster".into(),
             format!("it has {MAX_MEMBERS} nodes, which is the most"),
         ));
     }
-    let alive = topology.members.iter().filter(|member| leases.get(&member.name) == Some(&member.boot));
+    let alive = topology
+        .members
+        .iter()
+        .filter(|member| leases.get(&member.name) == Some(&member.boot));
     // They all share one password, so the first that answers speaks for the rest.
     for member in alive {
         match driver.dialer.dial(&member.address, me.boot, 0).await {
@@ -67,7 +81,11 @@ pub(super) async fn enter(driver: &Rc<Driver>) -> Result<(), Error> {
         }
     }
     let lease = driver.etcd.grant().await?;
-    if !driver.etcd.claim(&me.name, me.boot, lease, &watch.stored).await? {
+    if !driver
+        .etcd
+        .claim(&me.name, me.boot, lease, &watch.stored)
+        .await?
+    {
         return Err(Error::NameTaken(me.name.clone()));
     }
     driver.lease.set(Some(lease));
@@ -116,7 +134,9 @@ async fn renew(driver: &Driver, lease: i64) -> Result<Infallible, etcd::Error> {
     while driver.etcd.renew(lease).await? {
         sleep(RENEW).await;
     }
-    Err(etcd::Error::Unreachable("this node's lease has lapsed".into()))
+    Err(etcd::Error::Unreachable(
+        "this node's lease has lapsed".into(),
+    ))
 }
 
 async fn follow(
@@ -141,7 +161,11 @@ fn has_claim(machine: &Machine, stored: &Stored) -> bool {
 }
 
 /// Writes what the machine wants. A write that loses a race is no error: the watch brings the winner.
-async fn propose(driver: &Driver, lease: i64, stored: &RefCell<Stored>) -> Result<Infallible, etcd::Error> {
+async fn propose(
+    driver: &Driver,
+    lease: i64,
+    stored: &RefCell<Stored>,
+) -> Result<Infallible, etcd::Error> {
     let (name, mut warned) = (&driver.me.name, false);
     loop {
         let (boot, stored) = (driver.machine().boot(), stored.borrow().clone());
@@ -156,10 +180,14 @@ async fn propose(driver: &Driver, lease: i64, stored: &RefCell<Stored>) -> Resul
                 }
             }
             Some(holder)
-                if !driver.boots.borrow().contains(holder) && !has_claim(&driver.machine(), &stored) =>
+                if !driver.boots.borrow().contains(holder)
+                    && !has_claim(&driver.machine(), &stored) =>
             {
                 if !std::mem::replace(&mut warned, true) {
-                    tracing::error!(name, "another node has taken this node's name; this one waits for it");
+                    tracing::error!(
+                        name,
+                        "another node has taken this node's name; this one waits for it"
+                    );
                 }
             }
             _ => _ = driver.etcd.claim(name, boot, lease, &stored).await?,
@@ -187,8 +215,12 @@ pub(super) async fn leave(driver: &Rc<Driver>) {
         if owners < fewest {
             (started, fewest) = (Instant::now(), owners);
         }
-        if started.elapsed() > LEAVE_PATIENCE || etcd_seen.elapsed() > Duration::from_secs(LEASE_SECONDS) {
-            tracing::warn!("cannot leave the cluster in time; followers take over as after a crash");
+        if started.elapsed() > LEAVE_PATIENCE
+            || etcd_seen.elapsed() > Duration::from_secs(LEASE_SECONDS)
+        {
+            tracing::warn!(
+                "cannot leave the cluster in time; followers take over as after a crash"
+            );
             break;
         }
         driver.changed.notified().await;
@@ -204,7 +236,12 @@ pub(super) async fn leave(driver: &Rc<Driver>) {
 pub(super) async fn end(driver: &Driver) {
     driver.flush();
     let sent = async {
-        while !driver.queues.borrow().values().all(|queue| queue.is_empty()) {
+        while !driver
+            .queues
+            .borrow()
+            .values()
+            .all(|queue| queue.is_empty())
+        {
             sleep(Duration::from_millis(1)).await;
         }
     };

@@ -41,7 +41,8 @@ pub(super) struct Queue {
 impl Queue {
     pub(super) fn push(&self, frames: Vec<u8>) {
         // Once anything has been lost, nothing more may follow it.
-        self.overflowed.set(self.overflowed.get() || self.bytes.get() > MAX_QUEUED_BYTES);
+        self.overflowed
+            .set(self.overflowed.get() || self.bytes.get() > MAX_QUEUED_BYTES);
         if !self.overflowed.get() {
             self.bytes.set(self.bytes.get() + frames.len());
             self.frames.borrow_mut().push_back(frames);
@@ -117,9 +118,15 @@ async fn read(
             Some(Frame::Control(Control::Reply(reply))) => {
                 driver.update(|machine, now| machine.replied(peer, reply, now))
             }
-            Some(Frame::Control(Control::Echo)) => {
-                queue.echo.set((None, queue.echo.get().0.map(|sent| sent.elapsed()).unwrap_or_default()))
-            }
+            Some(Frame::Control(Control::Echo)) => queue.echo.set((
+                None,
+                queue
+                    .echo
+                    .get()
+                    .0
+                    .map(|sent| sent.elapsed())
+                    .unwrap_or_default(),
+            )),
             _ => return Err(malformed()),
         }
     }
@@ -144,17 +151,20 @@ async fn write(
             (Some(index), _) => {
                 let slots = driver.machine().copying(peer).cloned().unwrap_or_default();
                 queue.copy.set(Some(index + 1));
-                pace.step(|| driver.copy_shard(index, Purpose::Replace, peer, &slots)).await;
+                pace.step(|| driver.copy_shard(index, Purpose::Replace, peer, &slots))
+                    .await;
             }
             (None, Some((index, epoch))) if is_last(index) => {
                 queue.offer.set(None);
                 driver.update(|machine, _| machine.offered(peer, epoch));
             }
             (None, Some((index, epoch))) => {
-                let slots =
-                    (0..SLOTS.into()).filter(|slot| driver.machine().owner(*slot) == Some(peer)).collect();
+                let slots = (0..SLOTS.into())
+                    .filter(|slot| driver.machine().owner(*slot) == Some(peer))
+                    .collect();
                 queue.offer.set(Some((index + 1, epoch)));
-                pace.step(|| driver.copy_shard(index, Purpose::Offer, peer, &slots)).await;
+                pace.step(|| driver.copy_shard(index, Purpose::Offer, peer, &slots))
+                    .await;
             }
             (None, None) => queue.wake.notified().await,
         }

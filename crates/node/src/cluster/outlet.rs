@@ -22,10 +22,20 @@ pub(super) struct Outlet<'a> {
 }
 
 impl<'a> Outlet<'a> {
-    pub(super) fn new(purpose: Purpose, peers: impl IntoIterator<Item = (Boot, &'a Slots)>) -> Outlet<'a> {
-        let lanes =
-            peers.into_iter().map(|(peer, slots)| Lane { peer, slots, frames: Vec::new(), open: None });
-        Outlet { purpose, lanes: lanes.collect() }
+    pub(super) fn new(
+        purpose: Purpose,
+        peers: impl IntoIterator<Item = (Boot, &'a Slots)>,
+    ) -> Outlet<'a> {
+        let lanes = peers.into_iter().map(|(peer, slots)| Lane {
+            peer,
+            slots,
+            frames: Vec::new(),
+            open: None,
+        });
+        Outlet {
+            purpose,
+            lanes: lanes.collect(),
+        }
     }
 
     /// Each peer's frames, if it has any.
@@ -40,11 +50,16 @@ impl<'a> Outlet<'a> {
 
 impl Sink for Outlet<'_> {
     fn wants(&self, slot: u16) -> bool {
-        self.lanes.iter().any(|lane| lane.slots.contains(slot.into()))
+        self.lanes
+            .iter()
+            .any(|lane| lane.slots.contains(slot.into()))
     }
 
     fn take(&mut self, slot: u16, at: Time, saved: &[u8]) {
-        for Lane { frames, open, .. } in self.lanes.iter_mut().filter(|lane| lane.slots.contains(slot.into()))
+        for Lane { frames, open, .. } in self
+            .lanes
+            .iter_mut()
+            .filter(|lane| lane.slots.contains(slot.into()))
         {
             let start = match *open {
                 Some((start, time)) if time == at && frames.len() - start < FRAME_BYTES => start,

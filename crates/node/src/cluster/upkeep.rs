@@ -50,7 +50,11 @@ pub(super) async fn tidy(driver: Rc<Driver>) {
         let (_, _, since) = driver.published.get();
         if since.elapsed() > CALM && tidied.replace(since) != Some(since) {
             // A leaver's snapshot is empty, so its keys are on no disk until their heir saves.
-            driver.node.saver.iter().for_each(|saver| drop(saver.save()));
+            driver
+                .node
+                .saver
+                .iter()
+                .for_each(|saver| drop(saver.save()));
             _purging = Some(Task::spawn(purge(driver.clone())));
         }
     }
@@ -59,8 +63,11 @@ pub(super) async fn tidy(driver: Rc<Driver>) {
 fn report(driver: &Driver) {
     let (machine, queues) = (driver.machine(), driver.queues.borrow());
     let followers = machine.peers().filter(|peer| machine.is_followed_by(*peer));
-    let lags = followers
-        .map(|peer| queues.get(&peer).map_or_else(|| driver.unlinked_for(peer), |queue| queue.lag()));
+    let lags = followers.map(|peer| {
+        queues
+            .get(&peer)
+            .map_or_else(|| driver.unlinked_for(peer), |queue| queue.lag())
+    });
     let (ready, lag) = (machine.is_ready(), lags.max().unwrap_or_default());
     let mut status = driver.cluster().status.lock();
     (status.ready, status.lag) = (ready, lag);
@@ -86,11 +93,13 @@ async fn purge(driver: Rc<Driver>) {
     if (0..SLOTS.into()).all(|slot| store.keys_in_slot(slot) == 0 || driver.machine().keeps(slot)) {
         return;
     }
-    let (mut pace, review) =
-        (
-            Pace::default(),
-            |slot: u16, _| if driver.machine().keeps(slot.into()) { Review::Keep } else { Review::Drop },
-        );
+    let (mut pace, review) = (Pace::default(), |slot: u16, _| {
+        if driver.machine().keeps(slot.into()) {
+            Review::Keep
+        } else {
+            Review::Drop
+        }
+    });
     for index in 0..store.shard_count() {
         pace.step(|| store.review(index, review)).await;
     }

@@ -56,8 +56,12 @@ impl Default for View {
 impl View {
     pub(super) fn new(machine: &Machine) -> View {
         let members = &machine.topology().members;
-        let index_of =
-            |boot| members.iter().position(|member| member.boot == boot).expect("owners are members");
+        let index_of = |boot| {
+            members
+                .iter()
+                .position(|member| member.boot == boot)
+                .expect("owners are members")
+        };
         let shown = members.iter().map(|member| {
             let (host, port) = super::link::split_address(&member.address).unwrap_or_default();
             Shown {
@@ -69,9 +73,12 @@ impl View {
             }
         });
         let mut nodes: Vec<_> = shown.collect();
-        for (slot, owner) in (0..SLOTS).filter_map(|slot| Some((slot, machine.owner(slot.into())?))) {
+        for (slot, owner) in (0..SLOTS).filter_map(|slot| Some((slot, machine.owner(slot.into())?)))
+        {
             let ranges = &mut nodes[index_of(owner)].ranges;
-            let start = ranges.pop_if(|range| range.end() + 1 == slot).map_or(slot, |range| *range.start());
+            let start = ranges
+                .pop_if(|range| range.end() + 1 == slot)
+                .map_or(slot, |range| *range.start());
             ranges.push(start..=slot);
         }
         let place = |slot: u16| match machine.route(slot.into()) {
@@ -102,6 +109,8 @@ impl View {
 
     /// The keys that this node serves, without those that it follows.
     pub(crate) fn served_keys(&self, store: &Store) -> u64 {
-        self.served_slots().map(|slot| store.keys_in_slot(slot.into())).sum()
+        self.served_slots()
+            .map(|slot| store.keys_in_slot(slot.into()))
+            .sum()
     }
 }

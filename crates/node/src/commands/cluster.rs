@@ -16,14 +16,28 @@ fn nodes<'a>(call: &Call<'a>) -> Cow<'a, [Shown]> {
         return view.nodes.as_slice().into();
     }
     let local = call.seat.client.local;
-    let (id, host, ranges) = (call.node.id(), local.ip().to_canonical().to_string(), vec![0..=SLOTS - 1]);
-    vec![Shown { id, host, port: local.port(), myself: true, ranges }].into()
+    let (id, host, ranges) = (
+        call.node.id(),
+        local.ip().to_canonical().to_string(),
+        vec![0..=SLOTS - 1],
+    );
+    vec![Shown {
+        id,
+        host,
+        port: local.port(),
+        myself: true,
+        ranges,
+    }]
+    .into()
 }
 
 pub(super) fn slots(call: &mut Call, _: Args) -> Outcome {
     let (nodes, version) = (nodes(call), call.out.version);
     let encode = || encode_slots(&nodes, version);
-    match call.view.map(|view| &view.slots_replies[usize::from(version == Version::Resp3)]) {
+    match call
+        .view
+        .map(|view| &view.slots_replies[usize::from(version == Version::Resp3)])
+    {
         Some(cached) => call.out.bytes.extend_from_slice(cached.get_or_init(encode)),
         None => call.out.bytes.extend(encode()),
     }
@@ -31,10 +45,15 @@ pub(super) fn slots(call: &mut Call, _: Args) -> Outcome {
 }
 
 fn encode_slots(nodes: &[Shown], version: Version) -> Vec<u8> {
-    let mut ranges: Vec<_> =
-        nodes.iter().flat_map(|node| node.ranges.iter().map(move |range| (range, node))).collect();
+    let mut ranges: Vec<_> = nodes
+        .iter()
+        .flat_map(|node| node.ranges.iter().map(move |range| (range, node)))
+        .collect();
     ranges.sort_unstable_by_key(|(range, _)| range.start());
-    let mut out = Replies { bytes: Vec::new(), version };
+    let mut out = Replies {
+        bytes: Vec::new(),
+        version,
+    };
     out.array(ranges.len());
     for (range, node) in ranges {
         out.array(3);
@@ -56,11 +75,19 @@ pub(super) fn shards(call: &mut Call, _: Args) -> Outcome {
     for node in nodes.iter() {
         out.map(2);
         out.field("slots").array(node.ranges.len() * 2);
-        node.ranges.iter().flat_map(|range| [range.start(), range.end()]).for_each(|slot| out.integer(*slot));
+        node.ranges
+            .iter()
+            .flat_map(|range| [range.start(), range.end()])
+            .for_each(|slot| out.integer(*slot));
         out.field("nodes").array(1);
         out.map(7);
         out.field("id").bulk(&node.id);
-        out.field(if call.node.config.tls.is_some() { "tls-port" } else { "port" }).integer(node.port);
+        out.field(if call.node.config.tls.is_some() {
+            "tls-port"
+        } else {
+            "port"
+        })
+        .integer(node.port);
         out.field("ip").bulk(&node.host);
         out.field("endpoint").bulk(&node.host);
         out.field("role").bulk("master");
@@ -72,11 +99,22 @@ pub(super) fn shards(call: &mut Call, _: Args) -> Outcome {
 
 pub(super) fn nodes_text(call: &mut Call, _: Args) -> Outcome {
     let mut text = String::new();
-    for Shown { id, host, port, myself, ranges } in nodes(call).iter() {
+    for Shown {
+        id,
+        host,
+        port,
+        myself,
+        ranges,
+    } in nodes(call).iter()
+    {
         let flags = if *myself { "myself,master" } else { "master" };
         let _ = write!(text, "{id} {host}:{port}@{port} {flags} - 0 0 0 connected");
         for (start, end) in ranges.iter().map(|range| (range.start(), range.end())) {
-            let _ = if start == end { write!(text, " {start}") } else { write!(text, " {start}-{end}") };
+            let _ = if start == end {
+                write!(text, " {start}")
+            } else {
+                write!(text, " {start}-{end}")
+            };
         }
         text.push('\n');
     }
@@ -87,7 +125,10 @@ pub(super) fn nodes_text(call: &mut Call, _: Args) -> Outcome {
 pub(super) fn info(call: &mut Call, _: Args) -> Outcome {
     let nodes = nodes(call);
     let epoch = call.view.map_or(0, |view| view.epoch);
-    let (known, size) = (nodes.len(), nodes.iter().filter(|node| !node.ranges.is_empty()).count());
+    let (known, size) = (
+        nodes.len(),
+        nodes.iter().filter(|node| !node.ranges.is_empty()).count(),
+    );
     call.out.text(&format!(
         "cluster_state:ok\r\ncluster_slots_assigned:{SLOTS}\r\ncluster_slots_ok:{SLOTS}\r\ncluster_slots_pfail:0\r\n\
          cluster_slots_fail:0\r\ncluster_known_nodes:{known}\r\ncluster_size:{size}\r\ncluster_current_epoch:{epoch}\r\n\
@@ -109,15 +150,26 @@ pub(super) fn key_slot(call: &mut Call, args: Args) -> Outcome {
 /// Greets a peer with the version to speak and this node's boot. If that is the boot that the peer
 /// asked for, the connection becomes a link.
 pub(super) fn peer(call: &mut Call, args: Args) -> Outcome {
-    let cluster = call.node.cluster.as_ref().filter(|cluster| cluster.name.as_bytes() == &args[1]);
-    let boot = cluster.ok_or("this node is not in that cluster")?.status.lock().boot;
-    let [Some(newest), Some(from), Some(to)] = [0, 2, 3].map(|index| parse_whole(&args[index])) else {
+    let cluster = call
+        .node
+        .cluster
+        .as_ref()
+        .filter(|cluster| cluster.name.as_bytes() == &args[1]);
+    let boot = cluster
+        .ok_or("this node is not in that cluster")?
+        .status
+        .lock()
+        .boot;
+    let [Some(newest), Some(from), Some(to)] = [0, 2, 3].map(|index| parse_whole(&args[index]))
+    else {
         return Err("version, from and to must be whole numbers".into());
     };
     if newest < *VERSIONS.start() {
         return Err(format!("this node speaks versions {VERSIONS:?} of the peer protocol").into());
     }
-    call.out.bytes.extend_from_slice(format!("+{} {boot}\r\n", newest.min(*VERSIONS.end())).as_bytes());
+    call.out
+        .bytes
+        .extend_from_slice(format!("+{} {boot}\r\n", newest.min(*VERSIONS.end())).as_bytes());
     if to == boot && to != 0 {
         call.next = Next::Link(from);
     }

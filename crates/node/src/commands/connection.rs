@@ -26,10 +26,16 @@ pub(super) fn echo(call: &mut Call, args: Args) -> Outcome {
 }
 
 fn log_in(call: &mut Call, user: &[u8], attempt: &[u8]) -> Outcome {
-    let matches =
-        call.node.config.password.as_ref().is_none_or(|password| password_matches(password, attempt));
+    let matches = call
+        .node
+        .config
+        .password
+        .as_ref()
+        .is_none_or(|password| password_matches(password, attempt));
     if !matches || user != b"default" {
-        return Err(Refusal("WRONGPASS invalid username-password pair or user is disabled.".into()));
+        return Err(Refusal(
+            "WRONGPASS invalid username-password pair or user is disabled.".into(),
+        ));
     }
     call.settings.authenticated = true;
     Ok(())
@@ -41,9 +47,11 @@ pub(super) fn auth(call: &mut Call, args: Args) -> Outcome {
         None if call.node.config.password.is_some() => log_in(call, b"default", &args[0])?,
         // Clients match this wording.
         None => {
-            return Err("AUTH <password> called without any password configured for the default user. \
+            return Err(
+                "AUTH <password> called without any password configured for the default user. \
                 Are you sure your configuration is correct?"
-                .into());
+                    .into(),
+            );
         }
     }
     call.out.ok();
@@ -69,7 +77,11 @@ pub(super) fn hello(call: &mut Call, args: Args) -> Outcome {
                 options.from(2)
             }
             // The word is not echoed, as it may be a misplaced password.
-            _ => return Err("syntax error: HELLO takes AUTH username password, and SETNAME name".into()),
+            _ => {
+                return Err(
+                    "syntax error: HELLO takes AUTH username password, and SETNAME name".into(),
+                );
+            }
         };
     }
     if let Some((user, password)) = credentials {
@@ -77,7 +89,8 @@ pub(super) fn hello(call: &mut Call, args: Args) -> Outcome {
     }
     if !call.settings.authenticated {
         return Err(Refusal(
-            "NOAUTH HELLO must be called with the client already authenticated, or with AUTH".into(),
+            "NOAUTH HELLO must be called with the client already authenticated, or with AUTH"
+                .into(),
         ));
     }
     if let Some(name) = name {
@@ -158,8 +171,14 @@ pub(super) fn id(call: &mut Call, _: Args) -> Outcome {
 }
 
 fn describe(client: &Client, text: &mut String) {
-    let Client { id, peer, local, .. } = client;
-    let Labels { name, library, library_version } = &*client.labels.lock();
+    let Client {
+        id, peer, local, ..
+    } = client;
+    let Labels {
+        name,
+        library,
+        library_version,
+    } = &*client.labels.lock();
     let age = client.since.elapsed().as_secs();
     let _ = writeln!(
         text,
@@ -176,7 +195,11 @@ pub(super) fn client_info(call: &mut Call, _: Args) -> Outcome {
 
 pub(super) fn client_list(call: &mut Call, _: Args) -> Outcome {
     let mut text = String::new();
-    call.node.clients.list().iter().for_each(|client| describe(client, &mut text));
+    call.node
+        .clients
+        .list()
+        .iter()
+        .for_each(|client| describe(client, &mut text));
     call.out.text(&text);
     Ok(())
 }

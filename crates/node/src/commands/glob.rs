@@ -32,7 +32,10 @@ fn class<'a>(negation: &str, mut pattern: &'a [u8]) -> (String, &'a [u8]) {
     loop {
         let (from, to, rest) = match pattern {
             [] | [b']', ..] => {
-                return (format!("[{negation}{members}]"), pattern.get(1..).unwrap_or_default());
+                return (
+                    format!("[{negation}{members}]"),
+                    pattern.get(1..).unwrap_or_default(),
+                );
             }
             [b'\\', byte, rest @ ..] => (byte, byte, rest),
             [from, b'-', to, rest @ ..] => (from, to, rest),
@@ -59,7 +62,10 @@ mod tests {
             ("a[bc", "ac", "a[bc"),
         ] {
             let regex = super::compile(pattern.as_bytes()).ok().unwrap();
-            assert!(regex.is_match(yes.as_bytes()) && !regex.is_match(no.as_bytes()), "{pattern}");
+            assert!(
+                regex.is_match(yes.as_bytes()) && !regex.is_match(no.as_bytes()),
+                "{pattern}"
+            );
         }
     }
 }

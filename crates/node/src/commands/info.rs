@@ -21,7 +21,12 @@ struct Report<'a> {
 impl Report<'_> {
     fn section(&mut self, name: &str, fields: &[(&str, &dyn Display)]) {
         let names = [name, "all", "default", "everything"];
-        if !self.wanted.is_empty() && !self.wanted.iter().any(|arg| names.iter().any(|name| is(arg, name))) {
+        if !self.wanted.is_empty()
+            && !self
+                .wanted
+                .iter()
+                .any(|arg| names.iter().any(|name| is(arg, name)))
+        {
             return;
         }
         let gap = if self.text.is_empty() { "" } else { "\r\n" };
@@ -38,9 +43,15 @@ pub(super) fn info(call: &mut Call, args: Args) -> Outcome {
     let (keys, replica_keys) = node.key_counts();
     let buffered = node.buffered_bytes.load(Relaxed);
     let hits = |verdict| -> u64 {
-        Algorithm::ALL.into_iter().map(|algorithm| node.total(|tally| tally.hits(algorithm, verdict))).sum()
+        Algorithm::ALL
+            .into_iter()
+            .map(|algorithm| node.total(|tally| tally.hits(algorithm, verdict)))
+            .sum()
     };
-    let mut report = Report { text: String::new(), wanted: args };
+    let mut report = Report {
+        text: String::new(),
+        wanted: args,
+    };
     report.section(
         "Server",
         &[
@@ -69,7 +80,10 @@ pub(super) fn info(call: &mut Call, args: Args) -> Outcome {
             ("used_memory", &(node.store.bytes() + buffered)),
             (
                 "used_memory_human",
-                &format_args!("{:.2}M", (node.store.bytes() + buffered) as f64 / 1_048_576.0),
+                &format_args!(
+                    "{:.2}M",
+                    (node.store.bytes() + buffered) as f64 / 1_048_576.0
+                ),
             ),
             ("used_memory_dataset", &node.store.bytes()),
             ("mem_clients_normal", &buffered),
@@ -82,23 +96,35 @@ pub(super) fn info(call: &mut Call, args: Args) -> Outcome {
             ("loading", &0),
             ("rdb_saves", &saves.succeeded),
             ("rdb_last_save_time", &saves.last_success_unix_s),
-            ("rdb_last_bgsave_status", &if saves.last_failed { "err" } else { "ok" }),
+            (
+                "rdb_last_bgsave_status",
+                &if saves.last_failed { "err" } else { "ok" },
+            ),
         ],
     );
     report.section(
         "Stats",
         &[
             ("total_connections_received", &node.clients.received()),
-            ("total_commands_processed", &node.total(|tally| &tally.commands)),
+            (
+                "total_commands_processed",
+                &node.total(|tally| &tally.commands),
+            ),
             ("rejected_connections", &node.clients.rejected.load(Relaxed)),
             ("total_error_replies", &node.total(|tally| &tally.errors)),
             ("allowed_hits", &hits(Verdict::Allowed)),
-            ("denied_hits", &(hits(Verdict::Denied) + hits(Verdict::Banned))),
+            (
+                "denied_hits",
+                &(hits(Verdict::Denied) + hits(Verdict::Banned)),
+            ),
             ("expired_keys", &stats.expired),
             ("evicted_keys", &stats.evicted),
         ],
     );
-    report.section("Replication", &[("role", &"master"), ("connected_slaves", &0)]);
+    report.section(
+        "Replication",
+        &[("role", &"master"), ("connected_slaves", &0)],
+    );
     match node.cluster_status() {
         None => report.section("Cluster", &[("cluster_enabled", &0)]),
         Some(status) => report.section(
@@ -117,7 +143,10 @@ pub(super) fn info(call: &mut Call, args: Args) -> Outcome {
             ],
         ),
     }
-    report.section("Keyspace", &[("db0", &format_args!("keys={0},expires={0},avg_ttl=0", keys))]);
+    report.section(
+        "Keyspace",
+        &[("db0", &format_args!("keys={0},expires={0},avg_ttl=0", keys))],
+    );
     call.out.text(&report.text);
     Ok(())
 }

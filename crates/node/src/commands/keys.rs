@@ -14,8 +14,12 @@ const MAX_SCAN_COUNT: u64 = 10_000;
 fn count_keys(call: &mut Call, args: Args, step: impl Fn(Key) -> bool) -> Outcome {
     let store = &call.node.store;
     let hashes: Vec<_> = args.iter().map(|key| store.key(key).hash).collect();
-    let keys = args.iter().zip(&hashes).map(|(bytes, hash)| Key { bytes, hash: *hash });
-    call.out.integer(store.atomically(Some(&hashes), || keys.filter(|key| step(*key)).count()));
+    let keys = args
+        .iter()
+        .zip(&hashes)
+        .map(|(bytes, hash)| Key { bytes, hash: *hash });
+    call.out
+        .integer(store.atomically(Some(&hashes), || keys.filter(|key| step(*key)).count()));
     Ok(())
 }
 
@@ -34,12 +38,14 @@ pub(super) fn exists(call: &mut Call, args: Args) -> Outcome {
 }
 
 pub(super) fn ttl(call: &mut Call, args: Args) -> Outcome {
-    call.out.integer(ttl_ms(call, &args[0]).map_or(-2, |ms| (ms as i64 + 500) / 1000));
+    call.out
+        .integer(ttl_ms(call, &args[0]).map_or(-2, |ms| (ms as i64 + 500) / 1000));
     Ok(())
 }
 
 pub(super) fn pttl(call: &mut Call, args: Args) -> Outcome {
-    call.out.integer(ttl_ms(call, &args[0]).map_or(-2, |ms| ms as i64));
+    call.out
+        .integer(ttl_ms(call, &args[0]).map_or(-2, |ms| ms as i64));
     Ok(())
 }
 
@@ -49,15 +55,23 @@ pub(super) fn dbsize(call: &mut Call, _: Args) -> Outcome {
 }
 
 pub(super) fn flush(call: &mut Call, args: Args) -> Outcome {
-    if let Some(mode) = args.get(0).filter(|mode| !is(mode, "ASYNC") && !is(mode, "SYNC")) {
+    if let Some(mode) = args
+        .get(0)
+        .filter(|mode| !is(mode, "ASYNC") && !is(mode, "SYNC"))
+    {
         return Err(unexpected(mode, "ASYNC or SYNC"));
     }
     let store = &call.node.store;
     match call.view {
         // Only its own keys, and so that its followers hear of it.
         Some(view) => store.atomically(None, || {
-            let review =
-                |slot, _| if view.place(slot) == Place::Here { Review::Delete } else { Review::Keep };
+            let review = |slot, _| {
+                if view.place(slot) == Place::Here {
+                    Review::Delete
+                } else {
+                    Review::Keep
+                }
+            };
             (0..store.shard_count()).for_each(|index| store.review(index, review));
         }),
         None => store.clear(),
@@ -67,18 +81,26 @@ pub(super) fn flush(call: &mut Call, args: Args) -> Outcome {
 }
 
 pub(super) fn type_of(call: &mut Call, args: Args) -> Outcome {
-    call.out.simple(if ttl_ms(call, &args[0]).is_some() { TYPE } else { "none" });
+    call.out.simple(if ttl_ms(call, &args[0]).is_some() {
+        TYPE
+    } else {
+        "none"
+    });
     Ok(())
 }
 
 /// The cursor is a shard's index. Keys never change shard, so none is missed or repeated.
 pub(super) fn scan(call: &mut Call, args: Args) -> Outcome {
     let store = &call.node.store;
-    let mut cursor = parse_whole(&args[0]).ok_or("invalid cursor")?.min(store.shard_count() as u64) as usize;
+    let mut cursor = parse_whole(&args[0])
+        .ok_or("invalid cursor")?
+        .min(store.shard_count() as u64) as usize;
     let (mut pattern, mut count, mut type_matches) = (None, 10, true);
     let mut options = args.from(1).iter();
     while let Some(option) = options.next() {
-        let value = options.next().ok_or("syntax error: an option of SCAN has no value")?;
+        let value = options
+            .next()
+            .ok_or("syntax error: an option of SCAN has no value")?;
         match option {
             _ if is(option, "MATCH") => pattern = Some(glob::compile(value)?),
             _ if is(option, "TYPE") => type_matches = is(value, TYPE),
@@ -96,7 +118,9 @@ pub(super) fn scan(call: &mut Call, args: Args) -> Outcome {
         cursor += 1;
     }
     keys.retain(|key| {
-        type_matches && call.is_here(key) && pattern.as_ref().is_none_or(|pattern| pattern.is_match(key))
+        type_matches
+            && call.is_here(key)
+            && pattern.as_ref().is_none_or(|pattern| pattern.is_match(key))
     });
     call.out.array(2);
     call.out.bulk((cursor % store.shard_count()).to_string());

@@ -26,19 +26,26 @@ fn key<'a>(call: &Call, args: Args<'a>) -> Result<Key<'a>, Refusal> {
 fn option<'a>(args: Args<'a>, keyword: &str) -> Result<Option<&'a [u8]>, Refusal> {
     match (args.get(0), args.get(1)) {
         (Some(word), _) if !is(word, keyword) => Err(unexpected(word, keyword)),
-        (Some(_), None) => Err(format!("syntax error: the value after {keyword} is missing").into()),
+        (Some(_), None) => {
+            Err(format!("syntax error: the value after {keyword} is missing").into())
+        }
         (_, value) => Ok(value),
     }
 }
 
 pub(super) fn ban(call: &mut Call, args: Args) -> Outcome {
     let duration_ms = parse_duration(&args[1], InvalidLimit::BanDuration)?;
-    call.out.integer(call.node.store.ban(key(call, args)?, duration_ms, call.now)?);
+    call.out.integer(
+        call.node
+            .store
+            .ban(key(call, args)?, duration_ms, call.now)?,
+    );
     Ok(())
 }
 
 pub(super) fn unban(call: &mut Call, args: Args) -> Outcome {
-    call.out.integer(u8::from(call.node.store.unban(key(call, args)?, call.now)));
+    call.out
+        .integer(u8::from(call.node.store.unban(key(call, args)?, call.now)));
     Ok(())
 }
 
@@ -47,7 +54,8 @@ pub(super) fn reset(call: &mut Call, args: Args) -> Outcome {
     if name.is_some_and(|name| !(1..=MAX_NAME_BYTES).contains(&name.len())) {
         return Err(InvalidLimit::Name.into());
     }
-    call.out.integer(call.node.store.reset(key(call, args)?, name, call.now));
+    call.out
+        .integer(call.node.store.reset(key(call, args)?, name, call.now));
     Ok(())
 }
 
@@ -60,15 +68,18 @@ pub(super) fn inspect(call: &mut Call, args: Args) -> Outcome {
         out.map(5);
         out.field("name").bulk(&counter.name);
         out.field("algo").bulk(counter.algorithm.name());
-        out.field("window_ms").integer(counter.window.millis_at(now));
+        out.field("window_ms")
+            .integer(counter.window.millis_at(now));
         out.field("used").integer(counter.used);
         out.field("reset_ms").integer(counter.reset_ms);
     }
     if penalised {
         out.map(3);
-        out.field("ban_ms").integer(now.ms_until(penalty.banned_until));
+        out.field("ban_ms")
+            .integer(now.ms_until(penalty.banned_until));
         out.field("strikes").integer(penalty.live_strikes(now));
-        out.field("strikes_reset_ms").integer(now.ms_until(penalty.strikes_until));
+        out.field("strikes_reset_ms")
+            .integer(now.ms_until(penalty.strikes_until));
     }
     Ok(())
 }
@@ -82,9 +93,15 @@ pub(super) fn top(call: &mut Call, args: Args) -> Outcome {
             _ => return Err(unexpected(arg, "a count from 1, or DENIED")),
         }
     }
-    let sketch = if denied { &call.node.most_denied } else { &call.node.most_hit };
+    let sketch = if denied {
+        &call.node.most_denied
+    } else {
+        &call.node.most_hit
+    };
     // Both lists are averaged over one span, or a key could seem to be denied more often than it is hit.
-    let span_ms = sketch.span_ms(call.now).max(call.node.most_hit.span_ms(call.now));
+    let span_ms = sketch
+        .span_ms(call.now)
+        .max(call.node.most_hit.span_ms(call.now));
     let keys = sketch.top(count.unwrap_or(10).min(MAX_TOP) as usize, span_ms, call.now);
     call.out.array(keys.len());
     for (key, per_second) in keys {
@@ -98,7 +115,9 @@ pub(super) fn top(call: &mut Call, args: Args) -> Outcome {
 pub(super) fn clock(call: &mut Call, args: Args) -> Outcome {
     match option(args, "SET")? {
         Some(unix_ms) => {
-            call.node.clock.set(Time::from_ms(parse_whole(unix_ms).ok_or(ClockError::TooLate)?))?;
+            call.node.clock.set(Time::from_ms(
+                parse_whole(unix_ms).ok_or(ClockError::TooLate)?,
+            ))?;
             call.now = call.node.clock.now();
             call.out.ok();
         }
@@ -108,7 +127,9 @@ pub(super) fn clock(call: &mut Call, args: Args) -> Outcome {
 }
 
 pub(super) fn help(call: &mut Call, _: Args) -> Outcome {
-    let commands = COMMANDS.iter().filter(|command| command.name.starts_with("rl."));
+    let commands = COMMANDS
+        .iter()
+        .filter(|command| command.name.starts_with("rl."));
     let lines = commands.flat_map(|command| [command.usage(), format!("    {}", command.summary)]);
     let lines: Vec<_> = lines.chain(NOTES.map(str::to_owned)).collect();
     call.out.array(lines.len());

@@ -17,13 +17,16 @@ impl Call<'_> {
     /// Whether a key is served here. It is always so outside a cluster.
     #[inline]
     pub(crate) fn is_here(&self, key: &[u8]) -> bool {
-        self.view.is_none_or(|view| view.place(slot_of(key)) == Place::Here)
+        self.view
+            .is_none_or(|view| view.place(slot_of(key)) == Place::Here)
     }
 
     /// Whether a command may go on now. If not, it is refused, or held to be tried again.
     #[inline]
     pub(super) fn route(&mut self, command: &Command, args: Args) -> Result<bool, Refusal> {
-        let Some(view) = self.view else { return Ok(true) };
+        let Some(view) = self.view else {
+            return Ok(true);
+        };
         let mut slots = command.keys_in(args).map(slot_of);
         match slots.next() {
             Some(slot) if slots.any(|other| other != slot) => Err(cross_slot()),
@@ -34,20 +37,29 @@ impl Call<'_> {
     }
 
     pub(super) fn route_slot(&mut self, slot: u16) -> Result<bool, Refusal> {
-        let Some(view) = self.view else { return Ok(true) };
+        let Some(view) = self.view else {
+            return Ok(true);
+        };
         match view.place(slot) {
             Place::Here => Ok(true),
             Place::Hold => self.hold(),
             Place::Moved(index) => {
                 let owner = &view.nodes[usize::from(index)];
-                Err(Refusal(format!("MOVED {slot} {}:{}", owner.host, owner.port)))
+                Err(Refusal(format!(
+                    "MOVED {slot} {}:{}",
+                    owner.host, owner.port
+                )))
             }
         }
     }
 
     /// Many clients hand `TRYAGAIN` to their caller, so the command waits for the routes to change.
     fn hold(&mut self) -> Result<bool, Refusal> {
-        let cluster = self.node.cluster.as_ref().expect("only a node in a cluster has a view");
+        let cluster = self
+            .node
+            .cluster
+            .as_ref()
+            .expect("only a node in a cluster has a view");
         let mut rerouted = cluster.rerouted.subscribe();
         if self.node.stopping.load(SeqCst) {
             return Err(Refusal("CLUSTERDOWN The node is stopping".into()));

@@ -69,7 +69,15 @@ impl Command {
         let word = name.split_at(start).1;
         let group = match (name.as_bytes(), args) {
             ([b'r' | b'c', b'l', b'.', ..], _) => "ratelimit",
-            (_, [Arg { kind: Kind::Key, .. }, ..]) => "generic",
+            (
+                _,
+                [
+                    Arg {
+                        kind: Kind::Key, ..
+                    },
+                    ..,
+                ],
+            ) => "generic",
             _ => "server",
         };
         Command {
@@ -86,12 +94,19 @@ impl Command {
     }
 
     pub(super) const fn with(self, flag: Flags) -> Command {
-        Command { flags: Flags(self.flags.0 | flag.0), ..self }
+        Command {
+            flags: Flags(self.flags.0 | flag.0),
+            ..self
+        }
     }
 
     pub(super) const fn containing(self, subcommands: &'static [Command]) -> Command {
         let fewest = matches!(self.run, Run::Container) as usize;
-        Command { subcommands, words: (fewest, usize::MAX), ..self }
+        Command {
+            subcommands,
+            words: (fewest, usize::MAX),
+            ..self
+        }
     }
 
     #[inline]
@@ -101,7 +116,11 @@ impl Command {
 
     #[inline]
     pub(super) fn name_words(&self) -> usize {
-        if self.word.len() == self.name.len() { 1 } else { 2 }
+        if self.word.len() == self.name.len() {
+            1
+        } else {
+            2
+        }
     }
 
     #[inline]
@@ -112,28 +131,49 @@ impl Command {
     /// As Redis counts it: with the name, and negative if it is a minimum.
     pub(super) fn arity(&self) -> isize {
         let fewest = (self.words.0 + self.name_words()) as isize;
-        if self.words.0 == self.words.1 { fewest } else { -fewest }
+        if self.words.0 == self.words.1 {
+            fewest
+        } else {
+            -fewest
+        }
     }
 
     /// The position of the last key: 0 for none, and -1 if every argument is one.
     pub(super) fn last_key(&self) -> i8 {
         match self.args.first() {
-            Some(Arg { kind: Kind::Key, multiple: true, .. }) => -1,
-            Some(Arg { kind: Kind::Key, .. }) => 1,
+            Some(Arg {
+                kind: Kind::Key,
+                multiple: true,
+                ..
+            }) => -1,
+            Some(Arg {
+                kind: Kind::Key, ..
+            }) => 1,
             _ => 0,
         }
     }
 
     /// The keys among a request's words.
     pub(super) fn keys_in<'a>(&self, args: Args<'a>) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        args.from(1).iter().take(usize::try_from(self.last_key()).unwrap_or(usize::MAX))
+        args.from(1)
+            .iter()
+            .take(usize::try_from(self.last_key()).unwrap_or(usize::MAX))
     }
 
     /// The grammar, as in `RL.RESET key [AS name]`.
     pub(super) fn usage(&self) -> String {
-        let choices: Vec<_> = self.subcommands.iter().map(|command| command.word).collect();
-        let name = format!("{} {}", self.name.replace('|', " "), choices.join("|")).trim_end().to_uppercase();
-        std::iter::once(name).chain(self.args.iter().map(Arg::usage)).collect::<Vec<_>>().join(" ")
+        let choices: Vec<_> = self
+            .subcommands
+            .iter()
+            .map(|command| command.word)
+            .collect();
+        let name = format!("{} {}", self.name.replace('|', " "), choices.join("|"))
+            .trim_end()
+            .to_uppercase();
+        std::iter::once(name)
+            .chain(self.args.iter().map(Arg::usage))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 }
 
@@ -160,7 +200,9 @@ pub(super) struct Arg {
 
 /// The fewest and most words that `args` can take.
 const fn words(args: &[Arg]) -> (usize, usize) {
-    let [arg, rest @ ..] = args else { return (0, 0) };
+    let [arg, rest @ ..] = args else {
+        return (0, 0);
+    };
     let (fewest, most) = match arg.kind {
         Kind::Flag => (0, 0),
         Kind::Block(parts) => words(parts),
@@ -168,30 +210,53 @@ const fn words(args: &[Arg]) -> (usize, usize) {
     };
     let (token, rest) = (arg.token.is_some() as usize, words(rest));
     let fewest = if arg.optional { 0 } else { fewest + token };
-    let most = if arg.multiple { usize::MAX } else { most.saturating_add(token) };
+    let most = if arg.multiple {
+        usize::MAX
+    } else {
+        most.saturating_add(token)
+    };
     (fewest + rest.0, most.saturating_add(rest.1))
 }
 
 impl Arg {
     pub(super) const fn new(name: &'static str, kind: Kind) -> Arg {
-        Arg { name, kind, token: None, optional: false, multiple: false }
+        Arg {
+            name,
+            kind,
+            token: None,
+            optional: false,
+            multiple: false,
+        }
     }
 
     pub(super) const fn flag(token: &'static str) -> Arg {
-        Arg { token: Some(token), ..Arg::new(token, Kind::Flag) }
+        Arg {
+            token: Some(token),
+            ..Arg::new(token, Kind::Flag)
+        }
     }
 
     /// Makes it optional, and introduced by a keyword.
     pub(super) const fn after(self, token: &'static str) -> Arg {
-        Arg { token: Some(token), optional: true, ..self }
+        Arg {
+            token: Some(token),
+            optional: true,
+            ..self
+        }
     }
 
     pub(super) const fn optional(self) -> Arg {
-        Arg { optional: true, ..self }
+        Arg {
+            optional: true,
+            ..self
+        }
     }
 
     pub(super) const fn multiple(self) -> Arg {
-        Arg { multiple: true, ..self }
+        Arg {
+            multiple: true,
+            ..self
+        }
     }
 
     fn usage(&self) -> String {
@@ -202,8 +267,18 @@ impl Arg {
             Kind::Block(parts) => Some(joined(parts, " ")),
             Kind::Key | Kind::Text | Kind::Integer => Some(self.name.to_owned()),
         };
-        let text = self.token.map(str::to_owned).into_iter().chain(value).collect::<Vec<_>>().join(" ");
-        let text = if self.optional { format!("[{text}]") } else { text };
+        let text = self
+            .token
+            .map(str::to_owned)
+            .into_iter()
+            .chain(value)
+            .collect::<Vec<_>>()
+            .join(" ");
+        let text = if self.optional {
+            format!("[{text}]")
+        } else {
+            text
+        };
         if self.multiple { text + "..." } else { text }
     }
 }

@@ -14,13 +14,23 @@ const WINDOW: Arg = Arg::new("window", Text);
 const BURST: Arg = Arg::new("n", Integer).after("BURST");
 const NAME: Arg = Arg::new("name", Text).after("AS");
 const UNITS: Arg = Arg::new("n", Integer).after("UNITS");
-const AND: Arg = Arg::new("limit", Block(&[ALGO, LIMIT, WINDOW, BURST, NAME, UNITS])).after("AND").multiple();
+const AND: Arg = Arg::new("limit", Block(&[ALGO, LIMIT, WINDOW, BURST, NAME, UNITS]))
+    .after("AND")
+    .multiple();
 const COST: Arg = Arg::new("n", Integer).after("COST");
 const DURATION: Arg = Arg::new("duration", Text);
 const MAXWAIT: Arg = DURATION.after("MAXWAIT");
-const BAN: Arg =
-    Arg::new("ban", Block(&[Arg::new("strikes", Integer), Arg::new("within", Text), DURATION])).after("BAN");
-const FLUSH_MODE: Arg = Arg::new("mode", OneOf(&[Arg::flag("ASYNC"), Arg::flag("SYNC")])).optional();
+const BAN: Arg = Arg::new(
+    "ban",
+    Block(&[
+        Arg::new("strikes", Integer),
+        Arg::new("within", Text),
+        DURATION,
+    ]),
+)
+.after("BAN");
+const FLUSH_MODE: Arg =
+    Arg::new("mode", OneOf(&[Arg::flag("ASYNC"), Arg::flag("SYNC")])).optional();
 const MESSAGE: Arg = Arg::new("message", Text);
 const COUNT: Arg = Arg::new("count", Integer);
 const PATTERN: Arg = Arg::new("pattern", Text);
@@ -29,8 +39,12 @@ const USER: Arg = Arg::new("username", Text);
 const PASSWORD: Arg = Arg::new("password", Text);
 const CLIENT_NAME: Arg = Arg::new("name", Text);
 
-const HIT: &[Arg] = &[KEY, ALGO, LIMIT, WINDOW, BURST, NAME, UNITS, AND, COST, MAXWAIT, BAN];
-const PEEK: &[Arg] = &[KEY, ALGO, LIMIT, WINDOW, BURST, NAME, UNITS, AND, COST, MAXWAIT];
+const HIT: &[Arg] = &[
+    KEY, ALGO, LIMIT, WINDOW, BURST, NAME, UNITS, AND, COST, MAXWAIT, BAN,
+];
+const PEEK: &[Arg] = &[
+    KEY, ALGO, LIMIT, WINDOW, BURST, NAME, UNITS, AND, COST, MAXWAIT,
+];
 const SETTLE: &[Arg] = &[KEY, ALGO, LIMIT, WINDOW, BURST, NAME, UNITS, AND, COST];
 const THROTTLE: &[Arg] = &[
     KEY,

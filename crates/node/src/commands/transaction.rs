@@ -31,10 +31,19 @@ impl Transaction {
 
     /// Dooms the transaction, which then keeps nothing.
     pub(super) fn fail(&mut self) {
-        *self = Transaction { failed: true, ..Transaction::default() };
+        *self = Transaction {
+            failed: true,
+            ..Transaction::default()
+        };
     }
 
-    pub(super) fn queue(&mut self, store: &Store, command: &Command, args: Args, raw: &[u8]) -> Outcome {
+    pub(super) fn queue(
+        &mut self,
+        store: &Store,
+        command: &Command,
+        args: Args,
+        raw: &[u8],
+    ) -> Outcome {
         if command.flags.has(Flags::NO_MULTI) {
             self.fail();
             return Err("Command not allowed inside a transaction".into());
@@ -49,10 +58,13 @@ impl Transaction {
         if !self.failed {
             self.requests.extend_from_slice(raw);
             self.len += 1;
-            self.keys.extend(command.keys_in(args).map(|key| store.key(key).hash));
+            self.keys
+                .extend(command.keys_in(args).map(|key| store.key(key).hash));
             for slot in command.keys_in(args).map(slot_of) {
-                self.slots =
-                    Some(self.slots.map_or((slot, slot), |(low, high)| (low.min(slot), high.max(slot))));
+                self.slots = Some(
+                    self.slots
+                        .map_or((slot, slot), |(low, high)| (low.min(slot), high.max(slot))),
+                );
             }
             self.needs_every_key |= command.flags.has(Flags::EVERY_KEY);
         }
@@ -70,15 +82,24 @@ pub(super) fn multi(call: &mut Call, _: Args) -> Outcome {
 }
 
 pub(super) fn discard(call: &mut Call, _: Args) -> Outcome {
-    call.settings.transaction.take().ok_or("DISCARD without MULTI")?;
+    call.settings
+        .transaction
+        .take()
+        .ok_or("DISCARD without MULTI")?;
     call.out.ok();
     Ok(())
 }
 
 pub(super) fn exec(call: &mut Call, _: Args) -> Outcome {
-    let transaction = call.settings.transaction.take().ok_or("EXEC without MULTI")?;
+    let transaction = call
+        .settings
+        .transaction
+        .take()
+        .ok_or("EXEC without MULTI")?;
     if transaction.failed {
-        return Err(Refusal("EXECABORT Transaction discarded because of previous errors.".into()));
+        return Err(Refusal(
+            "EXECABORT Transaction discarded because of previous errors.".into(),
+        ));
     }
     match transaction.slots.filter(|_| call.view.is_some()) {
         Some((low, high)) if low != high => return Err(cross_slot()),

@@ -27,13 +27,26 @@ fn amount() -> impl Strategy<Value = u64> {
 
 fn limit() -> impl Strategy<Value = Limit> {
     let window = select(vec![1, 7, 1000, 1000, 1000, 1000, MAX_DURATION_MS]);
-    let options = (prop::option::weighted(0.3, amount()), prop::option::weighted(0.1, amount()), 0..8_u8);
+    let options = (
+        prop::option::weighted(0.3, amount()),
+        prop::option::weighted(0.1, amount()),
+        0..8_u8,
+    );
     (select(&Algorithm::ALL[..]), amount(), window, options).prop_map(
         |(algorithm, count, window, (burst, units, name))| {
-            let mut limit = Limit::new(algorithm, count, Window::from_millis(window).unwrap()).unwrap();
-            limit = burst.and_then(|burst| limit.clone().with_burst(burst).ok()).unwrap_or(limit);
-            limit = units.map(|units| limit.clone().with_units(units).unwrap()).unwrap_or(limit);
-            if name < 2 { limit.with_name([name; 5]).unwrap() } else { limit }
+            let mut limit =
+                Limit::new(algorithm, count, Window::from_millis(window).unwrap()).unwrap();
+            limit = burst
+                .and_then(|burst| limit.clone().with_burst(burst).ok())
+                .unwrap_or(limit);
+            limit = units
+                .map(|units| limit.clone().with_units(units).unwrap())
+                .unwrap_or(limit);
+            if name < 2 {
+                limit.with_name([name; 5]).unwrap()
+            } else {
+                limit
+            }
         },
     )
 }
@@ -47,10 +60,13 @@ fn request(favourites: Vec<Limit>) -> impl Strategy<Value = Request> {
         let mut request = Request::new(limits[0].clone());
         // A repeated counter and a MAXWAIT without a queue are refused, and so left out.
         limits.into_iter().for_each(|limit| _ = request.push(limit));
-        max_wait.into_iter().for_each(|ms| _ = request.set_max_wait_ms(ms));
+        max_wait
+            .into_iter()
+            .for_each(|ms| _ = request.set_max_wait_ms(ms));
         request.set_cost(cost).unwrap();
-        ban.into_iter()
-            .for_each(|(strikes, within, ms)| request.set_ban(BanPolicy::new(strikes, within, ms).unwrap()));
+        ban.into_iter().for_each(|(strikes, within, ms)| {
+            request.set_ban(BanPolicy::new(strikes, within, ms).unwrap())
+        });
         request
     })
 }

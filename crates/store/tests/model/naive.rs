@@ -32,7 +32,11 @@ fn first_ms(now: u128, holds: impl Fn(u128) -> bool) -> u64 {
     assert!(holds(now + high * 1000));
     while low < high {
         let middle = (low + high) / 2;
-        if holds(now + middle * 1000) { high = middle } else { low = middle + 1 }
+        if holds(now + middle * 1000) {
+            high = middle
+        } else {
+            low = middle + 1
+        }
     }
     low as u64
 }
@@ -44,17 +48,27 @@ impl Counter {
 
     fn set_level(&mut self, level: u128, limit: &Limit, t: u128) {
         (self.rate, self.since) = (limit.count().into(), t);
-        self.level = level.min(MAX_USAGE * window_us(limit)).min(CENTURY_US * self.rate);
+        self.level = level
+            .min(MAX_USAGE * window_us(limit))
+            .min(CENTURY_US * self.rate);
     }
 
     fn sum(&self, counts: impl Fn(u128) -> bool) -> u128 {
-        self.hits.iter().filter(|(at, _)| counts(*at)).map(|(_, units)| units).sum()
+        self.hits
+            .iter()
+            .filter(|(at, _)| counts(*at))
+            .map(|(_, units)| units)
+            .sum()
     }
 
     /// Whether a hit at `at` is in the current window, or for a log in the last.
     fn is_current(limit: &Limit, at: u128, t: u128) -> bool {
         let w = window_us(limit);
-        if limit.algorithm() == Algorithm::Log { at + w > t } else { at / w == t / w }
+        if limit.algorithm() == Algorithm::Log {
+            at + w > t
+        } else {
+            at / w == t / w
+        }
     }
 
     fn previous(&self, limit: &Limit, t: u128) -> u128 {
@@ -74,7 +88,11 @@ impl Counter {
 
     fn hold_ms(&self, limit: &Limit, t: u128) -> u64 {
         let queued = limit.algorithm() == Algorithm::Leaky && limit.count() > 0;
-        if queued { self.level(t).div_ceil(self.rate * 1000) as u64 } else { 0 }
+        if queued {
+            self.level(t).div_ceil(self.rate * 1000) as u64
+        } else {
+            0
+        }
     }
 
     fn wait(&self, limit: &Limit, cost: u64, max_wait_ms: Option<u64>, now: u128) -> Wait {
@@ -93,15 +111,27 @@ impl Counter {
         if is_bucket(limit) {
             self.set_level(self.level(t) + cost * window_us(limit), limit, t);
         } else {
-            self.hits.push((t, cost.min(MAX_USAGE - self.sum(|at| Counter::is_current(limit, at, t)))));
+            self.hits.push((
+                t,
+                cost.min(MAX_USAGE - self.sum(|at| Counter::is_current(limit, at, t))),
+            ));
         }
     }
 
     fn refund(&mut self, limit: &Limit, mut cost: u128, t: u128) {
         if is_bucket(limit) {
-            self.set_level(self.level(t).saturating_sub(cost * window_us(limit)), limit, t);
+            self.set_level(
+                self.level(t).saturating_sub(cost * window_us(limit)),
+                limit,
+                t,
+            );
         }
-        for (_, units) in self.hits.iter_mut().rev().filter(|(at, _)| Counter::is_current(limit, *at, t)) {
+        for (_, units) in self
+            .hits
+            .iter_mut()
+            .rev()
+            .filter(|(at, _)| Counter::is_current(limit, *at, t))
+        {
             let back = cost.min(*units);
             (*units, cost) = (*units - back, cost - back);
         }
@@ -130,14 +160,25 @@ impl Model {
         let limits = request.limits();
         let mut counters: Vec<_> = limits
             .iter()
-            .map(|limit| self.counters.get(&identity(limit)).cloned().unwrap_or_default())
+            .map(|limit| {
+                self.counters
+                    .get(&identity(limit))
+                    .cloned()
+                    .unwrap_or_default()
+            })
             .collect();
         let change = |counters: &mut [Counter], apply: fn(&mut Counter, &Limit, u128, u128)| {
-            for (counter, limit) in counters.iter_mut().zip(limits).filter(|(_, limit)| limit.count() > 0) {
+            for (counter, limit) in counters
+                .iter_mut()
+                .zip(limits)
+                .filter(|(_, limit)| limit.count() > 0)
+            {
                 apply(counter, limit, request.cost_on(limit).into(), t);
             }
         };
-        change(&mut counters, |counter, limit, _, t| counter.set_level(counter.level(t), limit, t));
+        change(&mut counters, |counter, limit, _, t| {
+            counter.set_level(counter.level(t), limit, t)
+        });
         match operation {
             Operation::Charge => change(&mut counters, Counter::add),
             Operation::Refund => change(&mut counters, Counter::refund),
@@ -152,7 +193,12 @@ impl Model {
                 Operation::Charge | Operation::Refund => counter.wait(limit, 1, None, t),
             })
             .collect();
-        let hold = Wait::from_ms(each().map(|(counter, limit)| counter.hold_ms(limit, t)).max().unwrap());
+        let hold = Wait::from_ms(
+            each()
+                .map(|(counter, limit)| counter.hold_ms(limit, t))
+                .max()
+                .unwrap(),
+        );
         let wait = *waits.iter().max().unwrap();
         let allowed = wait == Wait::NONE;
         if operation == Operation::Hit && t >= self.banned_until {
@@ -162,14 +208,23 @@ impl Model {
                 None => {}
             }
         }
-        let reports = counters.iter().zip(limits).enumerate().map(|(index, (counter, limit))| Decision {
-            allowed,
-            limit: limit.capacity(),
-            remaining: u128::from(limit.capacity()).saturating_sub(counter.used(limit, t)) as u64,
-            wait: if allowed { hold } else { wait },
-            reset_ms: if limit.count() == 0 { 0 } else { first_ms(t, |t| counter.is_unused(limit, t)) },
-            which: Some(index as u8),
-        });
+        let reports = counters
+            .iter()
+            .zip(limits)
+            .enumerate()
+            .map(|(index, (counter, limit))| Decision {
+                allowed,
+                limit: limit.capacity(),
+                remaining: u128::from(limit.capacity()).saturating_sub(counter.used(limit, t))
+                    as u64,
+                wait: if allowed { hold } else { wait },
+                reset_ms: if limit.count() == 0 {
+                    0
+                } else {
+                    first_ms(t, |t| counter.is_unused(limit, t))
+                },
+                which: Some(index as u8),
+            });
         let decision = if t < self.banned_until {
             let reset_ms = first_ms(t, |t| t >= self.banned_until);
             let wait = wait.max(Wait::from_ms(reset_ms));
@@ -182,12 +237,19 @@ impl Model {
                 which: None,
             }
         } else if allowed {
-            reports.min_by_key(|report| (report.remaining, u64::MAX - report.reset_ms, report.which)).unwrap()
+            reports
+                .min_by_key(|report| (report.remaining, u64::MAX - report.reset_ms, report.which))
+                .unwrap()
         } else {
-            reports.zip(&waits).find(|(_, its_wait)| **its_wait == wait).unwrap().0
+            reports
+                .zip(&waits)
+                .find(|(_, its_wait)| **its_wait == wait)
+                .unwrap()
+                .0
         };
         if operation != Operation::Peek {
-            self.counters.extend(limits.iter().map(identity).zip(counters));
+            self.counters
+                .extend(limits.iter().map(identity).zip(counters));
         }
         decision
     }
@@ -214,13 +276,19 @@ impl Model {
     }
 
     pub(crate) fn reset(&mut self, t: u128) -> usize {
-        self.counters.drain().filter(|(limit, counter)| !counter.is_unused(limit, t)).count()
+        self.counters
+            .drain()
+            .filter(|(limit, counter)| !counter.is_unused(limit, t))
+            .count()
     }
 
     pub(crate) fn ttl_ms(&self, t: u128) -> Option<u64> {
         let gone = |t| {
             t >= self.banned_until.max(self.strikes_until)
-                && self.counters.iter().all(|(limit, counter)| counter.is_unused(limit, t))
+                && self
+                    .counters
+                    .iter()
+                    .all(|(limit, counter)| counter.is_unused(limit, t))
         };
         (!gone(t)).then(|| first_ms(t, gone))
     }
