@@ -4,6 +4,7 @@
 //! This crate is a part of Tollgate's implementation. Applications use `tollgate-client`.
 
 mod calling;
+mod error_code;
 mod grammar;
 mod inline;
 mod number;
@@ -18,6 +19,7 @@ pub mod tls;
 pub use crate::calling::{
     command_name, decode_decision, encode_command, encode_request, info_field, request_words,
 };
+pub use crate::error_code::{ErrorCode, moved_to};
 pub use crate::grammar::{GrammarError, parse_duration, parse_request};
 pub use crate::number::parse_whole;
 pub use crate::pattern::Pattern;
