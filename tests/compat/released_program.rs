@@ -48,27 +48,7 @@ fn types_keep_their_traits() {
     is_body::<ResponseBody<axum::body::Body>>();
 }
 
-fn limits() -> Result<(), Error> {
-    let limit = Limit::new(Algorithm::Token, 100, Window::from_millis(60_000)?)?.with_burst(20)?;
-    assert_eq!(limit, limit.to_string().parse()?);
-    let limit = limit.with_name("tokens")?.with_units(12)?;
-    assert_eq!(limit.algorithm().name(), "token");
-    assert_eq!(limit.window(), Duration::from_secs(60).try_into()?);
-    assert_eq!((limit.count(), limit.capacity()), (100, 20));
-    assert_eq!((limit.units(), limit.name()), (Some(12), &b"tokens"[..]));
-    assert_eq!(Window::MONTH.as_millis(), None);
-    assert_eq!(Window::MONTH.to_string(), "month");
-    let others = [
-        Algorithm::Fixed,
-        Algorithm::Log,
-        Algorithm::Sliding,
-        Algorithm::Leaky,
-    ];
-    assert_eq!(
-        others.map(|it| it.to_string()),
-        ["fixed", "log", "sliding", "leaky"]
-    );
-
+fn causes_of_invalid_limits() {
     use InvalidLimit::*;
     let causes = [
         Syntax,
@@ -92,6 +72,30 @@ fn limits() -> Result<(), Error> {
         TooManyCounters,
     ];
     assert!(causes.contains(&"soon".parse::<Limit>().unwrap_err()));
+}
+
+fn limits() -> Result<(), Error> {
+    let limit = Limit::new(Algorithm::Token, 100, Window::from_millis(60_000)?)?.with_burst(20)?;
+    assert_eq!(limit, limit.to_string().parse()?);
+    let limit = limit.with_name("tokens")?.with_units(12)?;
+    assert_eq!(limit.algorithm().name(), "token");
+    assert_eq!(limit.window(), Duration::from_secs(60).try_into()?);
+    assert_eq!((limit.count(), limit.capacity()), (100, 20));
+    assert_eq!((limit.units(), limit.name()), (Some(12), &b"tokens"[..]));
+    assert_eq!(Window::MONTH.as_millis(), None);
+    assert_eq!(Window::MONTH.to_string(), "month");
+    let others = [
+        Algorithm::Fixed,
+        Algorithm::Log,
+        Algorithm::Sliding,
+        Algorithm::Leaky,
+    ];
+    assert_eq!(
+        others.map(|it| it.to_string()),
+        ["fixed", "log", "sliding", "leaky"]
+    );
+
+    causes_of_invalid_limits();
     Ok(())
 }
 
