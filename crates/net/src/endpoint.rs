@@ -1,0 +1,165 @@
+//! Where a node is, and how to get in.
+
+use percent_encoding::percent_decode_str;
+
+const DEFAULT_PORT: u16 = 6390;
+
+/// What is wrong with a node's URL. No part of the URL is echoed, as any part may be a misplaced
+/// password.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("a store URL must be like redis://[:password@]host:port, but {}", self.cause())]
+pub enum UrlError {
+    /// It has no `://`.
+    NoScheme,
+    /// Its scheme is not `redis` or `rediss`.
+    Scheme,
+    /// It names a user other than `default`.
+    User,
+    /// Its port is faulty.
+    Port,
+    /// Its host is faulty.
+    Host,
+}
+
+impl UrlError {
+    fn cause(self) -> &'static str {
+        match self {
+            UrlError::NoScheme => "one has no scheme",
+            UrlError::Scheme => "one's scheme is neither redis nor rediss",
+            UrlError::User => "one names a user, and nodes have none",
+            UrlError::Port => "one's port is not a number up to 65535",
+            UrlError::Host => "one's host is not a name or an address",
+        }
+    }
+}
+
+/// A node's address and password. It is not `Debug`, because of the password.
+#[derive(Clone)]
+pub struct Endpoint {
+    pub(crate) host: String,
+    pub(crate) port: u16,
+    pub(crate) uses_tls: bool,
+    pub(crate) password: Option<Vec<u8>>,
+}
+
+impl Endpoint {
+    /// Reads `redis://[:password@]host[:port]` or `rediss://…`.
+    pub fn parse(url: &str) -> Result<Endpoint, UrlError> {
+        let (scheme, rest) = url.trim().split_once("://").ok_or(UrlError::NoScheme)?;
+        let uses_tls = match scheme.to_ascii_lowercase().as_str() {
+            "redis" => false,
+            "rediss" => true,
+            _ => return Err(UrlError::Scheme),
+        };
+        let (login, address) = rest.rsplit_once('@').unwrap_or(("", rest));
+        let password = match login.split_once(':') {
+            Some(("" | "default", password)) => Some(percent_decode_str(password).collect()),
+            None if login.is_empty() => None,
+            _ => return Err(UrlError::User),
+        };
+        // Redis URLs often end in the number of a database.
+        let address = address
+            .strip_suffix("/0")
+            .or(address.strip_suffix('/'))
+            .unwrap_or(address);
+        let has_port = address.contains(':') && !address.ends_with(']');
+        let (host, port) = if has_port {
+            split_address(address).ok_or(UrlError::Port)?
+        } else {
+            (without_brackets(address), DEFAULT_PORT)
+        };
+        if !is_host(host) {
+            return Err(UrlError::Host);
+        }
+        Ok(Endpoint {
+            host: host.to_ascii_lowercase(),
+            port,
+            uses_tls,
+            password,
+        })
+    }
+
+    /// Reads several URLs.
+    pub fn parse_all(
+        urls: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Vec<Endpoint>, UrlError> {
+        urls.into_iter()
+            .map(|url| Endpoint::parse(url.as_ref()))
+            .collect()
+    }
+
+    /// Another node of the same cluster, which has the same password and use of TLS.
+    pub fn sibling(&self, host: &str, port: u16) -> Endpoint {
+        Endpoint {
+            host: host.to_owned(),
+            port,
+            ..self.clone()
+        }
+    }
+
+    /// The node's name on the ring and in messages.
+    pub fn name(&self) -> String {
+        format!("{}:{}", self.host, self.port)
+    }
+}
+
+/// The host and the port in `host:port`. An IPv6 address may have brackets or not.
+pub fn split_address(address: &str) -> Option<(&str, u16)> {
+    let (host, port) = address.rsplit_once(':')?;
+    Some((without_brackets(host), port.parse().ok()?))
+}
+
+fn without_brackets(host: &str) -> &str {
+    host.trim_start_matches('[').trim_end_matches(']')
+}
+
+fn is_host(text: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b".-_:".contains(&byte);
+    !text.is_empty() && text.bytes().all(is_allowed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn urls_are_read_and_faulty_ones_are_not_echoed() {
+        for (url, name, tls, password) in [
+            ("redis://Store", "store:6390", false, None),
+            (
+                " REDISS://:p%40ss@w0rd@10.0.0.1:7/0",
+                "10.0.0.1:7",
+                true,
+                Some(&b"p@ss@w0rd"[..]),
+            ),
+            ("redis://default:x@[::1]:7/", "::1:7", false, Some(b"x")),
+            ("redis://[::1]", "::1:6390", false, None),
+        ] {
+            let endpoint = Endpoint::parse(url).unwrap();
+            assert_eq!(
+                (
+                    endpoint.name().as_str(),
+                    endpoint.uses_tls,
+                    endpoint.password.as_deref()
+                ),
+                (name, tls, password)
+            );
+        }
+        for url in [
+            "secret",
+            "secret://h",
+            "redis://secret@h",
+            "redis://:secret",
+            "redis://h:secret",
+            "redis://h/secret",
+        ] {
+            assert!(
+                !Endpoint::parse(url)
+                    .err()
+                    .unwrap()
+                    .to_string()
+                    .contains("secret")
+            );
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! The plumbing that several crates need: listening, TLS, dialling a node, an HTTP client and
+//! server, and `application/problem+json`.
+//!
+//! This crate is a part of Tollgate's implementation. Applications use `tollgate-client`.
+
+mod dial;
+mod endpoint;
+#[cfg(feature = "http-client")]
+pub mod http_client;
+#[cfg(feature = "http-server")]
+pub mod http_server;
+mod listen;
+#[cfg(feature = "problem")]
+mod problem;
+mod slot_map;
+mod stream;
+mod swap;
+mod throttle;
+#[cfg(feature = "tls")]
+pub mod tls;
+mod tls_error;
+
+pub use crate::dial::{DialError, Dialer, NodeConnection, NodeError, take_reply};
+pub use crate::endpoint::{Endpoint, UrlError, split_address};
+pub use crate::listen::{accept, bind};
+#[cfg(feature = "problem")]
+pub use crate::problem::Problem;
+pub use crate::slot_map::SlotMap;
+pub use crate::stream::{Connector, Stream};
+pub use crate::swap::Swap;
+pub use crate::throttle::LogThrottle;
+pub use crate::tls_error::TlsError;
