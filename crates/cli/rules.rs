@@ -9,7 +9,7 @@ use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, Uri};
 use clap::builder::BoolishValueParser;
 use tollgate_gateway::server::load_rules;
 use tollgate_gateway::service::RulesService;
-use tollgate_rules::Facts;
+use tollgate_rules::RequestInfo;
 
 use crate::control::{ADMIN_TOKEN, token};
 use crate::replay;
@@ -115,7 +115,7 @@ pub(crate) fn run(command: Command) -> anyhow::Result<()> {
         } => {
             let rules = load_rules(&file, !forward_auth)?;
             let headers: Option<HeaderMap> = headers.iter().map(|text| header(text)).collect();
-            let facts = Facts {
+            let facts = RequestInfo {
                 method: method.as_str().as_bytes(),
                 authority: url.host().map(str::as_bytes),
                 target: url

@@ -8,7 +8,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Transaction, TransactionBehavior};
-use tollgate_rules::Mark;
+use tollgate_rules::ChangeId;
 
 use crate::problem::Outcome;
 
@@ -37,7 +37,7 @@ pub(crate) struct Writer {
 #[derive(Clone, Copy)]
 pub(crate) struct Change {
     pub(crate) seq: i64,
-    pub(crate) mark: Mark,
+    pub(crate) mark: ChangeId,
 }
 
 impl Writer {
@@ -88,7 +88,7 @@ impl Writer {
     pub(crate) fn change<T>(
         &mut self,
         make: impl FnOnce(&Transaction, Change) -> Outcome<T>,
-    ) -> Outcome<(T, Mark)> {
+    ) -> Outcome<(T, ChangeId)> {
         let db = self
             .connection
             .transaction_with_behavior(TransactionBehavior::Immediate)?;
@@ -97,7 +97,7 @@ impl Writer {
         let change = db.query_row(add, [], |row| {
             Ok(Change {
                 seq: row.get(0)?,
-                mark: row.get::<_, i64>(1)? as Mark,
+                mark: row.get::<_, i64>(1)? as ChangeId,
             })
         })?;
         let made = make(&db, change)?;
@@ -119,14 +119,14 @@ pub(crate) fn reader(path: &Path) -> rusqlite::Result<Connection> {
     Ok(connection)
 }
 
-pub(crate) fn last_mark(db: &Connection) -> rusqlite::Result<Option<Mark>> {
+pub(crate) fn last_mark(db: &Connection) -> rusqlite::Result<Option<ChangeId>> {
     let last = "SELECT mark FROM changes ORDER BY seq DESC LIMIT 1";
-    db.query_row(last, [], |row| Ok(row.get::<_, i64>(0)? as Mark))
+    db.query_row(last, [], |row| Ok(row.get::<_, i64>(0)? as ChangeId))
         .optional()
 }
 
 /// The place of a change, if it is remembered.
-pub(crate) fn seq_of(db: &Connection, mark: Mark) -> rusqlite::Result<Option<i64>> {
+pub(crate) fn seq_of(db: &Connection, mark: ChangeId) -> rusqlite::Result<Option<i64>> {
     db.query_row(
         "SELECT seq FROM changes WHERE mark = ?",
         [mark as i64],

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use parking_lot::Mutex;
 use serde::Deserialize;
-use tollgate_rules::{Mark, Update};
+use tollgate_rules::{ChangeId, Update};
 
 use crate::Control;
 use crate::db::{self, clients};
@@ -13,9 +13,9 @@ use crate::problem::Outcome;
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 pub(crate) struct Held {
     /// The last change that it knows of.
-    since: Option<Mark>,
+    since: Option<ChangeId>,
     /// The change that made its rules.
-    rules: Option<Mark>,
+    rules: Option<ChangeId>,
 }
 
 /// The last answers, since a whole fleet asks the same thing at once. Whole copies are kept apart
@@ -24,7 +24,7 @@ pub(crate) struct Held {
 pub(crate) struct Feed([Mutex<Option<(Question, Bytes)>>; 2]);
 
 /// Since which change, up to which, and with which rules.
-type Question = (Option<Mark>, Mark, Option<Mark>);
+type Question = (Option<ChangeId>, ChangeId, Option<ChangeId>);
 
 impl Control {
     /// The update for a gateway. There is none until there are rules, so that a service that has lost

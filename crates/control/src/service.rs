@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use rusqlite::Connection;
 use tokio::sync::{Semaphore, watch};
 use tollgate_client::Limiter;
-use tollgate_rules::{Edition, Mark, RuleSet};
+use tollgate_rules::{ChangeId, Edition, RuleSet};
 
 use crate::Tokens;
 use crate::db::clients::{self, Entry};
@@ -41,7 +41,7 @@ impl Current {
         })
     }
 
-    fn numbered(mut self, version: i64, mark: Mark) -> Arc<Current> {
+    fn numbered(mut self, version: i64, mark: ChangeId) -> Arc<Current> {
         (self.version, self.edition.mark) = (version, mark);
         Arc::new(self)
     }
@@ -60,7 +60,7 @@ pub struct Control {
     /// Replaced only under the writer's lock.
     current: Mutex<Arc<Current>>,
     /// The last change, or none once the service is stopping.
-    pub(crate) news: watch::Sender<Option<Mark>>,
+    pub(crate) news: watch::Sender<Option<ChangeId>>,
     pub(crate) feed: Feed,
     /// Bounds the memory that imports hold.
     pub(crate) imports: Semaphore,
@@ -110,7 +110,7 @@ impl Control {
         Ok(db::reader(&self.path)?)
     }
 
-    fn announce(&self, mark: Mark) {
+    fn announce(&self, mark: ChangeId) {
         self.news.send_modify(|news| *news = news.and(Some(mark)));
     }
 

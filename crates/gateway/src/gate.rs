@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 use tollgate_client::{Decision, Error, InvalidLimit, Limiter, Request, Source};
 use tollgate_core::Operation;
-use tollgate_rules::{Facts, OnFailure, Plan, RuleSet, Step};
+use tollgate_rules::{OnFailure, Plan, RequestInfo, RuleSet, Step};
 
 use crate::pass::{Charge, Pass, request_for};
 use crate::verdict::{Refusal, Standing};
@@ -50,7 +50,11 @@ impl Gate {
 
     /// Decides a request, and holds it for as long as its queues ask. A request that is refused has
     /// cost nothing under any rule.
-    pub(crate) async fn check(&self, rules: &RuleSet, facts: Facts<'_>) -> Result<Pass, Refusal> {
+    pub(crate) async fn check(
+        &self,
+        rules: &RuleSet,
+        facts: RequestInfo<'_>,
+    ) -> Result<Pass, Refusal> {
         let plan = rules.plan(&facts).map_err(Refusal::Undecidable)?;
         let decided = self.decide(rules, plan).await;
         if let Err(Refusal::Denied(standing)) = &decided {

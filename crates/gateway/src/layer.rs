@@ -12,7 +12,7 @@ use http::header::CONTENT_TYPE;
 use http::{Extensions, Request, Response, StatusCode};
 use http_body_util::{Either, Full};
 use tollgate_client::Limiter;
-use tollgate_rules::Facts;
+use tollgate_rules::RequestInfo;
 use tower_layer::Layer;
 use tower_service::Service;
 
@@ -86,7 +86,7 @@ impl RateLimitLayer {
             .extensions
             .get::<axum::extract::OriginalUri>()
             .map_or(&head.uri, |original| &original.0);
-        let facts = Facts {
+        let facts = RequestInfo {
             method: head.method.as_str().as_bytes(),
             authority: uri.host().map(str::as_bytes),
             target: uri

@@ -11,7 +11,7 @@ use futures_util::FutureExt;
 use http::HeaderMap;
 use memchr::{memchr, memchr_iter};
 use tollgate_core::Time;
-use tollgate_rules::{Facts, RuleSet};
+use tollgate_rules::{RequestInfo, RuleSet};
 use tollgate_store::{Clock, Store};
 
 use self::access_log::{Entry, Stamps};
@@ -119,7 +119,7 @@ impl Replay {
     async fn decide(&mut self, entry: &Entry<'_>) {
         self.headers.clear();
         self.headers.extend(entry.headers());
-        let facts = Facts {
+        let facts = RequestInfo {
             method: entry.method,
             authority: entry.host,
             target: &entry.target(),

@@ -13,7 +13,7 @@ use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use serde_json::Value;
 use tokio::time::timeout;
-use tollgate_rules::{Mark, Update};
+use tollgate_rules::{ChangeId, Update};
 
 use crate::server::outgoing::{Client, client_for, plain_url, root_cause};
 
@@ -83,8 +83,8 @@ impl RulesService {
     /// What has changed, unless the service has no rules yet.
     async fn update(
         &self,
-        since: Option<Mark>,
-        rules: Option<Mark>,
+        since: Option<ChangeId>,
+        rules: Option<ChangeId>,
         patience: Duration,
     ) -> Result<Option<Update>, ServiceError> {
         let held = [("since", since), ("rules", rules)]

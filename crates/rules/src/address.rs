@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use ahash::AHashMap;
 use ipnet::{IpNet, Ipv4Net};
 
-use crate::Facts;
+use crate::RequestInfo;
 
 /// Values by network. The longest prefix wins, at one look-up for each length in use.
 #[derive(Clone)]
@@ -51,14 +51,14 @@ impl<T> Networks<T> {
 }
 
 impl Networks<()> {
-    pub(crate) fn trusts(&self, address: IpAddr, facts: &Facts) -> bool {
+    pub(crate) fn trusts(&self, address: IpAddr, facts: &RequestInfo) -> bool {
         let address = address.to_canonical();
         (facts.is_check && address.is_loopback()) || self.get(address).is_some()
     }
 
     /// The nearest hop that is not one of these proxies. A hop that is no address ends the walk,
     /// since all before it may be forged.
-    pub(crate) fn origin(&self, facts: &Facts) -> Option<IpAddr> {
+    pub(crate) fn origin(&self, facts: &RequestInfo) -> Option<IpAddr> {
         let mut nearest = facts.peer?;
         let mut hops = facts.items("x-forwarded-for", b',').rev().map(parse_hop);
         while self.trusts(nearest, facts)

@@ -6,13 +6,13 @@ use http::header::AUTHORIZATION;
 
 use crate::compile::parse_name;
 use crate::identity::{CALLER, Source, plain_credentials};
-use crate::{ClientId, Member, RuleSet, key};
+use crate::{ClientId, RuleSet, TierAssignment, key};
 
 /// How a client stands, for support to look at.
 #[derive(Debug)]
 pub struct Profile {
     /// Its tier and account, listed or not.
-    pub member: Member,
+    pub member: TierAssignment,
     /// Whether it is counted by its address, because it is not listed.
     pub is_stranger: bool,
     /// Whether no rule limits its tier.
@@ -43,21 +43,21 @@ impl RuleSet {
     }
 
     /// Checks a tier and an account.
-    pub fn member(&self, tier: &str, account: Option<&str>) -> Result<Member, String> {
+    pub fn member(&self, tier: &str, account: Option<&str>) -> Result<TierAssignment, String> {
         let account = account.map(|name| parse_name(name.trim())).transpose()?;
-        Ok(Member {
+        Ok(TierAssignment {
             tier: self.tier(tier)?.to_string(),
             account,
         })
     }
 
     /// The file's entry for a client, unless the service has one.
-    pub fn listing(&self, id: ClientId) -> Option<&Member> {
+    pub fn listing(&self, id: ClientId) -> Option<&TierAssignment> {
         self.assigned.get(id).or_else(|| self.listed.get(id))
     }
 
     /// How a client stands, given the service's entry for it.
-    pub fn profile(&self, id: &str, assigned: Option<Member>) -> Profile {
+    pub fn profile(&self, id: &str, assigned: Option<TierAssignment>) -> Profile {
         let listed = assigned.or_else(|| self.listing(self.client_id(id)).cloned());
         let (address, value) = (
             id.trim().parse::<IpAddr>().ok().map(|it| it.to_canonical()),
@@ -67,7 +67,7 @@ impl RuleSet {
         let tier = address
             .and_then(|address| self.networks.get(address))
             .unwrap_or(&self.default_tier);
-        let member = listed.unwrap_or_else(|| Member {
+        let member = listed.unwrap_or_else(|| TierAssignment {
             tier: tier.to_string(),
             account: None,
         });

@@ -4,11 +4,11 @@ use std::fmt::Write;
 
 use crate::pattern::PathPattern;
 use crate::who::Who;
-use crate::{Facts, Part, PlanError, RuleSet, path};
+use crate::{Part, PlanError, RequestInfo, RuleSet, path};
 
 impl RuleSet {
     /// Who a request is from, the rules that it matches, and the keys that it would be counted under.
-    pub fn explain(&self, facts: &Facts) -> Result<String, PlanError> {
+    pub fn explain(&self, facts: &RequestInfo) -> Result<String, PlanError> {
         let (who, path) = (
             Who::new(self, facts),
             path::readings(facts.path_and_query().0)?.swap_remove(0),

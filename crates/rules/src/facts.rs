@@ -40,7 +40,7 @@ impl Caller {
 
 /// What is known of a request. All but `peer` and `caller` is as the caller sent it.
 #[derive(Clone, Copy, Debug)]
-pub struct Facts<'a> {
+pub struct RequestInfo<'a> {
     /// The method.
     pub method: &'a [u8],
     /// The host in the request's target, if it has one.
@@ -58,7 +58,7 @@ pub struct Facts<'a> {
     pub is_check: bool,
 }
 
-impl<'a> Facts<'a> {
+impl<'a> RequestInfo<'a> {
     /// The path and the query, apart.
     pub(crate) fn path_and_query(&self) -> (&'a [u8], &'a [u8]) {
         let target = self

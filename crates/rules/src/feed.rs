@@ -6,19 +6,19 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Fault;
 use crate::roster::Roster;
-use crate::{ClientId, Member, RuleSet, RulesError};
+use crate::{ClientId, RuleSet, RulesError, TierAssignment};
 
 /// Names one change at the rules service. It is random, so that a database that was restored or
 /// replaced does not give the name to another change.
-pub type Mark = u64;
+pub type ChangeId = u64;
 
 /// A rules file, without its comments, and with its clients hashed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edition {
     /// The change that made it, once there is one.
-    pub mark: Mark,
+    pub mark: ChangeId,
     text: String,
-    listed: Vec<(ClientId, Member)>,
+    listed: Vec<(ClientId, TierAssignment)>,
 }
 
 /// Client entries, packed. One with no member removes its client.
@@ -29,9 +29,9 @@ pub struct Entries(#[serde(with = "serde_bytes")] Vec<u8>);
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Update {
     /// The change that it follows. With none, it has every client.
-    pub since: Option<Mark>,
+    pub since: Option<ChangeId>,
     /// The last change in it.
-    pub mark: Mark,
+    pub mark: ChangeId,
     /// The rules, unless the gateway has them.
     pub edition: Option<Edition>,
     /// The clients that changed.

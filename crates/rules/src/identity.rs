@@ -6,7 +6,7 @@ use http::HeaderName;
 use http::header::AUTHORIZATION;
 use percent_encoding::percent_decode;
 
-use crate::Facts;
+use crate::RequestInfo;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Source {
@@ -78,7 +78,7 @@ impl Source {
 
     /// The first and the last value of a header, cookie or query parameter. Backends differ in which
     /// they read when there are several.
-    pub(crate) fn values<'a>(&self, facts: &Facts<'a>) -> Option<[Cow<'a, [u8]>; 2]> {
+    pub(crate) fn values<'a>(&self, facts: &RequestInfo<'a>) -> Option<[Cow<'a, [u8]>; 2]> {
         fn ends<T: Clone>(mut values: impl Iterator<Item = T>) -> Option<[T; 2]> {
             let first = values.next()?;
             Some([first.clone(), values.last().unwrap_or(first)])

@@ -1,6 +1,6 @@
 //! The rules file, and which limits it puts on a request.
 //!
-//! [`RuleSet::parse`] checks a file and compiles it once. [`RuleSet::plan`] then turns the [`Facts`]
+//! [`RuleSet::parse`] checks a file and compiles it once. [`RuleSet::plan`] then turns the [`RequestInfo`]
 //! of a request into store keys and limits, at a cost that does not grow with the number of rules or
 //! clients. Nothing here does I/O.
 //!
@@ -28,12 +28,12 @@ mod who;
 
 pub use crate::clients::Profile;
 pub use crate::error::{PlanError, RulesError};
-pub use crate::facts::{Caller, Facts};
-pub use crate::feed::{Edition, Entries, Mark, Update};
+pub use crate::facts::{Caller, RequestInfo};
+pub use crate::feed::{ChangeId, Edition, Entries, Update};
 pub use crate::key::descriptor as descriptor_key;
 pub use crate::needs::Need;
 pub use crate::plan::{Part, Plan, Step};
-pub use crate::roster::{ClientId, Member};
+pub use crate::roster::{ClientId, TierAssignment};
 pub use crate::rule::{OnFailure, Rule};
 pub use crate::ruleset::RuleSet;
 

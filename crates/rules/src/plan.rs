@@ -8,7 +8,7 @@ use tollgate_core::{Algorithm, Limit, MAX_LIMITS, Request};
 use crate::identity::Source;
 use crate::pattern::plain_host;
 use crate::who::Who;
-use crate::{Facts, PlanError, Rule, RuleSet, key, path};
+use crate::{PlanError, RequestInfo, Rule, RuleSet, key, path};
 
 /// One rule's share of a step.
 #[derive(Clone, Debug)]
@@ -135,7 +135,7 @@ impl Plan {
 impl RuleSet {
     /// The commands that decide a request. One that backends could read in several ways is counted
     /// under each.
-    pub fn plan(&self, facts: &Facts) -> Result<Plan, PlanError> {
+    pub fn plan(&self, facts: &RequestInfo) -> Result<Plan, PlanError> {
         let (mut plan, mut who, hosts) =
             (Plan::default(), Who::new(self, facts), self.hosts_of(facts));
         let readings = path::readings(facts.path_and_query().0)?;
@@ -172,7 +172,7 @@ impl RuleSet {
     }
 
     /// Every host that a backend might take the request to be for.
-    pub(crate) fn hosts_of(&self, facts: &Facts) -> Vec<Vec<u8>> {
+    pub(crate) fn hosts_of(&self, facts: &RequestInfo) -> Vec<Vec<u8>> {
         if !self.routes.depend_on_host() {
             return Vec::new();
         }

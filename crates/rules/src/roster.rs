@@ -32,7 +32,7 @@ impl ClientId {
 
 /// A listed client's deal.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Member {
+pub struct TierAssignment {
     /// Its tier.
     pub tier: String,
     /// The account whose counters it shares.
@@ -44,9 +44,9 @@ pub struct Member {
 #[derive(Clone)]
 pub(crate) struct Roster {
     /// By the first byte of the id.
-    parts: Vec<Arc<AHashMap<ClientId, Arc<Member>>>>,
+    parts: Vec<Arc<AHashMap<ClientId, Arc<TierAssignment>>>>,
     /// One of each member that has no account, which most have not.
-    common: AHashSet<Arc<Member>>,
+    common: AHashSet<Arc<TierAssignment>>,
     len: usize,
 }
 
@@ -65,14 +65,14 @@ impl Roster {
         self.len
     }
 
-    pub(crate) fn get(&self, id: ClientId) -> Option<&Member> {
+    pub(crate) fn get(&self, id: ClientId) -> Option<&TierAssignment> {
         self.parts[usize::from(id.0[0])]
             .get(&id)
             .map(|member| &**member)
     }
 
     /// Adds, changes or removes a client, and says whether it was there.
-    pub(crate) fn set(&mut self, id: ClientId, member: Option<Member>) -> bool {
+    pub(crate) fn set(&mut self, id: ClientId, member: Option<TierAssignment>) -> bool {
         let member = member.map(|member| self.shared(member));
         let part = Arc::make_mut(&mut self.parts[usize::from(id.0[0])]);
         self.len += usize::from(member.is_some());
@@ -84,14 +84,14 @@ impl Roster {
         earlier.is_some()
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (ClientId, &Member)> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (ClientId, &TierAssignment)> {
         self.parts
             .iter()
             .flat_map(|part| part.iter())
             .map(|(id, member)| (*id, &**member))
     }
 
-    fn shared(&mut self, member: Member) -> Arc<Member> {
+    fn shared(&mut self, member: TierAssignment) -> Arc<TierAssignment> {
         self.common.get(&member).cloned().unwrap_or_else(|| {
             let member = Arc::new(member);
             self.common

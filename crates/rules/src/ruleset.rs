@@ -14,7 +14,7 @@ use crate::identity::{Source, parse_header_name};
 use crate::pattern::parse_host;
 use crate::roster::Roster;
 use crate::routes::Routes;
-use crate::{Facts, MAX_FILE_BYTES, OnFailure, Rule, RulesError};
+use crate::{MAX_FILE_BYTES, OnFailure, RequestInfo, Rule, RulesError};
 
 const MAX_RULES: usize = 10_000;
 
@@ -75,7 +75,7 @@ impl RuleSet {
     }
 
     /// Whether a request's peer is a trusted proxy.
-    pub fn trusts_peer(&self, facts: &Facts) -> bool {
+    pub fn trusts_peer(&self, facts: &RequestInfo) -> bool {
         facts
             .peer
             .is_some_and(|peer| self.proxies.trusts(peer, facts))

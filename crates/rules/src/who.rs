@@ -8,7 +8,7 @@ use ipnet::Ipv6Net;
 
 use crate::identity::{CALLER, Source};
 use crate::pattern::PathPattern;
-use crate::{ClientId, Facts, Member, PlanError, RuleSet, key};
+use crate::{ClientId, PlanError, RequestInfo, RuleSet, TierAssignment, key};
 
 const BROWSER_HEADERS: [&str; 3] = ["user-agent", "accept-language", "accept-encoding"];
 
@@ -18,7 +18,7 @@ pub(crate) type Matched<'a> = (&'a PathPattern, &'a [Cow<'a, [u8]>]);
 /// Reads the identities of one request.
 pub(crate) struct Who<'a> {
     rules: &'a RuleSet,
-    facts: &'a Facts<'a>,
+    facts: &'a RequestInfo<'a>,
     pub(crate) address: Option<IpAddr>,
     /// Whether a source that is repeated gives its last value, and not its first.
     pub(crate) reads_last: bool,
@@ -43,7 +43,7 @@ impl RuleSet {
 }
 
 impl<'a> Who<'a> {
-    pub(crate) fn new(rules: &'a RuleSet, facts: &'a Facts<'a>) -> Who<'a> {
+    pub(crate) fn new(rules: &'a RuleSet, facts: &'a RequestInfo<'a>) -> Who<'a> {
         Who {
             rules,
             facts,
@@ -60,7 +60,7 @@ impl<'a> Who<'a> {
     }
 
     /// Hashes an id only if there is a list to look in.
-    fn listing(&self, id: impl FnOnce() -> ClientId) -> Option<&'a Member> {
+    fn listing(&self, id: impl FnOnce() -> ClientId) -> Option<&'a TierAssignment> {
         Some(self.rules)
             .filter(|rules| rules.client_count() > 0)?
             .listing(id())

@@ -1,7 +1,7 @@
 //! Which counters a request lands on, however it is dressed up.
 
 use http::{HeaderMap, HeaderName, HeaderValue};
-use tollgate_rules::{Facts, RuleSet};
+use tollgate_rules::{RequestInfo, RuleSet};
 
 /// The plan for `METHOD target peer`, as `key rule*cost@limit …`, a line to a step.
 fn plan(rules: &str, request: &str, headers: &[&str]) -> String {
@@ -21,7 +21,7 @@ fn plan(rules: &str, request: &str, headers: &[&str]) -> String {
         target.as_bytes(),
         Some(peer.parse().unwrap()),
     );
-    let facts = Facts {
+    let facts = RequestInfo {
         method,
         authority: None,
         target,

@@ -5,7 +5,7 @@ use axum::extract::Path;
 use axum::http::StatusCode;
 use axum::response::Response;
 use serde::{Deserialize, Serialize};
-use tollgate_rules::Member;
+use tollgate_rules::TierAssignment;
 
 use super::{State, blocking, json, read_body, read_json};
 use crate::db::clients;
@@ -23,7 +23,7 @@ struct Deal {
     account: Option<String>,
 }
 
-fn deal(Member { tier, account }: Member) -> Response {
+fn deal(TierAssignment { tier, account }: TierAssignment) -> Response {
     json(Deal { tier, account })
 }
 

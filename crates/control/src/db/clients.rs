@@ -1,7 +1,7 @@
 //! The clients that have been given a tier.
 
 use rusqlite::{Connection, OptionalExtension, Result, params};
-use tollgate_rules::{ClientId, Entries, Member};
+use tollgate_rules::{ClientId, Entries, TierAssignment};
 
 use super::Change;
 
@@ -9,13 +9,13 @@ use super::Change;
 pub(crate) struct Entry {
     pub(crate) digest: ClientId,
     pub(crate) id: String,
-    pub(crate) member: Member,
+    pub(crate) member: TierAssignment,
 }
 
-pub(crate) fn get(db: &Connection, digest: ClientId) -> Result<Option<Member>> {
+pub(crate) fn get(db: &Connection, digest: ClientId) -> Result<Option<TierAssignment>> {
     let get = "SELECT tier, account FROM clients WHERE digest = ? AND tier IS NOT NULL";
     db.query_row(get, [digest.0], |row| {
-        Ok(Member {
+        Ok(TierAssignment {
             tier: row.get(0)?,
             account: row.get(1)?,
         })
@@ -56,7 +56,7 @@ pub(crate) fn rehash(
     let mut query =
         db.prepare("SELECT digest, id, tier, account FROM clients WHERE id LIKE '% %'")?;
     let entries = query.query_map([], |row| {
-        let member = Member {
+        let member = TierAssignment {
             tier: row.get(2)?,
             account: row.get(3)?,
         };

@@ -2,7 +2,7 @@
 
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 use serde::Serialize;
-use tollgate_rules::Mark;
+use tollgate_rules::ChangeId;
 
 use super::Change;
 
@@ -60,10 +60,10 @@ pub(crate) fn text(db: &Connection, version: i64) -> Result<Option<String>> {
 }
 
 /// The number and the mark of the one in force.
-pub(crate) fn last(db: &Connection) -> Result<Option<(i64, Mark)>> {
+pub(crate) fn last(db: &Connection) -> Result<Option<(i64, ChangeId)>> {
     let last = "SELECT version, mark FROM versions ORDER BY version DESC LIMIT 1";
     db.query_row(last, [], |row| {
-        Ok((row.get(0)?, row.get::<_, i64>(1)? as Mark))
+        Ok((row.get(0)?, row.get::<_, i64>(1)? as ChangeId))
     })
     .optional()
 }

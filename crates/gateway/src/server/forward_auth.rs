@@ -6,7 +6,7 @@ use bytes::Bytes;
 use http::request::Parts;
 use http::{Response, StatusCode};
 use http_body_util::Full;
-use tollgate_rules::Facts;
+use tollgate_rules::RequestInfo;
 
 use crate::RateLimitLayer;
 use crate::response::problem;
@@ -39,7 +39,7 @@ pub(super) async fn answer(
     };
     let (authority, target) = split_authority(uri);
     let method = last("x-forwarded-method").unwrap_or(check.method.as_str().as_bytes());
-    let facts = Facts {
+    let facts = RequestInfo {
         method,
         authority,
         target,

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use tollgate_rules::{Edition, Mark, RuleSet, Update};
+use tollgate_rules::{ChangeId, Edition, RuleSet, Update};
 
 pub(super) struct Replica {
     /// The last rules that could be used, with the service's clients.
     pub(super) rules: Arc<RuleSet>,
     edition: Option<Edition>,
     /// The last change that it knows of.
-    pub(super) mark: Option<Mark>,
+    pub(super) mark: Option<ChangeId>,
     /// The last rules that it was sent, usable or not.
-    pub(super) rules_mark: Option<Mark>,
+    pub(super) rules_mark: Option<ChangeId>,
     sees_responses: bool,
 }
 
