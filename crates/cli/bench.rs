@@ -4,14 +4,18 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
+use anyhow::{bail, ensure};
 use clap::builder::BoolishValueParser;
 use clap::value_parser;
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 use tollgate_bench::{Load, Spread};
 use tollgate_client::Limit;
+use tollgate_net::Endpoint;
 
 use crate::store::NodeFlags;
 use crate::{flags, machine, signals};
+
+const DIAL_TIMEOUT: Duration = Duration::from_secs(5);
 
 static DECISIONS: AtomicU64 = AtomicU64::new(0);
 
@@ -64,6 +68,36 @@ pub(crate) struct Flags {
     json: bool,
 }
 
+impl Flags {
+    fn into_load(self) -> anyhow::Result<Load> {
+        ensure!(
+            (1..=86_400_000).contains(&self.duration.as_millis()),
+            "--duration must be from 1 ms to a day"
+        );
+        let spread = match self.zipf {
+            Some(exponent) => Spread::Zipf(exponent),
+            None if self.sequential => Spread::Sequential,
+            None => Spread::Uniform,
+        };
+        let seeds = self.nodes.endpoints()?;
+        let idle_node = self.idle.as_deref().map(Endpoint::parse).transpose()?;
+        let all_nodes: Vec<_> = seeds.iter().chain(&idle_node).cloned().collect();
+        Ok(Load {
+            dialer: self.nodes.dialer(&all_nodes, DIAL_TIMEOUT)?,
+            seeds,
+            rate: self.rate,
+            duration: self.duration,
+            connections: self.connections,
+            pipeline: self.pipeline,
+            keys: self.keys,
+            prefix: self.prefix,
+            spread,
+            limit: self.limit,
+            idle_node,
+        })
+    }
+}
+
 fn progress_bar(duration: Duration) -> anyhow::Result<ProgressBar> {
     let status = move |state: &ProgressState, out: &mut dyn std::fmt::Write| {
         let (elapsed, total) = (state.elapsed().as_secs_f64(), duration.as_secs_f64());
@@ -81,55 +115,20 @@ fn progress_bar(duration: Duration) -> anyhow::Result<ProgressBar> {
 
 #[tokio::main(flavor = "current_thread")]
 pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
-    let Flags {
-        rate,
-        duration,
-        connections,
-        pipeline,
-        keys,
-        prefix,
-        limit,
-        ..
-    } = flags;
-    anyhow::ensure!(
-        (1..=86_400_000).contains(&duration.as_millis()),
-        "--duration must be from 1 ms to a day"
-    );
+    let as_json = flags.json;
+    let load = flags.into_load()?;
     machine::room_for_connections(1)?;
-    let spread = flags.zipf.map_or(
-        if flags.sequential {
-            Spread::Sequential
-        } else {
-            Spread::Uniform
-        },
-        Spread::Zipf,
-    );
-    let (client, urls) = (
-        flags.nodes.builder().timeout(Duration::from_secs(5)),
-        flags.nodes.urls_or_local(),
-    );
-    let load = Load {
-        client,
-        urls,
-        rate,
-        duration,
-        connections,
-        pipeline,
-        keys,
-        prefix,
-        spread,
-        limit,
-        idle_url: flags.idle,
-    };
-    let progress = progress_bar(duration)?;
+    let progress = progress_bar(load.duration)?;
     let report = load.run(&DECISIONS, signals::stop_requested()?).await;
     progress.finish_and_clear();
     let report = report?;
-    match flags.json {
-        true => writeln!(io::stdout(), "{:#}", report.to_json())?,
-        false => write!(io::stdout(), "{report}")?,
+    if as_json {
+        writeln!(io::stdout(), "{:#}", report.to_json())?;
+    } else {
+        write!(io::stdout(), "{report}")?;
     }
-    report
-        .failure()
-        .map_or(Ok(()), |failure| Err(anyhow::Error::msg(failure)))
+    if let Some(failure) = report.failure() {
+        bail!(failure);
+    }
+    Ok(())
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::ensure;
+use tollgate_client::Limiter;
 use tollgate_control::{Control, Tokens};
 use tollgate_gateway::server::serve_router;
 
@@ -56,10 +57,8 @@ pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
         .clone()
         .map_or_else(Tokens::invent, Ok)
         .map_err(anyhow::Error::msg)?;
-    let builder = flags.nodes.builder().timeout(Duration::from_secs(1));
-    let store = (!flags.nodes.store.is_empty())
-        .then(|| builder.connect(&flags.nodes.store))
-        .transpose()?;
+    let builder = Limiter::builder().timeout(Duration::from_secs(1));
+    let store = flags.nodes.connect(builder)?;
     let listener = serving::listen(flags.listen)?;
     let control = Control::open(&flags.db, Tokens::new(&admin, reading.as_deref()), store)?;
     if given.is_none() {

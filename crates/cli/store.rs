@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use tollgate_client::{Builder, Limiter};
+use tollgate_net::{Dialer, Endpoint, TlsError, UrlError};
 
 use crate::flags;
 
@@ -18,27 +19,34 @@ pub(crate) struct NodeFlags {
         value_name = "URL",
         value_delimiter = ','
     )]
-    pub(crate) store: Vec<String>,
+    store: Vec<String>,
     /// Trust the PEM certificates in this file for rediss://, in place of the system's
     #[arg(long, env = "TOLLGATE_STORE_CA", value_name = "FILE")]
     store_ca: Option<PathBuf>,
 }
 
 impl NodeFlags {
-    pub(crate) fn builder(&self) -> Builder {
-        self.store_ca
-            .iter()
-            .fold(Limiter::builder(), Builder::ca_file)
+    /// A limiter over the nodes, if any were named.
+    pub(crate) fn connect(&self, mut builder: Builder) -> anyhow::Result<Option<Limiter>> {
+        if self.store.is_empty() {
+            return Ok(None);
+        }
+        if let Some(ca_file) = &self.store_ca {
+            builder = builder.ca_file(ca_file);
+        }
+        Ok(Some(builder.connect(&self.store)?))
     }
 
-    /// Those that were named, or else a node with the defaults.
-    pub(crate) fn urls_or_local(&self) -> Vec<String> {
-        let local = || vec![format!("redis://127.0.0.1:{}", flags::DEFAULT_PORT)];
+    /// The nodes that were named, or else one on this machine with the default port.
+    pub(crate) fn endpoints(&self) -> Result<Vec<Endpoint>, UrlError> {
         if self.store.is_empty() {
-            local()
-        } else {
-            self.store.clone()
+            return Endpoint::parse_all(["redis://127.0.0.1"]);
         }
+        Endpoint::parse_all(&self.store)
+    }
+
+    pub(crate) fn dialer(&self, nodes: &[Endpoint], timeout: Duration) -> Result<Dialer, TlsError> {
+        Dialer::new(nodes, self.store_ca.as_deref(), timeout)
     }
 }
 
@@ -47,24 +55,33 @@ pub(crate) struct StoreFlags {
     #[command(flatten)]
     nodes: NodeFlags,
     /// How long a call to the store may take
-    #[arg(long, env = "TOLLGATE_STORE_TIMEOUT", default_value = "50ms", value_name = "TIME", value_parser = flags::duration)]
+    #[arg(
+        long,
+        env = "TOLLGATE_STORE_TIMEOUT",
+        default_value = "50ms",
+        value_name = "TIME",
+        value_parser = flags::duration
+    )]
     store_timeout: Duration,
     /// The memory for counters in this process, which has them all if there is no --store
-    #[arg(long, env = "TOLLGATE_MAX_MEMORY", default_value = "256mb", value_name = "SIZE", value_parser = flags::memory)]
+    #[arg(
+        long,
+        env = "TOLLGATE_MAX_MEMORY",
+        default_value = "256mb",
+        value_name = "SIZE",
+        value_parser = flags::memory
+    )]
     max_memory: usize,
 }
 
 impl StoreFlags {
     pub(crate) fn limiter(&self) -> anyhow::Result<Limiter> {
-        let builder = self
-            .nodes
-            .builder()
+        let builder = Limiter::builder()
             .timeout(self.store_timeout)
             .max_memory(self.max_memory);
-        Ok(if self.nodes.store.is_empty() {
-            builder.in_process()
-        } else {
-            builder.connect(&self.nodes.store)?
-        })
+        match self.nodes.connect(builder.clone())? {
+            Some(limiter) => Ok(limiter),
+            None => Ok(builder.in_process()),
+        }
     }
 }

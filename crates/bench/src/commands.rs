@@ -5,11 +5,10 @@ use std::ops::Range;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 use rand_distr::Zipf;
-use tollgate_client::Error;
 use tollgate_core::{Operation, Request, check_key};
 use tollgate_protocol::{encode_command, encode_request};
 
-use crate::Load;
+use crate::{Error, Load};
 
 /// Enough for any `u32`.
 const DIGITS: usize = 10;
@@ -59,12 +58,7 @@ impl Commands {
                 let zipf = Zipf::new(load.keys.into(), exponent)
                     .ok()
                     .filter(|_| exponent <= 10.0);
-                Picker::Zipf(
-                    random,
-                    zipf.ok_or_else(|| {
-                        Error::Setup("the Zipf exponent must be from 0 to 10".into())
-                    })?,
-                )
+                Picker::Zipf(random, zipf.ok_or(Error::ZipfExponent)?)
             }
             Spread::Sequential => Picker::Sequential {
                 next: number.into(),

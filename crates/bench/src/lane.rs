@@ -10,10 +10,12 @@ use std::time::{Duration, Instant};
 
 use tokio::task::yield_now;
 use tokio::time::{sleep, timeout_at};
-use tollgate_client::{Builder, Error};
+use tollgate_net::{Dialer, Endpoint};
 use tollgate_protocol::slot_of;
 
+use crate::Error;
 use crate::commands::Commands;
+use crate::connect::{Connections, connect};
 use crate::report::Tally;
 use crate::wire::Wire;
 
@@ -49,8 +51,8 @@ impl Schedule {
 }
 
 pub(crate) struct Lane {
-    client: Builder,
-    urls: Vec<String>,
+    dialer: Dialer,
+    seeds: Vec<Endpoint>,
     wires: Vec<Wire>,
     slots: Vec<u16>,
     commands: Commands,
@@ -59,14 +61,14 @@ pub(crate) struct Lane {
 
 impl Lane {
     pub(crate) async fn connect(
-        client: Builder,
-        urls: Vec<String>,
+        dialer: Dialer,
+        seeds: Vec<Endpoint>,
         commands: Commands,
         progress: Option<&'static AtomicU64>,
     ) -> Result<Lane, Error> {
         let mut lane = Lane {
-            client,
-            urls,
+            dialer,
+            seeds,
             wires: Vec::new(),
             slots: Vec::new(),
             commands,
@@ -76,8 +78,12 @@ impl Lane {
     }
 
     async fn rewire(&mut self) -> Result<(), Error> {
-        let (streams, slots) = self.client.wire(&self.urls).await?;
-        self.slots = if streams.len() > 1 { slots } else { Vec::new() };
+        let Connections { streams, owners } = connect(&self.dialer, &self.seeds).await?;
+        self.slots = if streams.len() > 1 {
+            owners
+        } else {
+            Vec::new()
+        };
         self.wires = streams.into_iter().map(Wire::new).collect();
         Ok(())
     }

@@ -6,6 +6,8 @@
 //! This crate is a part of Tollgate's implementation. Run it as `tollgate bench`.
 
 mod commands;
+mod connect;
+mod error;
 mod lane;
 mod report;
 mod wire;
@@ -17,10 +19,12 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::try_join_all;
 use tokio::task::{LocalSet, spawn_local};
-use tollgate_client::{Builder, Error, Limit};
+use tollgate_core::Limit;
+use tollgate_net::{Dialer, Endpoint};
 
 use crate::commands::Commands;
 pub use crate::commands::Spread;
+pub use crate::error::Error;
 use crate::lane::{Lane, Schedule};
 pub use crate::report::Report;
 use crate::report::Tally;
@@ -29,9 +33,9 @@ use crate::report::Tally;
 #[derive(Clone)]
 pub struct Load {
     /// How to connect.
-    pub client: Builder,
+    pub dialer: Dialer,
     /// Independent nodes, or any of a cluster's.
-    pub urls: Vec<String>,
+    pub seeds: Vec<Endpoint>,
     /// Hits a second, whatever the replies do. With none, a connection sends more when it has its replies.
     pub rate: Option<u32>,
     /// How long to send for.
@@ -49,7 +53,7 @@ pub struct Load {
     /// The limit on each key.
     pub limit: Limit,
     /// A node with no load, whose PINGs show the delays that are the machine's own.
-    pub idle_url: Option<String>,
+    pub idle_node: Option<Endpoint>,
 }
 
 impl Load {
@@ -64,19 +68,19 @@ impl Load {
             let commands = Commands::hits(self, number)?;
             lanes.push(
                 Lane::connect(
-                    self.client.clone(),
-                    self.urls.clone(),
+                    self.dialer.clone(),
+                    self.seeds.clone(),
                     commands,
                     Some(progress),
                 )
                 .await?,
             );
         }
-        if let Some(url) = &self.idle_url {
+        if let Some(node) = &self.idle_node {
             lanes.push(
                 Lane::connect(
-                    self.client.clone(),
-                    vec![url.clone()],
+                    self.dialer.clone(),
+                    vec![node.clone()],
                     Commands::pings(),
                     None,
                 )
@@ -119,11 +123,8 @@ impl Load {
             }
             running.await
         };
-        tasks
-            .run_until(run)
-            .await
-            .map_err(|panic| Error::Setup(panic.to_string()))?;
-        let idle = self.idle_url.as_ref().map(|_| pings.take());
+        tasks.run_until(run).await?;
+        let idle = self.idle_node.as_ref().map(|_| pings.take());
         Ok(Report {
             hits: hits.take(),
             idle,

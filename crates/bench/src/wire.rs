@@ -7,7 +7,7 @@ use std::task::{Context, Poll};
 use std::time::Instant;
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tollgate_client::internal::Stream;
+use tollgate_net::Stream;
 
 use crate::report::Tally;
 

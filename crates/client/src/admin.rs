@@ -1,60 +1,36 @@
-//! The calls that an operator makes on a key. No failure policy stands in for them.
+//! The calls that an operator makes. No failure policy stands in for them.
 
 use std::time::Duration;
 
-use redis_protocol::resp2::types::OwnedFrame;
 use tollgate_core::{BanPolicy, check_key};
-use tollgate_protocol::encode_command;
 
-use crate::remote::Remote;
+use crate::limiter::StoreRef;
 use crate::request::millis;
-use crate::synced::Synced;
-use crate::{Error, Limiter};
-
-impl Remote {
-    async fn count(&self, name: &str, key: &[u8], args: &[&[u8]]) -> Result<u64, Error> {
-        let command = || encode_command(&[&[name.as_bytes(), key], args].concat());
-        let read = |reply: &OwnedFrame| {
-            if let OwnedFrame::Integer(count) = reply {
-                u64::try_from(*count).ok()
-            } else {
-                None
-            }
-        };
-        self.forgiving(key, self.call(key, command, read)).await
-    }
-}
+use crate::{Error, KeyReport, Limiter, NodeReport};
 
 impl Limiter {
     /// Denies every hit on a key for a time, and gives how much ban it has left. A ban is never shortened.
     ///
-    /// In an outage this, [`unban`](Limiter::unban) and [`reset`](Limiter::reset) give [`Error::Unavailable`],
-    /// whatever the failure policy.
+    /// In an outage this, [`unban`](Limiter::unban), [`reset`](Limiter::reset) and
+    /// [`inspect`](Limiter::inspect) give [`Error::Unavailable`], whatever the failure policy.
     ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
-    /// # let (limiter, limit) = (tollgate_client::Limiter::in_process(), "5/h log".parse::<tollgate_client::Limit>()?);
+    /// # let limiter = tollgate_client::Limiter::in_process();
+    /// # let limit: tollgate_client::Limit = "5/h log".parse()?;
     /// limiter.ban("ann", std::time::Duration::from_secs(3600)).await?;
     /// assert!(limiter.hit("ann", &limit).await?.banned);
     /// # Ok(()) }
     /// ```
     pub async fn ban(&self, key: impl AsRef<[u8]>, duration: Duration) -> Result<Duration, Error> {
-        let (key, ms) = (
-            key.as_ref(),
-            BanPolicy::check_duration_ms(millis(duration))?,
-        );
+        let key = key.as_ref();
+        let duration_ms = BanPolicy::check_duration_ms(millis(duration))?;
         check_key(key)?;
-        Ok(Duration::from_millis(match &self.0.remote {
-            Some(remote) => {
-                remote
-                    .count("RL.BAN", key, &[format!("{ms}ms").as_bytes()])
-                    .await?
-            }
-            None => self
-                .0
-                .local
-                .step(key, |store, key, now| store.ban(key, ms, now))?,
-        }))
+        let left_ms = match self.store() {
+            StoreRef::Remote(remote) => remote.ban(key, duration_ms).await?,
+            StoreRef::Local(local) => local.ban(key, duration_ms)?,
+        };
+        Ok(Duration::from_millis(left_ms))
     }
 
     /// Lifts a key's ban and forgets its strikes, and says whether it was banned.
@@ -69,12 +45,9 @@ impl Limiter {
     pub async fn unban(&self, key: impl AsRef<[u8]>) -> Result<bool, Error> {
         let key = key.as_ref();
         check_key(key)?;
-        match &self.0.remote {
-            Some(remote) => Ok(remote.count("RL.UNBAN", key, &[]).await? == 1),
-            None => Ok(self
-                .0
-                .local
-                .step(key, |store, key, now| store.unban(key, now))),
+        match self.store() {
+            StoreRef::Remote(remote) => remote.unban(key).await,
+            StoreRef::Local(local) => Ok(local.unban(key)),
         }
     }
 
@@ -82,7 +55,8 @@ impl Limiter {
     ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
-    /// # let (limiter, limit) = (tollgate_client::Limiter::in_process(), "5/h log".parse::<tollgate_client::Limit>()?);
+    /// # let limiter = tollgate_client::Limiter::in_process();
+    /// # let limit: tollgate_client::Limit = "5/h log".parse()?;
     /// limiter.hit("ann", &limit).await?;
     /// assert_eq!(limiter.reset("ann").await?, 1);
     /// # Ok(()) }
@@ -90,18 +64,51 @@ impl Limiter {
     pub async fn reset(&self, key: impl AsRef<[u8]>) -> Result<u64, Error> {
         let key = key.as_ref();
         check_key(key)?;
-        match &self.0.remote {
-            Some(remote) => remote.count("RL.RESET", key, &[]).await,
-            None => Ok(self
-                .0
-                .local
-                .step(key, |store, key, now| store.reset(key, None, now))
-                as u64),
+        match self.store() {
+            StoreRef::Remote(remote) => remote.reset(key).await,
+            StoreRef::Local(local) => Ok(local.reset(key)),
         }
     }
 
-    /// Settles [synced](crate::Request::synced) requests now. Call it before the program ends, or the
-    /// last interval's hits are not counted.
+    /// Shows a key's counters, ban and strikes.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
+    /// # let limiter = tollgate_client::Limiter::in_process();
+    /// # let limit: tollgate_client::Limit = "5/h log".parse()?;
+    /// limiter.hit("ann", &limit).await?;
+    /// assert_eq!(limiter.inspect("ann").await?.counters[0].used, 1);
+    /// # Ok(()) }
+    /// ```
+    pub async fn inspect(&self, key: impl AsRef<[u8]>) -> Result<KeyReport, Error> {
+        let key = key.as_ref();
+        check_key(key)?;
+        match self.store() {
+            StoreRef::Remote(remote) => remote.inspect(key).await,
+            StoreRef::Local(local) => Ok(local.inspect(key)),
+        }
+    }
+
+    /// Asks every node how it is doing. A limiter in the process has no nodes.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
+    /// # let node = tollgate_node::Node::start(Default::default()).unwrap();
+    /// # let builder = tollgate_client::Limiter::builder().timeout(std::time::Duration::from_secs(60));
+    /// # let limiter = builder.connect([format!("redis://{}", node.address())])?;
+    /// let reports = limiter.node_reports().await;
+    /// assert!(reports[0].info.clone()?.contains("used_memory:"));
+    /// # Ok(()) }
+    /// ```
+    pub async fn node_reports(&self) -> Vec<NodeReport> {
+        match self.remote() {
+            Some(remote) => remote.node_reports().await,
+            None => Vec::new(),
+        }
+    }
+
+    /// Sends the hits of [synced](crate::Request::synced) requests to their nodes now. Call it before
+    /// the program ends, or the last interval's hits are not counted.
     ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread")] async fn main() {
@@ -110,8 +117,8 @@ impl Limiter {
     /// # }
     /// ```
     pub async fn flush(&self) {
-        if let Some(remote) = &self.0.remote {
-            Synced::flush(remote).await;
+        if let Some(remote) = self.remote() {
+            remote.flush().await;
         }
     }
 }

@@ -4,14 +4,54 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use tokio::runtime::Handle;
+use tollgate_net::{Dialer, Endpoint};
 
-use crate::dial::Dialer;
-use crate::endpoint::Endpoint;
-use crate::link::Settings;
-use crate::router::Router;
+use crate::local::LocalStore;
+use crate::remote::{LinkSettings, RemoteStore};
 use crate::{Error, FailurePolicy, Limiter};
 
 const MAX_NODES: usize = 1024;
+const MIN_TIMEOUT: Duration = Duration::from_millis(1);
+const MAX_TIMEOUT: Duration = Duration::from_secs(3600);
+/// A dial has several round trips, so it gets more time than a call.
+const MIN_DIAL_TIMEOUT: Duration = Duration::from_secs(2);
+
+impl Limiter {
+    /// A limiter over one node; over several, which it spreads keys across in the same way whatever
+    /// their order; or over a cluster, which it follows from any one of its nodes.
+    ///
+    /// A URL is `redis://[:password@]host:port`, or `rediss://…` for TLS. Connections are made in the
+    /// background, on the current tokio runtime, so a node that is down is no error here.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
+    /// # let nodes = [(); 2].map(|()| tollgate_node::Node::start(Default::default()).unwrap());
+    /// # let [first, second] = nodes.each_ref().map(|node| format!("redis://{}", node.address()));
+    /// let limiter = tollgate_client::Limiter::connect([first, second])?;
+    /// # Ok(()) }
+    /// ```
+    pub fn connect(urls: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Limiter, Error> {
+        Limiter::builder().connect(urls)
+    }
+
+    /// A limiter whose counters live in this process.
+    ///
+    /// ```
+    /// let limiter = tollgate_client::Limiter::in_process();
+    /// ```
+    pub fn in_process() -> Limiter {
+        Limiter::builder().in_process()
+    }
+
+    /// Starts to set up a limiter with other than the defaults.
+    ///
+    /// ```
+    /// let limiter = tollgate_client::Limiter::builder().max_memory(16 << 20).in_process();
+    /// ```
+    pub fn builder() -> Builder {
+        Builder::new()
+    }
+}
 
 /// Sets a [`Limiter`] up.
 ///
@@ -32,14 +72,14 @@ const MAX_NODES: usize = 1024;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Builder {
-    pub(crate) timeout: Duration,
-    pub(crate) policy: FailurePolicy,
-    pub(crate) max_memory: usize,
+    timeout: Duration,
+    policy: FailurePolicy,
+    max_memory: usize,
     ca_file: Option<PathBuf>,
 }
 
 impl Builder {
-    pub(crate) fn new() -> Builder {
+    fn new() -> Builder {
         Builder {
             timeout: Duration::from_millis(50),
             policy: FailurePolicy::Open,
@@ -51,8 +91,12 @@ impl Builder {
     /// How long a call may take, from 1 ms to 1 h. The default is 50 ms.
     ///
     /// ```
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() {
     /// # use {std::time::Duration, tollgate_client::Limiter};
-    /// assert!(Limiter::builder().timeout(Duration::ZERO).connect(["redis://localhost"]).is_err());
+    /// let connect = |timeout| Limiter::builder().timeout(timeout).connect(["redis://127.0.0.1:0"]);
+    /// assert!(connect(Duration::from_millis(1)).is_ok());
+    /// assert!(connect(Duration::ZERO).is_err());
+    /// # }
     /// ```
     pub fn timeout(self, timeout: Duration) -> Builder {
         Builder { timeout, ..self }
@@ -88,8 +132,11 @@ impl Builder {
     /// Trusts the PEM certificates in a file for `rediss://` nodes, in place of the system's.
     ///
     /// ```
-    /// let limiter = tollgate_client::Limiter::builder().ca_file("missing.pem").connect(["rediss://localhost"]);
-    /// assert!(limiter.is_err());
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() {
+    /// let builder = tollgate_client::Limiter::builder().ca_file("missing.pem");
+    /// let error = builder.connect(["rediss://127.0.0.1:0"]).unwrap_err();
+    /// assert!(error.to_string().contains("missing.pem"));
+    /// # }
     /// ```
     pub fn ca_file(self, path: impl Into<PathBuf>) -> Builder {
         Builder {
@@ -104,7 +151,7 @@ impl Builder {
     /// let limiter = tollgate_client::Limiter::builder().in_process();
     /// ```
     pub fn in_process(self) -> Limiter {
-        Limiter::over(None, &self)
+        self.finish(None)
     }
 
     /// Finishes as [`Limiter::connect`] does.
@@ -120,54 +167,34 @@ impl Builder {
         self,
         urls: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Limiter, Error> {
-        let endpoints = urls
-            .into_iter()
-            .map(|url| Endpoint::parse(url.as_ref()))
-            .collect::<Result<Vec<_>, _>>()?;
-        if !(1..=MAX_NODES).contains(&endpoints.len()) {
-            return Err(Error::Setup(format!(
+        let seeds = Endpoint::parse_all(urls).map_err(setup_error)?;
+        if !(1..=MAX_NODES).contains(&seeds.len()) {
+            return Err(setup_error(format!(
                 "there must be 1 to {MAX_NODES} store URLs"
             )));
         }
-        if !(Duration::from_millis(1)..=Duration::from_secs(3600)).contains(&self.timeout) {
-            return Err(Error::Setup(
-                "the store timeout must be from 1 ms to 1 h".into(),
-            ));
+        if !(MIN_TIMEOUT..=MAX_TIMEOUT).contains(&self.timeout) {
+            return Err(setup_error("the store timeout must be from 1 ms to 1 h"));
         }
-        let dialer = if endpoints.iter().any(|endpoint| endpoint.tls) {
-            self.tls_dialer()?
-        } else {
-            Dialer::default()
+        let dial_timeout = self.timeout.max(MIN_DIAL_TIMEOUT);
+        let dialer =
+            Dialer::new(&seeds, self.ca_file.as_deref(), dial_timeout).map_err(setup_error)?;
+        let runtime =
+            Handle::try_current().map_err(|_| setup_error("connecting needs a tokio runtime"))?;
+        let settings = LinkSettings {
+            runtime,
+            dialer,
+            timeout: self.timeout,
         };
-        let runtime = Handle::try_current()
-            .map_err(|_| Error::Setup("connecting needs a tokio runtime".into()))?;
-        Ok(Limiter::over(
-            Some(Router::start(
-                endpoints,
-                Settings {
-                    runtime,
-                    dialer,
-                    timeout: self.timeout,
-                },
-            )),
-            &self,
-        ))
+        Ok(self.finish(Some(RemoteStore::connect(seeds, settings))))
     }
 
-    #[cfg(feature = "tls")]
-    pub(crate) fn tls_dialer(&self) -> Result<Dialer, Error> {
-        let config = tollgate_protocol::tls::trusting(self.ca_file.as_deref(), true)
-            .map_err(Error::Setup)?;
-        Ok(Dialer {
-            tls: Some(std::sync::Arc::new(config.with_no_client_auth()).into()),
-        })
+    fn finish(self, remote: Option<RemoteStore>) -> Limiter {
+        let local = move || LocalStore::start(self.max_memory);
+        Limiter::new(remote, local, self.policy)
     }
+}
 
-    #[cfg(not(feature = "tls"))]
-    pub(crate) fn tls_dialer(&self) -> Result<Dialer, Error> {
-        let _ = &self.ca_file;
-        Err(Error::Setup(
-            "rediss:// needs the `tls` feature of tollgate-client".into(),
-        ))
-    }
+fn setup_error(cause: impl ToString) -> Error {
+    Error::Setup(cause.to_string())
 }

@@ -18,7 +18,7 @@ pub enum Source {
     Store,
     /// The store denied the same request within the last second, and its wait has not ended.
     RecentDenial,
-    /// A [synced](crate::Request::synced) request was counted here, to be settled later.
+    /// A [synced](crate::Request::synced) request was counted here, to be sent to its node later.
     Synced,
     /// The store did not answer, and [`FailurePolicy::Local`](crate::FailurePolicy::Local) counted here.
     FailedLocal,
@@ -33,7 +33,8 @@ pub enum Source {
 /// ```
 /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
 /// # use tollgate_client::{Limit, Limiter};
-/// let (limiter, limit) = (Limiter::in_process(), "1/h log".parse::<Limit>()?);
+/// let limiter = Limiter::in_process();
+/// let limit: Limit = "1/h log".parse()?;
 /// assert_eq!(limiter.hit("ann", &limit).await?.remaining, 0);
 /// let denied = limiter.hit("ann", &limit).await?;
 /// assert!(!denied.allowed && denied.retry_after.is_some_and(|wait| wait.as_secs() > 3500));
@@ -64,49 +65,51 @@ pub struct Decision {
 
 impl Decision {
     pub(crate) fn new(decision: tollgate_core::Decision, source: Source) -> Decision {
-        let tollgate_core::Decision {
-            allowed,
-            limit,
-            remaining,
-            wait,
-            reset_ms,
-            which,
-        } = decision;
-        let wait = wait.as_ms().map(Duration::from_millis);
+        let wait = decision.wait.as_ms().map(Duration::from_millis);
+        let mut hold = Duration::ZERO;
+        let mut retry_after = None;
+        if decision.allowed {
+            hold = wait.unwrap_or_default();
+        } else {
+            retry_after = wait;
+        }
         Decision {
-            allowed,
-            hold: wait.filter(|_| allowed).unwrap_or_default(),
-            retry_after: wait.filter(|_| !allowed),
-            limit,
-            remaining,
-            reset_after: Duration::from_millis(reset_ms),
-            which: which.unwrap_or(0).into(),
-            banned: which.is_none(),
+            allowed: decision.allowed,
+            hold,
+            retry_after,
+            limit: decision.limit,
+            remaining: decision.remaining,
+            reset_after: Duration::from_millis(decision.reset_ms),
+            which: decision.which.unwrap_or(0).into(),
+            banned: decision.which.is_none(),
             source,
         }
     }
 
-    /// A decision made with no count to go on.
-    #[doc(hidden)]
-    pub fn blind(allowed: bool) -> Decision {
+    pub(crate) fn failed_open() -> Decision {
         Decision {
-            allowed,
+            allowed: true,
             hold: Duration::ZERO,
-            retry_after: (!allowed).then_some(Duration::from_secs(1)),
+            retry_after: None,
             limit: 0,
             remaining: 0,
             reset_after: Duration::ZERO,
             which: 0,
             banned: false,
-            source: if allowed {
-                Source::FailedOpen
-            } else {
-                Source::FailedClosed
-            },
+            source: Source::FailedOpen,
         }
     }
 
-    /// The same decision, told again some time later.
+    pub(crate) fn failed_closed() -> Decision {
+        Decision {
+            allowed: false,
+            retry_after: Some(Duration::from_secs(1)),
+            source: Source::FailedClosed,
+            ..Decision::failed_open()
+        }
+    }
+
+    /// The same decision, as it stands some time later.
     pub(crate) fn aged(self, age: Duration, source: Source) -> Decision {
         let retry_after = self.retry_after.map(|wait| wait.saturating_sub(age));
         Decision {

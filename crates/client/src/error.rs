@@ -6,9 +6,12 @@ use tollgate_core::InvalidLimit;
 /// [`FailurePolicy`](crate::FailurePolicy) can answer.
 ///
 /// ```
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
 /// use tollgate_client::{Error, Limiter};
 ///
-/// assert!(matches!(Limiter::connect(["http://localhost"]), Err(Error::Setup(_))));
+/// assert!(Limiter::connect(["redis://127.0.0.1:0"]).is_ok());
+/// assert!(matches!(Limiter::connect(["http://127.0.0.1:0"]), Err(Error::Setup(_))));
+/// # }
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]

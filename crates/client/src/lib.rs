@@ -19,29 +19,23 @@
 
 mod admin;
 mod builder;
-mod cluster;
 mod decision;
-mod denials;
-mod dial;
-mod endpoint;
 mod error;
-mod flight;
-#[doc(hidden)]
-pub mod internal;
 mod limiter;
-mod link;
 mod local;
+mod manual;
+mod policy;
 mod remote;
+mod report;
 mod request;
-mod router;
-mod swap;
-mod synced;
-mod wires;
 
 pub use tollgate_core::{Algorithm, InvalidLimit, Limit, Window};
 
 pub use crate::builder::Builder;
 pub use crate::decision::{Decision, Source};
 pub use crate::error::Error;
-pub use crate::limiter::{FailurePolicy, Limiter};
+pub use crate::limiter::Limiter;
+pub use crate::manual::ManualStore;
+pub use crate::policy::FailurePolicy;
+pub use crate::report::{CounterReport, KeyRate, KeyReport, NodeReport, PenaltyReport};
 pub use crate::request::Request;

@@ -1,120 +1,79 @@
-//! The limiter, and its failure policy.
+//! The limiter, and its calls that decide.
 
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
-use tollgate_core::{MAX_DURATION_MS, Operation};
+use tollgate_core::{MAX_DURATION_MS, Operation, check_key};
 
-use crate::denials::Denials;
-use crate::local::Local;
-use crate::remote::Remote;
-use crate::router::Router;
-use crate::synced::Synced;
-use crate::{Builder, Decision, Error, Request, Source};
+use crate::local::LocalStore;
+use crate::remote::RemoteStore;
+use crate::{Decision, Error, FailurePolicy, Request, Source};
 
-/// What answers when the store cannot. See [`Builder::on_failure`].
-///
-/// ```
-/// # use tollgate_client::{FailurePolicy, Limiter};
-/// let builder = Limiter::builder().on_failure(FailurePolicy::Local { instances: 4 });
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum FailurePolicy {
-    /// Allow everything.
-    Open,
-    /// Deny everything.
-    Closed,
-    /// Count in this process, at its share of each limit, which is at least 1.
-    Local {
-        /// How many processes share the limits.
-        instances: u32,
-    },
-}
+/// [`Limiter::until_allowed`] adds up to a tenth to each wait, and no more than this.
+const MAX_JITTER: Duration = Duration::from_secs(1);
 
 /// Decides whether requests pass. Clones are cheap, and share connections and counters.
 ///
 /// ```
 /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
 /// # use tollgate_client::{Limit, Limiter};
-/// let (limiter, limit) = (Limiter::in_process(), "1/h log".parse::<Limit>()?);
+/// let limiter = Limiter::in_process();
+/// let limit: Limit = "1/h log".parse()?;
 /// assert!(limiter.clone().hit("ann", &limit).await?.allowed);
 /// assert!(!limiter.hit("ann", &limit).await?.allowed);
 /// # Ok(()) }
 /// ```
 #[derive(Clone)]
-pub struct Limiter(pub(crate) Arc<Inner>);
+pub struct Limiter {
+    stores: Arc<Stores>,
+    mode: Mode,
+}
 
-pub(crate) struct Inner {
-    pub(crate) remote: Option<Arc<Remote>>,
-    /// The store if there are no nodes, and otherwise the fallback.
-    pub(crate) local: LazyLock<Local, Box<dyn FnOnce() -> Local + Send>>,
-    pub(crate) policy: FailurePolicy,
+struct Stores {
+    remote: Option<RemoteStore>,
+    /// It is the store if there are no nodes, and otherwise the `Local` policy's.
+    local: LazyLock<LocalStore, Box<dyn FnOnce() -> LocalStore + Send>>,
+}
+
+/// Who decides.
+#[derive(Clone, Copy, Debug)]
+enum Mode {
+    StoreThenPolicy(FailurePolicy),
+    StoreOnly,
+    PolicyOnly(FailurePolicy),
+}
+
+/// Where a limiter's counters are.
+pub(crate) enum StoreRef<'a> {
+    Remote(&'a RemoteStore),
+    Local(&'a LocalStore),
 }
 
 impl Limiter {
-    /// A limiter over one node; over several, which it spreads keys across in the same way whatever
-    /// their order; or over a cluster, which it follows from any one of its nodes.
-    ///
-    /// A URL is `redis://[:password@]host:port`, or `rediss://…` for TLS. Connections are made in the
-    /// background, on the current tokio runtime, so a node that is down is no error here.
-    ///
-    /// ```
-    /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
-    /// # let nodes = [(); 2].map(|()| tollgate_node::Node::start(Default::default()).unwrap());
-    /// # let [first, second] = nodes.each_ref().map(|node| format!("redis://{}", node.address()));
-    /// let limiter = tollgate_client::Limiter::connect([first, second])?;
-    /// # Ok(()) }
-    /// ```
-    pub fn connect(urls: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Limiter, Error> {
-        Limiter::builder().connect(urls)
-    }
-
-    /// A limiter whose counters live in this process.
-    ///
-    /// ```
-    /// let limiter = tollgate_client::Limiter::in_process();
-    /// ```
-    pub fn in_process() -> Limiter {
-        Limiter::builder().in_process()
-    }
-
-    /// Starts to set up a limiter with other than the defaults.
-    ///
-    /// ```
-    /// let limiter = tollgate_client::Limiter::builder().max_memory(16 << 20).in_process();
-    /// ```
-    pub fn builder() -> Builder {
-        Builder::new()
-    }
-
-    pub(crate) fn over(
-        router: Option<Arc<Router>>,
-        &Builder {
-            policy, max_memory, ..
-        }: &Builder,
+    /// `local` is called when the store in this process is first needed.
+    pub(crate) fn new(
+        remote: Option<RemoteStore>,
+        local: impl FnOnce() -> LocalStore + Send + 'static,
+        policy: FailurePolicy,
     ) -> Limiter {
-        let remote = router.map(|router| {
-            Arc::new(Remote {
-                router,
-                denials: Denials::new(),
-                synced: Synced::default(),
-            })
-        });
-        Limiter(Arc::new(Inner {
+        let stores = Stores {
             remote,
-            local: LazyLock::new(Box::new(move || Local::new(max_memory))),
-            policy,
-        }))
+            local: LazyLock::new(Box::new(local)),
+        };
+        Limiter {
+            stores: Arc::new(stores),
+            mode: Mode::StoreThenPolicy(policy),
+        }
     }
 
-    /// Counts a request if every limit has room for it. A hit whose fate is unknown is never sent again.
+    /// Counts a request if every limit has room for it. A hit that got no reply is never sent again.
     ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
-    /// # let (limiter, limit) = (tollgate_client::Limiter::in_process(), "5/h log".parse::<tollgate_client::Limit>()?);
+    /// # let limiter = tollgate_client::Limiter::in_process();
+    /// # let limit: tollgate_client::Limit = "5/h log".parse()?;
     /// assert_eq!(limiter.hit("ann", &limit).await?.remaining, 4);
     /// # Ok(()) }
     /// ```
@@ -131,7 +90,8 @@ impl Limiter {
     ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
-    /// # let (limiter, limit) = (tollgate_client::Limiter::in_process(), "5/h log".parse::<tollgate_client::Limit>()?);
+    /// # let limiter = tollgate_client::Limiter::in_process();
+    /// # let limit: tollgate_client::Limit = "5/h log".parse()?;
     /// assert_eq!(limiter.peek("ann", &limit).await?.remaining, 5);
     /// # Ok(()) }
     /// ```
@@ -148,7 +108,8 @@ impl Limiter {
     ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
-    /// # let (limiter, limit) = (tollgate_client::Limiter::in_process(), "5/h log".parse::<tollgate_client::Limit>()?);
+    /// # let limiter = tollgate_client::Limiter::in_process();
+    /// # let limit: tollgate_client::Limit = "5/h log".parse()?;
     /// assert!(!limiter.charge("ann", limit.with_units(1200)?).await?.allowed);
     /// # Ok(()) }
     /// ```
@@ -165,7 +126,8 @@ impl Limiter {
     ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
-    /// # let (limiter, limit) = (tollgate_client::Limiter::in_process(), "5/h log".parse::<tollgate_client::Limit>()?);
+    /// # let limiter = tollgate_client::Limiter::in_process();
+    /// # let limit: tollgate_client::Limit = "5/h log".parse()?;
     /// limiter.hit("ann", &limit).await?;
     /// assert_eq!(limiter.refund("ann", &limit).await?.remaining, 5);
     /// # Ok(()) }
@@ -187,7 +149,8 @@ impl Limiter {
     /// ```
     /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
     /// # use {std::time::Duration, tollgate_client::{Limit, Limiter}};
-    /// let (limiter, limit) = (Limiter::in_process(), "1/10ms token".parse::<Limit>()?);
+    /// let limiter = Limiter::in_process();
+    /// let limit: Limit = "1/10ms token".parse()?;
     /// for _job in 0..3 {
     ///     assert!(limiter.until_allowed("partner-api", &limit, Duration::from_secs(30)).await?.allowed);
     /// }
@@ -199,42 +162,95 @@ impl Limiter {
         request: impl Into<Request>,
         patience: Duration,
     ) -> Result<Decision, Error> {
-        let (key, mut request) = (key.as_ref(), request.into());
+        let mut request = request.into();
         let deadline = Instant::now() + patience.min(Duration::from_millis(MAX_DURATION_MS));
-        let left = || deadline.saturating_duration_since(Instant::now());
+        let time_left = || deadline.saturating_duration_since(Instant::now());
         loop {
             if request.queues() {
                 // A place in the queue that could not be waited for would be taken from somebody else.
-                let asked = request
-                    .core
-                    .max_wait_ms()
-                    .map_or(Duration::MAX, Duration::from_millis);
-                request = request.max_wait(asked.min(left()))?;
+                let max_wait_ms = request.core.max_wait_ms().unwrap_or(u64::MAX);
+                let max_wait = Duration::from_millis(max_wait_ms).min(time_left());
+                request = request.max_wait(max_wait)?;
             }
-            let decision = self.decide(Operation::Hit, key, &request).await?;
-            match decision
-                .retry_after
-                .filter(|wait| *wait < left() && decision.source != Source::FailedClosed)
+            let mut decision = self.decide(Operation::Hit, key.as_ref(), &request).await?;
+            if let Some(wait) = decision.retry_after
+                && wait < time_left()
+                && decision.source != Source::FailedClosed
             {
-                Some(wait) => {
-                    sleep(
-                        (wait
-                            + wait
-                                .min(Duration::from_secs(10))
-                                .mul_f64(fastrand::f64() / 10.0))
-                        .min(left()),
-                    )
-                    .await
-                }
-                None if decision.hold.is_zero() => return Ok(decision),
-                None => {
-                    sleep(decision.hold).await;
-                    return Ok(Decision {
-                        hold: Duration::ZERO,
-                        ..decision
-                    });
-                }
+                let jitter = (wait / 10).min(MAX_JITTER).mul_f64(fastrand::f64());
+                sleep((wait + jitter).min(time_left())).await;
+                continue;
             }
+            if !decision.hold.is_zero() {
+                sleep(decision.hold).await;
+                decision.hold = Duration::ZERO;
+            }
+            return Ok(decision);
+        }
+    }
+
+    /// The denial that a hit would get without asking a node, because a node has just given it.
+    ///
+    /// A program that hits several keys in turn can look first, and spare the others a hit and a refund.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
+    /// # use tollgate_client::{Limit, Limiter};
+    /// # let limiter = Limiter::connect(["redis://127.0.0.1:0"])?;
+    /// assert_eq!(limiter.recent_denial("ann", "5/s".parse::<Limit>()?), None);
+    /// # Ok(()) }
+    /// ```
+    pub fn recent_denial(
+        &self,
+        key: impl AsRef<[u8]>,
+        request: impl Into<Request>,
+    ) -> Option<Decision> {
+        self.remote()?.recent_denial(key.as_ref(), &request.into())
+    }
+
+    /// A clone that has no failure policy: in an outage, its calls give [`Error::Unavailable`].
+    ///
+    /// With [`fallback`](Limiter::fallback), it lets a program choose the policy for each call.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
+    /// # use tollgate_client::{Error, FailurePolicy, Limit, Limiter, Source};
+    /// # let dead_node = "redis://127.0.0.1:0";
+    /// let limiter = Limiter::connect([dead_node])?.without_fallback();
+    /// let limit: Limit = "5/s".parse()?;
+    /// assert_eq!(limiter.hit("ann", &limit).await, Err(Error::Unavailable));
+    ///
+    /// let decision = limiter.fallback(FailurePolicy::Closed).hit("ann", &limit).await?;
+    /// assert_eq!(decision.source, Source::FailedClosed);
+    /// # Ok(()) }
+    /// ```
+    #[must_use]
+    pub fn without_fallback(&self) -> Limiter {
+        self.in_mode(Mode::StoreOnly)
+    }
+
+    /// A clone that decides by `policy` alone, as if the store were down. The `Local` policy's
+    /// counters are shared by all clones. See [`without_fallback`](Limiter::without_fallback).
+    #[must_use]
+    pub fn fallback(&self, policy: FailurePolicy) -> Limiter {
+        self.in_mode(Mode::PolicyOnly(policy))
+    }
+
+    pub(crate) fn store(&self) -> StoreRef<'_> {
+        match &self.stores.remote {
+            Some(remote) => StoreRef::Remote(remote),
+            None => StoreRef::Local(&self.stores.local),
+        }
+    }
+
+    pub(crate) fn remote(&self) -> Option<&RemoteStore> {
+        self.stores.remote.as_ref()
+    }
+
+    fn in_mode(&self, mode: Mode) -> Limiter {
+        Limiter {
+            stores: self.stores.clone(),
+            mode,
         }
     }
 
@@ -244,23 +260,28 @@ impl Limiter {
         key: &[u8],
         request: &Request,
     ) -> Result<Decision, Error> {
-        match (
-            self.try_decide(operation, key, request).await,
-            self.0.policy,
-        ) {
-            (Err(Error::Unavailable), FailurePolicy::Local { instances }) => {
-                self.decide_locally(operation, key, request, instances)
-            }
-            (Err(Error::Unavailable), policy) => Ok(Decision::blind(policy == FailurePolicy::Open)),
-            (outcome, _) => outcome,
+        check_key(key)?;
+        let local = || &*self.stores.local;
+        if let Mode::PolicyOnly(policy) = self.mode {
+            return policy.decide(operation, key, request, local);
         }
+        let answer = match self.store() {
+            StoreRef::Remote(remote) => remote.decide(operation, key, request).await,
+            StoreRef::Local(local) => local.decide(operation, key, request, Source::Store),
+        };
+        if let Err(Error::Unavailable) = answer
+            && let Mode::StoreThenPolicy(policy) = self.mode
+        {
+            return policy.decide(operation, key, request, local);
+        }
+        answer
     }
 }
 
 impl fmt::Debug for Limiter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Limiter")
-            .field("policy", &self.0.policy)
+            .field("mode", &self.mode)
             .finish_non_exhaustive()
     }
 }

@@ -1,96 +1,123 @@
-//! Decisions by nodes: what is answered here, what is sent, and what the replies mean.
+//! A store on nodes. A call goes down through these parts:
+//!
+//! - [`synced`] and [`denials`] answer for hot keys, without asking a node.
+//! - [`nodes`] turns a call into a command, and its reply into a result.
+//! - [`router`] picks the node, and [`cluster`] keeps its slots current.
+//! - [`link`] is the connection to one node, and [`in_flight`] holds its unanswered calls.
+
+mod account;
+mod cluster;
+mod denials;
+mod in_flight;
+mod link;
+mod nodes;
+mod router;
+mod synced;
 
 use std::sync::Arc;
 
-use redis_protocol::resp2::types::OwnedFrame;
-use tollgate_core::{InvalidLimit, Operation};
-use tollgate_protocol::{decode_decision, encode_request};
+use tollgate_core::Operation;
+use tollgate_net::Endpoint;
 
-use crate::denials::Denials;
-use crate::flight::{Failure, Reply};
-use crate::router::Router;
-use crate::synced::Synced;
-use crate::{Decision, Error, Request, Source};
+use self::denials::RecentDenials;
+pub(crate) use self::link::LinkSettings;
+use self::nodes::Nodes;
+use self::synced::SyncedKeys;
+use crate::report::whole_number;
+use crate::{Decision, Error, KeyReport, NodeReport, Request};
 
-pub(crate) struct Remote {
-    pub(crate) router: Arc<Router>,
-    pub(crate) denials: Denials,
-    pub(crate) synced: Synced,
+pub(crate) struct RemoteStore {
+    nodes: Arc<Nodes>,
+    denials: RecentDenials,
+    synced: Arc<SyncedKeys>,
 }
 
-/// A reply that is no error.
-pub(crate) fn checked(reply: Reply) -> Result<OwnedFrame, Error> {
-    match reply {
-        Ok(OwnedFrame::Error(text))
-            if text.ends_with(&InvalidLimit::TooManyCounters.to_string()) =>
-        {
-            Err(InvalidLimit::TooManyCounters.into())
+impl RemoteStore {
+    /// Starts to dial. There is at least one seed.
+    pub(crate) fn connect(seeds: Vec<Endpoint>, settings: LinkSettings) -> RemoteStore {
+        let runtime = settings.runtime.clone();
+        let nodes = Arc::new(Nodes::connect(seeds, settings));
+        RemoteStore {
+            synced: Arc::new(SyncedKeys::new(nodes.clone(), runtime)),
+            denials: RecentDenials::new(),
+            nodes,
         }
-        Ok(OwnedFrame::Error(text)) => Err(Error::Refused(format!(
-            "the store refused a command: {text}"
-        ))),
-        Ok(reply) => Ok(reply),
-        Err(Failure::Refused(cause)) => Err(Error::Refused(cause)),
-        Err(Failure::NotSent | Failure::Unknown) => Err(Error::Unavailable),
-    }
-}
-
-impl Remote {
-    /// Sends a command, and reads its reply with `read`.
-    pub(crate) async fn call<T>(
-        &self,
-        key: &[u8],
-        command: impl Fn() -> Vec<u8>,
-        read: impl FnOnce(&OwnedFrame) -> Option<T>,
-    ) -> Result<T, Error> {
-        let reply = checked(self.router.call(key, command).await)?;
-        read(&reply).ok_or_else(|| Error::Refused("the store's reply is not Tollgate's".into()))
-    }
-
-    pub(crate) async fn ask(
-        &self,
-        operation: Operation,
-        key: &[u8],
-        request: &Request,
-    ) -> Result<Decision, Error> {
-        let command = || encode_request(operation, key, &request.core);
-        Ok(Decision::new(
-            self.call(key, command, |reply| decode_decision(reply, &request.core))
-                .await?,
-            Source::Store,
-        ))
     }
 
     pub(crate) async fn decide(
-        self: &Arc<Remote>,
+        &self,
         operation: Operation,
         key: &[u8],
         request: &Request,
     ) -> Result<Decision, Error> {
-        if let Some(decision) = Synced::decide(self, operation, key, request) {
+        if let Some(decision) = self.synced.decide(operation, key, request) {
             return Ok(decision);
         }
+        if operation == Operation::Hit
+            && let Some(denial) = self.denials.find_or_claim_renewal(key, request)
+        {
+            return Ok(denial);
+        }
         match operation {
-            Operation::Charge => self.ask(operation, key, request).await,
-            Operation::Refund => self.forgiving(key, self.ask(operation, key, request)).await,
-            Operation::Hit if let Some(denial) = self.denials.find(key, request, true) => {
-                Ok(denial)
-            }
             Operation::Hit | Operation::Peek => {
                 let ticket = self.denials.ticket(key);
-                let decision = self.ask(operation, key, request).await?;
-                self.denials.note(key, request, decision, ticket);
+                let decision = self.nodes.decide(operation, key, request).await?;
+                self.denials.record(key, request, decision, ticket);
                 Ok(decision)
+            }
+            Operation::Charge => self.nodes.decide(operation, key, request).await,
+            Operation::Refund => {
+                let refund = self.nodes.decide(operation, key, request);
+                self.forgetting_denials(key, refund).await
             }
         }
     }
 
-    /// Runs a call that may lift a denial. It is forgotten before, in case the call is cancelled, and
-    /// after, in case a denial overtook the call.
-    pub(crate) async fn forgiving<T>(&self, key: &[u8], call: impl Future<Output = T>) -> T {
+    pub(crate) fn recent_denial(&self, key: &[u8], request: &Request) -> Option<Decision> {
+        self.denials.find(key, request)
+    }
+
+    /// Gives the milliseconds of ban that the key has left.
+    pub(crate) async fn ban(&self, key: &[u8], duration_ms: u64) -> Result<u64, Error> {
+        let duration = format!("{duration_ms}ms");
+        self.change(key, &[b"RL.BAN", key, duration.as_bytes()])
+            .await
+    }
+
+    pub(crate) async fn unban(&self, key: &[u8]) -> Result<bool, Error> {
+        Ok(self.change(key, &[b"RL.UNBAN", key]).await? == 1)
+    }
+
+    pub(crate) async fn reset(&self, key: &[u8]) -> Result<u64, Error> {
+        self.change(key, &[b"RL.RESET", key]).await
+    }
+
+    pub(crate) async fn inspect(&self, key: &[u8]) -> Result<KeyReport, Error> {
+        self.nodes
+            .call(key, &[b"RL.INSPECT", key], KeyReport::from_reply)
+            .await
+    }
+
+    pub(crate) async fn node_reports(&self) -> Vec<NodeReport> {
+        self.nodes.reports().await
+    }
+
+    pub(crate) async fn flush(&self) {
+        self.synced.flush().await;
+    }
+
+    /// Sends an operator's command, whose reply is a number.
+    async fn change(&self, key: &[u8], command: &[&[u8]]) -> Result<u64, Error> {
+        let call = self.nodes.call(key, command, whole_number);
+        self.forgetting_denials(key, call).await
+    }
+
+    /// Runs a call that may lift a denial. The key's denials are forgotten before it, in case the
+    /// call is cancelled, and after it, in case a denial overtook the call.
+    async fn forgetting_denials<T>(&self, key: &[u8], call: impl Future<Output = T>) -> T {
         self.denials.forget(key);
-        let outcome = call.await;
+        let result = call.await;
         self.denials.forget(key);
-        outcome
+        result
     }
 }

@@ -43,7 +43,10 @@ impl Request {
     /// # Ok::<(), tollgate_client::Error>(())
     /// ```
     pub fn new(limit: Limit) -> Request {
-        tollgate_core::Request::new(limit).into()
+        Request {
+            core: Arc::new(tollgate_core::Request::new(limit)),
+            sync: None,
+        }
     }
 
     /// Adds a limit. There may be 16, and two with the same algorithm and window need names.
@@ -93,7 +96,8 @@ impl Request {
     /// ```
     /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
     /// # use {std::time::Duration, tollgate_client::{Limiter, Request}};
-    /// let (limiter, hour) = (Limiter::in_process(), Duration::from_secs(3600));
+    /// let limiter = Limiter::in_process();
+    /// let hour = Duration::from_secs(3600);
     /// let login = Request::new("1/h log".parse()?).ban_after(1, hour, hour)?;
     /// limiter.hit("ann", &login).await?;
     /// assert!(limiter.hit("ann", &login).await?.banned);
@@ -105,12 +109,14 @@ impl Request {
         within: Duration,
         duration: Duration,
     ) -> Result<Request, Error> {
+        let ban = BanPolicy::new(strikes, millis(within), millis(duration))?;
         self.change(|core| {
-            BanPolicy::new(strikes, millis(within), millis(duration)).map(|ban| core.set_ban(ban))
+            core.set_ban(ban);
+            Ok(())
         })
     }
 
-    /// Counts hits in this process while a key is busy, and settles with its node on an interval.
+    /// Counts hits in this process while a key is busy, and sends them to its node on an interval.
     ///
     /// That takes the network off the path of one very hot key, at the price of exactness: in each
     /// interval, each process may use all that was left at its start. It cannot queue or ban.
@@ -123,38 +129,21 @@ impl Request {
     /// assert!(limiter.hit("all", &everybody).await?.allowed);
     /// # Ok(()) }
     /// ```
-    pub fn synced(self, interval: Duration) -> Result<Request, Error> {
+    pub fn synced(mut self, interval: Duration) -> Result<Request, Error> {
         if !(Duration::from_millis(1)..=Duration::from_millis(MAX_SYNC_MS)).contains(&interval) {
             return Err(Error::Setup(
                 "the sync interval must be from 1 ms to 1 h".into(),
             ));
         }
-        Request {
-            sync: Some(interval),
-            ..self
-        }
-        .change(|_| Ok(()))
+        self.sync = Some(interval);
+        self.checked()
     }
 
-    /// The share of one among `instances` processes: at least 1 of any limit above 0.
-    pub(crate) fn divided(&self, instances: u32) -> Request {
-        let share = |amount: u64| (amount / u64::from(instances.max(1))).max(amount.min(1));
-        let mut divided = self.clone();
-        Arc::make_mut(&mut divided.core).map_limits(|limit| {
-            // A share too small for the request would deny it for the whole outage.
-            let capacity =
-                share(limit.capacity()).max(self.core.cost_on(limit).min(limit.capacity()));
-            let is_bucket = matches!(limit.algorithm(), Algorithm::Token | Algorithm::Leaky);
-            limit.resized(
-                if is_bucket {
-                    share(limit.count())
-                } else {
-                    capacity
-                },
-                capacity,
-            )
-        });
-        divided
+    /// The same request, with each limit replaced by one on the same counter.
+    pub(crate) fn map_limits(&self, map: impl Fn(&Limit) -> Limit) -> Request {
+        let mut mapped = self.clone();
+        Arc::make_mut(&mut mapped.core).map_limits(map);
+        mapped
     }
 
     pub(crate) fn queues(&self) -> bool {
@@ -169,22 +158,16 @@ impl Request {
         change: impl FnOnce(&mut tollgate_core::Request) -> Result<(), InvalidLimit>,
     ) -> Result<Request, Error> {
         change(Arc::make_mut(&mut self.core))?;
+        self.checked()
+    }
+
+    fn checked(self) -> Result<Request, Error> {
         if self.sync.is_some() && (self.queues() || self.core.ban().is_some()) {
             return Err(Error::Setup(
                 "a synced request cannot have a leaky limit or a ban".into(),
             ));
         }
         Ok(self)
-    }
-}
-
-#[doc(hidden)]
-impl From<tollgate_core::Request> for Request {
-    fn from(core: tollgate_core::Request) -> Request {
-        Request {
-            core: Arc::new(core),
-            sync: None,
-        }
     }
 }
 

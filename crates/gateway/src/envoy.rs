@@ -17,7 +17,7 @@ use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep};
 use tollgate_client::Limiter;
-use tollgate_client::internal::Swap;
+use tollgate_net::Swap;
 use tollgate_rules::OnFailure;
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;

@@ -7,6 +7,7 @@ use tollgate_client::{Decision, Error, InvalidLimit, Limiter, Request, Source};
 use tollgate_core::Operation;
 use tollgate_rules::{OnFailure, Plan, RequestInfo, RuleSet, Step};
 
+use crate::calls::Calls;
 use crate::pass::{Charge, Pass, request_for};
 use crate::verdict::{Refusal, Standing};
 use crate::{Rules, telemetry};
@@ -56,7 +57,7 @@ impl Gate {
         facts: RequestInfo<'_>,
     ) -> Result<Pass, Refusal> {
         let plan = rules.plan(&facts).map_err(Refusal::Undecidable)?;
-        let decided = self.decide(rules, plan).await;
+        let decided = self.decide(plan).await;
         if let Err(Refusal::Denied(standing)) = &decided {
             telemetry::decided(
                 &standing.rule.name,
@@ -86,9 +87,10 @@ impl Gate {
     }
 
     /// Takes a plan's steps, and gives back what they cost if one refuses.
-    pub(crate) async fn decide(&self, rules: &RuleSet, plan: Plan) -> Result<Pass, Refusal> {
-        let steps: Vec<_> = plan
-            .steps
+    pub(crate) async fn decide(&self, mut plan: Plan) -> Result<Pass, Refusal> {
+        let steps = std::mem::take(&mut plan.steps);
+        let rules = &plan;
+        let steps: Vec<_> = steps
             .into_iter()
             .map(|step| (request_for(&step), step))
             .collect();
@@ -124,14 +126,15 @@ impl Gate {
     }
 
     /// Spares the earlier steps a charge and a refund when a later one is known to deny.
-    fn recent_denial(&self, steps: &[(Request, Step)], rules: &RuleSet) -> Option<Standing> {
+    fn recent_denial(&self, steps: &[(Request, Step)], rules: &Plan) -> Option<Standing> {
         let enforced = steps
             .iter()
             .filter(|(_, step)| steps.len() > 1 && !is_shadow(step));
         let denials = enforced.filter_map(|(request, step)| {
             Some((
                 step,
-                self.limiter.recent_denial(step.key.as_bytes(), request)?,
+                self.limiter
+                    .recent_denial(step.key.as_str().as_bytes(), request)?,
             ))
         });
         let (step, decision) = denials.max_by_key(|(_, decision)| wait_of(decision))?;
@@ -151,11 +154,14 @@ impl Gate {
             {
                 break;
             }
-            let decision = match self.limiter.recent_denial(step.key.as_bytes(), &request) {
+            let decision = match self
+                .limiter
+                .recent_denial(step.key.as_str().as_bytes(), &request)
+            {
                 None if longest.decision.source == Source::RecentDenial => continue,
                 None => self
                     .limiter
-                    .try_decide(Operation::Peek, step.key.as_bytes(), &request)
+                    .try_decide(Operation::Peek, step.key.as_str().as_bytes(), &request)
                     .await
                     .ok(),
                 known => known,
@@ -169,10 +175,10 @@ impl Gate {
         longest
     }
 
-    async fn take(&self, step: Step, request: &Request, rules: &RuleSet) -> Outcome {
+    async fn take(&self, step: Step, request: &Request, rules: &Plan) -> Outcome {
         match telemetry::timed(self.limiter.try_decide(
             Operation::Hit,
-            step.key.as_bytes(),
+            step.key.as_str().as_bytes(),
             request,
         ))
         .await
@@ -190,7 +196,7 @@ impl Gate {
     }
 
     /// Rules that share a key may differ in their policy: one that is closed decides for all.
-    fn fall_back(&self, mut step: Step, rules: &RuleSet) -> Outcome {
+    fn fall_back(&self, mut step: Step, rules: &Plan) -> Outcome {
         let has = |policy| step.parts.iter().any(|part| part.rule.on_failure == policy);
         let policy = [OnFailure::Closed, OnFailure::Local]
             .into_iter()
@@ -216,7 +222,7 @@ impl Gate {
             OnFailure::Local => {
                 let local = self.limiter.decide_locally(
                     Operation::Hit,
-                    step.key.as_bytes(),
+                    step.key.as_str().as_bytes(),
                     &request_for(&step),
                     rules.instances,
                 );
@@ -245,12 +251,7 @@ impl Gate {
     }
 }
 
-fn judged(
-    step: Step,
-    decision: Decision,
-    local_instances: Option<u32>,
-    rules: &RuleSet,
-) -> Outcome {
+fn judged(step: Step, decision: Decision, local_instances: Option<u32>, rules: &Plan) -> Outcome {
     match decision.allowed {
         true => Outcome::Counted(Charge {
             step,

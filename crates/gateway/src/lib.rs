@@ -17,6 +17,7 @@
 //! shells round one decision function.
 
 mod body;
+mod calls;
 #[cfg(feature = "envoy")]
 #[doc(hidden)]
 pub mod envoy;

@@ -7,6 +7,7 @@ use tollgate_client::{Decision, Limiter, Request};
 use tollgate_core::{MAX_AMOUNT, Operation};
 use tollgate_rules::{Part, Step};
 
+use crate::calls::Calls;
 use crate::telemetry;
 use crate::verdict::Standing;
 
@@ -19,7 +20,22 @@ pub(crate) struct Charge {
 }
 
 pub(crate) fn request_for(step: &Step) -> Request {
-    let request = Request::from(step.request());
+    let mut limits = step
+        .limits()
+        .map(|(limit, part)| limit.clone().with_units(part.cost).expect("checked"));
+    let mut request = Request::new(limits.next().expect("checked"));
+    for limit in limits {
+        request = request.and(limit).expect("checked");
+    }
+    if let Some(wait) = step.max_wait() {
+        request = request.max_wait(wait).expect("checked");
+    }
+    if let Some([strikes, within, length]) = step.ban().map(|ban| ban.arguments()) {
+        let ms = std::time::Duration::from_millis;
+        request = request
+            .ban_after(strikes, ms(within), ms(length))
+            .expect("checked");
+    }
     match step.parts[0].rule.sync {
         Some(interval) => request
             .synced(interval)
@@ -31,7 +47,7 @@ pub(crate) fn request_for(step: &Step) -> Request {
 impl Charge {
     /// Corrects the count where the charge was made. If the store is down, the charge stands.
     async fn correct(&self, limiter: &Limiter, operation: Operation, step: &Step) {
-        let (key, request) = (step.key.as_bytes(), request_for(step));
+        let (key, request) = (step.key.as_str().as_bytes(), request_for(step));
         let outcome = match self.local_instances {
             Some(instances) => limiter.decide_locally(operation, key, &request, instances),
             None => limiter.try_decide(operation, key, &request).await,
@@ -112,6 +128,7 @@ impl Pass {
                         operation,
                         &Step {
                             key: charge.step.key.clone(),
+                            operation,
                             parts,
                         },
                     )

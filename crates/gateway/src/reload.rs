@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use tollgate_client::internal::Swap;
-use tollgate_rules::{MAX_FILE_BYTES, RuleSet, RulesError};
+use tollgate_net::Swap;
+use tollgate_rules::{MAX_FILE_BYTES, RuleSet, RulesError, Visibility};
 
 use crate::{Rules, telemetry};
 
@@ -42,14 +42,20 @@ pub fn load(path: &Path, sees_responses: bool) -> Result<RuleSet, LoadError> {
     let text = text.map_err(|error| LoadError::Unreadable(path.into(), error))?;
     let usable = |rules: RuleSet| {
         rules
-            .needs_responses
-            .clone()
-            .filter(|_| !sees_responses)
-            .map_or(Ok(rules), Err)
+            .check_usable(visibility(sees_responses))
+            .map(|()| rules)
     };
     RuleSet::parse(&text)
         .and_then(usable)
         .map_err(|error| LoadError::Faulty(path.into(), error))
+}
+
+pub(crate) fn visibility(sees_responses: bool) -> Visibility {
+    if sees_responses {
+        Visibility::RequestsAndResponses
+    } else {
+        Visibility::RequestsOnly
+    }
 }
 
 /// What changes when a file does, even if its length and time of modification are kept.

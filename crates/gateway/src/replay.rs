@@ -10,16 +10,16 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use http::HeaderMap;
 use memchr::{memchr, memchr_iter};
+use tollgate_client::ManualStore;
 use tollgate_core::Time;
 use tollgate_rules::{RequestInfo, RuleSet};
-use tollgate_store::{Clock, Store};
 
 use self::access_log::{Entry, Stamps};
 pub use self::report::Report;
 use self::sorter::Sorter;
+use crate::Rules;
 use crate::gate::Gate;
 use crate::verdict::Refusal;
-use crate::{Limiter, Rules};
 
 const MAX_LINE_BYTES: u64 = 64 << 10;
 /// The fewest requests between two sweeps. With more keys than that, there are as many requests as keys.
@@ -29,8 +29,7 @@ const SWEEP_INTERVAL: u64 = 100_000;
 pub struct Replay {
     gate: Gate,
     rules: Arc<RuleSet>,
-    store: Arc<Store>,
-    clock: Arc<Clock>,
+    store: ManualStore,
     until_sweep: u64,
     headers: HeaderMap,
     report: Report,
@@ -39,18 +38,14 @@ pub struct Replay {
 impl Replay {
     /// Counters may hold `max_memory` bytes.
     pub fn new(rules: RuleSet, max_memory: usize) -> Replay {
-        let (store, clock) = (Arc::new(Store::new(max_memory)), Arc::new(Clock::manual()));
-        let gate = Gate::new(
-            Rules::new(rules),
-            Limiter::over_store(store.clone(), clock.clone()),
-        );
+        let store = ManualStore::new(max_memory);
+        let gate = Gate::new(Rules::new(rules), store.limiter());
         let (rules, headers) = (gate.rules.current(), HeaderMap::new());
         Replay {
             report: Report::new(rules.clone()),
             gate,
             rules,
             store,
-            clock,
             until_sweep: SWEEP_INTERVAL,
             headers,
         }
@@ -94,12 +89,14 @@ impl Replay {
         while let Some((time, lines)) = sorter.pop() {
             self.decide_all(time, &lines);
         }
-        self.report.evicted = self.store.stats().evicted;
+        self.report.evicted = self.store.evicted_keys();
         (self.report, outcome)
     }
 
     fn decide_all(&mut self, time: Time, lines: &[u8]) {
-        let is_late = self.clock.set(time).is_err();
+        let is_late = !self
+            .store
+            .set_time(std::time::UNIX_EPOCH + std::time::Duration::from_micros(time.0));
         let mut start = 0;
         let lines = memchr_iter(b'\n', lines)
             .map(|end| &lines[std::mem::replace(&mut start, end + 1)..end]);
@@ -110,8 +107,7 @@ impl Replay {
                 .expect("a store in the process never waits");
             self.until_sweep -= 1;
             if self.until_sweep == 0 {
-                self.store.sweep(self.clock.now());
-                self.until_sweep = self.store.stats().keys.max(SWEEP_INTERVAL);
+                self.until_sweep = self.store.sweep().max(SWEEP_INTERVAL);
             }
         }
     }
@@ -135,7 +131,7 @@ impl Replay {
             return self.report.undecidable += 1;
         };
         self.report.note_matches(&plan);
-        match self.gate.decide(&self.rules, plan).await {
+        match self.gate.decide(plan).await {
             Ok(pass) => {
                 pass.shadow_denials
                     .iter()

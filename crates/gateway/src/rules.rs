@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use tollgate_client::internal::Swap;
+use tollgate_net::Swap;
 use tollgate_rules::{RuleSet, RulesError};
 
 use crate::{LoadError, reload, telemetry};

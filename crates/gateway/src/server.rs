@@ -52,12 +52,11 @@ impl Gateway {
         let answer = move |request, seat: &Seat| {
             let answer = gateway.clone().answer(request, seat.clone());
             // A caller that hangs up must not escape the true cost, which comes with the response.
-            let must_finish = gateway
-                .layer
-                .gate
-                .rules
-                .0
-                .read(|rules| rules.needs_responses.is_some());
+            let must_finish = gateway.layer.gate.rules.0.read(|rules| {
+                rules
+                    .check_usable(crate::reload::visibility(false))
+                    .is_err()
+            });
             async move {
                 if must_finish {
                     tokio::spawn(answer).await

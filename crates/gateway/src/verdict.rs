@@ -11,7 +11,7 @@ pub(crate) struct Standing {
     pub(crate) rule: Arc<Rule>,
     /// The store key, if it denied.
     #[cfg_attr(not(feature = "server"), expect(dead_code))]
-    pub(crate) denied_key: Option<String>,
+    pub(crate) denied_key: Option<tollgate_rules::StoreKey>,
     pub(crate) limit: Limit,
     pub(crate) decision: Decision,
     pub(crate) at: SystemTime,

@@ -96,7 +96,7 @@ impl RuleSet {
             keys.extend(
                 parts_by(source)
                     .into_iter()
-                    .map(|part| key::join(own, vec![part])),
+                    .map(|part| key::join(own, vec![part]).to_string()),
             );
         }
         keys.sort_unstable();

@@ -148,6 +148,7 @@ pub(crate) fn rule(written: &file::Rule, usual_policy: OnFailure) -> Checked<Rul
     let paths = paths(written.paths.as_ref())?;
     let rule = Rule {
         shadow: written.shadow,
+        is_alternative: false,
         has_hosts: written.hosts.is_some(),
         on_failure: on_failure(written.on_failure.as_ref(), usual_policy)?,
         sync: sync

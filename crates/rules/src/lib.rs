@@ -20,6 +20,7 @@ mod needs;
 mod path;
 mod pattern;
 mod plan;
+mod planner;
 mod roster;
 mod routes;
 mod rule;
@@ -30,12 +31,12 @@ pub use crate::clients::Profile;
 pub use crate::error::{PlanError, RulesError};
 pub use crate::facts::{Caller, RequestInfo};
 pub use crate::feed::{ChangeId, Edition, Entries, Update};
-pub use crate::key::descriptor as descriptor_key;
+pub use crate::key::StoreKey;
 pub use crate::needs::Need;
 pub use crate::plan::{Part, Plan, Step};
 pub use crate::roster::{ClientId, TierAssignment};
 pub use crate::rule::{OnFailure, Rule};
-pub use crate::ruleset::RuleSet;
+pub use crate::ruleset::{RuleSet, Visibility};
 
 /// The largest rules file.
 pub const MAX_FILE_BYTES: usize = 128 << 20;

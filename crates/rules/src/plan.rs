@@ -1,14 +1,33 @@
-//! From a request to the commands that decide it.
+//! A plan: the commands that decide one request. The engine carries it out.
 
-use std::cell::LazyCell;
 use std::sync::Arc;
+use std::time::Duration;
 
-use tollgate_core::{Algorithm, Limit, MAX_LIMITS, Request};
+use tollgate_core::{Algorithm, BanPolicy, Limit, Operation};
 
-use crate::identity::Source;
-use crate::pattern::plain_host;
-use crate::who::Who;
-use crate::{PlanError, RequestInfo, Rule, RuleSet, key, path};
+use crate::{Rule, StoreKey};
+
+/// The commands that decide a request.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// In the order in which to take them. It is empty if no rule limits the request.
+    pub steps: Vec<Step>,
+    /// What the `local` policy divides limits by.
+    pub instances: u32,
+    /// Whether the response also gets `RateLimit` and `RateLimit-Policy`.
+    pub ietf_headers: bool,
+}
+
+/// One atomic command: the rules that share a key.
+#[derive(Clone, Debug)]
+pub struct Step {
+    /// The key that it counts on.
+    pub key: StoreKey,
+    /// What it does. A rules file only ever hits, but Envoy can also peek and refund.
+    pub operation: Operation,
+    /// The rules: at least one.
+    pub parts: Vec<Part>,
+}
 
 /// One rule's share of a step.
 #[derive(Clone, Debug)]
@@ -21,20 +40,45 @@ pub struct Part {
     pub cost: u64,
 }
 
-/// One atomic command: the rules that share a key.
-#[derive(Clone, Debug)]
-pub struct Step {
-    /// The store key.
-    pub key: String,
-    /// The rules: at least one.
-    pub parts: Vec<Part>,
-}
+impl Step {
+    /// The command's limits, each with its part.
+    pub fn limits(&self) -> impl Iterator<Item = (&Limit, &Part)> {
+        self.parts
+            .iter()
+            .flat_map(|part| part.limits.iter().map(move |limit| (limit, part)))
+    }
 
-/// The commands that decide a request, in the order in which to send them.
-#[derive(Clone, Debug, Default)]
-pub struct Plan {
-    /// None if no rule limits the request.
-    pub steps: Vec<Step>,
+    /// The longest hold. Queues on one key share their hold, so the shortest `max_wait` applies.
+    pub fn max_wait(&self) -> Option<Duration> {
+        let queues = self.parts.iter().filter(|part| part.queues());
+        let shortest_ms = queues.filter_map(|part| part.rule.max_wait_ms).min()?;
+        Some(Duration::from_millis(shortest_ms))
+    }
+
+    /// When denials earn a ban.
+    pub fn ban(&self) -> Option<BanPolicy> {
+        self.first_rule().ban
+    }
+
+    /// How often it is sent to the store, if it is counted in the process.
+    pub fn sync(&self) -> Option<Duration> {
+        self.first_rule().sync
+    }
+
+    /// Whether it only counts, and denies nothing.
+    pub fn is_shadow(&self) -> bool {
+        self.first_rule().shadow
+    }
+
+    /// Whether it is one of the plan's alternatives. See [`Rule::is_alternative`].
+    pub fn is_alternative(&self) -> bool {
+        self.first_rule().is_alternative
+    }
+
+    /// Rules share a step only if they agree on all that is read from this one.
+    pub(crate) fn first_rule(&self) -> &Rule {
+        &self.parts[0].rule
+    }
 }
 
 impl Part {
@@ -43,155 +87,5 @@ impl Part {
         self.limits
             .iter()
             .any(|limit| limit.algorithm() == Algorithm::Leaky)
-    }
-}
-
-impl Step {
-    /// The command's limits and options.
-    pub fn request(&self) -> Request {
-        const CHECKED: &str = "checked when the rules were compiled";
-        let priced =
-            |(limit, part): (&Limit, &Part)| limit.clone().with_units(part.cost).expect(CHECKED);
-        let mut limits = self.limits().map(priced);
-        let mut request = Request::new(limits.next().expect(CHECKED));
-        limits.for_each(|limit| request.push(limit).expect(CHECKED));
-        // Queues on one key share their hold, so the least patient rule decides.
-        let patience = self
-            .parts
-            .iter()
-            .filter(|part| part.queues())
-            .filter_map(|part| part.rule.max_wait_ms)
-            .min();
-        patience
-            .into_iter()
-            .for_each(|ms| request.set_max_wait_ms(ms).expect(CHECKED));
-        self.parts[0]
-            .rule
-            .ban
-            .into_iter()
-            .for_each(|ban| request.set_ban(ban));
-        request
-    }
-
-    /// The command's limits, each with its part.
-    pub fn limits(&self) -> impl Iterator<Item = (&Limit, &Part)> {
-        self.parts
-            .iter()
-            .flat_map(|part| part.limits.iter().map(move |limit| (limit, part)))
-    }
-
-    /// Bans come first, so that a banned client touches nothing else, and shadow rules last. Between
-    /// them, a step is refunded if a later one denies. That disturbs a queue's spacing, and for a
-    /// moment takes from all who share the key, so queues and wide keys come late.
-    fn turn(&self) -> impl Ord + use<> {
-        let rule = &self.parts[0].rule;
-        let narrow = rule
-            .by
-            .iter()
-            .filter(|source| matches!(source, Source::Client | Source::Ip))
-            .count();
-        (
-            rule.shadow,
-            rule.ban.is_none(),
-            self.parts.iter().any(Part::queues),
-            narrow == 0,
-            usize::MAX - rule.by.len(),
-        )
-    }
-}
-
-impl Plan {
-    fn add(&mut self, key: String, rule: &Arc<Rule>, limits: &[Limit], cost: u64) {
-        let mut on_key = self
-            .steps
-            .iter_mut()
-            .filter(|step| step.key == key)
-            .flat_map(|step| &mut step.parts);
-        if let Some(part) = on_key.find(|part| Arc::ptr_eq(&part.rule, rule)) {
-            // Another reading of the request came to the same counters.
-            part.cost = part.cost.max(cost);
-            return;
-        }
-        let part = Part {
-            rule: rule.clone(),
-            limits: limits.to_vec(),
-            cost,
-        };
-        let has_room = |step: &&mut Step| {
-            step.key == key
-                && step.parts[0].rule.sync == rule.sync
-                && step.limits().count() + limits.len() <= MAX_LIMITS
-        };
-        match self.steps.iter_mut().find(has_room) {
-            Some(step) => step.parts.push(part),
-            None => self.steps.push(Step {
-                key,
-                parts: vec![part],
-            }),
-        }
-    }
-}
-
-impl RuleSet {
-    /// The commands that decide a request. One that backends could read in several ways is counted
-    /// under each.
-    pub fn plan(&self, facts: &RequestInfo) -> Result<Plan, PlanError> {
-        let (mut plan, mut who, hosts) =
-            (Plan::default(), Who::new(self, facts), self.hosts_of(facts));
-        let readings = path::readings(facts.path_and_query().0)?;
-        loop {
-            for path in &readings {
-                for (rule, pattern) in self.routes.find(&hosts, path) {
-                    let rule = &self.rules[rule];
-                    if !rule.methods.contain(facts.method) {
-                        continue;
-                    }
-                    let matched = (&rule.paths[pattern], &path[..]);
-                    let client = LazyCell::new(|| who.client(matched));
-                    let limits = if rule.tiers.is_empty() {
-                        &rule.limits
-                    } else {
-                        rule.limits_for(client.1)
-                    };
-                    let identity = |source: &Source| match source {
-                        Source::Client => client.0.clone(),
-                        source => who.identity(source, matched),
-                    };
-                    if !limits.is_empty() {
-                        let parts = rule.by.iter().map(identity).collect::<Result<_, _>>()?;
-                        let key = key::join(rule.has_own_key().then_some(&rule.name), parts);
-                        plan.add(key, rule, limits, rule.cost_of(facts.method, path));
-                    }
-                }
-            }
-            if !who.is_ambiguous.get() || std::mem::replace(&mut who.reads_last, true) {
-                plan.steps.sort_by_key(Step::turn);
-                return Ok(plan);
-            }
-        }
-    }
-
-    /// Every host that a backend might take the request to be for.
-    pub(crate) fn hosts_of(&self, facts: &RequestInfo) -> Vec<Vec<u8>> {
-        if !self.routes.depend_on_host() {
-            return Vec::new();
-        }
-        let forwarded: Vec<_> = facts
-            .items("x-forwarded-host", b',')
-            .filter(|_| self.trusts_peer(facts))
-            .collect();
-        // A check's own Host names the gateway, unless the proxy passes the caller's on in its place.
-        let own = facts
-            .items("host", b',')
-            .filter(|_| !facts.is_check || forwarded.is_empty());
-        let written = own.chain(facts.authority).chain(forwarded.iter().copied());
-        // In `a:80@b`, nginx finds the host a, and a URL parser finds b.
-        let mut hosts: Vec<_> = written
-            .flat_map(|host| host.split(|byte| *byte == b'@'))
-            .map(plain_host)
-            .collect();
-        hosts.sort_unstable();
-        hosts.dedup();
-        hosts
     }
 }

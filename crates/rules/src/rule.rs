@@ -56,9 +56,12 @@ pub struct Rule {
     pub name: String,
     /// Whether it only counts.
     pub shadow: bool,
+    /// Whether it denies a request only if the request's other alternatives do too. Envoy calls this
+    /// quota mode, and a rules file has no word for it.
+    pub is_alternative: bool,
     /// What its requests get when the store cannot answer.
     pub on_failure: OnFailure,
-    /// How often it settles with the store, if it counts locally.
+    /// How often its hits are sent to the store, if it counts in the process.
     pub sync: Option<Duration>,
     /// The response header that gives a request's true cost.
     pub cost_header: Option<HeaderName>,
@@ -76,6 +79,29 @@ pub struct Rule {
 }
 
 impl Rule {
+    /// A rule that matches nothing, for a front end that makes its own plans.
+    pub fn new(name: String, on_failure: OnFailure) -> Rule {
+        Rule {
+            name,
+            shadow: false,
+            is_alternative: false,
+            on_failure,
+            sync: None,
+            cost_header: None,
+            refund_on_status: Vec::new(),
+            ban: None,
+            max_wait_ms: None,
+            has_hosts: false,
+            methods: Methods::default(),
+            paths: Vec::new(),
+            by: Vec::new(),
+            limits: Vec::new(),
+            tiers: AHashMap::new(),
+            cost: 1,
+            prices: Vec::new(),
+        }
+    }
+
     /// Whether a response with this status gives the request's cost back.
     pub fn refunds(&self, status: u16) -> bool {
         self.refund_on_status

@@ -18,6 +18,15 @@ use crate::{MAX_FILE_BYTES, OnFailure, RequestInfo, Rule, RulesError};
 
 const MAX_RULES: usize = 10_000;
 
+/// What a front end sees of the traffic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Visibility {
+    /// A forward-auth server is only asked about requests.
+    RequestsOnly,
+    /// The proxy and the layer also see the backend's responses.
+    RequestsAndResponses,
+}
+
 /// A rules file, compiled. A clone shares its large parts.
 #[derive(Clone)]
 pub struct RuleSet {
@@ -36,11 +45,11 @@ pub struct RuleSet {
     pub(crate) rules: Vec<Arc<Rule>>,
     pub(crate) routes: Arc<Routes>,
     /// What the `local` policy divides limits by.
-    pub instances: u32,
+    pub(crate) instances: u32,
     /// Whether responses also get `RateLimit` and `RateLimit-Policy`.
-    pub ietf_headers: bool,
+    pub(crate) ietf_headers: bool,
     /// The complaint of a front end that sees no responses, if any rule needs them.
-    pub needs_responses: Option<RulesError>,
+    needs_responses: Option<RulesError>,
 }
 
 impl RuleSet {
@@ -57,6 +66,14 @@ impl RuleSet {
             RuleSet::compile(toml::from_str(text)?, text)
         };
         checked().map_err(|fault| fault.locate(text))
+    }
+
+    /// Refuses rules that a front end cannot apply.
+    pub fn check_usable(&self, visibility: Visibility) -> Result<(), RulesError> {
+        match &self.needs_responses {
+            Some(error) if visibility == Visibility::RequestsOnly => Err(error.clone()),
+            _ => Ok(()),
+        }
     }
 
     /// The rules, in the order of the file.

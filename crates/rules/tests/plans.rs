@@ -1,7 +1,18 @@
 //! Which counters a request lands on, however it is dressed up.
 
 use http::{HeaderMap, HeaderName, HeaderValue};
-use tollgate_rules::{RequestInfo, RuleSet};
+use tollgate_core::Request;
+use tollgate_rules::{RequestInfo, RuleSet, Step};
+
+/// It panics if the store would refuse the step's limits together.
+fn request_for(step: &Step) -> Request {
+    let mut limits = step.limits().map(|(limit, _)| limit.clone());
+    let mut request = Request::new(limits.next().unwrap());
+    for limit in limits {
+        request.push(limit).unwrap();
+    }
+    request
+}
 
 /// The plan for `METHOD target peer`, as `key rule*cost@limit …`, a line to a step.
 fn plan(rules: &str, request: &str, headers: &[&str]) -> String {
@@ -37,7 +48,7 @@ fn plan(rules: &str, request: &str, headers: &[&str]) -> String {
         .steps
         .into_iter()
         .map(|step| {
-            assert!(step.request().limits().len() <= 16 && step.key.len() <= 1024);
+            assert!(request_for(&step).limits().len() <= 16 && step.key.as_str().len() <= 1024);
             let parts = step.parts.iter().map(|part| {
                 format!(
                     " {}*{}@{}",

@@ -1,7 +1,6 @@
 //! `/v1/store`: what the console shows of the nodes, and does to a client's counters.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use axum::body::Body;
@@ -9,10 +8,9 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use futures_util::future::try_join_all;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, percent_encode};
-use redis_protocol::resp2::types::{OwnedFrame, Resp2Frame};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tollgate_client::Limiter;
+use tollgate_client::{CounterReport, KeyRate, KeyReport, Limiter, NodeReport};
 use tollgate_protocol::info_field;
 use tollgate_rules::RuleSet;
 
@@ -55,60 +53,44 @@ fn limiter(control: &State) -> Outcome<&Limiter> {
     })
 }
 
-fn items(reply: &OwnedFrame) -> &[OwnedFrame] {
-    if let OwnedFrame::Array(items) = reply {
-        items
-    } else {
-        &[]
-    }
+/// The busiest of all nodes' keys.
+fn top<'a>(rates: impl Iterator<Item = &'a KeyRate>) -> Vec<Value> {
+    let mut rates: Vec<_> = rates.collect();
+    rates.sort_unstable_by_key(|rate| (Reverse(rate.per_second), &rate.key));
+    rates.truncate(TOP);
+    let to_json = |rate: &KeyRate| {
+        json!({
+            "key": String::from_utf8_lossy(&rate.key),
+            "encoded_key": percent_encode(&rate.key, NON_ALPHANUMERIC).to_string(),
+            "per_second": rate.per_second,
+        })
+    };
+    rates.into_iter().map(to_json).collect()
 }
 
-async fn top(store: &Limiter, command: &[&[u8]]) -> Vec<Value> {
-    let mut keys = Vec::new();
-    for reply in store
-        .ask_each(command)
-        .await
-        .into_iter()
-        .filter_map(|(_, reply)| reply.ok())
-    {
-        for pair in items(&reply) {
-            if let [OwnedFrame::BulkString(key), OwnedFrame::Integer(rate)] = items(pair) {
-                keys.push((Reverse(*rate), key.clone()));
-            }
-        }
+fn node_json(report: &NodeReport) -> Value {
+    let info = match &report.info {
+        Ok(info) => info,
+        Err(error) => return json!({ "address": report.address, "error": error.to_string() }),
+    };
+    let mut node = json!({ "address": report.address, "phase": info_field(info, "node_phase") });
+    for name in INFO_FIELDS {
+        let number = info_field(info, name).and_then(|text| text.parse::<u64>().ok());
+        node[name] = number.into();
     }
-    keys.sort_unstable();
-    let row = |(Reverse(rate), key): &(_, Vec<u8>)| json!({ "key": String::from_utf8_lossy(key), "encoded_key": percent_encode(key, NON_ALPHANUMERIC).to_string(), "per_second": rate });
-    keys.iter().take(TOP).map(row).collect()
+    node
 }
 
 pub(super) async fn overview(control: State) -> Outcome<Response> {
-    let Some(store) = &control.store else {
-        return Ok(json(
-            json!({ "nodes": [], "hottest": [], "most_denied": [] }),
-        ));
+    let reports = match &control.store {
+        Some(store) => store.node_reports().await,
+        None => Vec::new(),
     };
-    let (infos, hottest, most_denied) = tokio::join!(
-        store.ask_each(&[b"INFO"]),
-        top(store, &[b"RL.TOP"]),
-        top(store, &[b"RL.TOP", b"DENIED"])
-    );
-    let node = |(address, reply): (String, Result<OwnedFrame, _>)| match reply {
-        Err(error) => {
-            json!({ "address": address, "error": tollgate_client::Error::to_string(&error) })
-        }
-        Ok(reply) => {
-            let field = |name| info_field(reply.as_str()?, name);
-            let mut node = json!({ "address": address, "phase": field("node_phase") });
-            INFO_FIELDS.into_iter().for_each(|name| {
-                node[name] = field(name).and_then(|text| text.parse::<u64>().ok()).into()
-            });
-            node
-        }
-    };
-    Ok(json(
-        json!({ "nodes": infos.into_iter().map(node).collect::<Vec<_>>(), "hottest": hottest, "most_denied": most_denied }),
-    ))
+    Ok(json(json!({
+        "nodes": reports.iter().map(node_json).collect::<Vec<_>>(),
+        "hottest": top(reports.iter().flat_map(|report| &report.hottest)),
+        "most_denied": top(reports.iter().flat_map(|report| &report.most_denied)),
+    })))
 }
 
 /// A subject's keys, and if it is a client, its deal.
@@ -147,66 +129,67 @@ async fn resolve(control: &State, subject: Subject) -> Outcome<(Vec<Vec<u8>>, Va
 }
 
 /// The capacity that a tier has on a counter, if a rule in force still uses it.
-fn capacity(rules: &RuleSet, tier: &str, counter: &BTreeMap<&str, Value>) -> Option<u64> {
-    let rule = rules
-        .rules()
+fn capacity(rules: &RuleSet, tier: &str, counter: &CounterReport) -> Option<u64> {
+    let mut all_rules = rules.rules().iter();
+    let rule = all_rules.find(|rule| rule.name.as_bytes() == counter.name)?;
+    let window_ms = millis(counter.window);
+    // A month has no fixed length, so it fits any window, but a limit with the very window wins.
+    rule.limits_for(tier)
         .iter()
-        .find(|rule| counter.get("name").is_some_and(|name| *name == rule.name))?;
-    let (algorithm, window_ms) = (counter.get("algo")?, counter.get("window_ms")?);
-    let same_algorithm = rule
-        .limits_for(tier)
-        .iter()
-        .filter(|limit| algorithm == limit.algorithm().name());
-    let fitting =
-        same_algorithm.filter(|limit| limit.window().as_millis().is_none_or(|ms| window_ms == ms));
-    fitting
+        .filter(|limit| limit.algorithm() == counter.algorithm)
+        .filter(|limit| limit.window().as_millis().is_none_or(|ms| ms == window_ms))
         .max_by_key(|limit| limit.window().as_millis())
         .map(|limit| limit.capacity())
 }
 
+fn millis(duration: Duration) -> u64 {
+    duration.as_millis() as u64
+}
+
+fn key_json(key: &[u8], report: &KeyReport, rules: &RuleSet, tier: Option<&str>) -> Value {
+    let counter_json = |counter: &CounterReport| {
+        json!({
+            "name": String::from_utf8_lossy(&counter.name),
+            "algo": counter.algorithm.name(),
+            "window_ms": millis(counter.window),
+            "used": counter.used,
+            "reset_ms": millis(counter.reset_after),
+            "limit": tier.and_then(|tier| capacity(rules, tier, counter)),
+        })
+    };
+    let mut entry = json!({
+        "key": String::from_utf8_lossy(key),
+        "ban_ms": 0,
+        "strikes": 0,
+        "counters": report.counters.iter().map(counter_json).collect::<Vec<_>>(),
+    });
+    if let Some(penalty) = report.penalty {
+        entry["ban_ms"] = millis(penalty.ban).into();
+        entry["strikes"] = penalty.strikes.into();
+        entry["strikes_reset_ms"] = millis(penalty.strikes_reset_after).into();
+    }
+    entry
+}
+
 pub(super) async fn lookup(control: State, body: Body) -> Outcome<Response> {
     let (keys, mut found) = resolve(&control, read_json(body).await?).await?;
-    let asked = control
-        .store
-        .iter()
-        .flat_map(|store| keys.iter().map(|key| store.ask_about("RL.INSPECT", key)));
-    let (replies, current, mut shown) = (
-        try_join_all(asked.collect::<Vec<_>>()).await?,
-        control.current(),
-        Vec::new(),
-    );
-    for (key, reply) in keys
-        .iter()
-        .zip(&replies)
-        .filter(|(_, reply)| !items(reply).is_empty())
-    {
-        let mut entry = json!({ "key": String::from_utf8_lossy(key), "ban_ms": 0, "strikes": 0 });
-        let mut counters = Vec::new();
-        for fields in items(reply) {
-            let value = |frame: &OwnedFrame| match frame {
-                OwnedFrame::Integer(number) => json!(number),
-                frame => json!(frame.as_bytes().map(String::from_utf8_lossy)),
-            };
-            let pairs = items(fields).as_chunks().0.iter();
-            let mut fields: BTreeMap<_, _> = pairs
-                .filter_map(|[name, frame]| Some((name.as_str()?, value(frame))))
-                .collect();
-            if fields.contains_key("ban_ms") {
-                fields
-                    .into_iter()
-                    .for_each(|(name, value)| entry[name] = value);
-            } else {
-                let limit = found["tier"]
-                    .as_str()
-                    .and_then(|tier| capacity(&current.rules, tier, &fields));
-                fields.insert("limit", limit.into());
-                counters.push(fields);
-            }
+    let reports = match &control.store {
+        Some(store) => try_join_all(keys.iter().map(|key| store.inspect(key))).await?,
+        None => Vec::new(),
+    };
+    let current = control.current();
+    let mut entries = Vec::new();
+    for (key, report) in keys.iter().zip(&reports) {
+        if *report != KeyReport::default() {
+            entries.push(key_json(
+                key,
+                report,
+                &current.rules,
+                found["tier"].as_str(),
+            ));
         }
-        entry["counters"] = json!(counters);
-        shown.push(entry);
     }
-    found["keys"] = shown.into();
+    found["keys"] = entries.into();
     Ok(json(found))
 }
 

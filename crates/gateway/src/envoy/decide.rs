@@ -13,13 +13,14 @@ use envoy_types::pb::envoy::service::ratelimit::v3::{RateLimitRequest, RateLimit
 use envoy_types::pb::google::protobuf::Duration;
 use futures_util::future::join_all;
 use tokio::time::{Instant, timeout_at};
-use tollgate_client::{Decision, Error, Request, Source};
+use tollgate_client::{Decision, Error, FailurePolicy, Request, Source};
 use tollgate_core::{MAX_AMOUNT, Operation};
-use tollgate_rules::{OnFailure, descriptor_key};
+use tollgate_rules::{OnFailure, StoreKey};
 use tonic::Status;
 
 use super::Envoy;
 use super::matching::{Level, Quota, Rule, find};
+use crate::calls::Calls;
 use crate::telemetry;
 
 const MAX_DESCRIPTORS: usize = 1024;
@@ -58,7 +59,10 @@ fn matched<'a>(
                 quota: Some(quota),
                 ..Rule::default()
             };
-            Some((Cow::Owned(rule), descriptor_key(domain, entries)))
+            Some((
+                Cow::Owned(rule),
+                StoreKey::for_descriptor(domain, entries).to_string(),
+            ))
         }
     };
     let (operation, cost) = match descriptor
@@ -264,7 +268,16 @@ impl Envoy {
             (policy == OnFailure::Local)
                 .then(local)
                 .flatten()
-                .unwrap_or_else(|| Decision::blind(policy == OnFailure::Open))
+                .unwrap_or_else(|| {
+                    let policy = if policy == OnFailure::Open {
+                        FailurePolicy::Open
+                    } else {
+                        FailurePolicy::Closed
+                    };
+                    self.limiter
+                        .decide_by(policy, found.operation, key, &request)
+                        .expect("the key is valid")
+                })
         });
         if self.settings.count_denied && !decision.allowed {
             self.correct(found, &decision, Operation::Charge, deadline)

@@ -101,6 +101,6 @@ pub(super) fn find<'a>(
     }
     Some((
         rule?,
-        tollgate_rules::descriptor_key(domain, counted.into_iter()),
+        tollgate_rules::StoreKey::for_descriptor(domain, counted).to_string(),
     ))
 }

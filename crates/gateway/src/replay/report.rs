@@ -141,18 +141,9 @@ impl Report {
     }
 
     pub(super) fn note_denial(&mut self, standing: &Standing, peer: IpAddr) {
-        let key = standing.denied_key.as_deref().unwrap_or_default();
-        let client = match key
-            .strip_prefix("rl:rule=")
-            .and_then(|own| own.split_once(','))
-        {
-            Some((_, client)) => client,
-            None => key.trim_start_matches("rl:"),
-        };
-        let client = if client == "all" {
-            format!("ip={peer}")
-        } else {
-            client.into()
+        let client = match standing.denied_key.as_ref().and_then(|key| key.identity()) {
+            Some(identity) => identity.to_owned(),
+            None => format!("ip={peer}"),
         };
         self.denied += u64::from(!standing.rule.shadow);
         let tally = self.tally(&standing.rule);

@@ -103,9 +103,7 @@ impl RulesService {
             )
             .await;
         let (in_force, is_up) = (
-            Rules(Arc::new(tollgate_client::internal::Swap::new(
-                replica.rules.clone(),
-            ))),
+            Rules(Arc::new(tollgate_net::Swap::new(replica.rules.clone()))),
             first.is_ok(),
         );
         let mut follower = Follower {

@@ -76,10 +76,9 @@ impl Replica {
     fn compile(&self, edition: &Edition) -> Result<RuleSet, String> {
         let rules = edition.compile().map_err(|error| error.cause)?;
         rules
-            .needs_responses
-            .clone()
-            .filter(|_| !self.sees_responses)
-            .map_or(Ok(rules), |error| Err(error.cause))
+            .check_usable(crate::reload::visibility(self.sees_responses))
+            .map_err(|error| error.cause)?;
+        Ok(rules)
     }
 
     /// An update that has everything.
