@@ -117,7 +117,7 @@ fn progress_bar(duration: Duration) -> anyhow::Result<ProgressBar> {
 pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
     let as_json = flags.json;
     let load = flags.into_load()?;
-    machine::room_for_connections(1)?;
+    machine::raise_file_limit()?;
     let progress = progress_bar(load.duration)?;
     let report = load.run(&DECISIONS, signals::stop_requested()?).await;
     progress.finish_and_clear();

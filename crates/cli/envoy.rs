@@ -5,11 +5,12 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
-use tollgate_gateway::envoy::{Envoy, Settings};
+use tollgate_envoy::{Envoy, Settings};
 use tollgate_rules::OnFailure;
 
+use crate::monitoring::MetricsPort;
 use crate::store::StoreFlags;
-use crate::{flags, monitoring, serving, signals};
+use crate::{flags, machine, serving, signals};
 
 #[derive(clap::Args)]
 pub(crate) struct Flags {
@@ -45,26 +46,17 @@ pub(crate) struct Flags {
 
 pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
     let stop = signals::stop_requested()?;
-    let metrics = monitoring::Port::open(flags.metrics)?;
-    let Flags {
-        on_failure,
-        instances,
-        count_denied,
-        merge_domains,
-        ..
-    } = flags;
+    let metrics = MetricsPort::open(flags.metrics)?;
     let settings = Settings {
-        on_failure,
-        instances: instances.get(),
-        count_denied,
-        merge_domains,
+        on_failure: flags.on_failure,
+        instances: flags.instances.get(),
+        count_denied: flags.count_denied,
+        merge_domains: flags.merge_domains,
     };
-    let envoy =
-        Envoy::new(&flags.config, flags.store.limiter()?, settings).map_err(anyhow::Error::msg)?;
+    let envoy = Envoy::new(&flags.config, &flags.store.limiter()?, settings)?;
     let listener = serving::listen(flags.listen)?;
-    // Envoy has a connection for each of its workers, so this only raises the limit on open files.
-    serving::max_connections()?;
-    let stop = serving::ready_until(metrics, stop);
+    machine::raise_file_limit()?;
+    let stop = metrics.serve_ready_until(stop);
     tracing::info!("listening on {}", listener.local_addr()?);
-    Ok(envoy.serve(listener, stop).await?)
+    Ok(tollgate_envoy::serve(envoy, listener, stop).await?)
 }

@@ -1,18 +1,19 @@
 //! `tollgate gateway`.
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use axum::http::StatusCode;
 use clap::value_parser;
-use tollgate_gateway::Rules;
-use tollgate_gateway::server::{Gateway, Upstream, watch_rules};
-use tollgate_gateway::service::RulesService;
+use tollgate_engine::source::{Live, RulesService, watch_rules};
+use tollgate_proxy::{Gateway, Upstream};
+use tollgate_rules::{RuleSet, Visibility};
 
-use crate::control::{ADMIN_TOKEN, RULES_TOKEN, token};
+use crate::monitoring::MetricsPort;
 use crate::store::StoreFlags;
-use crate::{flags, monitoring, serving, signals};
+use crate::tokens::{ADMIN_TOKEN, RULES_TOKEN, read_token};
+use crate::{flags, serving, signals};
 
 #[derive(clap::Args)]
 pub(crate) struct Flags {
@@ -48,60 +49,61 @@ pub(crate) struct Flags {
     metrics: Option<SocketAddr>,
 }
 
-impl Flags {
-    async fn rules(&self) -> anyhow::Result<Rules> {
-        let sees_responses = self.upstream.is_some();
-        let Some(url) = self.rules.to_str().filter(|text| text.contains("://")) else {
-            ensure!(
-                self.rules_cache.is_none(),
-                "--rules-cache needs --rules to be the URL of a rules service"
-            );
-            return Ok(watch_rules(&self.rules, sees_responses)?);
-        };
-        let token = token(RULES_TOKEN)?.or(token(ADMIN_TOKEN)?);
-        let token =
-            token.with_context(|| format!("set {RULES_TOKEN} to read from the rules service"))?;
-        let rules = RulesService::new(url, &token)?
-            .follow(self.rules_cache.as_deref(), sees_responses)
-            .await?;
-        if self.rules_cache.is_none() {
-            tracing::warn!(
-                "without --rules-cache, this gateway cannot start while the rules service is down"
-            );
-        }
-        Ok(rules)
-    }
-}
-
 pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
     let mut stop = Box::pin(signals::stop_requested()?);
-    let metrics = monitoring::Port::open(flags.metrics)?;
-    let upstream = flags
-        .upstream
-        .as_deref()
-        .map(Upstream::new)
-        .transpose()
-        .map_err(anyhow::Error::msg)?;
+    let metrics = MetricsPort::open(flags.metrics)?;
+    let upstream = flags.upstream.as_deref().map(Upstream::new).transpose()?;
+    let (mode, visibility) = match upstream {
+        Some(_) => ("proxy", Visibility::RequestsAndResponses),
+        None => ("forward-auth", Visibility::RequestsOnly),
+    };
     let rules = tokio::select! {
-        rules = flags.rules() => rules?,
+        rules = load_rules(&flags, visibility) => rules?,
         () = &mut stop => return Ok(()),
     };
-    let listener = serving::listen(flags.listen)?;
-    let mode = if upstream.is_some() {
-        "proxy"
-    } else {
-        "forward-auth"
-    };
-    let gateway = Gateway::new(
+    let server = serving::http_server(flags.listen)?;
+    let gateway = Gateway {
         rules,
-        flags.store.limiter()?,
+        limiter: flags.store.limiter()?,
         upstream,
-        StatusCode::from_u16(flags.deny_status)?,
-    );
-    let stop = serving::ready_until(metrics, stop);
-    tracing::info!(mode, "listening on {}", listener.local_addr()?);
-    gateway
-        .serve(listener, serving::max_connections()?, stop)
-        .await;
+        deny_status: StatusCode::from_u16(flags.deny_status)?,
+    };
+    let address = server.listener.local_addr()?;
+    let serve = gateway.serve(server, metrics.serve_ready_until(stop));
+    tracing::info!(mode, "listening on {address}");
+    serve.await;
     Ok(())
+}
+
+async fn load_rules(flags: &Flags, visibility: Visibility) -> anyhow::Result<Live<RuleSet>> {
+    let copy = flags.rules_cache.as_deref();
+    if let Some(url) = flags.rules.to_str()
+        && url.contains("://")
+    {
+        return follow_service(url, copy, visibility).await;
+    }
+    ensure!(
+        copy.is_none(),
+        "--rules-cache needs --rules to be the URL of a rules service"
+    );
+    Ok(watch_rules(&flags.rules, visibility)?)
+}
+
+async fn follow_service(
+    url: &str,
+    copy: Option<&Path>,
+    visibility: Visibility,
+) -> anyhow::Result<Live<RuleSet>> {
+    let token = read_token(RULES_TOKEN)?
+        .or(read_token(ADMIN_TOKEN)?)
+        .with_context(|| format!("set {RULES_TOKEN} to read from the rules service"))?;
+    let rules = RulesService::new(url, &token)?
+        .follow(copy, visibility)
+        .await?;
+    if copy.is_none() {
+        tracing::warn!(
+            "without --rules-cache, this gateway cannot start while the rules service is down"
+        );
+    }
+    Ok(rules)
 }

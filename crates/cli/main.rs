@@ -15,6 +15,7 @@ mod serve;
 mod serving;
 mod signals;
 mod store;
+mod tokens;
 
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;

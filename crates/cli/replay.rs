@@ -8,12 +8,14 @@ use anyhow::{Context, ensure};
 use clap::builder::BoolishValueParser;
 use flate2::bufread::MultiGzDecoder;
 use indicatif::{ProgressBar, ProgressStyle};
-use tollgate_gateway::replay::Replay;
-use tollgate_gateway::server::load_rules;
+use tollgate_engine::source::load_rules;
+use tollgate_replay::Replay;
+use tollgate_rules::Visibility;
 
 use crate::flags;
 
 const BUFFER_BYTES: usize = 256 << 10;
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 #[derive(clap::Args)]
 pub(crate) struct Flags {
@@ -41,28 +43,26 @@ fn open(flags: &Flags, progress: &ProgressBar) -> io::Result<Box<dyn BufRead>> {
         Box::new(file)
     };
     let mut log = BufReader::with_capacity(BUFFER_BYTES, progress.wrap_read(source));
-    Ok(match log.fill_buf()? {
-        [0x1f, 0x8b, ..] => Box::new(BufReader::with_capacity(
-            BUFFER_BYTES,
-            MultiGzDecoder::new(log),
-        )),
-        _ => Box::new(log),
-    })
+    if log.fill_buf()?.starts_with(&GZIP_MAGIC) {
+        let unzipped = MultiGzDecoder::new(log);
+        return Ok(Box::new(BufReader::with_capacity(BUFFER_BYTES, unzipped)));
+    }
+    Ok(Box::new(log))
 }
 
 pub(crate) fn run(flags: Flags) -> anyhow::Result<()> {
-    let replay = Replay::new(load_rules(&flags.file, true)?, flags.max_memory);
-    let progress = ProgressBar::no_length().with_style(ProgressStyle::with_template(
-        "{wide_bar} {bytes}, {eta} left",
-    )?);
+    let rules = load_rules(&flags.file, Visibility::RequestsAndResponses)?;
+    let style = ProgressStyle::with_template("{wide_bar} {bytes}, {eta} left")?;
+    let progress = ProgressBar::no_length().with_style(style);
     let name = flags.access_log.display();
-    let (mut report, read) =
-        replay.run(open(&flags, &progress).with_context(|| format!("cannot read {name}"))?);
+    let log = open(&flags, &progress).with_context(|| format!("cannot read {name}"))?;
+    let (mut report, read) = Replay::new(rules, flags.max_memory).run(log);
     progress.finish_and_clear();
     report.top = flags.top;
-    match flags.json {
-        true => writeln!(io::stdout(), "{:#}", report.to_json())?,
-        false => write!(io::stdout(), "{report}")?,
+    if flags.json {
+        writeln!(io::stdout(), "{:#}", report.to_json())?;
+    } else {
+        write!(io::stdout(), "{report}")?;
     }
     read.with_context(|| format!("cannot read all of {name}, so the report is of its start"))?;
     ensure!(

@@ -12,7 +12,8 @@ use tokio::task::spawn_blocking;
 use tollgate_node::{Config, Monitor, Node, TlsFiles};
 
 use crate::joining::ClusterFlags;
-use crate::{flags, machine, monitoring, signals};
+use crate::monitoring::{MetricsPort, Monitored};
+use crate::{flags, machine, signals};
 
 #[derive(clap::Args)]
 pub(crate) struct Flags {
@@ -134,7 +135,7 @@ impl Flags {
 }
 
 /// Empty while the node loads its snapshot.
-impl monitoring::Subject for OnceLock<Monitor> {
+impl Monitored for OnceLock<Monitor> {
     fn is_ready(&self) -> bool {
         self.get().is_some_and(Monitor::is_ready)
     }
@@ -151,7 +152,7 @@ pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
     let (max_memory, max_clients, threads) =
         (config.max_memory, config.max_clients, config.threads);
     let monitor = Arc::new(OnceLock::new());
-    monitoring::Port::open(metrics)?.serve(monitor.clone());
+    MetricsPort::open(metrics)?.serve(monitor.clone());
     let node = spawn_blocking(|| Node::start(config)).await??;
     monitor.get_or_init(|| node.monitor());
     tracing::info!(

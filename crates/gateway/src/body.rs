@@ -17,7 +17,21 @@ pin_project_lite::pin_project! {
     #[derive(Debug)]
     pub struct ResponseBody<B> {
         #[pin]
-        pub(crate) either: Either<B, Full<Bytes>>,
+        either: Either<B, Full<Bytes>>,
+    }
+}
+
+impl<B> ResponseBody<B> {
+    pub(crate) fn of_service(body: B) -> ResponseBody<B> {
+        ResponseBody {
+            either: Either::Left(body),
+        }
+    }
+
+    pub(crate) fn of_refusal(body: Full<Bytes>) -> ResponseBody<B> {
+        ResponseBody {
+            either: Either::Right(body),
+        }
     }
 }
 

@@ -11,38 +11,27 @@
 //! # Ok::<(), tollgate_gateway::RulesError>(())
 //! ```
 //!
-//! The `tls` feature, which is on by default, is for `rediss://` nodes.
+//! [`Rules`] come from a text, from a file that is watched, or from the rules service.
 //!
-//! The layer, and the reverse proxy and forward-auth server of the `tollgate` command, are all thin
-//! shells round one decision function.
+//! Two features are on by default: `tls` is for `rediss://` nodes, and `service` for the rules service.
 
 mod body;
-mod calls;
-#[cfg(feature = "envoy")]
-#[doc(hidden)]
-pub mod envoy;
-mod gate;
+mod grpc;
 mod layer;
-mod pass;
-mod reload;
-#[cfg(feature = "server")]
-#[doc(hidden)]
-pub mod replay;
-mod response;
 mod rules;
-#[cfg(feature = "server")]
-#[doc(hidden)]
-pub mod server;
-#[cfg(feature = "server")]
-#[doc(hidden)]
-pub mod service;
-mod telemetry;
-mod verdict;
+#[cfg(feature = "service")]
+mod rules_service;
+mod service;
 
 pub use tollgate_client::Limiter;
+pub use tollgate_engine::source::LoadError;
+#[cfg(feature = "service")]
+pub use tollgate_engine::source::ServiceError;
 pub use tollgate_rules::{Caller, RulesError};
 
 pub use crate::body::ResponseBody;
-pub use crate::layer::{RateLimit, RateLimitLayer};
-pub use crate::reload::LoadError;
+pub use crate::layer::RateLimitLayer;
 pub use crate::rules::Rules;
+#[cfg(feature = "service")]
+pub use crate::rules_service::RulesService;
+pub use crate::service::RateLimit;

@@ -2,12 +2,9 @@
 
 use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
 
-use tollgate_net::Swap;
-use tollgate_rules::{RuleSet, RulesError};
-
-use crate::{LoadError, reload, telemetry};
+use tollgate_engine::source::{Live, LoadError, watch_rules};
+use tollgate_rules::{RuleSet, RulesError, Visibility};
 
 /// A set of rules that can be replaced while it is in use. Clones share it.
 ///
@@ -17,14 +14,12 @@ use crate::{LoadError, reload, telemetry};
 /// # Ok::<(), tollgate_gateway::RulesError>(())
 /// ```
 #[derive(Clone)]
-pub struct Rules(pub(crate) Arc<Swap<Arc<RuleSet>>>);
+pub struct Rules(pub(crate) Live<RuleSet>);
 
 impl Rules {
     /// The rules in the text of a rules file.
     pub fn parse(text: &str) -> Result<Rules, RulesError> {
-        RuleSet::parse(text)
-            .inspect(|rules| telemetry::rules_loaded(rules.rules().len()))
-            .map(Rules::new)
+        Live::parse(text).map(Rules)
     }
 
     /// The rules in a file, which is watched for as long as they are in use.
@@ -36,34 +31,26 @@ impl Rules {
     /// # let folder = tempfile::tempdir()?;
     /// # let path = folder.path().join("rules.toml");
     /// # std::fs::write(&path, "rules = []")?;
-    /// let rules = tollgate_gateway::Rules::watch(path)?;
+    /// use tollgate_gateway::{LoadError, Rules};
+    ///
+    /// let rules = Rules::watch(path)?;
+    /// assert!(matches!(Rules::watch("missing.toml"), Err(LoadError::Unreadable(..))));
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn watch(path: impl AsRef<Path>) -> Result<Rules, LoadError> {
-        reload::watch(path.as_ref(), true)
+        watch_rules(path.as_ref(), Visibility::RequestsAndResponses).map(Rules)
     }
 
     /// Puts new rules in force, unless they are faulty. Usage so far is kept.
     pub fn replace(&self, text: &str) -> Result<(), RulesError> {
-        let rules = RuleSet::parse(text).inspect_err(|error| telemetry::reloaded(Err(error)))?;
-        telemetry::reloaded(Ok(rules.rules().len()));
-        self.0.replace(rules.into());
-        Ok(())
-    }
-
-    pub(crate) fn new(rules: RuleSet) -> Rules {
-        Rules(Arc::new(Swap::new(rules.into())))
-    }
-
-    pub(crate) fn current(&self) -> Arc<RuleSet> {
-        self.0.read(Arc::clone)
+        self.0.replace(text)
     }
 }
 
 impl fmt::Debug for Rules {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list()
-            .entries(self.current().rules().iter().map(|rule| &rule.name))
+            .entries(self.0.current().rules().iter().map(|rule| &rule.name))
             .finish()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use http::HeaderMap;
+use http::{HeaderMap, Method, Uri};
 
 /// Who an application's own authentication found a request to be from.
 ///
@@ -59,6 +59,20 @@ pub struct RequestInfo<'a> {
 }
 
 impl<'a> RequestInfo<'a> {
+    /// A request with no known peer or caller.
+    pub fn new(method: &'a Method, uri: &'a Uri, headers: &'a HeaderMap) -> RequestInfo<'a> {
+        let target = uri.path_and_query().map_or("", |target| target.as_str());
+        RequestInfo {
+            method: method.as_str().as_bytes(),
+            authority: uri.host().map(str::as_bytes),
+            target: target.as_bytes(),
+            headers,
+            peer: None,
+            caller: None,
+            is_check: false,
+        }
+    }
+
     /// The path and the query, apart.
     pub(crate) fn path_and_query(&self) -> (&'a [u8], &'a [u8]) {
         let target = self

@@ -48,6 +48,12 @@ impl Step {
             .flat_map(|part| part.limits.iter().map(move |limit| (limit, part)))
     }
 
+    /// The limit that a decision reports, by its index in [`Step::limits`], and its part.
+    pub fn limit_at(&self, index: usize) -> (&Limit, &Part) {
+        let mut limits = self.limits();
+        limits.nth(index).expect("the client checks the index")
+    }
+
     /// The longest hold. Queues on one key share their hold, so the shortest `max_wait` applies.
     pub fn max_wait(&self) -> Option<Duration> {
         let queues = self.parts.iter().filter(|part| part.queues());

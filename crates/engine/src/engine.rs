@@ -1,0 +1,84 @@
+//! The entry points: decide a plan, and hold the request.
+
+use std::sync::Arc;
+
+use tokio::time::Instant;
+use tollgate_client::Limiter;
+use tollgate_rules::{Plan, RequestInfo, RuleSet};
+
+use crate::background::Background;
+use crate::hold::Holds;
+use crate::store::{Store, StoreSettings};
+use crate::{Options, Refusal, Unavailable, Verdict, steps, telemetry};
+
+/// Decides requests.
+pub struct Engine {
+    store: Arc<Store>,
+    holds: Holds,
+}
+
+impl Engine {
+    /// An engine that counts with `limiter`. The rules' failure policies replace the limiter's own.
+    ///
+    /// When a caller hangs up, and a rule needs the backend's response, the engine goes on waiting for
+    /// that response. It does so for up to `max_abandoned` requests at once.
+    pub fn new(limiter: &Limiter, max_abandoned: usize) -> Engine {
+        telemetry::describe();
+        Engine {
+            store: Arc::new(Store::new(limiter, Background::new(max_abandoned))),
+            holds: Holds::new(),
+        }
+    }
+
+    /// Plans an HTTP request, and [admits](Engine::admit) it. A verdict is given only if it may go ahead.
+    pub async fn admit_request(
+        &self,
+        rules: &RuleSet,
+        request: RequestInfo<'_>,
+    ) -> Result<Verdict, Refusal> {
+        let plan = rules.plan(&request).map_err(Refusal::Undecidable)?;
+        self.admit(plan, Options::default()).await.into_result()
+    }
+
+    /// Decides a plan, holds the request for as long as its queues ask, and records the metrics.
+    pub async fn admit(&self, plan: Plan, options: Options) -> Verdict {
+        let mut verdict = self.decide(plan, options).await;
+        telemetry::count_denials(verdict.steps());
+        if verdict.refusal().is_some() {
+            return verdict;
+        }
+        if self.holds.hold(verdict.hold()).await {
+            telemetry::count_allowed(verdict.steps());
+        } else {
+            let refusal = Refusal::Unavailable(Unavailable::TooManyHeld);
+            verdict = verdict.refuse(refusal).await;
+        }
+        verdict
+    }
+
+    /// Decides a plan, with no hold. A request that is refused has cost nothing under any rule.
+    pub async fn decide(&self, plan: Plan, options: Options) -> Verdict {
+        let store = self.store.clone();
+        let settings = StoreSettings {
+            instances: plan.instances,
+            count_denied: options.count_denied,
+            deadline: options.deadline,
+        };
+        let decide = async move {
+            let taken = steps::take(&store, plan.steps, options.order, settings).await;
+            let refusal = steps::refusal_of(&taken, plan.ietf_headers);
+            let verdict = Verdict::new(store, taken, settings, plan.ietf_headers);
+            match refusal {
+                Some(refusal) => verdict.refuse(refusal).await,
+                None => verdict,
+            }
+        };
+        // A hit that is on its way cannot be given back until its reply says that it was counted.
+        self.store.background.finish_on_drop(decide).await
+    }
+
+    /// Waits for the background work until `deadline`, and then sends the hits of `sync` rules.
+    pub async fn shut_down(&self, deadline: Instant) {
+        self.store.shut_down(deadline).await;
+    }
+}

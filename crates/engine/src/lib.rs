@@ -1,0 +1,36 @@
+//! The decision path under every front end: from a plan to a verdict.
+//!
+//! A front end makes a [`Plan`](tollgate_rules::Plan), and gives it to [`Engine::admit`]. The engine
+//! calls the store, applies the failure policy, holds the request if a queue asks for that, and
+//! counts the result in the metrics. The [`Verdict`] then owns what the request was charged:
+//!
+//! - If the request is refused, or the verdict is dropped unused, the charges are given back.
+//! - [`Verdict::forward`] calls the backend, and settles the charges by its response.
+//! - [`Verdict::commit`] lets the charges stand, for a front end that sees no response.
+//!
+//! Every call is cancel-safe. Work that must end goes on in the background when its future is dropped.
+//!
+//! [`source`] keeps the rules current, from a file or from the rules service.
+//!
+//! This crate is a part of Tollgate's implementation. Applications use `tollgate-gateway`.
+
+mod background;
+mod engine;
+mod hold;
+mod options;
+mod refusal;
+mod settlement;
+pub mod source;
+mod status;
+mod steps;
+mod store;
+mod taken;
+mod telemetry;
+mod verdict;
+
+pub use crate::engine::Engine;
+pub use crate::options::{Options, Order};
+pub use crate::refusal::{Refusal, Unavailable, problem};
+pub use crate::status::LimitStatus;
+pub use crate::taken::TakenStep;
+pub use crate::verdict::Verdict;

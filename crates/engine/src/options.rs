@@ -1,0 +1,25 @@
+//! The ways in which front ends differ.
+
+use tokio::time::Instant;
+
+/// How a plan is taken. The default is for HTTP requests.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// When each step goes to the store.
+    pub order: Order,
+    /// Whether every hit is counted, even if it is denied. Nothing is then ever given back.
+    pub count_denied: bool,
+    /// The failure policy decides what the store has not answered by this time. The limiter's own
+    /// timeout applies too.
+    pub deadline: Option<Instant>,
+}
+
+/// When each step of a plan goes to the store.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Order {
+    /// One after another, until one refuses. Only the denial with the longest wait is reported.
+    #[default]
+    InTurn,
+    /// All at once. Every step is reported, in the order of the plan.
+    Together,
+}

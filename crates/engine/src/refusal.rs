@@ -1,0 +1,90 @@
+//! Why a request does not go ahead, and the response that says so.
+
+use http::header::{CACHE_CONTROL, RETRY_AFTER};
+use http::{HeaderValue, Response, StatusCode};
+use tollgate_net::Problem;
+use tollgate_rules::PlanError;
+
+use crate::LimitStatus;
+
+/// Why a request does not go ahead.
+#[derive(Debug)]
+pub enum Refusal {
+    /// It is over a limit, or its client is banned.
+    Denied(Box<LimitStatus>),
+    /// It cannot be decided or held just now.
+    Unavailable(Unavailable),
+    /// No plan can be made for it.
+    Undecidable(PlanError),
+}
+
+/// Why a request cannot be decided or held just now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unavailable {
+    /// The store has failed, and a rule's policy is `closed`.
+    StoreDown,
+    /// The client's key has no room for another counter.
+    TooManyCounters,
+    /// The queues hold as many requests as they may.
+    TooManyHeld,
+}
+
+impl Unavailable {
+    /// What the caller is told.
+    pub fn message(self) -> &'static str {
+        match self {
+            Unavailable::StoreDown => "the rate limiter cannot reach its store",
+            Unavailable::TooManyCounters => "this client has too many counters",
+            Unavailable::TooManyHeld => "too many requests are queued",
+        }
+    }
+}
+
+impl Refusal {
+    /// The response for the caller. A denial has `deny_status`.
+    pub fn to_response<B: From<String>>(&self, deny_status: StatusCode) -> Response<B> {
+        match self {
+            Refusal::Denied(status) => {
+                let mut response = problem(deny_status, &denial_message(status));
+                if let Some(seconds) = status.retry_after_s() {
+                    response.headers_mut().insert(RETRY_AFTER, seconds.into());
+                }
+                status.write_headers(response.headers_mut());
+                response
+            }
+            Refusal::Unavailable(cause) => {
+                let mut response = problem(StatusCode::SERVICE_UNAVAILABLE, cause.message());
+                response.headers_mut().insert(RETRY_AFTER, 1.into());
+                response
+            }
+            Refusal::Undecidable(cause) => {
+                let status = match cause {
+                    PlanError::LongPath => StatusCode::URI_TOO_LONG,
+                    PlanError::UnknownAddress => StatusCode::INTERNAL_SERVER_ERROR,
+                };
+                problem(status, &cause.to_string())
+            }
+        }
+    }
+}
+
+/// An `application/problem+json` response that no cache keeps.
+pub fn problem<B: From<String>>(status: StatusCode, detail: &str) -> Response<B> {
+    let mut response = Problem::new(status, detail).into_response();
+    let no_store = HeaderValue::from_static("no-store");
+    response.headers_mut().insert(CACHE_CONTROL, no_store);
+    response
+}
+
+fn denial_message(status: &LimitStatus) -> String {
+    let cause = if status.decision.banned {
+        "This client is banned by"
+    } else {
+        "This request is over the limit of"
+    };
+    let advice = match status.retry_after_s() {
+        Some(seconds) => format!("Retry in {seconds} s."),
+        None => "Waiting will not help.".to_owned(),
+    };
+    format!("{cause} the rule '{}'. {advice}", status.rule.name)
+}

@@ -1,0 +1,199 @@
+//! Calls to the rules service.
+
+use std::error::Error;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{AUTHORIZATION, IF_MATCH};
+use http::{HeaderValue, Request, Response, StatusCode, request};
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use serde_json::Value;
+use tollgate_net::Problem;
+use tollgate_net::http_client::{self, HttpClient, parse_url, root_cause};
+use tollgate_rules::{ChangeId, Update};
+
+/// How long the service may send nothing. Its stream has a heartbeat every 5 s.
+pub(super) const READ_TIMEOUT: Duration = Duration::from_secs(15);
+/// The service checks a file before it answers, and the file may be large.
+const APPLY_TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_REPLY_BYTES: usize = 1 << 30;
+
+/// Why the rules service cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ServiceError {
+    /// It may answer later.
+    #[error("cannot reach the rules service at {url}: {cause}")]
+    #[non_exhaustive]
+    Unreachable {
+        /// Where it was asked.
+        url: String,
+        /// What happened.
+        cause: String,
+    },
+    /// It refuses the token, or what it was sent.
+    #[error("the rules service refuses: {0}")]
+    Refused(String),
+    /// Its URL, the token, its rules or their copy on disk cannot be used here.
+    #[error("{0}")]
+    Unusable(String),
+}
+
+impl ServiceError {
+    pub(super) fn unusable(cause: impl ToString) -> ServiceError {
+        ServiceError::Unusable(cause.to_string())
+    }
+}
+
+/// What a gateway already has, so that the service sends only the rest.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Position {
+    /// The last change that it knows of.
+    pub(super) last_change: Option<ChangeId>,
+    /// The change that made the last rules that it was sent, usable or not.
+    pub(super) last_rules: Option<ChangeId>,
+}
+
+/// A rules service.
+pub struct RulesService {
+    /// With no slash at the end.
+    url: String,
+    credentials: HeaderValue,
+    client: HttpClient<Full<Bytes>>,
+}
+
+impl RulesService {
+    /// The service at a URL, which may have a path if a proxy gives it one.
+    pub fn new(url: &str, token: &str) -> Result<RulesService, ServiceError> {
+        let url = parse_url(url).ok_or_else(|| {
+            ServiceError::unusable("the rules service's URL must be like http://host:port")
+        })?;
+        let mut credentials = HeaderValue::try_from(format!("Bearer {}", token.trim()))
+            .map_err(|_| ServiceError::unusable("the token has a control character"))?;
+        credentials.set_sensitive(true);
+        let client = http_client::for_server(&url).map_err(ServiceError::unusable)?;
+        let url = url.to_string();
+        let url = url.trim_end_matches('/').trim_end_matches("/v1/rules");
+        Ok(RulesService {
+            url: url.to_owned(),
+            credentials,
+            client,
+        })
+    }
+
+    /// Puts a rules file in force, and gives its version. With `if_version`, the rules in force must
+    /// have that version.
+    pub async fn apply(&self, file: Vec<u8>, if_version: Option<u64>) -> Result<u64, ServiceError> {
+        let mut request = Request::put(format!("{}/v1/rules", self.url));
+        if let Some(version) = if_version {
+            request = request.header(IF_MATCH, format!("\"{version}\""));
+        }
+        let response = self.send(request, file.into(), APPLY_TIMEOUT).await?;
+        let reply = self.read_body(response).await?;
+        let reply: Value = serde_json::from_slice(&reply).map_err(|_| self.not_tollgate())?;
+        reply["version"].as_u64().ok_or_else(|| self.not_tollgate())
+    }
+
+    /// What has changed since `position`. It is `None` if the service has no rules yet.
+    pub(super) async fn poll(
+        &self,
+        position: Position,
+        timeout: Duration,
+    ) -> Result<Option<Update>, ServiceError> {
+        let mut query = Vec::new();
+        if let Some(change) = position.last_change {
+            query.push(format!("since={change}"));
+        }
+        if let Some(change) = position.last_rules {
+            query.push(format!("rules={change}"));
+        }
+        let request = Request::get(format!("{}/v1/feed?{}", self.url, query.join("&")));
+        let response = self.send(request, Bytes::new(), timeout).await?;
+        if response.status() == StatusCode::NO_CONTENT {
+            return Ok(None);
+        }
+        let reply = self.read_body(response).await?;
+        let update = Update::decode(&reply).ok_or_else(|| self.not_tollgate())?;
+        Ok(Some(update))
+    }
+
+    /// Calls `on_change` at each change, until the stream ends.
+    pub(super) async fn listen(&self, mut on_change: impl FnMut()) -> Result<(), ServiceError> {
+        let request = Request::get(format!("{}/v1/feed/stream", self.url));
+        let response = self.send(request, Bytes::new(), READ_TIMEOUT).await?;
+        let mut body = response.into_body();
+        while let Some(bytes) = self.next_chunk(&mut body).await? {
+            // An event has a digit, however a proxy splits it, and a heartbeat has none.
+            if bytes.iter().any(u8::is_ascii_digit) {
+                on_change();
+            }
+        }
+        Ok(())
+    }
+
+    /// A response that is not a success is an error.
+    async fn send(
+        &self,
+        request: request::Builder,
+        body: Bytes,
+        timeout: Duration,
+    ) -> Result<Response<Incoming>, ServiceError> {
+        let request = request
+            .header(AUTHORIZATION, &self.credentials)
+            .body(body.into())
+            .map_err(|error| self.unreachable(root_cause(&error)))?;
+        let response = self.within(timeout, self.client.request(request)).await?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        Err(
+            match Problem::read_detail(&self.read_body(response).await?) {
+                Some(detail) if status.is_client_error() => ServiceError::Refused(detail),
+                Some(detail) => self.unreachable(detail),
+                None => self.unreachable(format!("it answers {status}")),
+            },
+        )
+    }
+
+    async fn read_body(&self, mut response: Response<Incoming>) -> Result<Vec<u8>, ServiceError> {
+        let mut body = Vec::new();
+        while let Some(bytes) = self.next_chunk(response.body_mut()).await? {
+            body.extend_from_slice(&bytes);
+            if body.len() > MAX_REPLY_BYTES {
+                return Err(self.not_tollgate());
+            }
+        }
+        Ok(body)
+    }
+
+    async fn next_chunk(&self, body: &mut Incoming) -> Result<Option<Bytes>, ServiceError> {
+        let frame = async { body.frame().await.transpose() };
+        let frame = self.within(READ_TIMEOUT, frame).await?;
+        Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
+    }
+
+    async fn within<T, E: Error + 'static>(
+        &self,
+        timeout: Duration,
+        call: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, ServiceError> {
+        match tokio::time::timeout(timeout, call).await {
+            Ok(Ok(value)) => Ok(value),
+            Ok(Err(error)) => Err(self.unreachable(root_cause(&error))),
+            Err(_) => Err(self.unreachable(format!("no answer in {timeout:?}"))),
+        }
+    }
+
+    fn unreachable(&self, cause: impl ToString) -> ServiceError {
+        ServiceError::Unreachable {
+            url: self.url.clone(),
+            cause: cause.to_string(),
+        }
+    }
+
+    fn not_tollgate(&self) -> ServiceError {
+        self.unreachable("its answer is not Tollgate's")
+    }
+}

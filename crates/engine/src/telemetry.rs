@@ -1,0 +1,173 @@
+//! The metrics and log lines that every front end has.
+
+use std::fmt::Display;
+use std::time::Instant;
+
+use metrics::{counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram};
+use tollgate_client::{Decision, Error, Source};
+use tollgate_core::Operation;
+use tollgate_net::LogThrottle;
+use tollgate_rules::{OnFailure, Rule, Step};
+
+use crate::TakenStep;
+
+const DECISIONS: &str = "tollgate_gateway_decisions_total";
+const FALLBACKS: &str = "tollgate_gateway_fallbacks_total";
+const STORE_ERRORS: &str = "tollgate_gateway_store_errors_total";
+const STORE_LATENCY: &str = "tollgate_gateway_store_latency_seconds";
+const HELD: &str = "tollgate_gateway_held_requests";
+const RELOADS: &str = "tollgate_gateway_rules_reloads_total";
+const RULES_FAULTY: &str = "tollgate_gateway_rules_faulty";
+const RULES: &str = "tollgate_gateway_rules";
+
+/// What became of a request under one rule.
+#[derive(Clone, Copy)]
+pub(crate) enum RuleOutcome {
+    Allowed,
+    Denied,
+    Banned,
+    ShadowDenied,
+    FailedOpen,
+    FailedClosed,
+}
+
+impl RuleOutcome {
+    fn label(self) -> &'static str {
+        match self {
+            RuleOutcome::Allowed => "allowed",
+            RuleOutcome::Denied => "denied",
+            RuleOutcome::Banned => "banned",
+            RuleOutcome::ShadowDenied => "shadow_denied",
+            RuleOutcome::FailedOpen => "failed_open",
+            RuleOutcome::FailedClosed => "failed_closed",
+        }
+    }
+}
+
+/// Describes the metrics, and starts at 0 those that alerts watch, so that their first rise shows.
+pub(crate) fn describe() {
+    describe_counter!(DECISIONS, "Requests, by rule and outcome");
+    describe_counter!(FALLBACKS, "Decisions left to a rule's failure policy");
+    describe_counter!(
+        STORE_ERRORS,
+        "Calls that the store refused, as for a wrong password"
+    );
+    describe_histogram!(STORE_LATENCY, "Time that a call to the store took");
+    describe_gauge!(HELD, "Requests that a leaky limit is holding");
+    describe_counter!(RELOADS, "Changes to the rules, applied or refused");
+    describe_gauge!(
+        RULES_FAULTY,
+        "1 if the last change to the rules was refused"
+    );
+    describe_gauge!(RULES, "Rules in force");
+    counter!(STORE_ERRORS).increment(0);
+    for policy in [OnFailure::Open, OnFailure::Closed, OnFailure::Local] {
+        counter!(FALLBACKS, "policy" => policy.name()).increment(0);
+    }
+    counter!(RELOADS, "outcome" => "applied").increment(0);
+    counter!(RELOADS, "outcome" => "failed").increment(0);
+}
+
+/// Each denial counts under the rule whose limit is reported.
+pub(crate) fn count_denials(steps: &[TakenStep]) {
+    for taken in steps {
+        let Some(denial) = taken.denial() else {
+            continue;
+        };
+        let outcome = if taken.step.is_shadow() {
+            RuleOutcome::ShadowDenied
+        } else if denial.banned {
+            RuleOutcome::Banned
+        } else {
+            RuleOutcome::Denied
+        };
+        let (_, part) = taken.step.limit_at(denial.which);
+        count_rule(&part.rule, outcome);
+    }
+}
+
+/// For a request that goes ahead.
+pub(crate) fn count_allowed(steps: &[TakenStep]) {
+    for taken in steps {
+        if taken.counted().is_some_and(|decision| decision.allowed) {
+            count_step(&taken.step, RuleOutcome::Allowed);
+        }
+    }
+}
+
+/// Counts under each of a step's rules. A refund decides nothing, so it is left out.
+pub(crate) fn count_step(step: &Step, outcome: RuleOutcome) {
+    if step.operation != Operation::Refund {
+        for part in &step.parts {
+            count_rule(&part.rule, outcome);
+        }
+    }
+}
+
+pub(crate) fn count_rule(rule: &Rule, outcome: RuleOutcome) {
+    counter!(DECISIONS, "rule" => rule.name.clone(), "outcome" => outcome.label()).increment(1);
+}
+
+pub(crate) fn fell_back(policy: OnFailure) {
+    counter!(FALLBACKS, "policy" => policy.name()).increment(1);
+}
+
+/// Records a call's time, unless the limiter answered it without asking the store.
+pub(crate) fn store_called(answer: &Result<Decision, Error>, started: Instant) {
+    let was_asked = match answer {
+        Ok(decision) => decision.source == Source::Store,
+        Err(_) => true,
+    };
+    if was_asked {
+        histogram!(STORE_LATENCY).record(started.elapsed());
+    }
+}
+
+/// An outage is left out, since it shows as fallbacks.
+pub(crate) fn store_failed(error: &Error) {
+    static LOG: LogThrottle = LogThrottle::new();
+    if *error != Error::Unavailable {
+        counter!(STORE_ERRORS).increment(1);
+        LOG.error(format_args!("{error}; the failure policy is deciding"));
+    }
+}
+
+/// Counts a request as held, until it is dropped.
+pub(crate) struct HeldRequest(());
+
+impl HeldRequest {
+    pub(crate) fn new() -> HeldRequest {
+        gauge!(HELD).increment(1);
+        HeldRequest(())
+    }
+}
+
+impl Drop for HeldRequest {
+    fn drop(&mut self) {
+        gauge!(HELD).decrement(1);
+    }
+}
+
+pub(crate) fn rules_loaded(count: usize) {
+    gauge!(RULES).set(count as f64);
+    gauge!(RULES_FAULTY).set(0);
+}
+
+pub(crate) fn rules_reloaded(count: usize) {
+    counter!(RELOADS, "outcome" => "applied").increment(1);
+    rules_loaded(count);
+    tracing::info!(rules = count, "rules reloaded");
+}
+
+pub(crate) fn rules_refused(error: &dyn Display) {
+    counter!(RELOADS, "outcome" => "failed").increment(1);
+    gauge!(RULES_FAULTY).set(1);
+    tracing::error!("{error}; the old rules stay");
+}
+
+#[cfg(feature = "service")]
+pub(crate) fn rules_service(is_up: bool) {
+    const UP: &str = "tollgate_gateway_rules_service_up";
+    describe_gauge!(UP, "1 if the rules service answered when it was last asked");
+    gauge!(UP).set(u8::from(is_up));
+}

@@ -1,0 +1,76 @@
+//! Answers one call: plan, admit, respond.
+
+use std::path::Path;
+
+use tokio::time::Instant;
+use tollgate_client::Limiter;
+use tollgate_engine::source::{Live, watch};
+use tollgate_engine::{Engine, Options, Order};
+use tollgate_rules::{OnFailure, Plan};
+use tonic::Status;
+
+use crate::config::Config;
+use crate::folder::{ConfigError, ConfigFolder};
+use crate::proto::{RateLimitRequest, RateLimitResponse};
+use crate::{plan, response};
+
+/// How the service decides.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// What a descriptor gets when the store cannot answer.
+    pub on_failure: OnFailure,
+    /// What the `local` policy divides limits by.
+    pub instances: u32,
+    /// Whether every hit is counted, allowed or not.
+    pub count_denied: bool,
+    /// Whether files with the same domain are put together, and not refused.
+    pub merge_domains: bool,
+}
+
+/// The rate limit service.
+pub struct Envoy {
+    config: Live<Config>,
+    settings: Settings,
+    pub(crate) engine: Engine,
+}
+
+impl Envoy {
+    /// Reads the YAML files in a folder, and reads them again when they change.
+    pub fn new(folder: &Path, limiter: &Limiter, settings: Settings) -> Result<Envoy, ConfigError> {
+        // The service calls no backend, so no request is ever abandoned there.
+        let engine = Engine::new(limiter, 0);
+        let files = ConfigFolder {
+            path: folder.into(),
+            on_failure: settings.on_failure,
+            merge_domains: settings.merge_domains,
+        };
+        let config = watch(files, |error| ConfigError::Unreadable(folder.into(), error))?;
+        Ok(Envoy {
+            config,
+            settings,
+            engine,
+        })
+    }
+
+    pub(crate) async fn should_rate_limit(
+        &self,
+        request: &RateLimitRequest,
+        deadline: Option<Instant>,
+    ) -> Result<RateLimitResponse, Status> {
+        let planned = plan::plan(&self.config.current(), request, self.settings.on_failure)?;
+        let plan = Plan {
+            steps: planned.steps,
+            instances: self.settings.instances,
+            ietf_headers: false,
+        };
+        let options = Options {
+            order: Order::Together,
+            count_denied: self.settings.count_denied,
+            deadline,
+        };
+        let verdict = self.engine.admit(plan, options).await;
+        let response = response::response_for(planned.matches, &verdict);
+        verdict.commit();
+        Ok(response)
+    }
+}

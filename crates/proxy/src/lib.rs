@@ -1,0 +1,13 @@
+//! The servers of `tollgate gateway`: a reverse proxy, and a forward-auth server.
+//!
+//! This crate is a part of Tollgate's implementation.
+
+mod forward_auth;
+mod headers;
+mod reverse_proxy;
+mod server;
+mod upgrade;
+mod upstream;
+
+pub use crate::server::Gateway;
+pub use crate::upstream::{Upstream, UpstreamError};

@@ -1,0 +1,48 @@
+//! The path of a proxied request: admit it, forward it, and pass the response back.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use http::{Request, Response};
+use hyper::body::Incoming;
+use tollgate_engine::{Engine, Refusal};
+use tollgate_net::http_server::ConnectionHandle;
+use tollgate_rules::{RequestInfo, RuleSet};
+
+use crate::upstream::{Body, Upstream};
+use crate::{headers, upgrade};
+
+pub(crate) async fn answer(
+    engine: &Engine,
+    rules: Arc<RuleSet>,
+    upstream: &Upstream,
+    request: Request<Incoming>,
+    connection: ConnectionHandle,
+) -> Result<Response<Body>, Refusal> {
+    let (mut head, body) = request.into_parts();
+    let peer = connection.peer.ip();
+    // This comes first, so that the rules count by no header that the backend will not see.
+    headers::remove_nominated(&mut head.headers);
+    let info = RequestInfo {
+        peer: Some(peer),
+        ..RequestInfo::new(&head.method, &head.uri, &head.headers)
+    };
+    let verdict = engine.admit_request(&rules, info).await?;
+    // The backend may take long, and rules that have been replaced can be large.
+    drop(rules);
+
+    let caller_upgrade = upgrade::take_from_request(&mut head);
+    let request = Request::from_parts(head, body);
+    let may_upgrade = caller_upgrade.is_some();
+    let send = || {
+        upstream
+            .send(request, peer, may_upgrade)
+            .map(Ok::<_, Infallible>)
+    };
+    let Ok(mut response) = verdict.forward(send).await;
+    if let Some(caller_upgrade) = caller_upgrade {
+        upgrade::tunnel_if_accepted(caller_upgrade, &mut response, connection);
+    }
+    Ok(response)
+}

@@ -1,0 +1,86 @@
+//! Serves a port, as a reverse proxy or a forward-auth server.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use http::{Request, Response, StatusCode};
+use http_body_util::Either;
+use hyper::body::Incoming;
+use tollgate_client::Limiter;
+use tollgate_engine::Engine;
+use tollgate_engine::source::Live;
+use tollgate_net::http_server::{ConnectionHandle, HttpServer};
+use tollgate_rules::RuleSet;
+
+use crate::upstream::{Body, Upstream};
+use crate::{forward_auth, reverse_proxy};
+
+/// A gateway.
+pub struct Gateway {
+    /// What it applies.
+    pub rules: Live<RuleSet>,
+    /// What it counts with.
+    pub limiter: Limiter,
+    /// With a backend it is a reverse proxy, and without one a forward-auth server.
+    pub upstream: Option<Upstream>,
+    /// The status of a denial.
+    pub deny_status: StatusCode,
+}
+
+impl Gateway {
+    /// Serves until `stop`, and then lets requests under way finish.
+    pub fn serve(
+        self,
+        server: HttpServer,
+        stop: impl Future<Output = ()>,
+    ) -> impl Future<Output = ()> {
+        // An abandoned request keeps a connection to the backend, and so a file descriptor.
+        let max_abandoned = server.max_connections.div_ceil(2) as usize;
+        let running = Arc::new(Running {
+            engine: Engine::new(&self.limiter, max_abandoned),
+            gateway: self,
+        });
+        let answer = {
+            let running = running.clone();
+            move |request, connection: &ConnectionHandle| {
+                running.clone().answer(request, connection.clone())
+            }
+        };
+        async move {
+            let deadline = server.serve(answer, stop).await;
+            running.engine.shut_down(deadline).await;
+        }
+    }
+}
+
+struct Running {
+    gateway: Gateway,
+    engine: Engine,
+}
+
+impl Running {
+    async fn answer(
+        self: Arc<Running>,
+        request: Request<Incoming>,
+        connection: ConnectionHandle,
+    ) -> Result<Response<Body>, Infallible> {
+        let engine = &self.engine;
+        let rules = self.gateway.rules.current();
+        let answer = match &self.gateway.upstream {
+            Some(upstream) => {
+                reverse_proxy::answer(engine, rules, upstream, request, connection).await
+            }
+            None => {
+                let (head, _body) = request.into_parts();
+                let answer =
+                    forward_auth::answer(engine, &rules, &head, connection.peer.ip()).await;
+                answer.map(|response| response.map(Either::Right))
+            }
+        };
+        Ok(answer.unwrap_or_else(|refusal| {
+            refusal
+                .to_response(self.gateway.deny_status)
+                .map(Either::Right)
+        }))
+    }
+}
