@@ -1,0 +1,6 @@
+//! The engine, over a real node and over a store in the process.
+
+mod cancellation;
+mod failures;
+mod holds;
+mod support;
