@@ -1,6 +1,5 @@
 //! Gateways that follow a rules service.
 
-use std::io::{Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::path::Path;
 use std::process::Command;
@@ -55,35 +54,43 @@ fn complaint(command: &mut Command) -> String {
     String::from_utf8(output.stderr).unwrap()
 }
 
-/// Passes connections on to an address that can be changed, and perhaps cuts those that ask for the stream.
-fn relay(target: SocketAddr, cuts_streams: bool) -> (String, Arc<Mutex<SocketAddr>>) {
-    let (listener, target) = (
-        TcpListener::bind("127.0.0.1:0").unwrap(),
-        Arc::new(Mutex::new(target)),
-    );
-    let relay = (
-        format!("http://{}", listener.local_addr().unwrap()),
-        target.clone(),
-    );
-    let pump = move |mut from: TcpStream, mut to: TcpStream| {
-        let mut buffer = [0; 4096];
-        while let Ok(len @ 1..) = from.read(&mut buffer)
-            && !(cuts_streams && buffer.starts_with(b"GET /v1/feed/stream"))
-            && to.write_all(&buffer[..len]).is_ok()
-        {}
-        to.shutdown(Shutdown::Both)
-    };
+/// Passes connections on to an address that can be changed.
+struct Relay {
+    url: String,
+    target: Arc<Mutex<SocketAddr>>,
+}
+
+impl Relay {
+    fn to(target: SocketAddr) -> Relay {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let relay = Relay {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            target: Arc::new(Mutex::new(target)),
+        };
+        let target = relay.target.clone();
+        std::thread::spawn(move || {
+            for caller in listener.incoming().flatten() {
+                if let Ok(service) = TcpStream::connect(*target.lock().unwrap()) {
+                    copy_in_background(&caller, &service);
+                    copy_in_background(&service, &caller);
+                }
+            }
+        });
+        relay
+    }
+
+    fn switch_to(&self, target: SocketAddr) {
+        *self.target.lock().unwrap() = target;
+    }
+}
+
+fn copy_in_background(from: &TcpStream, to: &TcpStream) {
+    let mut from = from.try_clone().unwrap();
+    let mut to = to.try_clone().unwrap();
     std::thread::spawn(move || {
-        for near in listener.incoming().flatten() {
-            let Ok(far) = TcpStream::connect(*target.lock().unwrap()) else {
-                continue;
-            };
-            let (near_too, far_too) = (near.try_clone().unwrap(), far.try_clone().unwrap());
-            std::thread::spawn(move || pump(near, far));
-            std::thread::spawn(move || pump(far_too, near_too));
-        }
+        let _ = std::io::copy(&mut from, &mut to);
+        to.shutdown(Shutdown::Both)
     });
-    relay
 }
 
 #[test]
@@ -92,9 +99,9 @@ fn ten_gateways_follow_rules_and_plans_and_keep_usage() {
     let copy = control.folder.path().join("shared/copy");
     let fleet = [(); 10].map(|()| Process::start(&mut command(&control.url(), &copy)));
     let reaches = |key, expected| {
-        fleet
-            .iter()
-            .for_each(|gateway| wait_for(key, || limit(gateway, key) == expected))
+        for gateway in &fleet {
+            wait_for(key, || limit(gateway, key) == expected);
+        }
     };
     reaches("anybody", None);
     control.write("PUT /v1/rules", &rules(5));
@@ -150,57 +157,40 @@ fn a_copy_that_another_gateway_has_rewritten_is_not_added_to() {
 }
 
 #[test]
-fn a_poll_brings_a_change_when_the_stream_is_cut() {
-    let control = Control::start(&[]);
-    control.write("PUT /v1/rules", &rules(5));
-    let gateway = Process::start(&mut command(
-        &relay(control.process.address, true).0,
-        &control.folder.path().join("copy"),
-    ));
-    control.write("PUT /v1/rules", &rules(7));
-    assert_eq!(limit(&gateway, "k"), Some(5));
-    wait_for("a poll", || limit(&gateway, "k") == Some(7));
-}
-
-#[test]
 fn gateways_go_on_without_the_service_and_follow_the_one_that_replaces_it() {
-    let Control {
-        mut process,
-        folder,
-    } = {
-        let control = Control::start(&[]);
-        control.write("PUT /v1/rules", &rules(5));
-        control.write("PUT /v1/clients/old", r#"{"tier": "pro"}"#);
-        control
-    };
-    let ((url, target), copy) = (relay(process.address, false), folder.path().join("copy"));
-    let mut first = Process::start(&mut command(&url, &copy));
+    let mut control = Control::start(&[]);
+    control.write("PUT /v1/rules", &rules(5));
+    control.write("PUT /v1/clients/old", r#"{"tier": "pro"}"#);
+    let relay = Relay::to(control.process.address);
+    let url = &relay.url;
+    let copy = control.folder.path().join("copy");
+    let mut first = Process::start(&mut command(url, &copy));
     let metrics = first.logged_address("metrics on ");
-    *target.lock().unwrap() = "127.0.0.1:0".parse().unwrap();
-    assert!(process.stop().success());
+    relay.switch_to("127.0.0.1:0".parse().unwrap());
+    assert!(control.process.stop().success());
     wait_for("the outage to show", || {
         metric(metrics, "tollgate_gateway_rules_service_up") == 0.0
     });
-    let fleet = [first, Process::start(&mut command(&url, &copy))];
+    let fleet = [first, Process::start(&mut command(url, &copy))];
     let limits = |gateway| ["old", "new"].map(|key| limit(gateway, key).unwrap());
     assert!(
-        complaint(&mut command(&url, &folder.path().join("none")))
+        complaint(&mut command(url, &control.folder.path().join("none")))
             .contains("cannot reach the rules service")
     );
 
     let empty = Control::start(&[]);
-    *target.lock().unwrap() = empty.process.address;
+    relay.switch_to(empty.process.address);
     wait_for("the new service", || {
         metric(metrics, "tollgate_gateway_rules_service_up") == 1.0
     });
-    fleet
-        .iter()
-        .for_each(|gateway| assert_eq!(limits(gateway), [900_000, 5]));
+    for gateway in &fleet {
+        assert_eq!(limits(gateway), [900_000, 5]);
+    }
     empty.write("PUT /v1/rules", &rules(7));
     empty.write("PUT /v1/clients/new", r#"{"tier": "pro"}"#);
-    fleet
-        .iter()
-        .for_each(|gateway| wait_for("the new database", || limits(gateway) == [7, 900_000]));
+    for gateway in &fleet {
+        wait_for("the new database", || limits(gateway) == [7, 900_000]);
+    }
 }
 
 #[test]
@@ -227,11 +217,11 @@ fn rules_that_a_gateway_cannot_use_leave_its_old_ones_in_force_and_in_the_copy()
         ),
         Some(5)
     );
-    let proxys = copy.with_extension("proxy");
+    let proxy_copy = copy.with_extension("proxy");
     drop(Process::start(
-        command(&control.url(), &proxys).args(["--upstream", NOBODY]),
+        command(&control.url(), &proxy_copy).args(["--upstream", NOBODY]),
     ));
-    assert!(complaint(&mut command(&control.url(), &proxys)).contains("sees responses"));
+    assert!(complaint(&mut command(&control.url(), &proxy_copy)).contains("sees responses"));
     assert!(
         complaint(command(&control.url(), &copy).env("TOLLGATE_RULES_TOKEN", "x"))
             .contains("the token is wrong")
@@ -240,10 +230,8 @@ fn rules_that_a_gateway_cannot_use_leave_its_old_ones_in_force_and_in_the_copy()
 
 #[test]
 fn a_copy_of_the_first_format_is_read_as_far_as_it_is_sound() {
-    let (sample, copy) = (
-        include_bytes!("../data/v1.rules-copy"),
-        tempfile::NamedTempFile::new().unwrap(),
-    );
+    let sample = include_bytes!("../data/v1.rules-copy");
+    let copy = tempfile::NamedTempFile::new().unwrap();
     for (len, last_change) in [(sample.len(), 5), (sample.len() - 1, 900_000)] {
         std::fs::write(&copy, &sample[..len]).unwrap();
         let gateway = Process::start(&mut command(NOBODY, copy.path()));

@@ -1,6 +1,7 @@
 //! What only the layer has. The rest is tested through the `tollgate gateway` command.
 
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::ConnectInfo;
@@ -8,6 +9,7 @@ use axum::response::Response;
 use axum::{Router, routing::any};
 use http::Request;
 use http::request::Builder;
+use tokio::time::{sleep, timeout};
 use tollgate_gateway::{Caller, Limiter, RateLimitLayer, Rules};
 use tower_service::Service;
 
@@ -73,4 +75,21 @@ async fn callers_with_no_address_are_not_lumped_together() {
             .status(),
         500
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn hanging_up_does_not_escape_the_true_cost() {
+    let rules = "rules = [{ name = 'llm', limits = ['100/h log'], cost_header = 'x-cost' }]";
+    let layer = RateLimitLayer::new(Rules::parse(rules).unwrap(), Limiter::in_process());
+    let slow = async || {
+        sleep(Duration::from_secs(2)).await;
+        [("x-cost", "50")]
+    };
+    let mut app = Router::new().route("/v1/thing", any(slow)).layer(layer);
+    let impatient = timeout(Duration::from_secs(1), send(&mut app, request()));
+    assert!(impatient.await.is_err());
+
+    sleep(Duration::from_secs(2)).await;
+    let next = send(&mut app, request()).await;
+    assert_eq!(next.headers()["x-ratelimit-remaining"], "49");
 }

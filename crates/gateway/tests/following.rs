@@ -1,0 +1,167 @@
+//! A layer that follows a real rules service.
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::middleware::{Next, from_fn};
+use axum::response::IntoResponse;
+use axum::{Router, routing::get};
+use http::{Request, StatusCode};
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+use tollgate_control::{Control, Tokens};
+use tollgate_gateway::{Caller, Limiter, RateLimitLayer, Rules, RulesService, ServiceError};
+use tower_service::Service;
+
+/// It is below the 30 s between polls, so that no test passes by waiting for one.
+const PATIENCE: Duration = Duration::from_secs(25);
+const NOBODY: &str = "http://127.0.0.1:0";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Streams {
+    Work,
+    AreCut,
+}
+
+struct Server {
+    url: String,
+    router: Router,
+    /// How often a gateway has asked for the stream.
+    stream_requests: watch::Receiver<u32>,
+}
+
+impl Server {
+    async fn start(folder: &Path, streams: Streams) -> Server {
+        let tokens = Tokens::new("admin", Some("reader"));
+        let control = Control::open(&folder.join("rules.db"), tokens, None).unwrap();
+        let (counter, stream_requests) = watch::channel(0);
+        let intercept = move |request: Request<Body>, next: Next| {
+            let is_stream = request.uri().path() == "/v1/feed/stream";
+            counter.send_modify(|count| *count += u32::from(is_stream));
+            async move {
+                if is_stream && streams == Streams::AreCut {
+                    return StatusCode::BAD_GATEWAY.into_response();
+                }
+                next.run(request).await
+            }
+        };
+        let router = control.router().layer(from_fn(intercept));
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(axum::serve(listener, router.clone()).into_future());
+        Server {
+            url,
+            router,
+            stream_requests,
+        }
+    }
+
+    async fn put(&mut self, path: &str, body: impl Into<Body>) {
+        let request = Request::put(path).header("authorization", "Bearer admin");
+        let response = self.router.call(request.body(body.into()).unwrap()).await;
+        assert!(response.unwrap().status().is_success());
+    }
+
+    async fn set_limit(&mut self, count: u32) {
+        let rule = format!("name = 'api', limits = ['{count}/d log'], tiers.pro = ['900/d log']");
+        self.put("/v1/rules", format!("rules = [{{ {rule} }}]"))
+            .await;
+    }
+}
+
+async fn app(service: RulesService) -> Router {
+    let rules = Rules::follow(service).await.unwrap();
+    let layer = RateLimitLayer::new(rules, Limiter::in_process());
+    Router::new().route("/", get("ok")).layer(layer)
+}
+
+async fn limit(app: &mut Router) -> u32 {
+    let request = Request::get("/")
+        .extension(SocketAddr::from(([192, 0, 2, 1], 9)))
+        .extension(Caller::new("ann"));
+    let response = app
+        .call(request.body(Body::empty()).unwrap())
+        .await
+        .unwrap();
+    let limit = response.headers()["x-ratelimit-limit"].to_str().unwrap();
+    limit.parse().unwrap()
+}
+
+async fn wait_for_limit(app: &mut Router, expected: u32) {
+    let changed = async {
+        while limit(app).await != expected {
+            sleep(Duration::from_millis(5)).await;
+        }
+    };
+    timeout(PATIENCE, changed).await.expect("the limit changes");
+}
+
+#[tokio::test]
+async fn the_layer_follows_rules_and_plans() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut server = Server::start(folder.path(), Streams::Work).await;
+    server.set_limit(5).await;
+    let mut app = app(RulesService::new(&server.url, "reader")).await;
+    assert_eq!(limit(&mut app).await, 5);
+
+    server.set_limit(7).await;
+    wait_for_limit(&mut app, 7).await;
+    server.put("/v1/clients/ann", r#"{"tier": "pro"}"#).await;
+    wait_for_limit(&mut app, 900).await;
+}
+
+#[tokio::test]
+async fn the_layer_starts_from_its_cache_but_not_with_a_wrong_token() {
+    let folder = tempfile::tempdir().unwrap();
+    let cache = folder.path().join("cache");
+    let mut server = Server::start(folder.path(), Streams::Work).await;
+    server.set_limit(5).await;
+    drop(app(RulesService::new(&server.url, "reader").cache_file(&cache)).await);
+
+    let mut offline = app(RulesService::new(NOBODY, "reader").cache_file(&cache)).await;
+    assert_eq!(limit(&mut offline).await, 5);
+
+    let service = RulesService::new(&server.url, "s3cret").cache_file(&cache);
+    assert!(!format!("{service:?}").contains("s3cret"));
+    let refused = Rules::follow(service).await;
+    assert!(matches!(refused, Err(ServiceError::Refused(_))));
+}
+
+#[tokio::test]
+async fn a_poll_brings_a_change_when_the_stream_is_cut() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut server = Server::start(folder.path(), Streams::AreCut).await;
+    server.set_limit(5).await;
+    let mut app = app(RulesService::new(&server.url, "reader")).await;
+    let asked = server.stream_requests.wait_for(|count| *count > 0);
+    asked.await.unwrap();
+
+    server.set_limit(7).await;
+    assert_eq!(limit(&mut app).await, 5);
+    tokio::time::pause();
+    tokio::time::advance(Duration::from_secs(30)).await;
+    tokio::time::resume();
+    wait_for_limit(&mut app, 7).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn following_ends_when_the_rules_are_dropped() {
+    let folder = tempfile::tempdir().unwrap();
+    let cache = folder.path().join("cache");
+    std::fs::write(&cache, include_bytes!("../../../tests/data/v1.rules-copy")).unwrap();
+    let tasks = || {
+        tokio::runtime::Handle::current()
+            .metrics()
+            .num_alive_tasks()
+    };
+
+    let service = RulesService::new(NOBODY, "reader").cache_file(&cache);
+    let rules = Rules::follow(service).await.unwrap();
+    assert!(tasks() > 0);
+    drop(rules);
+    sleep(Duration::from_secs(60)).await;
+    assert_eq!(tasks(), 0);
+}
