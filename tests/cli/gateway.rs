@@ -1,9 +1,10 @@
 //! What a caller and a backend see of one gateway.
 
-use std::io::{BufRead, Read};
+use std::io::{BufRead, Read, Write};
+use std::net::{Shutdown, TcpStream};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use crate::support::{Backend, Gateway, failure, http, manual_node, wait_for};
+use crate::support::{Backend, Gateway, PATIENCE, failure, http, manual_node, wait_for};
 
 fn proxy(rules: &str) -> (Gateway, Backend) {
     let backend = Backend::start();
@@ -15,7 +16,8 @@ fn proxy(rules: &str) -> (Gateway, Backend) {
 
 #[test]
 fn a_denial_is_a_429_with_its_headers_and_retry_after_rounds_up() {
-    let ((node, mut clock), backend) = (manual_node(), Backend::start());
+    let (node, mut clock) = manual_node();
+    let backend = Backend::start();
     let rules =
         "ietf_headers = true\nrules = [{ name = 'api', limits = ['1 per 2 s token', '100/h'] }]";
     let gateway = Gateway::start(rules, &["--upstream", &backend.url, "--store", &node.url()]);
@@ -53,13 +55,15 @@ fn a_denial_is_a_429_with_its_headers_and_retry_after_rounds_up() {
             && denied.body.contains(r#""status":429"#)
     );
     assert_eq!(backend.arrivals().len(), 1);
-    clock.check("@2500");
-    std::thread::sleep(Duration::from_secs(1));
-    assert_eq!(gateway.ask("GET /", &[]).status, 200);
     assert_eq!(
         gateway.metric(r#"decisions_total{rule="api",outcome="denied"}"#),
         1.0
     );
+    clock.check("@2500");
+    // The gateway repeats a denial by itself until its wait is over, on its own clock.
+    wait_for("the denial to end", || {
+        gateway.ask("GET /", &[]).status == 200
+    });
     assert_eq!(gateway.metric("store_latency_seconds_count"), 3.0);
 }
 
@@ -121,7 +125,9 @@ fn overlapping_rules_have_counters_of_their_own_and_forged_hops_earn_nothing() {
     let (gateway, backend) = proxy(
         "rules = [{ name = 'a', limits = ['10/h log'] }, { name = 'b', limits = ['10/h log'] }]",
     );
-    (0..20).for_each(|n| _ = gateway.ask("GET /", &[&format!("X-Forwarded-For: 198.51.100.{n}")]));
+    for n in 0..20 {
+        gateway.ask("GET /", &[&format!("X-Forwarded-For: 198.51.100.{n}")]);
+    }
     assert_eq!(backend.arrivals().len(), 10);
 }
 
@@ -187,16 +193,18 @@ fn a_ban_covers_only_its_rule_and_a_shadow_rule_only_counts() {
     }
 }
 
+/// The engine's tests check the exact times, on a paused clock.
 #[test]
-fn a_burst_through_a_queue_reaches_the_backend_evenly_and_the_excess_is_denied() {
-    let ((node, _), backend) = (manual_node(), Backend::start());
+fn the_proxy_holds_each_request_of_a_burst_until_its_turn_and_denies_the_excess() {
+    let (node, _) = manual_node();
+    let backend = Backend::start();
     let rules = "rules = [{ name = 'export', limits = ['2/s leaky burst 10'] }]";
     let gateway = Gateway::start(rules, &["--upstream", &backend.url, "--store", &node.url()]);
     let started = Instant::now();
     let mut statuses = std::thread::scope(|scope| {
         [(); 11]
             .map(|()| scope.spawn(|| gateway.ask("GET /", &[])))
-            .map(|it| it.join().unwrap().status)
+            .map(|caller| caller.join().unwrap().status)
     });
     statuses.sort_unstable();
     assert_eq!(statuses[9..], [200, 429]);
@@ -271,10 +279,8 @@ fn forward_auth_answers_for_the_request_in_the_headers() {
     let rules = "rules = [{ name = 'login', hosts = ['app.test'], methods = ['POST'], paths = ['/login'], limits = ['1/h log'] }]";
     let gateway = Gateway::start(rules, &["--deny-status", "403"]);
     let check = |uri: &str, hops: &str| {
-        let (uri, hops) = (
-            format!("X-Forwarded-Uri: {uri}"),
-            format!("X-Forwarded-For: {hops}"),
-        );
+        let uri = format!("X-Forwarded-Uri: {uri}");
+        let hops = format!("X-Forwarded-For: {hops}");
         gateway.ask(
             "GET /check",
             &[
@@ -340,13 +346,20 @@ fn odd_requests_earn_nothing() {
 
 #[test]
 fn hanging_up_does_not_escape_the_true_cost() {
-    let ((node, mut conn), backend) = (manual_node(), Backend::start());
+    let (node, mut conn) = manual_node();
+    let backend = Backend::start();
     let rules = "rules = [{ name = 'llm', limits = ['100/h log'], cost_header = 'x-cost' }]";
     let gateway = Gateway::start(rules, &["--upstream", &backend.url, "--store", &node.url()]);
-    let mut caller = gateway.process.connect();
-    caller.send("GET / HTTP/1.1\r\nHost: test\r\nX-Cost: 50\r\nX-Delay-Ms: 300\r\n\r\n");
+    let stalled = backend.stall();
+    let mut caller = TcpStream::connect(gateway.process.address).unwrap();
+    let request = b"GET / HTTP/1.1\r\nHost: test\r\nX-Cost: 50\r\n\r\n";
+    caller.write_all(request).unwrap();
     wait_for("the request to arrive", || backend.arrivals().len() == 1);
-    drop(caller);
+    // The gateway closes its side once it has noticed.
+    caller.shutdown(Shutdown::Write).unwrap();
+    caller.set_read_timeout(Some(PATIENCE)).unwrap();
+    assert_eq!(caller.read(&mut [0]).unwrap(), 0);
+    drop(stalled);
     wait_for("the true cost", || {
         conn.call("RL.INSPECT rl:ip=127.0.0.1").contains("used 50 ")
     });

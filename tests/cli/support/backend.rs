@@ -1,75 +1,82 @@
 //! An HTTP backend that answers with the request that it got.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Instant;
+
+const SWITCHING: &[u8] = b"HTTP/1.1 101 Switching\r\nConnection: upgrade\r\nUpgrade: echo\r\n\r\n";
 
 pub(crate) struct Backend {
     pub(crate) url: String,
-    arrivals: Arc<Mutex<Vec<Instant>>>,
+    state: Arc<State>,
+}
+
+#[derive(Default)]
+struct State {
+    arrivals: Mutex<Vec<Instant>>,
+    /// No response is sent while this is locked.
+    stall: Mutex<()>,
 }
 
 impl Backend {
-    /// `X-Status` and `X-Cost` in a request come back in its response, after `X-Delay-Ms`. After a 101, it echoes bytes.
+    /// `X-Status` and `X-Cost` in a request come back in its response. After a 101, it echoes bytes.
     pub(crate) fn start() -> Backend {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let backend = Backend {
             url: format!("http://{}", listener.local_addr().unwrap()),
-            arrivals: Arc::default(),
+            state: Arc::default(),
         };
-        let arrivals = backend.arrivals.clone();
+        let state = backend.state.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming() {
-                let arrivals = arrivals.clone();
-                std::thread::spawn(move || serve(&stream?, &arrivals));
+                let state = state.clone();
+                std::thread::spawn(move || serve(&stream?, &state));
             }
         });
         backend
     }
 
     pub(crate) fn arrivals(&self) -> Vec<Instant> {
-        self.arrivals.lock().unwrap().clone()
+        self.state.arrivals.lock().unwrap().clone()
+    }
+
+    /// Holds responses back until the guard is dropped.
+    pub(crate) fn stall(&self) -> MutexGuard<'_, ()> {
+        self.state.stall.lock().unwrap()
     }
 }
 
-fn serve(mut stream: &TcpStream, arrivals: &Mutex<Vec<Instant>>) -> std::io::Result<u64> {
+fn serve(mut stream: &TcpStream, state: &State) -> io::Result<()> {
     let mut reader = BufReader::new(stream);
-    loop {
-        let mut request = String::new();
-        while !request.ends_with("\r\n\r\n") {
-            if reader.read_line(&mut request)? == 0 {
-                return Ok(0);
-            }
-        }
-        arrivals.lock().unwrap().push(Instant::now());
-        let header = |name, otherwise| {
-            request
-                .lines()
-                .find_map(|line| line.strip_prefix(name))
-                .unwrap_or(otherwise)
-                .to_owned()
-        };
-        let (status, cost, len) = (
-            header("X-Status: ", "200"),
-            header("X-Cost: ", ""),
-            header("Content-Length: ", "0"),
-        );
-        std::thread::sleep(Duration::from_millis(
-            header("X-Delay-Ms: ", "0").parse().unwrap(),
-        ));
+    while let Some(request) = read_head(&mut reader)? {
+        state.arrivals.lock().unwrap().push(Instant::now());
+        drop(state.stall.lock());
+        let header = |prefix| request.lines().find_map(|line| line.strip_prefix(prefix));
+        let status = header("X-Status: ").unwrap_or("200");
         if status == "101" {
-            stream.write_all(
-                b"HTTP/1.1 101 Switching\r\nConnection: upgrade\r\nUpgrade: echo\r\n\r\n",
-            )?;
-            return std::io::copy(&mut reader, &mut stream);
+            stream.write_all(SWITCHING)?;
+            io::copy(&mut reader, &mut stream)?;
+            break;
         }
-        let len: u64 = len.parse().unwrap();
-        let head = format!(
-            "X-Cost: {cost}\r\nKeep-Alive: timeout=9\r\nContent-Length: {}",
-            request.len() as u64 + len
-        );
-        stream.write_all(format!("HTTP/1.1 {status} Hm\r\n{head}\r\n\r\n{request}").as_bytes())?;
-        std::io::copy(&mut (&mut reader).take(len), &mut stream)?;
+        let cost = header("X-Cost: ").unwrap_or("");
+        let body_len: u64 = header("Content-Length: ").unwrap_or("0").parse().unwrap();
+        let len = request.len() as u64 + body_len;
+        let headers = format!("X-Cost: {cost}\r\nKeep-Alive: timeout=9\r\nContent-Length: {len}");
+        stream
+            .write_all(format!("HTTP/1.1 {status} Hm\r\n{headers}\r\n\r\n{request}").as_bytes())?;
+        io::copy(&mut reader.by_ref().take(body_len), &mut stream)?;
     }
+    Ok(())
+}
+
+/// It is `None` once the connection has closed.
+fn read_head(reader: &mut impl BufRead) -> io::Result<Option<String>> {
+    let mut head = String::new();
+    while !head.ends_with("\r\n\r\n") {
+        if reader.read_line(&mut head)? == 0 {
+            return Ok(None);
+        }
+    }
+    Ok(Some(head))
 }

@@ -1,13 +1,13 @@
 //! Nodes that die, freeze, or lose replies.
 
 use std::sync::atomic::Ordering::SeqCst;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 use tollgate_client::{Error, FailurePolicy, Limiter, Source};
 
-use crate::support::{Relay, node, patient, request, url, wait_for};
+use crate::support::{Relay, StoppedClock, node, patient, request, url, wait_for};
 
 async fn wait_until_served(limiter: &Limiter) {
     wait_for("the store", async || {
@@ -87,7 +87,8 @@ async fn a_wrong_password_is_an_error_and_not_an_outage() {
 async fn a_lost_reply_does_not_count_twice() {
     let node = node(|_| ());
     let (relay, url) = Relay::to(&node).await;
-    let (limiter, limit) = (patient().connect([url]).unwrap(), request("9/h log"));
+    let limiter = patient().connect([url]).unwrap();
+    let limit = request("9/h log");
     wait_until_served(&limiter).await;
     relay.broken.store(true, SeqCst);
     assert_eq!(
@@ -157,23 +158,19 @@ async fn a_frozen_node_opens_the_breaker_and_late_replies_go_to_nobody() {
 async fn a_thousand_callers_make_no_reconnect_storm() {
     let node = node(|_| ());
     let (relay, url) = Relay::to(&node).await;
-    let (limiter, limit, started) = (
-        Limiter::connect([url]).unwrap(),
-        request("9/h"),
-        Instant::now(),
-    );
+    let clock = StoppedClock::new();
+    let limiter = Limiter::connect([url]).unwrap();
+    let limit = request("9/h");
     relay.broken.store(true, SeqCst);
-    join_all((0..1000).map(async |_| {
-        for _ in 0..20 {
-            assert_eq!(
-                limiter.hit("k", &limit).await.unwrap().source,
-                Source::FailedOpen
-            );
-            tokio::time::sleep(Duration::from_millis(50)).await;
+    // For one second.
+    for _ in 0..20 {
+        for hit in join_all((0..1000).map(|_| limiter.hit("k", &limit))).await {
+            assert_eq!(hit.unwrap().source, Source::FailedOpen);
         }
-    }))
-    .await;
-    assert!(relay.dials.load(SeqCst) as u64 <= 10 + 4 * started.elapsed().as_secs());
+        tokio::time::advance(Duration::from_millis(50)).await;
+    }
+    assert!(relay.dials.load(SeqCst) <= 14);
+    drop(clock);
     relay.broken.store(false, SeqCst);
     wait_until_served(&limiter).await;
 }

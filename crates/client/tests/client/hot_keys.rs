@@ -1,37 +1,32 @@
 //! Keys that are too busy to send every hit.
 
 use std::sync::atomic::Ordering::SeqCst;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use tollgate_client::Source;
 
-use crate::support::{Relay, node, patient, request, url, wait_for};
+use crate::support::{Relay, StoppedClock, node, patient, request, url, wait_for};
 
 #[tokio::test]
 async fn a_flood_on_a_denied_key_reaches_its_node_about_once_a_second() {
     let node = node(|_| ());
     let (relay, relayed) = Relay::to(&node).await;
-    let (limiter, limit, started) = (
-        patient().connect([relayed]).unwrap(),
-        request("1/h log"),
-        Instant::now(),
-    );
-    let allowed = join_all((0..64).map(async |_| {
-        let mut allowed = 0;
-        for _ in 0..1000 {
-            allowed += u32::from(limiter.hit("k", &limit).await.unwrap().allowed);
-            tokio::time::sleep(Duration::from_millis(1)).await;
+    let limiter = patient().connect([relayed]).unwrap();
+    let limit = request("1/h log");
+    let clock = StoppedClock::new();
+    let mut allowed = 0;
+    // 64 callers hit every 5 ms, for 5 s.
+    for _ in 0..1000 {
+        for hit in join_all((0..64).map(|_| limiter.hit("k", &limit))).await {
+            allowed += u32::from(hit.unwrap().allowed);
         }
-        allowed
-    }));
-    assert_eq!(allowed.await.iter().sum::<u32>(), 1);
-    assert!(
-        relay.commands.load(SeqCst) < 640,
-        "{:?} in {:?}",
-        relay.commands,
-        started.elapsed()
-    );
+        tokio::time::advance(Duration::from_millis(5)).await;
+    }
+    drop(clock);
+    assert_eq!(allowed, 1);
+    // HELLO, the first hit of each caller, and a renewal every 0.9 s.
+    assert_eq!(relay.commands.load(SeqCst), 1 + 64 + 5);
 
     patient()
         .connect([url(node.address())])
@@ -82,7 +77,8 @@ async fn a_synced_key_is_counted_here_and_settled_exactly() {
 async fn synced_hits_are_settled_on_the_interval_and_other_processes_usage_is_learnt() {
     let node = node(|_| ());
     let [first, second] = [(); 2].map(|()| patient().connect([url(node.address())]).unwrap());
-    let (plain, mut hits) = (request("100000/h fixed"), 0);
+    let plain = request("100000/h fixed");
+    let mut hits = 0;
     let synced = plain.clone().synced(Duration::from_millis(20)).unwrap();
     wait_for("the account to open", async || {
         hits += 1;

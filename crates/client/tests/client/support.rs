@@ -1,8 +1,8 @@
 //! Nodes, and a relay that can spoil the way to one.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -16,7 +16,8 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 /// A node whose clock stands still.
 pub(crate) fn node(change: impl FnOnce(&mut Config)) -> Node {
     let mut config = Config::default();
-    (config.manual_clock, config.max_memory) = (true, 16 << 20);
+    config.manual_clock = true;
+    config.max_memory = 16 << 20;
     change(&mut config);
     Node::start(config).unwrap()
 }
@@ -41,6 +42,27 @@ pub(crate) async fn wait_for(what: &str, mut condition: impl AsyncFnMut() -> boo
     }
 }
 
+/// Stops tokio's clock until it is dropped. The clock then moves only by `tokio::time::advance`.
+pub(crate) struct StoppedClock {
+    _ends_task: mpsc::Sender<()>,
+}
+
+impl StoppedClock {
+    pub(crate) fn new() -> StoppedClock {
+        tokio::time::pause();
+        // A paused clock jumps to the next timer while sockets are waited for, unless a blocking task runs.
+        let (_ends_task, ended) = mpsc::channel();
+        tokio::task::spawn_blocking(move || ended.recv());
+        StoppedClock { _ends_task }
+    }
+}
+
+impl Drop for StoppedClock {
+    fn drop(&mut self) {
+        tokio::time::resume();
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Relay {
     /// Replies are held back.
@@ -53,16 +75,18 @@ pub(crate) struct Relay {
 
 impl Relay {
     pub(crate) async fn to(node: &Node) -> (Arc<Relay>, String) {
-        let (relay, target) = (Arc::new(Relay::default()), node.address());
+        let relay = Arc::new(Relay::default());
+        let target = node.address();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let outcome = (relay.clone(), url(listener.local_addr().unwrap()));
+        let url = url(listener.local_addr().unwrap());
+        let accepting = relay.clone();
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
-                relay.dials.fetch_add(1, SeqCst);
-                tokio::spawn(relay.clone().carry(client, target));
+                accepting.dials.fetch_add(1, SeqCst);
+                tokio::spawn(accepting.clone().carry(client, target));
             }
         });
-        outcome
+        (relay, url)
     }
 
     async fn carry(
@@ -71,14 +95,16 @@ impl Relay {
         target: SocketAddr,
     ) -> std::io::Result<()> {
         let mut node = TcpStream::connect(target).await?;
-        let (mut up, mut down) = (Vec::new(), Vec::new());
+        let mut up = Vec::new();
+        let mut down = Vec::new();
         loop {
             tokio::select! {
                 read = client.read_buf(&mut up) => {
                     if read? == 0 {
                         return Ok(());
                     }
-                    self.commands.fetch_add(up.iter().filter(|byte| **byte == b'*').count(), SeqCst);
+                    let commands = up.iter().filter(|byte| **byte == b'*').count();
+                    self.commands.fetch_add(commands, SeqCst);
                     node.write_all(&std::mem::take(&mut up)).await?;
                 }
                 read = node.read_buf(&mut down) => {
