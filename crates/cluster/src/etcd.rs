@@ -249,3 +249,6 @@ impl Etcd {
             .await
     }
 }
+
+#[cfg(test)]
+mod tests;

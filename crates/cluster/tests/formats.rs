@@ -1,0 +1,96 @@
+//! Pins version 1 of the peer protocol and the topology's JSON. Adjacent releases share a cluster,
+//! so these bytes may never change.
+
+use tollgate_cluster::wire::{self, Control, Frame, Purpose};
+use tollgate_cluster::{Member, Message, Phase, Reply, Topology};
+
+fn topology_with(phase: Phase) -> Topology {
+    let member = Member {
+        name: "a".into(),
+        address: "h:1".into(),
+        boot: 300,
+        replicas: 1,
+        phase,
+    };
+    Topology {
+        epoch: 7,
+        members: vec![member],
+    }
+}
+
+#[track_caller]
+fn assert_pinned(control: Control, body: &[u8]) {
+    let length = (body.len() as u32).to_le_bytes();
+    assert_eq!(control.encode(), [&length, body].concat());
+    assert_eq!(Frame::parse(body), Some(Frame::Control(control)));
+}
+
+#[test]
+fn messages_are_pinned() {
+    let topology = topology_with(Phase::Active);
+    let cases: [(Message, &[u8]); 6] = [
+        (
+            Message::Topology(topology),
+            b"\0\0\0\x07\x01\x01a\x03h:1\xac\x02\x01\x02",
+        ),
+        (Message::Begin(vec![1, 128]), b"\0\0\x01\x02\x01\x80\x01"),
+        (Message::End(vec![1, 128]), b"\0\0\x02\x02\x01\x80\x01"),
+        (Message::Release(9), b"\0\0\x03\x09"),
+        (Message::Ready(9), b"\0\0\x04\x09"),
+        (Message::Offered(9), b"\0\0\x05\x09"),
+    ];
+    for (message, body) in cases {
+        assert_pinned(Control::Message(message), body);
+    }
+}
+
+#[test]
+fn replies_and_the_echo_are_pinned() {
+    let cases: [(Reply, &[u8]); 4] = [
+        (Reply::Caught, b"\0\x01\0"),
+        (Reply::Taken(9), b"\0\x01\x01\x09"),
+        (Reply::Merged(9), b"\0\x01\x02\x09"),
+        (Reply::Stale(Topology::default()), b"\0\x01\x03\0\0"),
+    ];
+    for (reply, body) in cases {
+        assert_pinned(Control::Reply(reply), body);
+    }
+    assert_pinned(Control::Echo, b"\0\x02");
+}
+
+#[test]
+fn frames_of_records_are_pinned() {
+    for (purpose, expected) in [
+        (Purpose::Replace, b"\x04\0\0\0\x01abc"),
+        (Purpose::Offer, b"\x04\0\0\0\x02abc"),
+    ] {
+        let mut frame = Vec::new();
+        wire::begin_records(purpose, &mut frame);
+        frame.extend_from_slice(b"abc");
+        wire::end_frame(&mut frame);
+        assert_eq!(frame, expected);
+        let parsed = Frame::parse(&frame[4..]);
+        assert_eq!(parsed, Some(Frame::Records(purpose, b"abc")));
+    }
+}
+
+#[test]
+fn every_phase_is_pinned_in_json_and_on_the_wire() {
+    for (phase, name, byte) in [
+        (Phase::Restoring, "restoring", 0),
+        (Phase::Joining, "joining", 1),
+        (Phase::Active, "active", 2),
+        (Phase::Leaving, "leaving", 3),
+        (Phase::Left, "left", 4),
+    ] {
+        let topology = topology_with(phase);
+        let json = format!(
+            r#"{{"epoch":7,"members":[{{"name":"a","address":"h:1","boot":300,"replicas":1,"phase":"{name}"}}]}}"#
+        );
+        assert_eq!(serde_json::to_string(&topology).unwrap(), json);
+        assert_eq!(serde_json::from_str::<Topology>(&json).unwrap(), topology);
+
+        let frame = Control::Message(Message::Topology(topology)).encode();
+        assert_eq!(frame.last(), Some(&byte));
+    }
+}
