@@ -26,6 +26,12 @@ pub struct Identity {
 }
 
 impl Identity {
+    /// Checks that both files can be read, and that the key is the certificate's.
+    pub fn check(&self) -> Result<(), TlsError> {
+        server_config(self)?;
+        Ok(())
+    }
+
     /// At least one certificate.
     fn read_chain(&self) -> Result<Vec<CertificateDer<'static>>, TlsError> {
         let chain: Vec<_> = CertificateDer::pem_file_iter(&self.cert)
