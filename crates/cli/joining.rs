@@ -3,8 +3,12 @@
 use std::path::PathBuf;
 
 use clap::value_parser;
-use tollgate_cluster::{MAX_REPLICAS, etcd};
-use tollgate_node::{ClusterConfig, TlsFiles};
+use tollgate_cluster::MAX_REPLICAS;
+use tollgate_net::TlsError;
+use tollgate_net::tls::{self, ClientConfig, Identity};
+use tollgate_node::{ClusterConfig, EtcdConfig, EtcdLogin};
+
+const MAX_NAME_BYTES: usize = 255;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -19,7 +23,13 @@ pub(crate) struct ClusterFlags {
     )]
     etcd: Vec<String>,
     /// Keeps clusters that share an etcd apart
-    #[arg(long, env = "TOLLGATE_CLUSTER", default_value = "default", value_name = "NAME", value_parser = name)]
+    #[arg(
+        long,
+        env = "TOLLGATE_CLUSTER",
+        default_value = "default",
+        value_name = "NAME",
+        value_parser = parse_name
+    )]
     cluster: String,
     /// Where clients and peers reach this node [default: where it listens]
     #[arg(
@@ -30,10 +40,22 @@ pub(crate) struct ClusterFlags {
     )]
     advertise: Option<String>,
     /// What places this node on the ring [default: its advertised address]
-    #[arg(long, env = "TOLLGATE_NODE_NAME", value_name = "NAME", value_parser = name, requires = "etcd")]
+    #[arg(
+        long,
+        env = "TOLLGATE_NODE_NAME",
+        value_name = "NAME",
+        value_parser = parse_name,
+        requires = "etcd"
+    )]
     node_name: Option<String>,
     /// How many other nodes keep a copy of this node's keys
-    #[arg(long, env = "TOLLGATE_REPLICAS", default_value = "1", value_name = "N", value_parser = value_parser!(u8).range(..=i64::from(MAX_REPLICAS)))]
+    #[arg(
+        long,
+        env = "TOLLGATE_REPLICAS",
+        default_value = "1",
+        value_name = "N",
+        value_parser = value_parser!(u8).range(..=i64::from(MAX_REPLICAS))
+    )]
     replicas: u8,
     /// The user, if etcd has authentication on
     #[arg(
@@ -74,51 +96,60 @@ pub(crate) struct ClusterFlags {
     etcd_key: Option<PathBuf>,
 }
 
-/// Names go into etcd's keys and `INFO`'s lines.
-fn name(text: &str) -> Result<String, &'static str> {
-    let fits = (1..=255).contains(&text.len())
-        && text
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte));
-    fits.then(|| text.into())
-        .ok_or("expected up to 255 letters, digits, and - _ . :")
+/// Names go into etcd's keys and `INFO`'s lines, so only a few characters are allowed.
+fn parse_name(text: &str) -> Result<String, &'static str> {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte);
+    if text.is_empty() || text.len() > MAX_NAME_BYTES || !text.bytes().all(is_allowed) {
+        return Err("expected up to 255 letters, digits, and - _ . :");
+    }
+    Ok(text.to_owned())
 }
 
 impl ClusterFlags {
+    /// The cluster to join, if `--etcd` was given.
     pub(crate) fn into_config(self) -> anyhow::Result<Option<ClusterConfig>> {
         if self.etcd.is_empty() {
             return Ok(None);
         }
-        let uses_tls = self.etcd.iter().any(|url| url.trim().starts_with("https:"));
-        let tls = tollgate_protocol::tls::trusting(self.etcd_ca.as_deref(), uses_tls)
-            .map_err(anyhow::Error::msg)?;
-        let tls = match self
-            .etcd_cert
-            .zip(self.etcd_key)
-            .map(|(cert, key)| {
-                TlsFiles {
-                    cert,
-                    key,
-                    ca: None,
-                }
-                .read()
-            })
-            .transpose()?
-        {
-            Some((chain, key)) => tls.with_client_auth_cert(chain, key)?,
-            None => tls.with_no_client_auth(),
-        };
-        let mut config = ClusterConfig::new(etcd::Settings {
+        let etcd = EtcdConfig {
+            tls: self.etcd_tls()?,
+            login: self.etcd_login(),
             urls: self.etcd,
-            tls,
-            login: self.etcd_user.zip(self.etcd_password),
-        });
-        (
-            config.name,
-            config.advertise,
-            config.node_name,
-            config.replicas,
-        ) = (self.cluster, self.advertise, self.node_name, self.replicas);
+        };
+        let mut config = ClusterConfig::new(etcd);
+        config.name = self.cluster;
+        config.advertise = self.advertise;
+        config.node_name = self.node_name;
+        config.replicas = self.replicas;
         Ok(Some(config))
     }
+
+    fn etcd_tls(&self) -> Result<ClientConfig, TlsError> {
+        let identity = self.etcd_identity();
+        if self.etcd.iter().any(|url| is_https(url)) {
+            return tls::client_config(self.etcd_ca.as_deref(), identity.as_ref());
+        }
+        if let Some(identity) = identity {
+            identity.check()?;
+        }
+        Ok(tls::unused_client_config())
+    }
+
+    fn etcd_identity(&self) -> Option<Identity> {
+        Some(Identity {
+            cert: self.etcd_cert.clone()?,
+            key: self.etcd_key.clone()?,
+        })
+    }
+
+    fn etcd_login(&self) -> Option<EtcdLogin> {
+        Some(EtcdLogin {
+            user: self.etcd_user.clone()?,
+            password: self.etcd_password.clone()?,
+        })
+    }
+}
+
+fn is_https(url: &str) -> bool {
+    url.trim().starts_with("https:")
 }

@@ -1,79 +1,105 @@
-//! Which members have which slots under one topology.
+//! Which members own and follow which slots under one topology.
 
-use crate::{Boot, MAX_REPLICAS, Member, Phase, Topology};
+use crate::topology::{IncarnationId, MAX_REPLICAS, Member, Phase, Topology};
 
-/// For each slot in turn, the indexes of its first `depth` nodes on the ring of `names`.
+/// Places slots on the ring of `names`. For each slot in turn, it gives the indexes of the slot's
+/// first `depth` nodes.
 ///
-/// Nodes use [`tollgate_protocol::rank_nodes`]. Tests use a ring with fewer slots.
-pub type Placer = fn(names: &[&str], depth: usize) -> Vec<u16>;
+/// Nodes use `tollgate_protocol::rank_nodes`. Tests use a ring with fewer slots.
+pub type RankNodes = fn(names: &[&str], depth: usize) -> Vec<u16>;
 
-/// For each slot, its owner and then its followers: the nodes that would own it next.
+#[derive(Clone, Copy)]
+struct RingMember {
+    id: IncarnationId,
+    replicas: u8,
+}
+
+/// Each slot's owner and followers. The followers are the members that would own the slot next.
 #[derive(Default)]
-struct Holders {
-    /// Each member's boot and number of replicas.
-    members: Vec<(Boot, u8)>,
+struct Ring {
+    members: Vec<RingMember>,
+    /// `depth` indexes into `members` for each slot.
     ranks: Vec<u16>,
     depth: usize,
 }
 
-impl Holders {
-    fn new<'a>(ring: impl Iterator<Item = &'a Member>, place: Placer) -> Holders {
-        let (names, members): (Vec<_>, Vec<_>) = ring
-            .map(|member| (&*member.name, (member.boot, member.replicas)))
-            .unzip();
-        let depth = names.len().min(usize::from(MAX_REPLICAS) + 1);
-        Holders {
-            ranks: place(&names, depth),
+impl Ring {
+    fn new<'a>(on_ring: impl IntoIterator<Item = &'a Member>, rank_nodes: RankNodes) -> Ring {
+        let mut names = Vec::new();
+        let mut members = Vec::new();
+        for member in on_ring {
+            names.push(member.name.as_str());
+            members.push(RingMember {
+                id: member.incarnation,
+                replicas: member.replicas,
+            });
+        }
+        let depth = members.len().min(usize::from(MAX_REPLICAS) + 1);
+        Ring {
             members,
+            ranks: rank_nodes(&names, depth),
             depth,
         }
     }
 
-    fn of(&self, slot: usize) -> impl Iterator<Item = Boot> {
+    /// A slot's owner, and then its followers. The owner's setting says how many follow.
+    fn owner_and_followers(&self, slot: usize) -> impl Iterator<Item = IncarnationId> {
+        let start = slot * self.depth;
         let ranks = self
             .ranks
-            .get(slot * self.depth..(slot + 1) * self.depth)
+            .get(start..start + self.depth)
             .unwrap_or_default();
-        let members = ranks.iter().map(|index| self.members[usize::from(*index)]);
-        let replicas = members.clone().next().map_or(0, |(_, replicas)| replicas);
-        members
-            .take(usize::from(replicas) + 1)
-            .map(|(boot, _)| boot)
+        let count = match ranks.first() {
+            Some(&owner) => 1 + usize::from(self.members[usize::from(owner)].replicas),
+            None => 0,
+        };
+        ranks
+            .iter()
+            .take(count)
+            .map(|&index| self.members[usize::from(index)].id)
     }
 }
 
+/// The ring as it is, and as it will be.
 #[derive(Default)]
 pub(crate) struct Layout {
-    present: Holders,
-    /// As they will be when the member whose turn it is has joined or left.
-    coming: Holders,
+    current: Ring,
+    /// The ring once the turn holder has joined or left. It is empty if nobody has the turn.
+    next: Ring,
 }
 
 impl Layout {
-    pub(crate) fn new(topology: &Topology, place: Placer) -> Layout {
-        let coming = topology.mover().map(|mover| {
-            let others = topology.ring().filter(|member| member.boot != mover.boot);
-            Holders::new(
-                others.chain(Some(mover).filter(|mover| mover.phase == Phase::Joining)),
-                place,
-            )
-        });
+    pub(crate) fn new(topology: &Topology, rank_nodes: RankNodes) -> Layout {
         Layout {
-            present: Holders::new(topology.ring(), place),
-            coming: coming.unwrap_or_default(),
+            current: Ring::new(topology.ring(), rank_nodes),
+            next: next_ring(topology, rank_nodes),
         }
     }
 
-    pub(crate) fn owner(&self, slot: usize) -> Option<Boot> {
-        self.present.of(slot).next()
+    pub(crate) fn owner(&self, slot: usize) -> Option<IncarnationId> {
+        self.current.owner_and_followers(slot).next()
     }
 
-    pub(crate) fn followers(&self, slot: usize) -> impl Iterator<Item = Boot> {
-        self.present.of(slot).skip(1)
+    pub(crate) fn followers(&self, slot: usize) -> impl Iterator<Item = IncarnationId> {
+        self.current.owner_and_followers(slot).skip(1)
     }
 
-    /// All who need the slot's keys, now or after the coming change. Some may come twice.
-    pub(crate) fn holders(&self, slot: usize) -> impl Iterator<Item = Boot> {
-        self.present.of(slot).chain(self.coming.of(slot))
+    /// The members that need a slot's keys, now or on the next ring. A member may come twice.
+    pub(crate) fn members_needing(&self, slot: usize) -> impl Iterator<Item = IncarnationId> {
+        let current = self.current.owner_and_followers(slot);
+        current.chain(self.next.owner_and_followers(slot))
     }
+}
+
+fn next_ring(topology: &Topology, rank_nodes: RankNodes) -> Ring {
+    let Some(turn_holder) = topology.turn_holder() else {
+        return Ring::default();
+    };
+    let mut on_ring: Vec<&Member> = topology.ring().collect();
+    if turn_holder.phase == Phase::Joining {
+        on_ring.push(turn_holder);
+    } else {
+        on_ring.retain(|member| member.incarnation != turn_holder.incarnation);
+    }
+    Ring::new(on_ring, rank_nodes)
 }

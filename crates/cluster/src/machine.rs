@@ -1,374 +1,349 @@
 //! One node's part in the cluster, with no I/O and no clock.
 //!
-//! One mechanism serves replicas and hand-offs. An owner streams its slots to all who need them, now
-//! or after the coming change: first a whole copy, and the changed keys all along. When every member
-//! says that its streams have caught up, the mover switches the topology. An old owner then stops
-//! serving, flushes, and releases the slots; the new owner holds their commands until it has. After
-//! a crash there is no release to wait for, and the follower serves what it has.
+//! Replicas and hand-overs share one mechanism. An owner sends each slot to every member that needs
+//! it, now or on the next ring: one full copy, and a stream of the keys that change.
 //!
-//! Its driver must, after each input, first put the [routes](Machine::route) in force and then carry
-//! out the [actions](Machine::next_action) in order.
+//! 1. Each member tells the turn holder when its peers have caught up.
+//! 2. The turn holder switches the topology.
+//! 3. An old owner stops serving the slots that moved, flushes their changes, and releases them.
+//! 4. The new owner holds their commands until that release arrives.
+//!
+//! In a failover there is no release to wait for, and the follower serves what it has.
 
-mod proposals;
-mod streams;
+use fixedbitset::FixedBitSet as SlotSet;
 
-use std::collections::{BTreeMap, VecDeque};
-
-use serde::{Deserialize, Serialize};
-
-use self::streams::Stream;
-use crate::layout::Layout;
-use crate::{Boot, Member, Phase, Placer, Slots, Topology};
-
-/// How long commands are held for a hand-over with a member that is alive but out of reach.
-const HAND_OVER_MS: u64 = 10_000;
-
-/// What one node tells another. A link delivers these in order with its records, or breaks.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Message {
-    /// Precedes all that depends on it, so a receiver is never behind its sender.
-    Topology(Topology),
-    /// A whole copy of these slots begins.
-    Begin(Vec<u16>),
-    /// The copy of these slots is whole, and any other keys in them are gone.
-    End(Vec<u16>),
-    /// All that the sender had for the receiver's slots at this epoch has been sent.
-    Release(u64),
-    /// The sender has caught its streams up at this epoch, so the mover may switch.
-    Ready(u64),
-    /// All of the sender's snapshot for the receiver's slots at this epoch has been offered.
-    Offered(u64),
-}
-
-/// What comes back on a link.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Reply {
-    /// To [`Message::End`].
-    Caught,
-    /// To [`Message::Release`].
-    Taken(u64),
-    /// To [`Message::Offered`].
-    Merged(u64),
-    /// The sender is no member of this topology.
-    Stale(Topology),
-}
-
-/// What the driver is to do.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Action {
-    /// Send a message.
-    Send(Boot, Message),
-    /// Send each peer the changes to the slots that it is [streamed](Machine::streamed).
-    Flush,
-    /// Send a peer every key that it is [being copied](Machine::copying), and then call [`Machine::copied`].
-    Copy(Boot),
-    /// Offer a peer every key in the slots that it [owns](Machine::owner), and then call
-    /// [`Machine::offered`] with this epoch. It replaces an offer under way.
-    Offer(Boot, u64),
-}
+use crate::action::Action;
+use crate::failure_detector::{FailureDetector, Leases};
+use crate::layout::{Layout, RankNodes};
+use crate::lifecycle::{ExitReason, Lifecycle};
+use crate::message::{Message, Reply};
+use crate::peers::Peers;
+use crate::slot_table::{HandOverEnd, SlotState, SlotTable};
+use crate::topology::{Epoch, IncarnationId, Member, Phase, Topology};
 
 /// What to do with a command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
     /// Run it.
     Here,
-    /// Keep it until the routes change.
+    /// Hold it until the routes change.
     Hold,
-    /// Redirect it.
-    Moved(Boot),
+    /// Redirect it to this member.
+    Moved(IncarnationId),
 }
 
-/// How a node's life in the cluster has ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
-    /// It was given up for dead. Its keys are stale, and it must start again with a new boot.
-    Evicted,
-    /// It has left, and others have all its keys.
-    HandedOver,
-    /// It has left with its keys, having nobody to give them to.
-    Withdrawn,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Slot {
-    Elsewhere,
-    /// Ours, once its old owner has released it at this epoch or later.
-    Awaiting(Boot, u64),
-    Serving,
-    /// Its new owner's, who has yet to confirm. Redirecting sooner could send a client back and forth.
-    Releasing(Boot, u64),
-}
-
-/// One node's part in the cluster. Times are milliseconds on any steady clock.
-pub struct Machine {
-    /// With the phase that it would enter in.
-    me: Member,
-    place: Placer,
+/// One node's part in the cluster. Times are milliseconds on any monotonic clock.
+///
+/// After each input, the driver must first put the [routes](Self::route) in force, and then carry
+/// out the [actions](Self::next_action) in order.
+pub struct StateMachine {
+    rank_nodes: RankNodes,
     topology: Topology,
     layout: Layout,
-    slots: Vec<Slot>,
-    /// When the hand-overs under way are given up on.
-    hand_over_until: Option<u64>,
-    /// One for each other member.
-    streams: BTreeMap<Boot, Stream>,
-    /// The latest epoch at which each member has said that it is ready.
-    ready_at: BTreeMap<Boot, u64>,
-    /// What etcd last said of each member without a lease; `None` while it cannot be asked.
-    unleased_since: Option<BTreeMap<Boot, u64>>,
-    leases: BTreeMap<String, Boot>,
-    wants_to_leave: bool,
-    /// The epoch at which it would rather go to the back of the joiners.
-    yields_at: Option<u64>,
-    /// Its own phase in the last topology that had it.
-    last_phase: Option<Phase>,
-    actions: VecDeque<Action>,
+    lifecycle: Lifecycle,
+    slots: SlotTable,
+    peers: Peers,
+    failure_detector: Option<FailureDetector>,
     version: u64,
 }
 
-impl Machine {
-    /// A node that is not yet a member, and will enter in `me`'s phase.
-    pub fn new(me: Member, place: Placer) -> Machine {
-        Machine {
-            slots: vec![Slot::Elsewhere; place(&[&me.name], 1).len()],
-            me,
-            place,
+/// The inputs.
+impl StateMachine {
+    /// A node that is not yet a member. It will enter the cluster in `me.phase`.
+    pub fn new(me: Member, rank_nodes: RankNodes) -> StateMachine {
+        let slot_count = rank_nodes(&[&me.name], 1).len();
+        StateMachine {
+            rank_nodes,
             topology: Topology::default(),
             layout: Layout::default(),
-            hand_over_until: None,
-            streams: BTreeMap::new(),
-            ready_at: BTreeMap::new(),
-            unleased_since: None,
-            leases: BTreeMap::new(),
-            wants_to_leave: false,
-            yields_at: None,
-            last_phase: None,
-            actions: VecDeque::new(),
+            slots: SlotTable::new(slot_count),
+            peers: Peers::new(me.incarnation, slot_count),
+            lifecycle: Lifecycle::new(me),
+            failure_detector: None,
             version: 0,
         }
     }
 
-    /// This node's boot.
-    pub fn boot(&self) -> Boot {
-        self.me.boot
+    /// Takes a topology from etcd or from a peer, if it is newer.
+    pub fn adopt(&mut self, topology: Topology, now_ms: u64) {
+        if topology.epoch <= self.topology.epoch || !topology.is_valid() {
+            return;
+        }
+        if topology.epoch > self.topology.epoch + 1 {
+            // Under a topology that this node never saw, a peer may have dropped its copy.
+            self.peers.forget_all_copies();
+        }
+        let me = self.incarnation();
+        let layout = Layout::new(&topology, self.rank_nodes);
+        self.slots
+            .reassign(me, &topology, &self.layout, &layout, now_ms);
+        self.lifecycle.set_topology(&topology);
+        self.peers.set_topology(&topology);
+        if let Some(detector) = &mut self.failure_detector {
+            detector.check_members(&topology, now_ms);
+        }
+        self.layout = layout;
+        self.topology = topology;
+        self.routes_changed();
     }
 
-    /// The latest topology that it knows.
+    /// Takes the leases that etcd holds.
+    pub fn set_leases(&mut self, leases: Leases, now_ms: u64) {
+        if !self.lifecycle.me.holds_lease(&leases) {
+            self.failure_detector = None;
+        } else if let Some(detector) = &mut self.failure_detector {
+            detector.set_leases(leases, &self.topology, now_ms);
+        } else {
+            self.failure_detector = Some(FailureDetector::new(leases, &self.topology, now_ms));
+        }
+    }
+
+    /// etcd is unreachable. The node proposes nothing until it is given the leases again.
+    pub fn etcd_lost(&mut self) {
+        self.failure_detector = None;
+    }
+
+    /// Takes a peer's message. The driver must first deal with the keys that the message is about.
+    pub fn receive(&mut self, from: IncarnationId, message: Message, now_ms: u64) -> Option<Reply> {
+        match message {
+            Message::Topology(topology) => {
+                self.adopt(topology, now_ms);
+                self.reply_to_non_member(from)
+            }
+            _ if !self.topology.contains(from) => self.reply_to_non_member(from),
+            Message::CopyBegin(_) => None,
+            Message::CopyEnd(_) => Some(Reply::CopyAck),
+            Message::Release(epoch) => {
+                self.finish_hand_overs(HandOverEnd::Released { by: from, epoch });
+                Some(Reply::ReleaseAck(epoch))
+            }
+            Message::CaughtUp(epoch) => {
+                self.lifecycle.member_caught_up(from, epoch);
+                None
+            }
+            Message::OfferEnd(epoch) => Some(Reply::OfferAck(epoch)),
+        }
+    }
+
+    /// Takes what came back on the link to a peer.
+    pub fn receive_reply(&mut self, peer: IncarnationId, reply: Reply, now_ms: u64) {
+        match reply {
+            Reply::CopyAck => self.peers.copy_acknowledged(peer),
+            Reply::ReleaseAck(epoch) => {
+                self.finish_hand_overs(HandOverEnd::Acknowledged { by: peer, epoch });
+            }
+            Reply::OfferAck(epoch) => self.peers.offer_acknowledged(peer, epoch),
+            Reply::NotMember(topology) => self.adopt(topology, now_ms),
+        }
+        self.queue_due_actions();
+    }
+
+    /// The driver has made a link to a peer.
+    pub fn link_up(&mut self, peer: IncarnationId) {
+        self.peers.link_up(peer, &self.topology);
+        self.queue_due_actions();
+    }
+
+    /// The link to a peer has broken.
+    pub fn link_down(&mut self, peer: IncarnationId) {
+        self.peers.link_down(peer);
+    }
+
+    /// The driver has sent the last key of a copy.
+    pub fn copy_sent(&mut self, peer: IncarnationId) {
+        self.peers.copy_sent(peer);
+        self.queue_due_actions();
+    }
+
+    /// The driver has sent the last key of an offer.
+    pub fn offer_sent(&mut self, peer: IncarnationId, epoch: Epoch) {
+        self.peers.send(peer, Message::OfferEnd(epoch));
+    }
+
+    /// Asks the node to hand its slots over and leave.
+    pub fn leave(&mut self) {
+        self.lifecycle.wants_to_leave = true;
+    }
+
+    /// Lets the other joiners go first.
+    pub fn yield_turn(&mut self) {
+        self.lifecycle.yielded_at = Some(self.topology.epoch);
+    }
+
+    /// Lets time pass.
+    pub fn tick(&mut self, now_ms: u64) {
+        if self.slots.has_timed_out(now_ms) {
+            self.finish_hand_overs(HandOverEnd::TimedOut);
+        }
+    }
+
+    fn finish_hand_overs(&mut self, end: HandOverEnd) {
+        let has_changed = self.slots.finish_hand_overs(end);
+        if has_changed {
+            self.routes_changed();
+        }
+    }
+
+    fn routes_changed(&mut self) {
+        self.version += 1;
+        self.peers.assign_slots(&self.slots, &self.layout);
+        self.queue_due_actions();
+    }
+
+    fn queue_due_actions(&mut self) {
+        self.peers.queue_due_actions(&self.topology, &self.slots);
+    }
+}
+
+/// The outputs.
+impl StateMachine {
+    /// The next thing for the driver to do.
+    pub fn next_action(&mut self) -> Option<Action> {
+        self.peers.next_action()
+    }
+
+    /// The next topology, if this node wants one.
+    ///
+    /// The driver must write it by compare-and-swap. The write may succeed only if the topology,
+    /// this node's lease and the leases of any removed members are as the machine last saw them.
+    pub fn proposal(&self, now_ms: u64) -> Option<Topology> {
+        let detector = self.failure_detector.as_ref()?;
+        if self.exit_reason().is_some() {
+            return None;
+        }
+        let dead = detector.dead_members(&self.topology, &self.lifecycle.me, now_ms);
+        if !dead.is_empty() {
+            return Some(self.topology.without(&dead));
+        }
+        self.lifecycle
+            .next_step(&self.topology, &self.peers, &self.slots)
+    }
+
+    /// This node's id.
+    pub fn incarnation(&self) -> IncarnationId {
+        self.lifecycle.me.incarnation
+    }
+
+    /// The latest topology that the node knows.
     pub fn topology(&self) -> &Topology {
         &self.topology
     }
 
-    /// Its phase, while it is a member.
+    /// The node's phase, while it is a member.
     pub fn phase(&self) -> Option<Phase> {
-        self.topology.member(self.me.boot).map(|me| me.phase)
+        self.topology.phase_of(self.incarnation())
     }
 
-    /// Changes whenever the topology or the routes do.
+    /// A number that changes whenever the topology or the routes do.
     pub fn version(&self) -> u64 {
         self.version
     }
 
-    /// The next thing for the driver to do.
-    pub fn next_action(&mut self) -> Option<Action> {
-        self.actions.pop_front()
-    }
-
     /// A slot's owner.
-    pub fn owner(&self, slot: usize) -> Option<Boot> {
+    pub fn owner(&self, slot: usize) -> Option<IncarnationId> {
         self.layout.owner(slot)
     }
 
     /// What to do with a command on a slot.
     pub fn route(&self, slot: usize) -> Route {
-        // A redirect to an earlier life of this node would only come back.
-        let is_elsewhere = |owner: &Boot| {
-            self.topology
-                .member(*owner)
-                .is_some_and(|owner| owner.address != self.me.address)
+        match self.slots.states()[slot] {
+            SlotState::Serving => Route::Here,
+            SlotState::Awaiting { .. } | SlotState::Releasing { .. } => Route::Hold,
+            SlotState::Elsewhere => self.redirect(slot),
+        }
+    }
+
+    fn redirect(&self, slot: usize) -> Route {
+        let Some(owner) = self.owner(slot).and_then(|id| self.topology.member(id)) else {
+            return Route::Hold;
         };
-        match self.slots[slot] {
-            Slot::Serving => Route::Here,
-            Slot::Elsewhere => self
-                .owner(slot)
-                .filter(is_elsewhere)
-                .map_or(Route::Hold, Route::Moved),
-            Slot::Awaiting(..) | Slot::Releasing(..) => Route::Hold,
+        // A redirect to an earlier incarnation of this node would only come back.
+        if owner.address == self.lifecycle.me.address {
+            return Route::Hold;
         }
+        Route::Moved(owner.incarnation)
     }
 
-    /// Whether this node should keep its keys in a slot. Off the ring it keeps all: it may yet have
-    /// to found the cluster with them.
-    pub fn keeps(&self, slot: usize) -> bool {
-        !self.phase().is_some_and(Phase::is_on_ring)
-            || self.slots[slot] != Slot::Elsewhere
-            || self
-                .layout
-                .holders(slot)
-                .any(|holder| holder == self.me.boot)
-    }
-
-    /// Whether records in a slot are taken from a peer, in place of this node's own.
-    pub fn accepts(&self, from: Boot, slot: usize) -> bool {
-        match self.slots.get(slot) {
-            Some(Slot::Awaiting(old_owner, _)) => *old_owner == from,
-            Some(Slot::Elsewhere | Slot::Releasing(..)) => {
-                self.owner(slot) == Some(from) && self.keeps(slot)
-            }
-            Some(Slot::Serving) | None => false,
-        }
-    }
-
-    /// Whether it serves a slot. Only then may it merge in a snapshot's records.
+    /// Whether the node serves a slot. Only then may it merge offered keys into the slot.
     pub fn serves(&self, slot: usize) -> bool {
-        self.slots[slot] == Slot::Serving
+        self.slots.states()[slot] == SlotState::Serving
     }
 
-    /// Whether any slot is on its way to or from this node. An offer must wait until none is.
-    pub fn is_handing_over(&self) -> bool {
-        self.hand_over_until.is_some()
+    /// Whether the node should keep its keys in a slot.
+    pub fn keeps(&self, slot: usize) -> bool {
+        let me = self.incarnation();
+        // Off the ring a node keeps every key, since it may yet have to start the cluster with them.
+        !self.topology.is_on_ring(me)
+            || self.slots.states()[slot] != SlotState::Elsewhere
+            || self.layout.members_needing(slot).any(|id| id == me)
     }
 
-    /// Whether it serves its slots and their followers have caught up.
-    pub fn is_ready(&self) -> bool {
-        let has = |slot, follower| {
-            self.streams
-                .get(&follower)
-                .is_some_and(|stream| stream.has_confirmed(slot))
-        };
-        let mut served = (0..self.slots.len()).filter(|slot| self.slots[*slot] == Slot::Serving);
-        self.phase() == Some(Phase::Active)
-            && !self.wants_to_leave
-            && self.hand_over_until.is_none()
-            && served.all(|slot| {
-                self.layout
-                    .followers(slot)
-                    .all(|follower| has(slot, follower))
-            })
-    }
-
-    /// How its life in the cluster has ended, if it has.
-    pub fn fate(&self) -> Option<Fate> {
-        match (self.phase(), self.last_phase) {
-            (Some(_), _) => None,
-            (None, Some(Phase::Left)) => Some(Fate::HandedOver),
-            (None, Some(Phase::Leaving)) if self.topology.ring().count() > 0 => Some(Fate::Evicted),
-            (None, Some(Phase::Active)) => Some(Fate::Evicted),
-            (None, _) if self.wants_to_leave => Some(Fate::Withdrawn),
-            (None, Some(_)) => Some(Fate::Evicted),
-            (None, None) => None,
-        }
-    }
-
-    /// The phase to enter in again after an eviction. Unless it is `Restoring`, the keys must go.
-    pub fn phase_to_return_in(&self) -> Phase {
-        self.last_phase
-            .filter(|phase| *phase == Phase::Restoring)
-            .unwrap_or(Phase::Joining)
-    }
-
-    /// Asks it to hand its slots over and leave.
-    pub fn leave(&mut self) {
-        self.wants_to_leave = true;
-    }
-
-    /// Lets other joiners go first.
-    pub fn yield_turn(&mut self) {
-        self.yields_at = Some(self.topology.epoch);
-    }
-
-    /// Takes a topology from etcd or from a peer, if it is newer.
-    pub fn adopt(&mut self, topology: Topology, now: u64) {
-        if topology.epoch <= self.topology.epoch || !topology.is_sound() {
-            return;
-        }
-        let missed_some = topology.epoch > self.topology.epoch + 1;
-        let old = std::mem::replace(&mut self.layout, Layout::new(&topology, self.place));
-        self.topology = topology;
-        self.last_phase = self.phase().or(self.last_phase);
-        let (me, epoch, is_member) = (self.me.boot, self.topology.epoch, self.phase().is_some());
-        let is_alive = |boot: &Boot| self.topology.member(*boot).is_some();
-        for (index, slot) in self.slots.iter_mut().enumerate() {
-            *slot = match (*slot, self.layout.owner(index).filter(|_| is_member)) {
-                (Slot::Awaiting(from, _), Some(owner)) if owner == me && is_alive(&from) => *slot,
-                (Slot::Elsewhere, Some(owner)) if owner == me => old
-                    .owner(index)
-                    .filter(is_alive)
-                    .map_or(Slot::Serving, |from| Slot::Awaiting(from, epoch)),
-                (_, Some(owner)) if owner == me => Slot::Serving,
-                (Slot::Releasing(to, _), Some(owner)) if owner == to => *slot,
-                (Slot::Serving | Slot::Releasing(..), Some(owner)) => Slot::Releasing(owner, epoch),
-                _ => Slot::Elsewhere,
-            };
-        }
-        self.hand_over_until = self.hand_over_until.or(Some(now + HAND_OVER_MS));
-        self.ready_at.retain(|boot, _| is_alive(boot));
-        self.note_leases(now);
-        self.restart_streams(missed_some);
-        self.rerouted();
-    }
-
-    /// Takes a peer's message, once the driver has dealt with the keys that it is about.
-    pub fn receive(&mut self, from: Boot, message: Message, now: u64) -> Option<Reply> {
-        if let Message::Topology(topology) = message {
-            self.adopt(topology, now);
-            return self.refusal(from);
-        }
-        self.refusal(from).or_else(|| match message {
-            Message::Topology(_) | Message::Begin(_) => None,
-            Message::End(_) => Some(Reply::Caught),
-            Message::Release(epoch) => {
-                self.settle(
-                    |slot| matches!(slot, Slot::Awaiting(boot, since) if boot == from && since <= epoch),
-                );
-                Some(Reply::Taken(epoch))
+    /// Whether a peer's records in a slot replace this node's own. This fences off old owners.
+    pub fn accepts(&self, peer: IncarnationId, slot: usize) -> bool {
+        match self.slots.states().get(slot) {
+            Some(SlotState::Awaiting { from, .. }) => *from == peer,
+            Some(SlotState::Elsewhere | SlotState::Releasing { .. }) => {
+                self.owner(slot) == Some(peer) && self.keeps(slot)
             }
-            Message::Ready(epoch) => self.ready_at.insert(from, epoch).and(None),
-            Message::Offered(epoch) => Some(Reply::Merged(epoch)),
-        })
-    }
-
-    /// What a peer is told if it is no member. That is how a node that was cut off learns of it.
-    pub fn refusal(&self, from: Boot) -> Option<Reply> {
-        self.topology
-            .member(from)
-            .is_none()
-            .then(|| Reply::Stale(self.topology.clone()))
-    }
-
-    /// Lets time pass.
-    pub fn tick(&mut self, now: u64) {
-        if self.hand_over_until.is_some_and(|until| now >= until) {
-            self.settle(|_| true);
+            Some(SlotState::Serving) | None => false,
         }
     }
 
-    /// Ends the hand-overs of the slots that `done` picks.
-    fn settle(&mut self, done: impl Fn(Slot) -> bool) {
-        let mut changed = false;
-        for slot in &mut self.slots {
-            let settled = match *slot {
-                Slot::Awaiting(..) if done(*slot) => Slot::Serving,
-                Slot::Releasing(..) if done(*slot) => Slot::Elsewhere,
-                _ => continue,
-            };
-            (*slot, changed) = (settled, true);
-        }
-        if changed {
-            self.rerouted();
-        }
+    /// Whether any slot is on its way to or from this node. Offered keys must wait until none is.
+    pub fn is_handing_over(&self) -> bool {
+        self.slots.is_handing_over()
     }
 
-    fn rerouted(&mut self) {
-        self.version += 1;
-        let in_transit = self
-            .slots
-            .iter()
-            .any(|slot| matches!(slot, Slot::Awaiting(..) | Slot::Releasing(..)));
-        self.hand_over_until = self.hand_over_until.filter(|_| in_transit);
-        self.aim_streams();
-        self.advance();
+    /// Whether the node serves its slots, and their followers have caught up.
+    pub fn is_ready(&self) -> bool {
+        let is_steady = self.phase() == Some(Phase::Active)
+            && !self.lifecycle.wants_to_leave
+            && !self.is_handing_over();
+        let mut served = (0..self.slots.states().len()).filter(|slot| self.serves(*slot));
+        is_steady && served.all(|slot| self.is_replicated(slot))
     }
 
-    fn no_slots(&self) -> Slots {
-        Slots::with_capacity(self.slots.len())
+    fn is_replicated(&self, slot: usize) -> bool {
+        self.layout
+            .followers(slot)
+            .all(|follower| self.peers.has_acknowledged_copy(follower, slot))
+    }
+
+    /// Why the node is no longer a member, once that is so.
+    pub fn exit_reason(&self) -> Option<ExitReason> {
+        self.lifecycle.exit_reason(&self.topology)
+    }
+
+    /// The phase to rejoin in after an eviction. The node keeps its keys only if it is `Restoring`.
+    pub fn rejoin_phase(&self) -> Phase {
+        self.lifecycle.rejoin_phase()
+    }
+
+    /// The reply for a peer that is not a member. It tells a partitioned node of its eviction.
+    pub fn reply_to_non_member(&self, peer: IncarnationId) -> Option<Reply> {
+        if self.topology.contains(peer) {
+            return None;
+        }
+        Some(Reply::NotMember(self.topology.clone()))
+    }
+
+    /// The members that the node should have links to.
+    pub fn peers(&self) -> impl Iterator<Item = IncarnationId> {
+        self.peers.ids()
+    }
+
+    /// Whether a peer needs any slot from this node.
+    pub fn is_followed_by(&self, peer: IncarnationId) -> bool {
+        self.peers.needs_any_slot(peer)
+    }
+
+    /// The slots whose changes go to a peer, if it is connected.
+    pub fn streamed_slots(&self, peer: IncarnationId) -> Option<&SlotSet> {
+        self.peers.streamed_slots(peer)
+    }
+
+    /// The slots of the copy under way to a peer.
+    pub fn slots_being_copied(&self, peer: IncarnationId) -> Option<&SlotSet> {
+        self.peers.slots_being_copied(peer)
     }
 }

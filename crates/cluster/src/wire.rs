@@ -1,83 +1,104 @@
-//! The peer protocol.
+//! The frames of the peer protocol.
 //!
 //! A link starts as a RESP connection: `AUTH` if there is a password, then `RL.PEER version cluster
-//! from to`. After its reply, both directions carry frames: a little-endian `u32` length, a kind,
-//! and a body. Messages are in [postcard]'s encoding, and records are the snapshot's chunks.
+//! from to`. After the reply to that, both directions carry frames:
+//!
+//! | bytes | field |
+//! |---|---|
+//! | 4 | the length of the rest, little-endian |
+//! | 1 | the kind: 0 for a [`Control`], or a [`Purpose`] for records |
+//! | the rest | the `Control` in [postcard]'s encoding, or the records as a snapshot's chunk |
+
+use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Message, Reply};
+use crate::message::{Message, Reply};
 
 /// The versions that this release speaks. A release keeps its predecessor's, so that the two can
 /// share a cluster.
-pub const VERSIONS: std::ops::RangeInclusive<u64> = 1..=1;
-/// The longest frame. Frames are cut between keys, and a key full of full logs is about half of this.
+pub const VERSIONS: RangeInclusive<u64> = 1..=1;
+/// The longest frame. A key is never split, and the largest possible key takes about half of this.
 pub const MAX_FRAME_BYTES: usize = 1 << 30;
 const MAX_CONTROL_BYTES: usize = 1 << 20;
+const LENGTH_BYTES: usize = 4;
 
-const CONTROL: u8 = 0;
+const KIND_CONTROL: u8 = 0;
+const KIND_REPLACE: u8 = 1;
+const KIND_OFFER: u8 = 2;
 
 /// What a frame of records is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
-    /// The owner's keys, to be taken as they are.
-    Replace = 1,
-    /// A snapshot's keys, to be merged.
-    Offer = 2,
+    /// The keys come from their owner, and replace the receiver's. The kind is 1.
+    Replace,
+    /// The keys come from a snapshot, and are merged with the receiver's. The kind is 2.
+    Offer,
 }
 
-/// A frame that holds no records.
+/// A frame that holds no records. The order of the variants may never change.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Control {
     /// From the node that dialled.
     Message(Message),
     /// From the node that was dialled.
     Reply(Reply),
-    /// Is sent back as it is, which measures the follower's lag.
+    /// A heartbeat, which the receiver sends back. Its round trip measures the follower's lag.
     Echo,
 }
 
-/// One frame, after its length.
+impl Control {
+    /// The whole frame, with its length.
+    pub fn encode(&self) -> Vec<u8> {
+        let mut header = Vec::new();
+        begin_frame(KIND_CONTROL, &mut header);
+        let mut frame = postcard::to_extend(self, header).expect("a vector takes any bytes");
+        end_frame(&mut frame);
+        frame
+    }
+}
+
+/// One frame.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Frame<'a> {
-    /// A message.
+    /// A message, a reply or an echo.
     Control(Control),
     /// A chunk of keys.
     Records(Purpose, &'a [u8]),
 }
 
 impl Frame<'_> {
-    /// Reads a frame, unless it is malformed.
+    /// Reads the bytes that follow a frame's length, unless they are malformed.
     pub fn parse(bytes: &[u8]) -> Option<Frame<'_>> {
-        match bytes.split_first()? {
-            (&CONTROL, body) if body.len() <= MAX_CONTROL_BYTES => {
+        let (&kind, body) = bytes.split_first()?;
+        match kind {
+            KIND_CONTROL if body.len() <= MAX_CONTROL_BYTES => {
                 postcard::from_bytes(body).ok().map(Frame::Control)
             }
-            (1, chunk) => Some(Frame::Records(Purpose::Replace, chunk)),
-            (2, chunk) => Some(Frame::Records(Purpose::Offer, chunk)),
+            KIND_REPLACE => Some(Frame::Records(Purpose::Replace, body)),
+            KIND_OFFER => Some(Frame::Records(Purpose::Offer, body)),
             _ => None,
         }
     }
 }
 
-impl Control {
-    /// The frame, with its length.
-    pub fn encode(&self) -> Vec<u8> {
-        let mut bytes =
-            postcard::to_extend(self, vec![0, 0, 0, 0, CONTROL]).expect("a vector takes any bytes");
-        end_frame(&mut bytes);
-        bytes
-    }
-}
-
 /// Starts a frame of records at the end of `out`.
 pub fn begin_records(purpose: Purpose, out: &mut Vec<u8>) {
-    out.extend_from_slice(&[0, 0, 0, 0, purpose as u8]);
+    let kind = match purpose {
+        Purpose::Replace => KIND_REPLACE,
+        Purpose::Offer => KIND_OFFER,
+    };
+    begin_frame(kind, out);
 }
 
-/// Fills in the length of the frame that `frame` holds so far.
+fn begin_frame(kind: u8, out: &mut Vec<u8>) {
+    out.extend_from_slice(&[0; LENGTH_BYTES]);
+    out.push(kind);
+}
+
+/// Fills in the length of a frame. It may be called again after more records are appended.
 #[inline]
 pub fn end_frame(frame: &mut [u8]) {
-    let len = (frame.len() - 4) as u32;
-    frame[..4].copy_from_slice(&len.to_le_bytes());
+    let (length, rest) = frame.split_at_mut(LENGTH_BYTES);
+    length.copy_from_slice(&(rest.len() as u32).to_le_bytes());
 }

@@ -8,7 +8,7 @@ fn topology_with(phase: Phase) -> Topology {
     let member = Member {
         name: "a".into(),
         address: "h:1".into(),
-        boot: 300,
+        incarnation: 300,
         replicas: 1,
         phase,
     };
@@ -33,11 +33,14 @@ fn messages_are_pinned() {
             Message::Topology(topology),
             b"\0\0\0\x07\x01\x01a\x03h:1\xac\x02\x01\x02",
         ),
-        (Message::Begin(vec![1, 128]), b"\0\0\x01\x02\x01\x80\x01"),
-        (Message::End(vec![1, 128]), b"\0\0\x02\x02\x01\x80\x01"),
+        (
+            Message::CopyBegin(vec![1, 128]),
+            b"\0\0\x01\x02\x01\x80\x01",
+        ),
+        (Message::CopyEnd(vec![1, 128]), b"\0\0\x02\x02\x01\x80\x01"),
         (Message::Release(9), b"\0\0\x03\x09"),
-        (Message::Ready(9), b"\0\0\x04\x09"),
-        (Message::Offered(9), b"\0\0\x05\x09"),
+        (Message::CaughtUp(9), b"\0\0\x04\x09"),
+        (Message::OfferEnd(9), b"\0\0\x05\x09"),
     ];
     for (message, body) in cases {
         assert_pinned(Control::Message(message), body);
@@ -47,10 +50,10 @@ fn messages_are_pinned() {
 #[test]
 fn replies_and_the_echo_are_pinned() {
     let cases: [(Reply, &[u8]); 4] = [
-        (Reply::Caught, b"\0\x01\0"),
-        (Reply::Taken(9), b"\0\x01\x01\x09"),
-        (Reply::Merged(9), b"\0\x01\x02\x09"),
-        (Reply::Stale(Topology::default()), b"\0\x01\x03\0\0"),
+        (Reply::CopyAck, b"\0\x01\0"),
+        (Reply::ReleaseAck(9), b"\0\x01\x01\x09"),
+        (Reply::OfferAck(9), b"\0\x01\x02\x09"),
+        (Reply::NotMember(Topology::default()), b"\0\x01\x03\0\0"),
     ];
     for (reply, body) in cases {
         assert_pinned(Control::Reply(reply), body);

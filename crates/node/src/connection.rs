@@ -11,10 +11,10 @@ use std::time::{Duration, Instant};
 use bytes::{Buf, BytesMut};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadBuf};
 use tokio::time::{Sleep, sleep, timeout};
-use tollgate_cluster::Boot;
+use tollgate_cluster::IncarnationId;
+use tollgate_net::Stream;
 
 use crate::clients::Seat;
-use crate::cluster::Stream;
 use crate::outbox::Outbox;
 use crate::session::{Next, Session};
 use crate::worker::{Desk, READ_BYTES};
@@ -218,16 +218,16 @@ impl<'a, S: Stream + 'static> Connection<'a, S> {
     }
 
     /// A peer sends nothing more until it has read its greeting, so the buffers must be empty.
-    fn into_link(self, peer: Boot) -> io::Result<()> {
+    fn into_link(self, peer: IncarnationId) -> io::Result<()> {
         let cluster = self
             .seat
             .node
             .cluster
             .as_ref()
             .filter(|_| self.input.is_empty() && self.outbox.is_empty());
-        cluster
-            .and_then(|cluster| cluster.arrivals.send((peer, Box::new(self.stream))).ok())
-            .ok_or(io::ErrorKind::InvalidData.into())
+        let cluster = cluster.ok_or(io::ErrorKind::InvalidData)?;
+        cluster.accept_link(peer, Box::new(self.stream));
+        Ok(())
     }
 
     async fn close(mut self) -> io::Result<()> {

@@ -23,7 +23,7 @@ mod tally;
 mod telemetry;
 mod worker;
 
-pub use crate::cluster::ClusterConfig;
+pub use crate::cluster::{ClusterConfig, EtcdConfig, EtcdError, EtcdLogin, JoinError};
 pub use crate::config::Config;
 pub use crate::listener::bind;
 pub use crate::node::{Error, Monitor, Node};

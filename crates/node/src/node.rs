@@ -8,11 +8,11 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use tokio::task::JoinHandle;
-use tollgate_cluster::etcd;
+use tollgate_net::Connector;
 use tollgate_protocol::{SLOTS, slot_of};
 use tollgate_store::{Clock, Store, Sweeper};
 
-use crate::cluster::{Cluster, ClusterThread};
+use crate::cluster::{ClientPort, Cluster, ClusterConfig, ClusterThread, JoinError};
 use crate::data_dir::{DataDir, Saver, SaverThread};
 use crate::shared::Shared;
 use crate::worker::{Worker, WorkerThread};
@@ -46,18 +46,9 @@ pub enum Error {
     /// A snapshot cannot be written.
     #[error("cannot save a snapshot in {0}: {1}")]
     Save(PathBuf, io::Error),
-    /// etcd cannot be reached or used.
+    /// The node cannot join its cluster.
     #[error(transparent)]
-    Etcd(#[from] etcd::Error),
-    /// The address for clients and peers does not lead to this node.
-    #[error("cannot advertise {0}: {1}; give --advertise a host:port that leads to this node")]
-    Advertise(String, String),
-    /// A live member has this node's name.
-    #[error("the name {0} is in use by a live node of this cluster; give another with --node-name")]
-    NameTaken(String),
-    /// A member turns this node away.
-    #[error("cannot join {0}: {1}")]
-    Join(String, String),
+    Join(#[from] JoinError),
 }
 
 /// A running node. Dropping it ends it at once, as a crash would.
@@ -78,13 +69,7 @@ impl Node {
         let listen_error = |error| Error::Listen(config.address, error);
         let address = socket.local_addr().map_err(listen_error)?;
         let joining = config.cluster.take();
-        let (arrivals, arrived) = tokio::sync::mpsc::unbounded_channel();
-        let cluster = joining.as_ref().map(|joining| Cluster {
-            name: joining.name.clone(),
-            status: Default::default(),
-            rerouted: Default::default(),
-            arrivals,
-        });
+        let cluster = joining.as_ref().map(Cluster::new);
         let store = Arc::new(match cluster {
             Some(_) => Store::tracking(config.max_memory, SLOTS, slot_of),
             None => Store::new(config.max_memory),
@@ -134,7 +119,7 @@ impl Node {
         let acceptor = runtime.spawn(listener::accept(socket, tls, shared.clone()));
         runtime.spawn(telemetry::report_evictions(shared.clone()));
         let cluster = joining
-            .map(|joining| ClusterThread::start(shared.clone(), joining, arrived))
+            .map(|joining| join_cluster(&shared, joining))
             .transpose()?;
         Ok(Node {
             shared,
@@ -176,6 +161,19 @@ impl Node {
         self.cluster.into_iter().for_each(ClusterThread::end);
         self.saver.map_or(Ok(()), SaverThread::save_and_stop)
     }
+}
+
+fn join_cluster(shared: &Arc<Shared>, config: ClusterConfig) -> Result<ClusterThread, Error> {
+    let connector = match &shared.config.tls {
+        Some(files) => files.connector()?,
+        None => Connector::default(),
+    };
+    let port = ClientPort {
+        address: shared.config.address,
+        password: shared.config.password.clone(),
+        connector,
+    };
+    Ok(ClusterThread::start(shared.clone(), port, config)?)
 }
 
 /// Watches a node without keeping it alive.

@@ -7,8 +7,8 @@ use aws_lc_rs::constant_time::verify_slices_are_equal;
 use aws_lc_rs::digest::{SHA256, digest};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use tokio_rustls::{TlsAcceptor, TlsConnector};
-use tollgate_protocol::tls;
+use tokio_rustls::TlsAcceptor;
+use tollgate_net::{Connector, tls};
 
 use crate::Error;
 
@@ -53,13 +53,16 @@ impl TlsFiles {
         ))
     }
 
-    pub(crate) fn connector(&self) -> Result<TlsConnector, Error> {
-        let config = tls::peer_config(self.read()?.0.swap_remove(0), self.ca.as_deref());
-        Ok(Arc::new(config.map_err(unusable(
-            "certificate",
-            self.ca.as_ref().unwrap_or(&self.cert),
-        ))?)
-        .into())
+    pub(crate) fn connector(&self) -> Result<Connector, Error> {
+        let own = tls::Identity {
+            cert: self.cert.clone(),
+            key: self.key.clone(),
+        };
+        let path = self.ca.as_ref().unwrap_or(&self.cert);
+        let config = tls::peer_config(&own, self.ca.as_deref());
+        Ok(Connector::with_tls(
+            config.map_err(unusable("certificate", path))?,
+        ))
     }
 
     pub(crate) fn acceptor(&self) -> Result<TlsAcceptor, Error> {

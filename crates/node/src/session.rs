@@ -2,7 +2,7 @@
 
 use std::pin::Pin;
 
-use tollgate_cluster::Boot;
+use tollgate_cluster::IncarnationId;
 use tollgate_protocol::{MAX_REQUEST_BYTES, Replies, Scanner, Version};
 
 use crate::batch::Batch;
@@ -29,7 +29,7 @@ pub(crate) enum Next {
     /// Waits, and resumes with the request that it had got to.
     Hold(Pin<Box<dyn Future<Output = ()> + Send>>),
     /// The connection is a link from this peer, and no longer speaks RESP.
-    Link(Boot),
+    Link(IncarnationId),
     Close,
 }
 

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Instant;
 
+use tollgate_core::Time;
 use tollgate_store::{Clock, HotKeys, Store};
 
 use crate::Config;
 use crate::clients::Clients;
-use crate::cluster::{Cluster, Shown, Status};
+use crate::cluster::{Cluster, LocalNode, NodeInfo, Status, View};
 use crate::data_dir::{Saver, Saves};
 use crate::tally::{Count, Tally};
 use crate::worker::Worker;
@@ -59,9 +60,9 @@ impl Shared {
     }
 
     pub(crate) fn id(&self) -> String {
-        Shown::id_of(
+        NodeInfo::id_of(
             self.cluster_status()
-                .map_or(self.lone_id, |status| status.boot),
+                .map_or(self.lone_id, |status| status.incarnation),
         )
     }
 
@@ -72,5 +73,33 @@ impl Shared {
             .cluster_status()
             .map_or(all, |status| status.view.served_keys(&self.store));
         (served, all.saturating_sub(served))
+    }
+}
+
+impl LocalNode for Shared {
+    fn cluster(&self) -> &Cluster {
+        let cluster = self.cluster.as_ref();
+        cluster.expect("only a node in a cluster has a cluster thread")
+    }
+
+    fn store(&self) -> &Store {
+        &self.store
+    }
+
+    fn now(&self) -> Time {
+        self.clock.now()
+    }
+
+    fn install_view(&self, view: &Arc<View>) {
+        // A worker holds this lock for a whole turn, so taking it waits for any turn under way.
+        for worker in &self.workers {
+            worker.desk.lock().view = Some(view.clone());
+        }
+    }
+
+    fn request_snapshot(&self) {
+        if let Some(saver) = &self.saver {
+            drop(saver.save());
+        }
     }
 }

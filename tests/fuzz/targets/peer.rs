@@ -1,21 +1,35 @@
-//! Any frames, in any order, are refused or taken. Each has a byte for its sender and one for its length.
+//! A node takes or refuses any frames from its peers, in any order, and never panics.
+//!
+//! The input is a run of frames. Each starts with a byte for its sender and a byte for its length.
 
 #![no_main]
 
 use tollgate_cluster::wire::{Control, Frame, Purpose};
-use tollgate_cluster::{Action, Machine, Member, Phase, Slots};
+use tollgate_cluster::{Action, IncarnationId, Leases, Member, Phase, StateMachine};
 use tollgate_core::Time;
 use tollgate_store::{Chunk, Load, Sink, Store};
 
 const SLOTS: usize = 4;
+const STORE_BYTES: usize = 1 << 18;
+const NAME: &str = "a";
+const INCARNATION: IncarnationId = 1;
 
-fn place(names: &[&str], depth: usize) -> Vec<u16> {
-    (0..SLOTS)
-        .flat_map(|slot| (0..depth).map(move |rank| ((slot + rank) % names.len()) as u16))
-        .collect()
+/// The bits of the sender's byte that say which peer it is.
+const PEER_BITS: u8 = 0b011;
+/// The bit of the sender's byte that makes an echo break a link, and not make one.
+const LINK_DOWN_BIT: u8 = 0b100;
+
+fn rank_nodes(names: &[&str], depth: usize) -> Vec<u16> {
+    let mut ranks = Vec::new();
+    for slot in 0..SLOTS {
+        for rank in 0..depth {
+            ranks.push(((slot + rank) % names.len()) as u16);
+        }
+    }
+    ranks
 }
 
-/// A follower, which must take whatever its owner sends.
+/// A follower, which must accept whatever its owner sends.
 struct Follower(Store);
 
 impl Sink for Follower {
@@ -24,61 +38,99 @@ impl Sink for Follower {
     }
 
     fn take(&mut self, _: u16, at: Time, saved: &[u8]) {
-        let mut chunk = Vec::new();
-        Chunk::begin(at, &mut chunk);
-        chunk.extend_from_slice(saved);
-        self.0
-            .load(Chunk::parse(&chunk).unwrap(), at, Load::Replace, |_| true)
-            .unwrap();
+        let mut bytes = Vec::new();
+        Chunk::begin(at, &mut bytes);
+        bytes.extend_from_slice(saved);
+        let chunk = Chunk::parse(&bytes).unwrap();
+        self.0.load(chunk, at, Load::Replace, |_| true).unwrap();
     }
 }
 
-libfuzzer_sys::fuzz_target!(|stream: &[u8]| {
-    let me = Member {
-        name: "a".into(),
-        address: "a".into(),
-        boot: 1,
-        replicas: 1,
-        phase: Phase::Joining,
-    };
-    let (mut machine, store) = (Machine::new(me, place), Store::tracking(1 << 18, 1, |_| 0));
-    let (mut rest, mut now, mut follower) = (stream, 0, Follower(Store::new(1 << 18)));
-    while let [sender, len, after @ ..] = rest {
-        let frame;
-        (frame, rest) = after.split_at(after.len().min((*len).into()));
-        now += u64::from(*sender);
-        let peer = u64::from(sender % 4);
+struct Node {
+    machine: StateMachine,
+    store: Store,
+    follower: Follower,
+    now: u64,
+}
+
+impl Node {
+    fn new() -> Node {
+        let me = Member {
+            name: NAME.into(),
+            address: NAME.into(),
+            incarnation: INCARNATION,
+            replicas: 1,
+            phase: Phase::Joining,
+        };
+        Node {
+            machine: StateMachine::new(me, rank_nodes),
+            store: Store::tracking(STORE_BYTES, 1, |_| 0),
+            follower: Follower(Store::new(STORE_BYTES)),
+            now: 0,
+        }
+    }
+
+    /// Echoes and malformed frames stand for the inputs that come from the driver.
+    fn receive(&mut self, sender: u8, frame: &[u8]) {
+        self.now += u64::from(sender);
+        let peer = IncarnationId::from(sender & PEER_BITS);
         match Frame::parse(frame) {
             Some(Frame::Control(Control::Message(message))) => {
-                drop(machine.receive(peer, message, now))
+                self.machine.receive(peer, message, self.now);
             }
-            Some(Frame::Control(Control::Reply(reply))) => machine.replied(peer, reply, now),
-            Some(Frame::Control(Control::Echo)) => machine.set_connected(peer, sender & 4 == 0),
-            Some(Frame::Records(purpose, chunk)) => {
-                let load = if purpose == Purpose::Offer {
-                    Load::Merge
-                } else {
-                    Load::Replace
-                };
-                let _ = Chunk::parse(chunk)
-                    .and_then(|chunk| store.load(chunk, Time(now), load, |_| true));
-                store.drain_changes(Time(now), &mut follower);
+            Some(Frame::Control(Control::Reply(reply))) => {
+                self.machine.receive_reply(peer, reply, self.now);
             }
-            None => machine.copied(peer),
+            Some(Frame::Control(Control::Echo)) if sender & LINK_DOWN_BIT != 0 => {
+                self.machine.link_down(peer);
+            }
+            Some(Frame::Control(Control::Echo)) => self.machine.link_up(peer),
+            Some(Frame::Records(purpose, bytes)) => self.load(purpose, bytes),
+            None => self.machine.copy_sent(peer),
         }
-        machine.see_leases(Some([("a".into(), 1)].into()), now);
-        machine.tick(now);
-        let _ = (machine.proposal(now), machine.is_ready(), machine.fate());
-        let _: Slots = (0..SLOTS)
-            .filter(|slot| machine.accepts(peer, *slot))
-            .collect();
+        self.drive_machine(peer);
+    }
+
+    fn load(&mut self, purpose: Purpose, bytes: &[u8]) {
+        let now = Time(self.now);
+        let load = match purpose {
+            Purpose::Replace => Load::Replace,
+            Purpose::Offer => Load::Merge,
+        };
+        if let Ok(chunk) = Chunk::parse(bytes) {
+            let _ = self.store.load(chunk, now, load, |_| true);
+        }
+        self.store.drain_changes(now, &mut self.follower);
+    }
+
+    /// Asks the machine what the driver would. Only a panic matters.
+    fn drive_machine(&mut self, peer: IncarnationId) {
+        let machine = &mut self.machine;
+        machine.set_leases(Leases::from([(NAME.into(), INCARNATION)]), self.now);
+        machine.tick(self.now);
+        machine.proposal(self.now);
+        machine.is_ready();
+        machine.exit_reason();
+        for slot in 0..SLOTS {
+            machine.accepts(peer, slot);
+        }
         while let Some(action) = machine.next_action() {
-            if let Action::Offer(peer, epoch) = action {
-                machine.offered(peer, epoch);
+            if let Action::Offer { peer, epoch } = action {
+                machine.offer_sent(peer, epoch);
             }
         }
     }
-    assert_eq!(store.keys_in_slot(0), store.stats().keys);
-    store.sweep(Time(u64::MAX / 2));
-    assert_eq!(store.bytes(), 0);
+}
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let mut node = Node::new();
+    let mut unread = input;
+    while let [sender, length, rest @ ..] = unread {
+        let (frame, after) = rest.split_at(rest.len().min(usize::from(*length)));
+        node.receive(*sender, frame);
+        unread = after;
+    }
+    assert_eq!(node.store.keys_in_slot(0), node.store.stats().keys);
+    node.store.sweep(Time(u64::MAX / 2));
+    assert_eq!(node.store.bytes(), 0);
 });

@@ -1,70 +1,76 @@
-//! What clients have been told, which every later answer must agree with.
+//! The writes that clients have had acknowledged. Every later read must agree with them.
 
 use std::collections::BTreeMap;
 
-use tollgate_cluster::Boot;
+use tollgate_cluster::IncarnationId;
 
-use crate::node::KEYS;
+use crate::keys::{KEYS, Key, Value};
 
-/// The most recent hits that a crash may lose.
-const LOSABLE_MS: u64 = 250;
+/// A failure may lose the writes of this long before it.
+const LOSS_WINDOW_MS: u64 = 250;
 
-struct Write {
-    at: u64,
-    by: Boot,
-    value: Option<u64>,
+#[derive(Clone, Default)]
+pub(crate) struct Write {
+    pub(crate) at: u64,
+    /// The node whose failure could lose the write.
+    pub(crate) node: IncarnationId,
+    /// `None` is a deletion.
+    pub(crate) value: Option<Value>,
+}
+
+impl Write {
+    fn may_be_lost_by_failure_at(&self, failed_at: u64) -> bool {
+        self.at + LOSS_WINDOW_MS > failed_at
+    }
 }
 
 pub(crate) struct Ledger {
+    /// Each key's writes, oldest first. The first says that the key does not exist.
     writes: Vec<Vec<Write>>,
-    /// When each node that failed did so.
-    pub(crate) failures: BTreeMap<Boot, u64>,
+    failed_at: BTreeMap<IncarnationId, u64>,
 }
 
 impl Ledger {
     pub(crate) fn new() -> Ledger {
         Ledger {
-            writes: (0..KEYS)
-                .map(|_| {
-                    vec![Write {
-                        at: 0,
-                        by: 0,
-                        value: None,
-                    }]
-                })
-                .collect(),
-            failures: BTreeMap::new(),
+            writes: vec![vec![Write::default()]; KEYS],
+            failed_at: BTreeMap::new(),
         }
     }
 
-    /// Notes that a key is now `heir`'s. If that fails, the last writes are its to lose, whoever took them.
-    pub(crate) fn hand_over(&mut self, key: usize, heir: Boot) {
-        let Some(failed_at) = self.failures.get(&heir) else {
+    pub(crate) fn record_write(&mut self, key: Key, write: Write) {
+        self.writes[key].push(write);
+    }
+
+    pub(crate) fn record_failure(&mut self, node: IncarnationId, now: u64) {
+        self.failed_at.insert(node, now);
+    }
+
+    /// A new owner that has failed may lose the key's last writes, whichever node took them.
+    pub(crate) fn record_hand_over(&mut self, key: Key, new_owner: IncarnationId) {
+        let Some(&failed_at) = self.failed_at.get(&new_owner) else {
             return;
         };
-        self.writes[key]
-            .iter_mut()
-            .rev()
-            .take_while(|write| write.at + LOSABLE_MS > *failed_at)
-            .for_each(|write| write.by = heir);
-    }
-
-    /// Checks that a key's owner has its last write, or lacks only what a failure may lose.
-    pub(crate) fn observe(&mut self, key: usize, value: Option<u64>) {
-        while let Some(lost) = self.writes[key].pop_if(|write| write.value != value) {
-            let excused = self
-                .failures
-                .get(&lost.by)
-                .is_some_and(|failed_at| lost.at + LOSABLE_MS > *failed_at);
-            assert!(
-                excused,
-                "key {key} holds {value:?}, not the {:?} that node {} wrote at {}",
-                lost.value, lost.by, lost.at
-            );
+        for write in self.writes[key].iter_mut().rev() {
+            if !write.may_be_lost_by_failure_at(failed_at) {
+                break;
+            }
+            write.node = new_owner;
         }
     }
 
-    pub(crate) fn record(&mut self, key: usize, value: Option<u64>, by: Boot, at: u64) {
-        self.writes[key].push(Write { at, by, value });
+    /// Checks that a read has the key's last write, or lacks only what a failure may lose.
+    pub(crate) fn check_read(&mut self, key: Key, value: Option<Value>) {
+        while let Some(lost) = self.writes[key].pop_if(|write| write.value != value) {
+            let is_excused = match self.failed_at.get(&lost.node) {
+                Some(&failed_at) => lost.may_be_lost_by_failure_at(failed_at),
+                None => false,
+            };
+            assert!(
+                is_excused,
+                "key {key} holds {value:?}, not the {:?} that node {} wrote at {}",
+                lost.value, lost.node, lost.at
+            );
+        }
     }
 }

@@ -1,71 +1,85 @@
 //! A simulated node: the real state machine, driven as the server drives it, over a toy store.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 
-use tollgate_cluster::{Action, Boot, Machine, Member, Message, Phase, Reply, Topology};
+use tollgate_cluster::{
+    Action, Epoch, IncarnationId, Leases, Member, Message, Phase, Reply, StateMachine, Topology,
+};
 
-pub(crate) const SLOTS: usize = 12;
-pub(crate) const KEYS: usize = 2 * SLOTS;
+use crate::channel::Channel;
+use crate::keys::{KEYS, Key, Keyspace, Value, rank_nodes, slot_of};
 
-/// A ring with few slots, by rendezvous hashing, which moves slots as the real one does.
-fn place(names: &[&str], depth: usize) -> Vec<u16> {
-    let ranks = |slot: u64| {
-        let score = |name: &str| {
-            fastrand::Rng::with_seed(
-                name.bytes()
-                    .fold(slot, |seed, byte| seed * 257 + u64::from(byte)),
-            )
-            .u64(..)
-        };
-        let mut order: Vec<_> = (0..names.len() as u16).collect();
-        order.sort_by_key(|index| score(names[usize::from(*index)]));
-        order.into_iter().take(depth)
-    };
-    (0..SLOTS as u64).flat_map(ranks).collect()
-}
+/// How far a copy or an offer gets in one tick.
+const KEYS_PER_STEP: usize = 6;
 
 #[derive(Debug)]
 pub(crate) enum Frame {
     Message(Message),
-    Record(usize, Option<u64>),
-    Offer(usize, u64),
+    /// An owner's key. `None` is a deletion.
+    Replace(Key, Option<Value>),
+    /// A snapshot's key.
+    Offer(Key, Value),
 }
 
-/// Frames and replies on their way, each with when it arrives.
+struct Offer {
+    next_key: Key,
+    epoch: Epoch,
+}
+
+/// A link to one peer.
 #[derive(Default)]
 pub(crate) struct Link {
-    pub(crate) frames: VecDeque<(u64, Frame)>,
-    pub(crate) replies: VecDeque<(u64, Reply)>,
-    copy: Option<usize>,
-    offer: Option<(usize, u64)>,
+    pub(crate) frames: Channel<Frame>,
+    pub(crate) replies: Channel<Reply>,
+    next_key_to_copy: Option<Key>,
+    offer: Option<Offer>,
 }
 
 /// What etcd holds.
 #[derive(Clone, Default, PartialEq)]
-pub(crate) struct Stored {
+pub(crate) struct EtcdState {
     pub(crate) topology: Topology,
-    pub(crate) leases: BTreeMap<String, Boot>,
+    pub(crate) leases: Leases,
+}
+
+/// A node's watch on etcd.
+#[derive(Default)]
+pub(crate) struct Watch {
+    pub(crate) events: Channel<EtcdState>,
+    pub(crate) last_seen: EtcdState,
+}
+
+/// When each of a node's faults ends.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Faults {
+    pub(crate) frozen_until: u64,
+    pub(crate) cut_from_etcd_until: u64,
+    pub(crate) cut_from_peers_until: u64,
+}
+
+impl Faults {
+    pub(crate) fn are_over(self, now: u64) -> bool {
+        self.frozen_until < now && self.cut_from_etcd_until < now && self.cut_from_peers_until < now
+    }
 }
 
 pub(crate) struct Node {
     pub(crate) me: Member,
-    pub(crate) machine: Machine,
-    /// Each key's last write.
-    pub(crate) keys: BTreeMap<usize, u64>,
-    pub(crate) links: BTreeMap<Boot, Link>,
-    /// What its watch has yet to bring, and what it last brought. `None` while it has no watch.
-    pub(crate) watch: Option<(VecDeque<(u64, Stored)>, Stored)>,
-    pub(crate) leaving: bool,
-    pub(crate) frozen_until: u64,
-    pub(crate) cut_from_etcd_until: u64,
-    pub(crate) cut_from_peers_until: u64,
-    changed: BTreeSet<usize>,
-    stale: BTreeSet<usize>,
+    pub(crate) machine: StateMachine,
+    pub(crate) keys: Keyspace,
+    pub(crate) links: BTreeMap<IncarnationId, Link>,
+    pub(crate) watch: Option<Watch>,
+    pub(crate) faults: Faults,
+    pub(crate) is_leaving: bool,
+    /// The keys that have changed since the last flush.
+    changed: BTreeSet<Key>,
+    /// The keys that a copy under way has not yet replaced.
+    stale: BTreeSet<Key>,
 }
 
 impl Node {
-    pub(crate) fn new(name: String, boot: Boot, replicas: u8, keys: BTreeMap<usize, u64>) -> Node {
-        let phase = if keys.is_empty() {
+    pub(crate) fn new(name: String, id: IncarnationId, replicas: u8, snapshot: Keyspace) -> Node {
+        let phase = if snapshot.is_empty() {
             Phase::Joining
         } else {
             Phase::Restoring
@@ -73,142 +87,176 @@ impl Node {
         let me = Member {
             address: name.clone(),
             name,
-            boot,
+            incarnation: id,
             replicas,
             phase,
         };
         Node {
-            machine: Machine::new(me.clone(), place),
+            machine: StateMachine::new(me.clone(), rank_nodes),
             me,
-            keys,
+            keys: snapshot,
             links: BTreeMap::new(),
             watch: None,
-            leaving: false,
-            frozen_until: 0,
-            cut_from_etcd_until: 0,
-            cut_from_peers_until: 0,
+            faults: Faults::default(),
+            is_leaving: false,
             changed: BTreeSet::new(),
             stale: BTreeSet::new(),
         }
     }
 
-    pub(crate) fn write(&mut self, key: usize, value: Option<u64>) {
+    pub(crate) fn id(&self) -> IncarnationId {
+        self.me.incarnation
+    }
+
+    pub(crate) fn has_peer(&self, id: IncarnationId) -> bool {
+        self.machine.peers().any(|peer| peer == id)
+    }
+
+    pub(crate) fn leave(&mut self) {
+        self.is_leaving = true;
+        self.machine.leave();
+    }
+
+    /// Changes a key as a client does, so that followers hear of it.
+    pub(crate) fn write(&mut self, key: Key, value: Option<Value>) {
         self.put(key, value);
         self.changed.insert(key);
     }
 
-    fn put(&mut self, key: usize, value: Option<u64>) {
+    fn put(&mut self, key: Key, value: Option<Value>) {
         self.stale.remove(&key);
-        _ = match value {
+        match value {
             Some(value) => self.keys.insert(key, value),
             None => self.keys.remove(&key),
         };
     }
 
-    /// Carries out the machine's actions. What is sent arrives at `due`.
-    pub(crate) fn act(&mut self, due: u64) {
-        let machine = &self.machine;
+    /// Carries out the machine's actions.
+    pub(crate) fn run_actions(&mut self, arrives_at: u64) {
         self.links
-            .retain(|boot, _| machine.peers().any(|peer| peer == *boot));
+            .retain(|id, _| self.machine.peers().any(|peer| peer == *id));
         while let Some(action) = self.machine.next_action() {
-            let (Action::Send(peer, _) | Action::Copy(peer) | Action::Offer(peer, _)) = action
-            else {
-                self.flush(due);
-                continue;
-            };
-            let Some(link) = self.links.get_mut(&peer) else {
-                continue;
-            };
             match action {
-                Action::Send(_, message) => link.frames.push_back((due, Frame::Message(message))),
-                Action::Offer(_, epoch) => link.offer = Some((0, epoch)),
-                _ => link.copy = Some(0),
+                Action::Flush => self.flush(arrives_at),
+                Action::Send { peer, message } => {
+                    if let Some(link) = self.links.get_mut(&peer) {
+                        link.frames.send(Frame::Message(message), arrives_at);
+                    }
+                }
+                Action::Copy { peer } => {
+                    if let Some(link) = self.links.get_mut(&peer) {
+                        link.next_key_to_copy = Some(0);
+                    }
+                }
+                Action::Offer { peer, epoch } => {
+                    if let Some(link) = self.links.get_mut(&peer) {
+                        link.offer = Some(Offer { next_key: 0, epoch });
+                    }
+                }
             }
         }
     }
 
-    pub(crate) fn flush(&mut self, due: u64) {
+    /// Sends each peer the changes that it needs.
+    pub(crate) fn flush(&mut self, arrives_at: u64) {
         for key in std::mem::take(&mut self.changed) {
-            for (peer, link) in &mut self.links {
-                if self
-                    .machine
-                    .streamed(*peer)
-                    .is_some_and(|slots| slots.contains(key % SLOTS))
-                {
-                    link.frames
-                        .push_back((due, Frame::Record(key, self.keys.get(&key).copied())));
+            let value = self.keys.get(&key).copied();
+            for (&peer, link) in &mut self.links {
+                let streamed = self.machine.streamed_slots(peer);
+                if streamed.is_some_and(|slots| slots.contains(slot_of(key))) {
+                    link.frames.send(Frame::Replace(key, value), arrives_at);
                 }
             }
         }
     }
 
-    /// Takes each copy and offer a few keys further.
-    pub(crate) fn stream(&mut self, due: u64) {
-        const STEP: usize = 6;
-        for (peer, link) in &mut self.links {
-            let some = |from: usize| {
-                self.keys
-                    .range(from..from + STEP)
-                    .map(|(key, value)| (*key, *value))
-            };
-            match (link.copy.take(), link.offer) {
-                (Some(KEYS..), _) => self.machine.copied(*peer),
-                (Some(from), _) => {
-                    let copied = some(from).filter(|(key, _)| {
-                        self.machine
-                            .copying(*peer)
-                            .is_some_and(|slots| slots.contains(key % SLOTS))
-                    });
-                    link.frames
-                        .extend(copied.map(|(key, value)| (due, Frame::Record(key, Some(value)))));
-                    link.copy = Some(from + STEP);
+    /// Takes each link's copy, or else its offer, a few keys further.
+    pub(crate) fn continue_transfers(&mut self, arrives_at: u64) {
+        for (&peer, link) in &mut self.links {
+            if let Some(first) = link.next_key_to_copy.take() {
+                if first >= KEYS {
+                    self.machine.copy_sent(peer);
+                    continue;
                 }
-                (None, Some((KEYS.., epoch))) => {
+                let copying = self.machine.slots_being_copied(peer);
+                for (&key, &value) in self.keys.range(first..first + KEYS_PER_STEP) {
+                    if copying.is_some_and(|slots| slots.contains(slot_of(key))) {
+                        link.frames
+                            .send(Frame::Replace(key, Some(value)), arrives_at);
+                    }
+                }
+                link.next_key_to_copy = Some(first + KEYS_PER_STEP);
+            } else if let Some(offer) = &mut link.offer {
+                let first = offer.next_key;
+                if first >= KEYS {
+                    self.machine.offer_sent(peer, offer.epoch);
                     link.offer = None;
-                    self.machine.offered(*peer, epoch);
+                    continue;
                 }
-                (None, Some((from, epoch))) => {
-                    let offered = some(from)
-                        .filter(|(key, _)| self.machine.owner(key % SLOTS) == Some(*peer));
-                    link.frames
-                        .extend(offered.map(|(key, value)| (due, Frame::Offer(key, value))));
-                    link.offer = Some((from + STEP, epoch));
+                for (&key, &value) in self.keys.range(first..first + KEYS_PER_STEP) {
+                    if self.machine.owner(slot_of(key)) == Some(peer) {
+                        link.frames.send(Frame::Offer(key, value), arrives_at);
+                    }
                 }
-                (None, None) => {}
+                offer.next_key += KEYS_PER_STEP;
             }
         }
-        self.act(due);
+        self.run_actions(arrives_at);
     }
 
-    /// At once, which is harder on the machine than the server's delay.
+    /// Drops unneeded keys at once. The server waits a second, so this is the harder test.
     pub(crate) fn purge(&mut self) {
-        self.keys.retain(|key, _| self.machine.keeps(key % SLOTS));
+        self.keys.retain(|&key, _| self.machine.keeps(slot_of(key)));
     }
 
-    pub(crate) fn receive(&mut self, from: Boot, frame: Frame, now: u64) -> Option<Reply> {
-        let meant = |slots: &[u16], key: usize| {
-            slots.contains(&((key % SLOTS) as u16)) && self.machine.accepts(from, key % SLOTS)
-        };
-        match &frame {
-            Frame::Record(key, value) if self.machine.accepts(from, key % SLOTS) => {
-                self.put(*key, *value)
-            }
-            Frame::Offer(key, value)
-                if self.machine.serves(key % SLOTS) && self.keys.get(key) < Some(value) =>
-            {
-                self.write(*key, Some(*value))
-            }
-            Frame::Message(Message::Begin(slots)) => self
-                .stale
-                .extend(self.keys.keys().filter(|key| meant(slots, **key))),
-            Frame::Message(Message::End(slots)) => self
-                .keys
-                .retain(|key, _| !(meant(slots, *key) && self.stale.contains(key))),
-            _ => {}
-        }
+    /// Offered keys wait until no hand-over is under way.
+    pub(crate) fn can_receive(&self, frame: &Frame) -> bool {
         match frame {
-            Frame::Message(message) => self.machine.receive(from, message, now),
-            _ => self.machine.refusal(from),
+            Frame::Offer(..) => !self.machine.is_handing_over(),
+            Frame::Message(_) | Frame::Replace(..) => true,
         }
+    }
+
+    pub(crate) fn receive(&mut self, from: IncarnationId, frame: Frame, now: u64) -> Option<Reply> {
+        match frame {
+            Frame::Message(message) => {
+                self.track_copy(from, &message);
+                return self.machine.receive(from, message, now);
+            }
+            Frame::Replace(key, value) => {
+                if self.machine.accepts(from, slot_of(key)) {
+                    self.put(key, value);
+                }
+            }
+            Frame::Offer(key, value) => {
+                let is_newer = self.keys.get(&key).is_none_or(|&held| held < value);
+                if is_newer && self.machine.serves(slot_of(key)) {
+                    self.write(key, Some(value));
+                }
+            }
+        }
+        self.machine.reply_to_non_member(from)
+    }
+
+    /// Marks keys as stale when a copy begins, and drops those that are still stale when it ends.
+    fn track_copy(&mut self, from: IncarnationId, message: &Message) {
+        if let Message::CopyBegin(slots) = message {
+            let keys = self.keys_replaced_by_copy(from, slots);
+            self.stale.extend(keys);
+        } else if let Message::CopyEnd(slots) = message {
+            for key in self.keys_replaced_by_copy(from, slots) {
+                if self.stale.contains(&key) {
+                    self.keys.remove(&key);
+                }
+            }
+        }
+    }
+
+    fn keys_replaced_by_copy(&self, from: IncarnationId, slots: &[u16]) -> Vec<Key> {
+        let is_replaced = |key: &Key| {
+            let slot = slot_of(*key);
+            slots.contains(&(slot as u16)) && self.machine.accepts(from, slot)
+        };
+        self.keys.keys().copied().filter(is_replaced).collect()
     }
 }

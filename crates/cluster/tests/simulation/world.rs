@@ -1,305 +1,370 @@
-//! Nodes, etcd and a network, on virtual time.
+//! Nodes, etcd, clients and a network, on virtual time. All times are in milliseconds.
 
 use std::collections::BTreeMap;
 
-use tollgate_cluster::{Boot, Fate, Phase, Route};
+use tollgate_cluster::{ExitReason, IncarnationId, Phase, Route};
 
-use crate::ledger::Ledger;
-use crate::node::{Frame, KEYS, Link, Node, SLOTS, Stored};
+use crate::keys::{KEYS, Key, Keyspace, SLOTS, slot_of};
+use crate::ledger::{Ledger, Write};
+use crate::node::{EtcdState, Link, Node, Watch};
 
 const TICK_MS: u64 = 10;
-/// With the half second that etcd takes to notice.
+const FLUSH_INTERVAL_MS: u64 = 20;
+/// A lease's 2 s, and the half second that etcd takes to notice.
 const LEASE_MS: u64 = 2500;
+const STABLE_WITHIN_MS: u64 = 60_000;
+
+// The odds of each event, in each tick.
+const FINDS_ETCD_ONE_IN: u8 = 20;
+const LINK_BREAKS_ONE_IN: u16 = 3000;
+const KEY_CHANGES_ONE_IN: u8 = 8;
+const CHANGE_DELETES_ONE_IN: u8 = 4;
+
+/// What clients do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Workload {
+    /// They neither write nor check what they read.
+    Idle,
+    Writes,
+    WritesAndDeletes,
+}
+
+/// How a world starts.
+pub(crate) struct Setup {
+    pub(crate) seed: u64,
+    pub(crate) nodes: u64,
+    pub(crate) replicas: u8,
+    /// The longest that a message takes. Unless it is 0, links also break now and then.
+    pub(crate) max_delay_ms: u64,
+}
+
+/// When a slot was last served, and by which node.
+#[derive(Clone, Copy, Default)]
+struct LastServed {
+    at: u64,
+    by: IncarnationId,
+}
 
 pub(crate) struct World {
     pub(crate) random: fastrand::Rng,
     pub(crate) now: u64,
-    pub(crate) nodes: BTreeMap<Boot, Node>,
-    pub(crate) etcd: Stored,
+    pub(crate) nodes: BTreeMap<IncarnationId, Node>,
+    pub(crate) etcd: EtcdState,
     pub(crate) etcd_paused_until: u64,
     pub(crate) ledger: Ledger,
-    /// The longest that a message takes.
-    pub(crate) delay_ms: u64,
-    pub(crate) replicas: u8,
-    /// Whether clients write, and whether they delete too.
-    pub(crate) writes: Option<bool>,
+    pub(crate) workload: Workload,
     /// The longest that a slot has gone with no member serving it.
     pub(crate) longest_gap_ms: u64,
-    served_at: [u64; SLOTS],
-    served_by: [Boot; SLOTS],
-    renewed_at: BTreeMap<Boot, u64>,
-    serial: u64,
+    setup: Setup,
+    last_served: [LastServed; SLOTS],
+    lease_renewed_at: BTreeMap<IncarnationId, u64>,
+    /// The source of incarnation ids and of values.
+    last_serial: u64,
 }
 
 impl World {
-    /// A settled cluster.
-    pub(crate) fn new(seed: u64, size: usize, replicas: u8, delay_ms: u64) -> World {
+    /// A stable cluster.
+    pub(crate) fn new(setup: Setup) -> World {
         let mut world = World {
-            random: fastrand::Rng::with_seed(seed),
+            random: fastrand::Rng::with_seed(setup.seed),
             now: 0,
             nodes: BTreeMap::new(),
-            etcd: Stored::default(),
+            etcd: EtcdState::default(),
             etcd_paused_until: 0,
             ledger: Ledger::new(),
-            delay_ms,
-            replicas,
-            writes: Some(true),
+            workload: Workload::WritesAndDeletes,
             longest_gap_ms: 0,
-            served_at: [0; SLOTS],
-            served_by: [0; SLOTS],
-            renewed_at: BTreeMap::new(),
-            serial: 0,
+            setup,
+            last_served: [LastServed::default(); SLOTS],
+            lease_renewed_at: BTreeMap::new(),
+            last_serial: 0,
         };
-        (0..size).for_each(|_| world.start(None, BTreeMap::new()));
-        world.settle();
+        for _ in 0..world.setup.nodes {
+            world.start_node(None, Keyspace::new());
+        }
+        world.run_until_stable();
         world.longest_gap_ms = 0;
         world
     }
 
-    fn serial(&mut self) -> u64 {
-        self.serial += 1;
-        self.serial
+    /// Starts a node, under a new name unless one is given.
+    pub(crate) fn start_node(&mut self, name: Option<String>, snapshot: Keyspace) {
+        let id = self.next_serial();
+        let name = name.unwrap_or_else(|| format!("n{id}"));
+        let node = Node::new(name, id, self.setup.replicas, snapshot);
+        self.nodes.insert(id, node);
     }
 
-    fn due(&mut self) -> u64 {
-        self.now + self.random.u64(..=self.delay_ms)
+    pub(crate) fn node_mut(&mut self, id: IncarnationId) -> &mut Node {
+        self.nodes.get_mut(&id).unwrap()
     }
 
-    pub(crate) fn start(&mut self, name: Option<String>, snapshot: BTreeMap<usize, u64>) {
-        let boot = self.serial();
-        self.nodes.insert(
-            boot,
-            Node::new(
-                name.unwrap_or_else(|| format!("n{boot}")),
-                boot,
-                self.replicas,
-                snapshot,
-            ),
-        );
-    }
-
-    /// The nodes that serve slots and are not about to leave.
-    pub(crate) fn staying(&self) -> Vec<Boot> {
+    /// The nodes that own slots and are not about to leave.
+    pub(crate) fn staying_nodes(&self) -> Vec<IncarnationId> {
         self.etcd
             .topology
             .ring()
-            .map(|member| member.boot)
-            .filter(|boot| self.nodes.get(boot).is_some_and(|node| !node.leaving))
+            .map(|member| member.incarnation)
+            .filter(|id| self.nodes.get(id).is_some_and(|node| !node.is_leaving))
             .collect()
     }
 
-    pub(crate) fn run(&mut self, ms: u64) {
-        (0..ms / TICK_MS).for_each(|_| self.tick());
+    pub(crate) fn run_for(&mut self, ms: u64) {
+        for _ in 0..ms / TICK_MS {
+            self.tick();
+        }
     }
 
-    /// Runs until every node is a ready member, and there are no others.
-    pub(crate) fn settle(&mut self) {
-        let deadline = self.now + 60_000;
-        let is_settled = |world: &World| {
-            let is_well = |node: &Node| {
-                node.frozen_until
-                    .max(node.cut_from_etcd_until)
-                    .max(node.cut_from_peers_until)
-                    < world.now
-            };
-            let is_ready = |node: &Node| {
-                node.machine.is_ready() && *node.machine.topology() == world.etcd.topology
-            };
-            world.nodes.values().all(|node| {
-                is_well(node)
-                    && is_ready(node)
-                    && world.etcd.leases.get(&node.me.name) == Some(&node.me.boot)
-            }) && world.etcd.topology.members.len() == world.nodes.len()
-                && world.etcd_paused_until < world.now
-        };
-        while !is_settled(self) {
+    /// Runs until every fault is over, every node is a ready member, and there are no others.
+    pub(crate) fn run_until_stable(&mut self) {
+        let deadline = self.now + STABLE_WITHIN_MS;
+        while !self.is_stable() {
             assert!(
                 self.now < deadline,
-                "the cluster does not settle: {:?}",
+                "the cluster does not become stable: {:?}",
                 self.etcd.topology
             );
             self.tick();
         }
     }
 
+    fn is_stable(&self) -> bool {
+        let is_healthy = |node: &Node| {
+            node.faults.are_over(self.now)
+                && node.machine.is_ready()
+                && *node.machine.topology() == self.etcd.topology
+                && node.me.holds_lease(&self.etcd.leases)
+        };
+        self.etcd_paused_until < self.now
+            && self.etcd.topology.members.len() == self.nodes.len()
+            && self.nodes.values().all(is_healthy)
+    }
+
+    fn next_serial(&mut self) -> u64 {
+        self.last_serial += 1;
+        self.last_serial
+    }
+
+    /// When a message that is sent now arrives.
+    fn arrival_time(&mut self) -> u64 {
+        self.now + self.random.u64(..=self.setup.max_delay_ms)
+    }
+
     fn tick(&mut self) {
         self.now += TICK_MS;
         if self.now >= self.etcd_paused_until {
-            let mut next = self.etcd.clone();
-            next.leases
-                .retain(|_, boot| self.now < self.renewed_at[boot] + LEASE_MS);
-            self.commit(next);
+            self.expire_leases();
         }
-        let mut awake: Vec<_> = self
+        let mut running: Vec<IncarnationId> = self
             .nodes
-            .iter()
-            .filter(|(_, node)| self.now >= node.frozen_until)
-            .map(|(boot, _)| *boot)
+            .values()
+            .filter(|node| self.now >= node.faults.frozen_until)
+            .map(Node::id)
             .collect();
-        self.random.shuffle(&mut awake);
-        for boot in awake {
-            let mut node = self.nodes.remove(&boot).unwrap();
+        self.random.shuffle(&mut running);
+        for id in running {
+            // The node is taken out for its turn, so that it and its peers can both be changed.
+            let mut node = self.nodes.remove(&id).unwrap();
             self.talk_to_etcd(&mut node);
             self.talk_to_peers(&mut node);
-            self.serve(&mut node);
-            self.live_on(node);
+            self.serve_clients(&mut node);
+            self.end_turn(node);
         }
-        self.longest_gap_ms = self
-            .longest_gap_ms
-            .max(self.now - self.served_at.iter().min().unwrap());
+        let oldest = self.last_served.iter().map(|last| last.at).min().unwrap();
+        self.longest_gap_ms = self.longest_gap_ms.max(self.now - oldest);
     }
 
-    fn live_on(&mut self, mut node: Node) {
-        match node.machine.fate() {
-            Some(Fate::Evicted) if !node.leaving => {
-                let (boot, topology) = (self.serial(), node.machine.topology().clone());
-                node.keys
-                    .retain(|_, _| node.machine.phase_to_return_in() == Phase::Restoring);
-                let mut reborn = Node::new(node.me.name, boot, self.replicas, node.keys);
-                (reborn.cut_from_etcd_until, reborn.cut_from_peers_until) =
-                    (node.cut_from_etcd_until, node.cut_from_peers_until);
-                reborn.machine.adopt(topology, self.now);
-                self.nodes.insert(boot, reborn);
-            }
-            Some(_) => {}
+    /// Puts the node back, unless it has left.
+    fn end_turn(&mut self, mut node: Node) {
+        match node.machine.exit_reason() {
             None => {
-                let due = self.due();
+                let arrives_at = self.arrival_time();
                 node.machine.tick(self.now);
-                node.stream(due);
+                node.continue_transfers(arrives_at);
                 node.purge();
-                if self.now.is_multiple_of(20) {
-                    node.flush(due);
+                if self.now.is_multiple_of(FLUSH_INTERVAL_MS) {
+                    node.flush(arrives_at);
                 }
-                self.nodes.insert(node.me.boot, node);
+                self.nodes.insert(node.id(), node);
             }
+            Some(ExitReason::Evicted) if !node.is_leaving => self.rejoin(node),
+            Some(ExitReason::Evicted | ExitReason::HandedOver | ExitReason::Withdrawn) => {}
         }
     }
 
-    fn commit(&mut self, next: Stored) {
+    fn rejoin(&mut self, mut evicted: Node) {
+        if evicted.machine.rejoin_phase() != Phase::Restoring {
+            evicted.keys.clear();
+        }
+        let id = self.next_serial();
+        let mut node = Node::new(evicted.me.name, id, self.setup.replicas, evicted.keys);
+        node.faults = evicted.faults;
+        node.machine
+            .adopt(evicted.machine.topology().clone(), self.now);
+        self.nodes.insert(id, node);
+    }
+}
+
+/// etcd.
+impl World {
+    fn expire_leases(&mut self) {
+        let mut next = self.etcd.clone();
+        next.leases
+            .retain(|_, id| self.now < self.lease_renewed_at[id] + LEASE_MS);
         if next != self.etcd {
-            self.etcd = next;
-            for (events, _) in self
-                .nodes
-                .values_mut()
-                .filter_map(|node| node.watch.as_mut())
-            {
-                events.push_back((
-                    self.now + self.random.u64(..=self.delay_ms),
-                    self.etcd.clone(),
-                ));
+            self.commit(next);
+        }
+    }
+
+    /// Changes what etcd holds, and tells every watch but that of a node in its turn.
+    fn commit(&mut self, next: EtcdState) {
+        self.etcd = next;
+        for node in self.nodes.values_mut() {
+            if let Some(watch) = &mut node.watch {
+                let delay_ms = self.random.u64(..=self.setup.max_delay_ms);
+                watch.events.send(self.etcd.clone(), self.now + delay_ms);
             }
         }
     }
 
     fn talk_to_etcd(&mut self, node: &mut Node) {
-        let (now, due) = (self.now, self.due());
-        let Node {
-            me, machine, watch, ..
-        } = node;
-        if now < self.etcd_paused_until.max(node.cut_from_etcd_until) {
-            *watch = None;
-            return machine.see_leases(None, now);
-        }
-        // Nodes do not all find etcd again at one instant.
-        if watch.is_none() && self.random.u8(..20) > 0 {
+        let now = self.now;
+        let arrives_at = self.arrival_time();
+        if now < self.etcd_paused_until || now < node.faults.cut_from_etcd_until {
+            node.watch = None;
+            node.machine.etcd_lost();
             return;
         }
-        self.renewed_at.insert(me.boot, now);
-        let (events, seen) =
-            watch.get_or_insert_with(|| ([(now, self.etcd.clone())].into(), Stored::default()));
-        while let Some((_, stored)) = events.pop_front_if(|(due, _)| *due <= now) {
-            machine.adopt(stored.topology.clone(), now);
-            machine.see_leases(Some(stored.leases.clone()), now);
-            *seen = stored;
+        let watch = match &mut node.watch {
+            Some(watch) => watch,
+            // Nodes do not all reconnect at one instant.
+            None if self.random.u8(..FINDS_ETCD_ONE_IN) > 0 => return,
+            None => {
+                let watch = node.watch.insert(Watch::default());
+                watch.events.send(self.etcd.clone(), now);
+                watch
+            }
+        };
+        self.lease_renewed_at.insert(node.me.incarnation, now);
+        while let Some(state) = watch.events.receive(now) {
+            node.machine.adopt(state.topology.clone(), now);
+            node.machine.set_leases(state.leases.clone(), now);
+            watch.last_seen = state;
         }
+
         let mut next = self.etcd.clone();
-        next.leases.entry(me.name.clone()).or_insert(me.boot);
-        // Stricter than etcd's conditions, which only makes a node try again.
-        next.topology = machine
-            .proposal(now)
-            .filter(|_| *seen == next)
-            .unwrap_or(next.topology);
+        next.leases
+            .entry(node.me.name.clone())
+            .or_insert(node.me.incarnation);
+        // This is stricter than the real compare-and-swap, which only makes a node retry.
+        if watch.last_seen == next
+            && let Some(topology) = node.machine.proposal(now)
+        {
+            next.topology = topology;
+        }
         if next != self.etcd {
-            events.push_back((due, next.clone()));
+            watch.events.send(next.clone(), arrives_at);
             self.commit(next);
         }
-        node.act(due);
+        node.run_actions(arrives_at);
     }
+}
 
+/// The network.
+impl World {
     fn talk_to_peers(&mut self, node: &mut Node) {
-        let (now, me) = (self.now, node.me.boot);
-        for boot in node.machine.peers().collect::<Vec<_>>() {
-            let (due, breaks) = (
-                self.due(),
-                self.delay_ms > 0 && self.random.u16(..3000) == 0,
-            );
-            let peer = self.nodes.get_mut(&boot).filter(|peer| {
-                !breaks && now >= peer.cut_from_peers_until.max(node.cut_from_peers_until)
-            });
-            match (peer, node.links.get_mut(&boot)) {
-                (None, None) => {}
-                (None, Some(_)) => {
-                    node.links.remove(&boot);
-                    node.machine.set_connected(boot, false);
-                }
-                (Some(peer), _) if now < peer.frozen_until => {}
-                (Some(_), None) if node.machine.peers().any(|peer| peer == boot) => {
-                    node.links.insert(boot, Link::default());
-                    node.machine.set_connected(boot, true);
-                }
-                (Some(_), None) => {}
-                (Some(peer), Some(link)) => {
-                    let waits = |frame: &Frame, peer: &Node| {
-                        matches!(frame, Frame::Offer(..)) && peer.machine.is_handing_over()
-                    };
-                    while let Some((_, frame)) = link
-                        .frames
-                        .pop_front_if(|(due, frame)| *due <= now && !waits(frame, peer))
-                    {
-                        link.replies
-                            .extend(peer.receive(me, frame, now).map(|reply| (due, reply)));
-                        peer.act(due);
+        let now = self.now;
+        let peers: Vec<IncarnationId> = node.machine.peers().collect();
+        for id in peers {
+            let arrives_at = self.arrival_time();
+            let breaks = self.setup.max_delay_ms > 0 && self.random.u16(..LINK_BREAKS_ONE_IN) == 0;
+            let is_cut = breaks || now < node.faults.cut_from_peers_until;
+            match self.nodes.get_mut(&id) {
+                Some(peer) if !is_cut && now >= peer.faults.cut_from_peers_until => {
+                    if now >= peer.faults.frozen_until {
+                        connect_or_deliver(node, peer, now, arrives_at);
                     }
-                    while let Some((_, reply)) = link.replies.pop_front_if(|(due, _)| *due <= now) {
-                        node.machine.replied(boot, reply, now);
+                }
+                Some(_) | None => {
+                    if node.links.remove(&id).is_some() {
+                        node.machine.link_down(id);
                     }
                 }
             }
-            node.act(due);
+            node.run_actions(arrives_at);
+        }
+    }
+}
+
+/// Makes the link from `node` to `peer`, or else delivers what has arrived at both its ends.
+fn connect_or_deliver(node: &mut Node, peer: &mut Node, now: u64, arrives_at: u64) {
+    let from = node.id();
+    let Some(link) = node.links.get_mut(&peer.id()) else {
+        if node.has_peer(peer.id()) {
+            node.links.insert(peer.id(), Link::default());
+            node.machine.link_up(peer.id());
+        }
+        return;
+    };
+    while let Some(next) = link.frames.peek(now)
+        && peer.can_receive(next)
+    {
+        let frame = link.frames.receive(now).unwrap();
+        if let Some(reply) = peer.receive(from, frame, now) {
+            link.replies.send(reply, arrives_at);
+        }
+        peer.run_actions(arrives_at);
+    }
+    while let Some(reply) = link.replies.receive(now) {
+        node.machine.receive_reply(peer.id(), reply, now);
+    }
+}
+
+/// The clients.
+impl World {
+    /// Clients read every key that the node serves, and change some.
+    fn serve_clients(&mut self, node: &mut Node) {
+        for key in 0..KEYS {
+            let slot = slot_of(key);
+            if node.machine.route(slot) == Route::Here {
+                self.serve_key(node, key);
+            } else if let Some(owner) = node.machine.owner(slot)
+                && [node.id(), owner].contains(&self.last_served[slot].by)
+            {
+                self.ledger.record_hand_over(key, owner);
+            }
         }
     }
 
-    /// Clients read every key that the node serves, and write some.
-    fn serve(&mut self, node: &mut Node) {
-        let is_member = self.etcd.topology.member(node.me.boot).is_some();
-        for key in 0..KEYS {
-            match (
-                node.machine.route(key % SLOTS),
-                node.machine.owner(key % SLOTS),
-            ) {
-                (Route::Here, _) => {}
-                (_, Some(heir)) if [node.me.boot, heir].contains(&self.served_by[key % SLOTS]) => {
-                    self.ledger.hand_over(key, heir);
-                    continue;
-                }
-                _ => continue,
-            }
-            // Once a node that was given up for dead has a successor, what it admits must stay off the record.
-            let counts = is_member || self.served_by[key % SLOTS] == node.me.boot;
-            if counts {
-                (self.served_at[key % SLOTS], self.served_by[key % SLOTS]) =
-                    (self.now, node.me.boot);
-                if self.writes.is_some() {
-                    self.ledger.observe(key, node.keys.get(&key).copied());
-                }
-            }
-            if let Some(deletes) = self.writes.filter(|_| self.random.u8(..8) == 0) {
-                let value = Some(self.serial()).filter(|_| !deletes || self.random.u8(..4) > 0);
-                node.write(key, value);
-                if counts {
-                    self.ledger.record(key, value, node.me.boot, self.now);
-                }
-            }
+    fn serve_key(&mut self, node: &mut Node, key: Key) {
+        let last_served = &mut self.last_served[slot_of(key)];
+        // Once another node has served the slot, nothing is promised of an evicted node's answers.
+        let is_promised = self.etcd.topology.contains(node.id()) || last_served.by == node.id();
+        if is_promised {
+            last_served.at = self.now;
+            last_served.by = node.id();
+        }
+        if self.workload == Workload::Idle {
+            return;
+        }
+        if is_promised {
+            self.ledger.check_read(key, node.keys.get(&key).copied());
+        }
+        if self.random.u8(..KEY_CHANGES_ONE_IN) > 0 {
+            return;
+        }
+        let serial = self.next_serial();
+        let deletes = self.workload == Workload::WritesAndDeletes
+            && self.random.u8(..CHANGE_DELETES_ONE_IN) == 0;
+        let value = if deletes { None } else { Some(serial) };
+        node.write(key, value);
+        if is_promised {
+            let write = Write {
+                at: self.now,
+                node: node.id(),
+                value,
+            };
+            self.ledger.record_write(key, write);
         }
     }
 }

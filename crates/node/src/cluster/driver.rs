@@ -1,319 +1,370 @@
 //! Feeds the state machine, and carries out what it asks.
+//!
+//! Every task on the cluster's thread shares the one [`Driver`]. No borrow of its cells may be held
+//! across an `await`.
 
 use std::cell::{Cell, Ref, RefCell};
 use std::collections::BTreeMap;
-use std::net::IpAddr;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::MutexGuard;
 use tokio::sync::Notify;
-use tokio::task::{AbortHandle, spawn_local};
-use tollgate_cluster::etcd::Etcd;
 use tollgate_cluster::wire::{Control, Purpose};
-use tollgate_cluster::{Action, Boot, Fate, Machine, Member, Phase, Slots};
+use tollgate_cluster::{Action, ExitReason, IncarnationId, Member, Phase, SlotSet, StateMachine};
 use tollgate_protocol::rank_nodes;
 
-use super::link::{Dialer, split_address};
-use super::outbound::{self, Queue};
-use super::outlet::Outlet;
-use super::{Cluster, ClusterConfig, View};
-use crate::shared::Shared;
-use crate::{Error, TlsFiles};
+use super::dial::{PROBE, PeerDialer};
+use super::etcd::{Etcd, LeaseId};
+use super::local_node::LocalNode;
+use super::peer_writer::PeerWriter;
+use super::send_queue::SendQueue;
+use super::status::Status;
+use super::task::Task;
+use super::view::View;
 
-/// A task that ends when this is dropped.
-pub(super) struct Task(AbortHandle);
+/// Starts the task that keeps a link to a peer.
+type SpawnLink = fn(Rc<Driver>, Member) -> Task;
 
-impl Task {
-    pub(super) fn spawn(task: impl Future<Output = ()> + 'static) -> Task {
-        Task(spawn_local(task).abort_handle())
-    }
+/// This node's link to one peer.
+struct OutboundLink {
+    _task: Task,
+    state: LinkState,
 }
 
-impl Drop for Task {
-    fn drop(&mut self) {
-        self.0.abort();
-    }
+enum LinkState {
+    Up(Rc<SendQueue>),
+    Down { since: Instant },
+}
+
+/// Which routes the workers have.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct RoutesVersion {
+    incarnation: IncarnationId,
+    version: u64,
 }
 
 pub(super) struct Driver {
-    pub(super) node: Arc<Shared>,
+    pub(super) node: Arc<dyn LocalNode>,
     pub(super) etcd: Etcd,
-    pub(super) dialer: Dialer,
-    /// As it was at the start: its boot may since have changed.
+    pub(super) dialer: PeerDialer,
+    /// This node as it started. The machine has its present incarnation and phase.
     pub(super) me: Member,
-    pub(super) lease: Cell<Option<i64>>,
-    /// Every boot that this process has had.
-    pub(super) boots: RefCell<Vec<Boot>>,
-    pub(super) leaving: Cell<bool>,
+    pub(super) lease: Cell<Option<LeaseId>>,
+    /// The task that reads each peer's link.
+    pub(super) inbound: RefCell<BTreeMap<IncarnationId, Task>>,
+    outbound: RefCell<BTreeMap<IncarnationId, OutboundLink>>,
+    spawn_link: SpawnLink,
+    machine: RefCell<StateMachine>,
     /// Fires after every input to the machine.
-    pub(super) changed: Notify,
-    /// The machine's boot and version that workers have, and since when.
-    pub(super) published: Cell<(Boot, u64, Instant)>,
-    /// The queue of each link that is up.
-    pub(super) queues: RefCell<BTreeMap<Boot, Rc<Queue>>>,
-    pub(super) inbound: RefCell<BTreeMap<Boot, Task>>,
-    outbound: RefCell<BTreeMap<Boot, (Task, Instant)>>,
-    machine: RefCell<Machine>,
+    updated: Notify,
+    /// Every incarnation that this process has had.
+    incarnations: RefCell<Vec<IncarnationId>>,
+    is_leaving: Cell<bool>,
+    published: Cell<Option<RoutesVersion>>,
+    published_at: Cell<Instant>,
+    /// When the hand-over under way began.
     holding_since: Cell<Option<Instant>>,
     started: Instant,
 }
 
-/// Never 0, which a probe gives as its peer's.
-fn new_boot() -> Boot {
-    fastrand::u64(1..)
+pub(super) fn new_incarnation() -> IncarnationId {
+    fastrand::u64(PROBE + 1..)
 }
 
+/// The machine.
 impl Driver {
-    pub(super) fn new(node: Arc<Shared>, config: ClusterConfig) -> Result<Rc<Driver>, Error> {
-        let address = config
-            .advertise
-            .unwrap_or_else(|| node.config.address.to_string());
-        let is_host = |host: &str| {
-            let is_name = !host.is_empty()
-                && host.len() < 256
-                && host
-                    .bytes()
-                    .all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
-            host.parse::<IpAddr>()
-                .map_or(is_name, |address| !address.is_unspecified())
-        };
-        if !split_address(&address).is_some_and(|(host, port)| is_host(host) && port > 0) {
-            return Err(Error::Advertise(address, "clients cannot dial it".into()));
-        }
-        let phase = if node.store.stats().keys > 0 {
-            Phase::Restoring
-        } else {
-            Phase::Joining
-        };
-        let name = config.node_name.unwrap_or_else(|| address.clone());
-        let me = Member {
-            name,
-            address,
-            boot: new_boot(),
-            replicas: config.replicas,
-            phase,
-        };
-        let tls = node
-            .config
-            .tls
-            .as_ref()
-            .map(TlsFiles::connector)
-            .transpose()?;
+    pub(super) fn new(
+        node: Arc<dyn LocalNode>,
+        me: Member,
+        etcd: Etcd,
+        dialer: PeerDialer,
+        spawn_link: SpawnLink,
+    ) -> Rc<Driver> {
+        let now = Instant::now();
         let driver = Rc::new(Driver {
-            etcd: Etcd::new(config.etcd, &config.name)?,
-            dialer: Dialer {
-                cluster: config.name,
-                password: node.config.password.clone(),
-                tls,
-            },
             node,
-            lease: Cell::default(),
-            boots: vec![me.boot].into(),
-            leaving: Cell::default(),
-            changed: Notify::new(),
-            published: (0, 0, Instant::now()).into(),
-            queues: RefCell::default(),
+            etcd,
+            dialer,
+            lease: Cell::new(None),
             inbound: RefCell::default(),
             outbound: RefCell::default(),
-            machine: Machine::new(me.clone(), rank_nodes).into(),
-            holding_since: Cell::default(),
-            started: Instant::now(),
+            spawn_link,
+            machine: RefCell::new(StateMachine::new(me.clone(), rank_nodes)),
+            updated: Notify::new(),
+            incarnations: RefCell::new(vec![me.incarnation]),
+            is_leaving: Cell::new(false),
+            published: Cell::new(None),
+            published_at: Cell::new(now),
+            holding_since: Cell::new(None),
+            started: now,
             me,
         });
+        driver.status().node_name = driver.me.name.clone();
+        driver.publish_routes();
         driver
-            .cluster()
-            .status
-            .lock()
-            .node_name
-            .clone_from(&driver.me.name);
-        driver.update(|_, _| ());
-        Ok(driver)
     }
 
-    pub(super) fn cluster(&self) -> &Cluster {
-        self.node
-            .cluster
-            .as_ref()
-            .expect("only a node in a cluster has a driver")
-    }
-
-    pub(super) fn machine(&self) -> Ref<'_, Machine> {
+    pub(super) fn machine(&self) -> Ref<'_, StateMachine> {
         self.machine.borrow()
     }
 
+    pub(super) fn status(&self) -> MutexGuard<'_, Status> {
+        self.node.cluster().status.lock()
+    }
+
+    /// The time on the machine's clock.
     pub(super) fn now_ms(&self) -> u64 {
         self.started.elapsed().as_millis() as u64
     }
 
-    /// Waits until something holds of the machine.
-    pub(super) async fn until(&self, holds: impl Fn(&Machine) -> bool) {
-        while !holds(&self.machine()) {
-            self.changed.notified().await;
+    /// When the workers last got new routes.
+    pub(super) fn routes_changed_at(&self) -> Instant {
+        self.published_at.get()
+    }
+
+    /// Whether this process has had the id, now or before an eviction.
+    pub(super) fn is_own_incarnation(&self, id: IncarnationId) -> bool {
+        self.incarnations.borrow().contains(&id)
+    }
+
+    /// Waits for the machine's next input. The periodic tick is one, so the wait is short.
+    pub(super) async fn next_update(&self) {
+        self.updated.notified().await;
+    }
+
+    pub(super) async fn wait_until(&self, condition: impl Fn(&StateMachine) -> bool) {
+        while !condition(&self.machine()) {
+            self.next_update().await;
         }
     }
 
-    /// Gives the machine an input, with the time, and acts on the outcome.
-    pub(super) fn update<T>(self: &Rc<Self>, input: impl FnOnce(&mut Machine, u64) -> T) -> T {
-        let outcome = input(&mut self.machine.borrow_mut(), self.now_ms());
-        self.publish();
-        if self.machine().fate() == Some(Fate::Evicted) && !self.leaving.get() {
-            self.start_again();
+    /// Gives the machine an input and the time, and then carries out what it asks.
+    pub(super) fn update<T>(self: &Rc<Self>, input: impl FnOnce(&mut StateMachine, u64) -> T) -> T {
+        let result = input(&mut self.machine.borrow_mut(), self.now_ms());
+        self.publish_routes();
+        let is_evicted = self.machine().exit_reason() == Some(ExitReason::Evicted);
+        if is_evicted && !self.is_leaving.get() {
+            self.rejoin();
         }
-        while let Some(action) = { self.machine.borrow_mut().next_action() } {
-            match action {
-                Action::Flush => self.flush(),
-                Action::Send(peer, message) => {
-                    self.with_queue(peer, |queue| queue.push(Control::Message(message).encode()))
+        while let Some(action) = self.next_action() {
+            self.run(action);
+        }
+        self.updated.notify_waiters();
+        result
+    }
+
+    pub(super) fn start_leaving(self: &Rc<Self>) {
+        self.is_leaving.set(true);
+        self.update(|machine, _| machine.leave());
+    }
+
+    fn next_action(&self) -> Option<Action> {
+        self.machine.borrow_mut().next_action()
+    }
+
+    fn run(&self, action: Action) {
+        match action {
+            Action::Flush => self.flush(),
+            Action::Send { peer, message } => self.send(peer, Control::Message(message).encode()),
+            Action::Copy { peer } => {
+                if let Some(queue) = self.queue(peer) {
+                    queue.start_copy();
                 }
-                Action::Copy(peer) => self.with_queue(peer, Queue::start_copy),
-                Action::Offer(peer, epoch) => {
-                    self.with_queue(peer, |queue| queue.start_offer(epoch))
+            }
+            Action::Offer { peer, epoch } => {
+                if let Some(queue) = self.queue(peer) {
+                    queue.start_offer(epoch);
                 }
             }
         }
-        self.changed.notify_waiters();
-        outcome
     }
 
-    fn with_queue(&self, peer: Boot, act: impl FnOnce(&Queue)) {
-        if let Some(queue) = self.queues.borrow().get(&peer) {
-            act(queue);
+    /// Replaces the machine of an evicted node with a new incarnation's.
+    fn rejoin(self: &Rc<Self>) {
+        tracing::warn!("this node was given up for dead; it joins again");
+        let me = Member {
+            incarnation: new_incarnation(),
+            phase: self.machine().rejoin_phase(),
+            ..self.me.clone()
+        };
+        // Others have served this node's slots meanwhile, so its keys are stale. Only a snapshot
+        // that it has yet to offer is kept.
+        if me.phase != Phase::Restoring {
+            self.node.store().clear();
         }
+        self.incarnations.borrow_mut().push(me.incarnation);
+        let mut machine = StateMachine::new(me, rank_nodes);
+        machine.adopt(self.machine().topology().clone(), self.now_ms());
+        self.machine.replace(machine);
+        self.inbound.borrow_mut().clear();
+        self.publish_routes();
     }
 
-    pub(super) fn note_unlinked(&self, peer: Boot) {
-        self.outbound
-            .borrow_mut()
-            .entry(peer)
-            .and_modify(|(_, since)| *since = Instant::now());
-    }
-
-    /// How long a peer that has no link has had none.
-    pub(super) fn unlinked_for(&self, peer: Boot) -> Duration {
-        self.outbound
-            .borrow()
-            .get(&peer)
-            .map(|(_, since)| since.elapsed())
-            .unwrap_or_default()
-    }
-
-    /// Puts the machine's routes in force, and keeps a link to each of its peers.
-    fn publish(self: &Rc<Self>) {
-        let (machine, (boot, version, _)) = (self.machine(), self.published.get());
-        if (boot, version) == (machine.boot(), machine.version()) {
+    /// Puts the machine's routes in force, if they have changed.
+    fn publish_routes(self: &Rc<Self>) {
+        let machine = self.machine();
+        let version = RoutesVersion {
+            incarnation: machine.incarnation(),
+            version: machine.version(),
+        };
+        if self.published.get() == Some(version) {
             return;
         }
-        let (view, now) = (Arc::new(View::new(&machine)), Instant::now());
-        self.published.set((machine.boot(), machine.version(), now));
-        // A worker holds its desk for a whole turn, so after this no hit lands under the old routes.
-        self.node
-            .workers
-            .iter()
-            .for_each(|worker| worker.desk.lock().view = Some(view.clone()));
-        self.cluster().rerouted.send_replace(());
+        let view = Arc::new(View::new(&machine));
+        let now = Instant::now();
+        self.published.set(Some(version));
+        self.published_at.set(now);
+        self.node.install_view(&view);
+        self.node.cluster().rerouted.send_replace(());
 
-        let mut status = self.cluster().status.lock();
-        let held_since = self.holding_since.take();
-        status.longest_hold = status
-            .longest_hold
-            .max(held_since.map(|since| now - since).unwrap_or_default());
-        self.holding_since.set(
-            held_since
-                .or(Some(now))
-                .filter(|_| machine.is_handing_over()),
-        );
-        if (status.phase, status.view.epoch) != (machine.phase(), view.epoch) {
-            let (phase, slots) = (
-                machine.phase().map_or("outside", Phase::name),
-                view.served_slots().count(),
-            );
+        self.measure_hold(machine.is_handing_over(), now);
+        self.report_view(&machine, view);
+        self.match_links_to_peers(&machine, now);
+    }
+
+    fn measure_hold(&self, is_handing_over: bool, now: Instant) {
+        let since = self.holding_since.take().unwrap_or(now);
+        let mut status = self.status();
+        status.longest_hold = status.longest_hold.max(now - since);
+        if is_handing_over {
+            self.holding_since.set(Some(since));
+        }
+    }
+
+    fn report_view(&self, machine: &StateMachine, view: Arc<View>) {
+        let mut status = self.status();
+        if status.phase != machine.phase() || status.view.epoch != view.epoch {
             tracing::info!(
                 epoch = view.epoch,
                 members = view.nodes.len(),
-                phase,
-                slots,
+                phase = machine.phase().map_or("outside", Phase::name),
+                slots = view.served_slots().count(),
                 "the cluster has changed"
             );
         }
-        (status.boot, status.phase, status.view) = (machine.boot(), machine.phase(), view);
-
-        let mut links = self.outbound.borrow_mut();
-        let is_peer = |boot: &Boot| machine.peers().any(|peer| peer == *boot);
-        links.retain(|boot, _| is_peer(boot));
-        self.queues.borrow_mut().retain(|boot, _| is_peer(boot));
-        for peer in machine
-            .topology()
-            .members
-            .iter()
-            .filter(|member| is_peer(&member.boot))
-        {
-            links
-                .entry(peer.boot)
-                .or_insert_with(|| (Task::spawn(outbound::keep(self.clone(), peer.clone())), now));
-        }
-    }
-
-    /// Others have served this node's slots meanwhile, so what it holds must go, unless that is a
-    /// snapshot which it has yet to offer.
-    fn start_again(self: &Rc<Self>) {
-        let phase = self.machine().phase_to_return_in();
-        tracing::warn!("this node was given up for dead; it joins again");
-        if phase != Phase::Restoring {
-            self.node.store.clear();
-        }
-        let mut machine = Machine::new(
-            Member {
-                boot: new_boot(),
-                phase,
-                ..self.me.clone()
-            },
-            rank_nodes,
-        );
-        machine.adopt(self.machine().topology().clone(), self.now_ms());
-        self.boots.borrow_mut().push(machine.boot());
-        self.machine.replace(machine);
-        self.inbound.take();
-        self.publish();
-    }
-
-    /// Sends each peer the changes that it needs.
-    pub(super) fn flush(&self) {
-        let machine = self.machine();
-        let mut changes = changes_outlet(&machine);
-        self.node
-            .store
-            .drain_changes(self.node.clock.now(), &mut changes);
-        self.send(changes);
-    }
-
-    /// Sends one peer a shard's keys in some slots.
-    pub(super) fn copy_shard(&self, index: usize, purpose: Purpose, peer: Boot, slots: &Slots) {
-        let machine = self.machine();
-        let (mut changes, mut copy) = (
-            changes_outlet(&machine),
-            Outlet::new(purpose, [(peer, slots)]),
-        );
-        self.node
-            .store
-            .copy_shard(index, self.node.clock.now(), &mut changes, &mut copy);
-        self.send(changes);
-        self.send(copy);
-    }
-
-    fn send(&self, outlet: Outlet) {
-        outlet
-            .into_frames()
-            .into_iter()
-            .for_each(|(peer, frames)| self.with_queue(peer, |queue| queue.push(frames)));
+        status.incarnation = machine.incarnation();
+        status.phase = machine.phase();
+        status.view = view;
     }
 }
 
-fn changes_outlet(machine: &Machine) -> Outlet<'_> {
-    Outlet::new(
-        Purpose::Replace,
-        machine
-            .peers()
-            .filter_map(|peer| Some((peer, machine.streamed(peer)?))),
-    )
+/// The outbound links.
+impl Driver {
+    fn match_links_to_peers(self: &Rc<Self>, machine: &StateMachine, now: Instant) {
+        let is_peer = |id| machine.peers().any(|peer| peer == id);
+        let mut links = self.outbound.borrow_mut();
+        links.retain(|&id, _| is_peer(id));
+        for member in &machine.topology().members {
+            let id = member.incarnation;
+            if is_peer(id) && !links.contains_key(&id) {
+                let link = OutboundLink {
+                    _task: (self.spawn_link)(self.clone(), member.clone()),
+                    state: LinkState::Down { since: now },
+                };
+                links.insert(id, link);
+            }
+        }
+    }
+
+    pub(super) fn link_up(self: &Rc<Self>, peer: IncarnationId, queue: Rc<SendQueue>) {
+        self.set_link_state(peer, LinkState::Up(queue));
+        self.update(|machine, _| machine.link_up(peer));
+    }
+
+    pub(super) fn link_down(self: &Rc<Self>, peer: IncarnationId) {
+        if self.is_linked(peer) {
+            let since = Instant::now();
+            self.set_link_state(peer, LinkState::Down { since });
+        }
+        self.update(|machine, _| machine.link_down(peer));
+    }
+
+    fn set_link_state(&self, peer: IncarnationId, state: LinkState) {
+        if let Some(link) = self.outbound.borrow_mut().get_mut(&peer) {
+            link.state = state;
+        }
+    }
+
+    pub(super) fn is_linked(&self, peer: IncarnationId) -> bool {
+        self.queue(peer).is_some()
+    }
+
+    /// How far a peer is behind. With no link, that is how long the link has been down.
+    pub(super) fn lag(&self, peer: IncarnationId) -> Duration {
+        match self.outbound.borrow().get(&peer).map(|link| &link.state) {
+            Some(LinkState::Up(queue)) => queue.lag(),
+            Some(LinkState::Down { since }) => since.elapsed(),
+            None => Duration::ZERO,
+        }
+    }
+
+    pub(super) fn has_unsent_frames(&self) -> bool {
+        let links = self.outbound.borrow();
+        links.values().any(|link| match &link.state {
+            LinkState::Up(queue) => !queue.is_empty(),
+            LinkState::Down { .. } => false,
+        })
+    }
+
+    fn queue(&self, peer: IncarnationId) -> Option<Rc<SendQueue>> {
+        match &self.outbound.borrow().get(&peer)?.state {
+            LinkState::Up(queue) => Some(queue.clone()),
+            LinkState::Down { .. } => None,
+        }
+    }
+
+    /// Frames for a link that is down are dropped, since the next link starts with a full copy.
+    fn send(&self, peer: IncarnationId, frames: Vec<u8>) {
+        if let Some(queue) = self.queue(peer) {
+            queue.push(frames);
+        }
+    }
+}
+
+/// The store.
+impl Driver {
+    /// Sends each peer the changes that it needs.
+    pub(super) fn flush(&self) {
+        let machine = self.machine();
+        let mut changes = writer_for_changes(&machine);
+        let store = self.node.store();
+        store.drain_changes(self.node.now(), &mut changes);
+        self.send_records(changes);
+    }
+
+    /// Sends one peer a shard's keys in some slots. The shard's pending changes go first.
+    pub(super) fn send_shard(
+        &self,
+        peer: IncarnationId,
+        shard: usize,
+        slots: &SlotSet,
+        purpose: Purpose,
+    ) {
+        let machine = self.machine();
+        let mut changes = writer_for_changes(&machine);
+        let mut copy = PeerWriter::new(purpose);
+        copy.add_peer(peer, slots);
+        let store = self.node.store();
+        store.copy_shard(shard, self.node.now(), &mut changes, &mut copy);
+        self.send_records(changes);
+        self.send_records(copy);
+    }
+
+    fn send_records(&self, writer: PeerWriter) {
+        for (peer, frames) in writer.into_frames() {
+            self.send(peer, frames);
+        }
+    }
+}
+
+fn writer_for_changes(machine: &StateMachine) -> PeerWriter<'_> {
+    let mut writer = PeerWriter::new(Purpose::Replace);
+    for peer in machine.peers() {
+        if let Some(slots) = machine.streamed_slots(peer) {
+            writer.add_peer(peer, slots);
+        }
+    }
+    writer
 }

@@ -1,160 +1,188 @@
-//! The link on which a node hears from one peer.
+//! The link on which a node receives from one peer.
 
 use std::convert::Infallible;
-use std::io;
 use std::rc::Rc;
 use std::time::Duration;
 
 use tokio::io::{AsyncWriteExt, BufReader};
+use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::yield_now;
 use tokio::time::timeout;
 use tollgate_cluster::wire::{Control, Frame, Purpose};
-use tollgate_cluster::{Boot, MAX_MEMBERS, Message, Slots};
+use tollgate_cluster::{IncarnationId, MAX_MEMBERS, Message, Reply, SlotSet};
+use tollgate_net::Stream;
 use tollgate_protocol::{SLOTS, slot_of};
 use tollgate_store::{Chunk, Load, Review};
 
-use super::driver::{Driver, Task};
-use super::link::{is_refusal, malformed, read_frame};
-use super::{Arrivals, Stream};
+use super::driver::Driver;
+use super::link::{LinkError, read_frame};
+use super::local_node::IncomingLink;
+use super::task::Task;
 
 /// A live peer sends several echoes a second.
-const SILENCE: Duration = Duration::from_secs(30);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
+/// One link for each member, and one for an earlier incarnation of each.
+const MAX_LINKS: usize = 2 * MAX_MEMBERS;
+const READ_BUFFER_BYTES: usize = 64 << 10;
+/// How much one link reads before the thread's other tasks get a turn.
+const BYTES_PER_TURN: usize = 64 << 10;
 
-pub(super) async fn accept(driver: Rc<Driver>, mut arrivals: Arrivals) {
-    while let Some((peer, stream)) = arrivals.recv().await {
-        let mut links = driver.inbound.borrow_mut();
-        if links.len() < 2 * MAX_MEMBERS {
-            // An older link from the same peer ends here, so that its frames cannot come after newer ones.
-            links.insert(peer, Task::spawn(serve(driver.clone(), peer, stream)));
+pub(super) async fn accept_links(
+    driver: Rc<Driver>,
+    mut incoming: UnboundedReceiver<IncomingLink>,
+) {
+    while let Some(link) = incoming.recv().await {
+        let mut tasks = driver.inbound.borrow_mut();
+        if tasks.len() < MAX_LINKS {
+            // This aborts the peer's older link, whose frames must not be applied after newer ones.
+            tasks.insert(link.peer, Task::spawn(serve_link(driver.clone(), link)));
         }
     }
 }
 
-async fn serve(driver: Rc<Driver>, peer: Boot, stream: Box<dyn Stream>) {
-    let Err(error) = Inbound {
+async fn serve_link(driver: Rc<Driver>, link: IncomingLink) {
+    let inbound = Inbound {
         driver: &driver,
-        peer,
-        accepted: (None, Slots::new()),
-        marked: Slots::new(),
-    }
-    .run(stream)
-    .await;
-    if is_refusal(&error) {
+        peer: link.peer,
+        accepted: SlotSet::new(),
+        accepted_version: None,
+        slots_with_old_keys: SlotSet::new(),
+    };
+    let Err(error) = inbound.run(link.stream).await;
+    if error.is_refusal() {
         tracing::warn!(%error, "closing a peer's link");
     }
-    driver.inbound.borrow_mut().remove(&peer);
+    driver.inbound.borrow_mut().remove(&link.peer);
 }
 
 struct Inbound<'a> {
     driver: &'a Rc<Driver>,
-    peer: Boot,
-    /// The slots whose records are taken from this peer, and the machine's version that they hold for.
-    accepted: (Option<u64>, Slots),
-    /// The slots of the copy under way that had keys already. Usually there are none, and so no scans.
-    marked: Slots,
+    peer: IncarnationId,
+    /// A cache of the slots whose records are accepted from this peer.
+    accepted: SlotSet,
+    /// The machine's version for which `accepted` holds.
+    accepted_version: Option<u64>,
+    /// The slots of the copy under way that had keys when it began. Usually there are none, and
+    /// then the store is not scanned.
+    slots_with_old_keys: SlotSet,
 }
 
 impl Inbound<'_> {
-    async fn run(mut self, stream: Box<dyn Stream>) -> io::Result<Infallible> {
-        let (mut stream, mut frame, mut unyielded) =
-            (BufReader::with_capacity(64 << 10, stream), Vec::new(), 0);
+    async fn run(mut self, stream: Box<dyn Stream>) -> Result<Infallible, LinkError> {
+        let mut stream = BufReader::with_capacity(READ_BUFFER_BYTES, stream);
+        let mut bytes = Vec::new();
+        let mut bytes_this_turn = 0;
         loop {
-            timeout(SILENCE, read_frame(&mut stream, &mut frame)).await??;
-            let answer = match Frame::parse(&frame).ok_or_else(malformed)? {
-                Frame::Records(purpose, chunk) => self.load(purpose, chunk).await.map(|()| None)?,
-                Frame::Control(Control::Message(message)) => self.receive(message).await,
-                Frame::Control(Control::Reply(_)) => return Err(malformed()),
-                Frame::Control(echo) => Some(
-                    self.driver
-                        .machine()
-                        .refusal(self.peer)
-                        .map_or(echo, Control::Reply),
-                ),
-            };
-            if let Some(answer) = answer {
+            timeout(IDLE_TIMEOUT, read_frame(&mut stream, &mut bytes)).await??;
+            let frame = Frame::parse(&bytes).ok_or(LinkError::MalformedFrame)?;
+            if let Some(answer) = self.handle(frame).await? {
                 stream.write_all(&answer.encode()).await?;
                 stream.flush().await?;
             }
-            unyielded += frame.len();
-            if unyielded > 64 << 10 {
-                unyielded = 0;
+            bytes_this_turn += bytes.len();
+            if bytes_this_turn > BYTES_PER_TURN {
+                bytes_this_turn = 0;
                 yield_now().await;
             }
         }
     }
 
-    fn accepted(&mut self) -> &Slots {
-        let machine = self.driver.machine();
-        if self.accepted.0 != Some(machine.version()) {
-            self.accepted = (
-                Some(machine.version()),
-                (0..SLOTS.into())
-                    .filter(|slot| machine.accepts(self.peer, *slot))
-                    .collect(),
-            );
+    /// Applies a frame, and gives its answer if it has one.
+    async fn handle(&mut self, frame: Frame<'_>) -> Result<Option<Control>, LinkError> {
+        match frame {
+            Frame::Records(purpose, bytes) => {
+                let chunk = Chunk::parse(bytes).map_err(|_| LinkError::MalformedFrame)?;
+                match purpose {
+                    Purpose::Replace => self.replace_keys(chunk)?,
+                    Purpose::Offer => self.merge_keys(chunk).await?,
+                }
+                Ok(None)
+            }
+            Frame::Control(Control::Message(message)) => {
+                Ok(self.receive(message).await.map(Control::Reply))
+            }
+            Frame::Control(Control::Echo) => {
+                match self.driver.machine().reply_to_non_member(self.peer) {
+                    Some(reply) => Ok(Some(Control::Reply(reply))),
+                    None => Ok(Some(Control::Echo)),
+                }
+            }
+            Frame::Control(Control::Reply(_)) => Err(LinkError::MalformedFrame),
         }
-        &self.accepted.1
     }
 
-    async fn load(&mut self, purpose: Purpose, chunk: &[u8]) -> io::Result<()> {
-        let (driver, chunk) = (self.driver, Chunk::parse(chunk).map_err(|_| malformed())?);
-        let (store, clock) = (&driver.node.store, &driver.node.clock);
-        let loaded = if purpose == Purpose::Replace {
-            let accepted = self.accepted();
-            store.load(chunk, clock.now(), Load::Replace, |key| {
-                accepted.contains(slot_of(key).into())
-            })
-        } else {
-            driver.until(|machine| !machine.is_handing_over()).await;
-            let machine = driver.machine();
-            let is_member = machine.refusal(self.peer).is_none();
-            store.load(chunk, clock.now(), Load::Merge, |key| {
-                is_member && machine.serves(slot_of(key).into())
-            })
-        };
-        loaded.map_err(|_| malformed())
+    fn accepted_slots(&mut self) -> &SlotSet {
+        let machine = self.driver.machine();
+        if self.accepted_version != Some(machine.version()) {
+            self.accepted_version = Some(machine.version());
+            self.accepted = (0..usize::from(SLOTS))
+                .filter(|&slot| machine.accepts(self.peer, slot))
+                .collect();
+        }
+        &self.accepted
     }
 
-    async fn receive(&mut self, message: Message) -> Option<Control> {
-        // The old copy stays until the new one is whole, and then only what the new one lacks goes.
-        let listed = |slots: &[u16]| {
-            slots
-                .iter()
-                .map(|slot| usize::from(slot % SLOTS))
-                .collect::<Slots>()
-        };
+    fn replace_keys(&mut self, chunk: Chunk<'_>) -> Result<(), LinkError> {
+        let node = &self.driver.node;
+        let accepted = self.accepted_slots();
+        let is_accepted = |key: &[u8]| accepted.contains(slot_of(key).into());
+        node.store()
+            .load(chunk, node.now(), Load::Replace, is_accepted)
+            .map_err(|_| LinkError::MalformedFrame)
+    }
+
+    async fn merge_keys(&self, chunk: Chunk<'_>) -> Result<(), LinkError> {
+        let driver = self.driver;
+        driver
+            .wait_until(|machine| !machine.is_handing_over())
+            .await;
+        let machine = driver.machine();
+        let is_member = machine.topology().contains(self.peer);
+        let is_accepted = |key: &[u8]| is_member && machine.serves(slot_of(key).into());
+        let node = &driver.node;
+        node.store()
+            .load(chunk, node.now(), Load::Merge, is_accepted)
+            .map_err(|_| LinkError::MalformedFrame)
+    }
+
+    /// An old copy stays until the new one is complete. Its keys are marked as stale when the new
+    /// copy begins, loading a key clears its mark, and the keys still marked at the end are dropped.
+    async fn receive(&mut self, message: Message) -> Option<Reply> {
         match &message {
-            Message::Begin(slots) => {
-                let store = &self.driver.node.store;
-                self.marked = listed(slots)
+            Message::CopyBegin(slots) => {
+                let store = self.driver.node.store();
+                self.slots_with_old_keys = slot_set(slots)
                     .ones()
-                    .filter(|slot| store.keys_in_slot(*slot) > 0)
+                    .filter(|&slot| store.keys_in_slot(slot) > 0)
                     .collect();
-                self.review_marked(|_| Review::MarkStale).await
+                self.review_old_keys(|_| Review::MarkStale).await;
             }
-            Message::End(slots) => {
-                self.marked.intersect_with(&listed(slots));
-                self.review_marked(|stale| if stale { Review::Drop } else { Review::Keep })
-                    .await
+            Message::CopyEnd(slots) => {
+                self.slots_with_old_keys.intersect_with(&slot_set(slots));
+                self.review_old_keys(drop_if_stale).await;
             }
-            _ => {}
+            Message::Topology(_)
+            | Message::Release(_)
+            | Message::CaughtUp(_)
+            | Message::OfferEnd(_) => {}
         }
         self.driver
-            .update(|machine, now| machine.receive(self.peer, message, now))
-            .map(Control::Reply)
+            .update(|machine, now_ms| machine.receive(self.peer, message, now_ms))
     }
 
-    /// Not paced, since the peer's changes pile up meanwhile.
-    async fn review_marked(&mut self, review: fn(bool) -> Review) {
-        let store = &self.driver.node.store;
-        for index in 0..store.shard_count() {
-            let meant = &self.marked.clone() & self.accepted();
-            if meant.is_clear() {
+    /// This scan is not paced, since the peer's changes pile up until it ends.
+    async fn review_old_keys(&mut self, review: fn(is_stale: bool) -> Review) {
+        let store = self.driver.node.store();
+        for shard in 0..store.shard_count() {
+            // The routes may change between shards.
+            let mut slots = self.slots_with_old_keys.clone();
+            slots.intersect_with(self.accepted_slots());
+            if slots.is_clear() {
                 return;
             }
-            store.review(index, |slot, stale| {
-                if meant.contains(slot.into()) {
-                    review(stale)
+            store.review(shard, |slot, is_stale| {
+                if slots.contains(slot.into()) {
+                    review(is_stale)
                 } else {
                     Review::Keep
                 }
@@ -162,4 +190,13 @@ impl Inbound<'_> {
             yield_now().await;
         }
     }
+}
+
+fn drop_if_stale(is_stale: bool) -> Review {
+    if is_stale { Review::Drop } else { Review::Keep }
+}
+
+/// A number out of range wraps round, so that a faulty peer cannot cause a panic.
+fn slot_set(slots: &[u16]) -> SlotSet {
+    slots.iter().map(|slot| usize::from(slot % SLOTS)).collect()
 }

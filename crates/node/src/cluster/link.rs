@@ -1,128 +1,80 @@
-//! Dials a peer, and reads frames.
+//! What both ends of a link between peers share: reading a frame, and the ways to fail.
 
 use std::io;
-use std::time::Duration;
 
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
-use tokio::net::TcpStream;
-use tokio_rustls::TlsConnector;
-use tollgate_cluster::Boot;
-use tollgate_cluster::wire::{MAX_FRAME_BYTES, VERSIONS};
-use tollgate_protocol::encode_command;
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::time::error::Elapsed;
+use tollgate_cluster::wire::MAX_FRAME_BYTES;
 
-const DIAL_TIMEOUT: Duration = Duration::from_secs(2);
+/// A buffer that one large frame has grown shrinks back to this.
+const KEPT_BUFFER_BYTES: usize = 1 << 20;
 
-pub(crate) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
-impl<S: AsyncRead + AsyncWrite + Send + Unpin> Stream for S {}
-
-pub(super) fn split_address(address: &str) -> Option<(&str, u16)> {
-    let (host, port) = address.rsplit_once(':')?;
-    Some((
-        host.trim_start_matches('[').trim_end_matches(']'),
-        port.parse().ok()?,
-    ))
+/// Why a link cannot be made, or has ended. In the messages, "it" is the peer.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum LinkError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("it is not host:port")]
+    BadAddress,
+    #[error("its password is not this node's")]
+    WrongPassword,
+    /// The peer's own words.
+    #[error("{0}")]
+    ErrorReply(String),
+    #[error("it is no Tollgate node, or only one of the two uses TLS")]
+    NotTollgate,
+    #[error("it speaks no version of the peer protocol that this release does")]
+    NoCommonVersion,
+    #[error("it sent a malformed frame")]
+    MalformedFrame,
+    #[error("another node is at its address")]
+    WrongIncarnation,
+    #[error("it has fallen too far behind")]
+    TooFarBehind,
 }
 
-/// The error of a peer that answered, and said no.
-fn refused(cause: impl Into<String>) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, cause.into())
-}
-
-pub(super) fn is_refusal(error: &io::Error) -> bool {
-    error.kind() == io::ErrorKind::InvalidData
-}
-
-pub(super) struct Dialer {
-    pub(super) cluster: String,
-    pub(super) password: Option<String>,
-    pub(super) tls: Option<TlsConnector>,
-}
-
-impl Dialer {
-    /// Greets the node at `address`, and gives its boot. The stream is a link if that boot is `to`.
-    pub(super) async fn dial(
-        &self,
-        address: &str,
-        from: Boot,
-        to: Boot,
-    ) -> io::Result<(Boot, BufReader<Box<dyn Stream>>)> {
-        tokio::time::timeout(DIAL_TIMEOUT, self.greet(address, from, to)).await?
+impl LinkError {
+    pub(super) fn closed() -> LinkError {
+        LinkError::Io(io::ErrorKind::UnexpectedEof.into())
     }
 
-    async fn greet(
-        &self,
-        address: &str,
-        from: Boot,
-        to: Boot,
-    ) -> io::Result<(Boot, BufReader<Box<dyn Stream>>)> {
-        let (host, port) = split_address(address).ok_or_else(|| refused("it is not host:port"))?;
-        let stream = TcpStream::connect((host, port)).await?;
-        stream.set_nodelay(true)?;
-        let mut stream = BufReader::new(match &self.tls {
-            Some(tls) => Box::new(
-                tls.connect(
-                    host.to_owned().try_into().map_err(io::Error::other)?,
-                    stream,
-                )
-                .await?,
-            ),
-            None => Box::new(stream) as Box<dyn Stream>,
-        });
-        if let Some(password) = &self.password {
-            // This form is refused by a node that has no password, and so could not dial back.
-            ask(&mut stream, &[b"AUTH", password.as_bytes()]).await?;
-        }
-        let [version, from, to] = [*VERSIONS.end(), from, to].map(|number| number.to_string());
-        let greeting = ask(
-            &mut stream,
-            &["RL.PEER", &version, &self.cluster, &from, &to].map(str::as_bytes),
-        )
-        .await?;
-        match greeting.split(' ').map(str::parse).collect::<Vec<_>>()[..] {
-            [Ok(version), Ok(boot), ..] if VERSIONS.contains(&version) => Ok((boot, stream)),
-            _ => Err(refused(
-                "it speaks no version of the peer protocol that this release does",
-            )),
+    /// Whether the two nodes cannot work together as they are set up, so that a retry is futile.
+    pub(super) fn is_refusal(&self) -> bool {
+        match self {
+            // A refused TLS handshake has this kind.
+            LinkError::Io(error) => error.kind() == io::ErrorKind::InvalidData,
+            LinkError::BadAddress
+            | LinkError::WrongPassword
+            | LinkError::ErrorReply(_)
+            | LinkError::NotTollgate
+            | LinkError::NoCommonVersion
+            | LinkError::MalformedFrame => true,
+            LinkError::WrongIncarnation | LinkError::TooFarBehind => false,
         }
     }
 }
 
-async fn ask(stream: &mut BufReader<Box<dyn Stream>>, command: &[&[u8]]) -> io::Result<String> {
-    stream.write_all(&encode_command(command)).await?;
-    stream.flush().await?;
-    let mut line = String::new();
-    stream.take(1024).read_line(&mut line).await?;
-    match line.trim_end().split_at_checked(1) {
-        Some(("+", reply)) => Ok(reply.into()),
-        Some(("-", error)) if error.contains("AUTH") || error.contains("WRONGPASS") => {
-            Err(refused("its password is not this node's"))
-        }
-        Some(("-", error)) => Err(refused(error)),
-        Some(_) => Err(refused(
-            "it is no Tollgate node, or only one of the two uses TLS",
-        )),
-        None => Err(io::ErrorKind::UnexpectedEof.into()),
+impl From<Elapsed> for LinkError {
+    fn from(elapsed: Elapsed) -> LinkError {
+        LinkError::Io(elapsed.into())
     }
 }
 
-/// Reads a frame into `frame`, which grows with what arrives and not with what is declared.
+/// Reads the bytes that follow a frame's length. `frame` grows only as they arrive, so a false
+/// length costs no memory.
 pub(super) async fn read_frame(
     reader: &mut (impl AsyncRead + Unpin),
     frame: &mut Vec<u8>,
-) -> io::Result<()> {
-    let len = reader.read_u32_le().await? as usize;
-    if len > MAX_FRAME_BYTES {
-        return Err(malformed());
+) -> Result<(), LinkError> {
+    let length = reader.read_u32_le().await? as usize;
+    if length > MAX_FRAME_BYTES {
+        return Err(LinkError::MalformedFrame);
     }
     frame.clear();
-    frame.shrink_to(1 << 20);
-    if reader.take(len as u64).read_to_end(frame).await? == len {
-        Ok(())
-    } else {
-        Err(io::ErrorKind::UnexpectedEof.into())
+    frame.shrink_to(KEPT_BUFFER_BYTES);
+    let received = reader.take(length as u64).read_to_end(frame).await?;
+    if received < length {
+        return Err(LinkError::closed());
     }
-}
-
-pub(super) fn malformed() -> io::Error {
-    refused("it sent a malformed frame")
+    Ok(())
 }

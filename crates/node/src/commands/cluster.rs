@@ -7,11 +7,11 @@ use tollgate_cluster::wire::VERSIONS;
 use tollgate_protocol::{Args, Replies, SLOTS, Version, parse_whole, slot_of};
 
 use super::{Call, Outcome};
-use crate::cluster::Shown;
+use crate::cluster::NodeInfo;
 use crate::session::Next;
 
 /// A lone node owns every slot, at the address by which this client reached it.
-fn nodes<'a>(call: &Call<'a>) -> Cow<'a, [Shown]> {
+fn nodes<'a>(call: &Call<'a>) -> Cow<'a, [NodeInfo]> {
     if let Some(view) = call.view {
         return view.nodes.as_slice().into();
     }
@@ -21,7 +21,7 @@ fn nodes<'a>(call: &Call<'a>) -> Cow<'a, [Shown]> {
         local.ip().to_canonical().to_string(),
         vec![0..=SLOTS - 1],
     );
-    vec![Shown {
+    vec![NodeInfo {
         id,
         host,
         port: local.port(),
@@ -44,7 +44,7 @@ pub(super) fn slots(call: &mut Call, _: Args) -> Outcome {
     Ok(())
 }
 
-fn encode_slots(nodes: &[Shown], version: Version) -> Vec<u8> {
+fn encode_slots(nodes: &[NodeInfo], version: Version) -> Vec<u8> {
     let mut ranges: Vec<_> = nodes
         .iter()
         .flat_map(|node| node.ranges.iter().map(move |range| (range, node)))
@@ -99,7 +99,7 @@ pub(super) fn shards(call: &mut Call, _: Args) -> Outcome {
 
 pub(super) fn nodes_text(call: &mut Call, _: Args) -> Outcome {
     let mut text = String::new();
-    for Shown {
+    for NodeInfo {
         id,
         host,
         port,
@@ -159,7 +159,7 @@ pub(super) fn peer(call: &mut Call, args: Args) -> Outcome {
         .ok_or("this node is not in that cluster")?
         .status
         .lock()
-        .boot;
+        .incarnation;
     let [Some(newest), Some(from), Some(to)] = [0, 2, 3].map(|index| parse_whole(&args[index]))
     else {
         return Err("version, from and to must be whole numbers".into());

@@ -4,7 +4,7 @@ use tollgate_protocol::{Args, parse_whole};
 use tollgate_store::{Key, Review};
 
 use super::{Call, Outcome, glob, is, unexpected};
-use crate::cluster::Place;
+use crate::cluster::SlotRoute;
 
 const TYPE: &str = "ratelimit";
 /// The most keys that one `SCAN` sets out to look at.
@@ -66,7 +66,7 @@ pub(super) fn flush(call: &mut Call, args: Args) -> Outcome {
         // Only its own keys, and so that its followers hear of it.
         Some(view) => store.atomically(None, || {
             let review = |slot, _| {
-                if view.place(slot) == Place::Here {
+                if view.route(slot) == SlotRoute::Here {
                     Review::Delete
                 } else {
                     Review::Keep

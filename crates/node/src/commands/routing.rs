@@ -6,7 +6,7 @@ use tollgate_protocol::{Args, slot_of};
 
 use super::spec::Command;
 use super::{Call, Refusal};
-use crate::cluster::Place;
+use crate::cluster::SlotRoute;
 use crate::session::Next;
 
 pub(super) fn cross_slot() -> Refusal {
@@ -18,7 +18,7 @@ impl Call<'_> {
     #[inline]
     pub(crate) fn is_here(&self, key: &[u8]) -> bool {
         self.view
-            .is_none_or(|view| view.place(slot_of(key)) == Place::Here)
+            .is_none_or(|view| view.route(slot_of(key)) == SlotRoute::Here)
     }
 
     /// Whether a command may go on now. If not, it is refused, or held to be tried again.
@@ -40,10 +40,10 @@ impl Call<'_> {
         let Some(view) = self.view else {
             return Ok(true);
         };
-        match view.place(slot) {
-            Place::Here => Ok(true),
-            Place::Hold => self.hold(),
-            Place::Moved(index) => {
+        match view.route(slot) {
+            SlotRoute::Here => Ok(true),
+            SlotRoute::Hold => self.hold(),
+            SlotRoute::Moved(index) => {
                 let owner = &view.nodes[usize::from(index)];
                 Err(Refusal(format!(
                     "MOVED {slot} {}:{}",

@@ -7,7 +7,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinHandle;
 
-use super::{Etcd, Settings};
+use super::{Etcd, EtcdConfig, LeaseId};
 
 const TOPOLOGY_KEY: &str = "/tollgate/c/v1/topology";
 const TOPOLOGY: &str = r#"{"epoch":7,"members":[{"address":"h:1","boot":300,"name":"a","phase":"active","replicas":1}]}"#;
@@ -24,15 +24,9 @@ fn base64(text: &str) -> String {
 /// A client of the cluster `c`, and a mock that gives these replies in turn and returns the requests.
 async fn mock_etcd(replies: Vec<Value>) -> (Etcd, JoinHandle<Vec<Request>>) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let settings = Settings {
+    let config = EtcdConfig {
         urls: vec![listener.local_addr().unwrap().to_string()],
-        tls: rustls::ClientConfig::builder_with_provider(
-            rustls::crypto::aws_lc_rs::default_provider().into(),
-        )
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_root_certificates(rustls::RootCertStore::empty())
-        .with_no_client_auth(),
+        tls: tollgate_net::tls::unused_client_config(),
         login: None,
     };
     let mock = tokio::spawn(async move {
@@ -43,7 +37,7 @@ async fn mock_etcd(replies: Vec<Value>) -> (Etcd, JoinHandle<Vec<Request>>) {
         }
         requests
     });
-    (Etcd::new(settings, "c").unwrap(), mock)
+    (Etcd::new(config, "c").unwrap(), mock)
 }
 
 async fn answer(stream: TcpStream, reply: &Value) -> Request {
@@ -90,10 +84,10 @@ async fn a_watch_lists_the_keys_and_follows_them_from_the_next_revision() {
     let (etcd, mock) = mock_etcd(vec![listing(), events]).await;
 
     let mut watch = etcd.watch().await.unwrap();
-    assert_eq!(watch.stored.topology.members[0].boot, 300);
-    assert_eq!(watch.stored.leases["a"], 300);
-    watch.changed().await.unwrap();
-    assert!(watch.stored.leases.is_empty());
+    assert_eq!(watch.state.topology.members[0].incarnation, 300);
+    assert_eq!(watch.state.leases["a"], 300);
+    watch.next_change().await.unwrap();
+    assert!(watch.state.leases.is_empty());
 
     let requests = mock.await.unwrap();
     let mut range =
@@ -111,9 +105,11 @@ async fn a_name_and_a_topology_are_written_by_compare_and_swap() {
     let failed = json!({});
     let (etcd, mock) = mock_etcd(vec![listing(), json!({}), succeeded, failed]).await;
 
-    let stored = etcd.watch().await.unwrap().stored;
-    assert!(etcd.claim("b", 400, 5, &stored).await.unwrap());
-    assert!(!etcd.propose(&stored.topology, "a", &stored).await.unwrap());
+    let seen = etcd.watch().await.unwrap().state;
+    let claimed = etcd.claim_name("b", 400, LeaseId(5), &seen).await;
+    assert!(claimed.unwrap());
+    let written = etcd.write_topology(&seen.topology, "a", &seen).await;
+    assert!(!written.unwrap());
 
     let requests = mock.await.unwrap();
     let name_key = "/tollgate/c/v1/nodes/b";

@@ -1,0 +1,231 @@
+//! Calls etcd's JSON gateway, which needs no gRPC and no `protoc`. It logs in, and fails over
+//! between etcd's members.
+
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
+use hyper::Request;
+use hyper::body::Incoming;
+use serde_json::{Value, json};
+use tokio::time::timeout;
+use tollgate_net::http_client::{self, HttpClient, Keepalive, parse_url, root_cause};
+
+use super::config::{EtcdConfig, EtcdLogin};
+use super::error::EtcdError;
+
+/// Short enough to try another of etcd's members within one lease.
+const CALL_TIMEOUT: Duration = Duration::from_millis(900);
+/// etcd hashes the password slowly, on purpose.
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_LINE_BYTES: usize = 16 << 20;
+
+pub(super) struct EtcdHttp {
+    client: HttpClient<Full<Bytes>>,
+    /// The `scheme://host:port` of each of etcd's members. There is at least one.
+    origins: Vec<String>,
+    /// The index of the origin in use. A failure moves it on.
+    current_origin: Cell<usize>,
+    login: Option<EtcdLogin>,
+    token: RefCell<Option<String>>,
+}
+
+impl EtcdHttp {
+    pub(super) fn new(config: EtcdConfig) -> Result<EtcdHttp, EtcdError> {
+        let Some(origins) = parse_origins(&config.urls) else {
+            // The URL is not echoed, since it may hold a password.
+            let cause = "a URL must be like http://host:2379, with any password in --etcd-password";
+            return Err(EtcdError::Refused(cause.into()));
+        };
+        Ok(EtcdHttp {
+            // Without keepalive, an idle watch would not notice that its connection is gone.
+            client: http_client::new(config.tls, Keepalive::On),
+            origins,
+            current_origin: Cell::new(0),
+            login: config.login,
+            token: RefCell::new(None),
+        })
+    }
+
+    /// Calls a method that has one response.
+    pub(super) async fn call(&self, method: &str, body: &Value) -> Result<Value, EtcdError> {
+        let read_first = async |mut lines: JsonLines| lines.next().await;
+        self.call_and_read(method, body, read_first).await
+    }
+
+    /// Calls a method that streams its responses. Only its start has a timeout.
+    pub(super) async fn call_streaming(
+        &self,
+        method: &str,
+        body: &Value,
+    ) -> Result<JsonLines, EtcdError> {
+        self.call_and_read(method, body, async |lines| Ok(lines))
+            .await
+    }
+
+    async fn call_and_read<T>(
+        &self,
+        method: &str,
+        body: &Value,
+        read: impl AsyncFn(JsonLines) -> Result<T, EtcdError>,
+    ) -> Result<T, EtcdError> {
+        let index = self.current_origin.get();
+        let origin = &self.origins[index];
+        let attempt = async || {
+            let token = within(LOGIN_TIMEOUT, origin, self.token(origin)).await?;
+            let call = async { read(self.post(origin, method, body, token).await?).await };
+            within(CALL_TIMEOUT, origin, call).await
+        };
+        let mut result = attempt().await;
+        // A token expires, and is lost when etcd restarts. Neither is an outage, so log in again.
+        if let Err(EtcdError::Refused(_)) = result {
+            let old_token = self.token.take();
+            if old_token.is_some() {
+                result = attempt().await;
+            }
+        }
+        if result.is_err() {
+            self.current_origin.set((index + 1) % self.origins.len());
+        }
+        result
+    }
+
+    /// The token to send, if there is a login. It logs in if it has none yet.
+    async fn token(&self, origin: &str) -> Result<Option<String>, EtcdError> {
+        let Some(login) = &self.login else {
+            return Ok(None);
+        };
+        if let Some(token) = self.token.borrow().clone() {
+            return Ok(Some(token));
+        }
+        let body = json!({ "name": login.user, "password": login.password });
+        let mut lines = self.post(origin, "auth/authenticate", &body, None).await?;
+        let reply = lines.next().await?;
+        let token = reply["token"].as_str().map(str::to_owned);
+        self.token.replace(token.clone());
+        Ok(token)
+    }
+
+    async fn post(
+        &self,
+        origin: &str,
+        method: &str,
+        body: &Value,
+        token: Option<String>,
+    ) -> Result<JsonLines, EtcdError> {
+        // With this header, a member of etcd that has no leader fails the call and does not hang.
+        let mut request = Request::post(format!("{origin}/v3/{method}"))
+            .header("grpc-metadata-hasleader", "true");
+        if let Some(token) = token {
+            request = request.header("authorization", token);
+        }
+        let request = request
+            .body(Full::from(body.to_string()))
+            .map_err(|error| EtcdError::Refused(error.to_string()))?;
+        let response = match self.client.request(request).await {
+            Ok(response) => response,
+            Err(error) => {
+                let cause = format!("{origin}: {}", root_cause(&error));
+                return Err(EtcdError::Unreachable(cause));
+            }
+        };
+
+        let status = response.status();
+        let mut lines = JsonLines {
+            body: response.into_body(),
+            buffer: Vec::new(),
+        };
+        if status.is_success() {
+            return Ok(lines);
+        }
+        let reply = lines.next().await.unwrap_or_default();
+        let cause = match reply["message"].as_str() {
+            Some(message) => format!("{origin}: {message}"),
+            None => format!("{origin}: {status}"),
+        };
+        if status.is_client_error() {
+            Err(EtcdError::Refused(cause))
+        } else {
+            Err(EtcdError::Unreachable(cause))
+        }
+    }
+}
+
+async fn within<T>(
+    limit: Duration,
+    origin: &str,
+    call: impl Future<Output = Result<T, EtcdError>>,
+) -> Result<T, EtcdError> {
+    match timeout(limit, call).await {
+        Ok(result) => result,
+        Err(_) => Err(EtcdError::Unreachable(format!("{origin} does not answer"))),
+    }
+}
+
+fn parse_origins(urls: &[String]) -> Option<Vec<String>> {
+    if urls.is_empty() {
+        return None;
+    }
+    urls.iter().map(|url| parse_origin(url)).collect()
+}
+
+/// A path or a query is ignored.
+fn parse_origin(text: &str) -> Option<String> {
+    let (text, _query) = text.split_once('?').unwrap_or((text, ""));
+    let url = if text.contains("://") {
+        parse_url(text)?
+    } else {
+        parse_url(&format!("http://{}", text.trim()))?
+    };
+    Some(format!("{}://{}", url.scheme_str()?, url.authority()?))
+}
+
+/// A response body with one JSON value on each line.
+pub(super) struct JsonLines {
+    body: Incoming,
+    buffer: Vec<u8>,
+}
+
+impl JsonLines {
+    pub(super) async fn next(&mut self) -> Result<Value, EtcdError> {
+        let line = self.next_line().await?;
+        serde_json::from_slice(&line).map_err(|_| EtcdError::Unreachable("it sent no JSON".into()))
+    }
+
+    /// The end of the body also ends a line, and so does the limit on its length.
+    async fn next_line(&mut self) -> Result<Vec<u8>, EtcdError> {
+        loop {
+            if let Some(newline) = self.buffer.iter().position(|&byte| byte == b'\n') {
+                return Ok(self.buffer.drain(..=newline).collect());
+            }
+            if self.buffer.len() > MAX_LINE_BYTES {
+                break;
+            }
+            match self.body.frame().await {
+                Some(Ok(frame)) => self.buffer.extend(frame.into_data().unwrap_or_default()),
+                Some(Err(error)) => return Err(EtcdError::Unreachable(error.to_string())),
+                None => break,
+            }
+        }
+        Ok(std::mem::take(&mut self.buffer))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_is_cut_down_to_its_origin() {
+        for (url, origin) in [
+            ("etcd:2379", "http://etcd:2379"),
+            (" https://etcd:2379/v3?x=1 ", "https://etcd:2379"),
+        ] {
+            assert_eq!(parse_origin(url).as_deref(), Some(origin));
+        }
+        for url in ["", "ftp://etcd", "http://root:secret@etcd:2379"] {
+            assert_eq!(parse_origin(url), None, "{url}");
+        }
+    }
+}

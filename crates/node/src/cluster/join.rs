@@ -1,0 +1,172 @@
+//! Enters the cluster. Every check comes before the first write to etcd, so a faulty start disturbs
+//! no member.
+
+use std::net::{IpAddr, SocketAddr};
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use tokio::task::spawn_local;
+use tokio::time::{sleep, timeout};
+use tollgate_cluster::{MAX_MEMBERS, Member, Phase};
+use tollgate_net::split_address;
+use tollgate_store::Store;
+
+use super::config::ClusterConfig;
+use super::driver::{Driver, new_incarnation};
+use super::error::JoinError;
+use super::etcd::{EtcdError, EtcdState, LEASE_TTL, Watch};
+use super::etcd_session;
+
+/// How long a start waits for etcd, which may be starting too.
+const ETCD_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a start waits for a crashed node's lease on the name to expire.
+const NAME_TIMEOUT: Duration = LEASE_TTL.saturating_add(Duration::from_secs(3));
+/// How long a start waits to be a member of a cluster whose slots have owners.
+const MEMBERSHIP_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_HOST_BYTES: usize = 255;
+
+/// This node, as it will enter the topology.
+pub(super) fn describe_self(
+    config: &ClusterConfig,
+    listen_address: SocketAddr,
+    store: &Store,
+) -> Result<Member, JoinError> {
+    let address = match &config.advertise {
+        Some(address) => address.clone(),
+        None => listen_address.to_string(),
+    };
+    if !is_dialable(&address) {
+        let cause = "clients cannot dial it".into();
+        return Err(JoinError::Advertise { address, cause });
+    }
+    let has_snapshot = store.stats().keys > 0;
+    let phase = if has_snapshot {
+        Phase::Restoring
+    } else {
+        Phase::Joining
+    };
+    Ok(Member {
+        name: config.node_name.clone().unwrap_or_else(|| address.clone()),
+        address,
+        incarnation: new_incarnation(),
+        replicas: config.replicas,
+        phase,
+    })
+}
+
+fn is_dialable(address: &str) -> bool {
+    let Some((host, port)) = split_address(address) else {
+        return false;
+    };
+    if port == 0 {
+        return false;
+    }
+    if let Ok(ip) = host.parse::<IpAddr>() {
+        return !ip.is_unspecified();
+    }
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
+    (1..=MAX_HOST_BYTES).contains(&host.len()) && host.bytes().all(is_allowed)
+}
+
+pub(super) async fn join(driver: &Rc<Driver>) -> Result<(), JoinError> {
+    let started = Instant::now();
+    check_own_address(driver).await?;
+    let mut watch = watch_with_retries(driver, started + ETCD_TIMEOUT).await?;
+    match timeout(NAME_TIMEOUT, wait_for_free_name(driver, &mut watch)).await {
+        Ok(result) => result?,
+        Err(_) => return Err(JoinError::NameTaken(driver.me.name.clone())),
+    }
+    if watch.state.topology.members.len() >= MAX_MEMBERS {
+        return Err(JoinError::Full);
+    }
+    check_members_accept(driver, &watch.state).await?;
+
+    claim_name(driver, &watch.state).await?;
+    spawn_local(etcd_session::maintain_session(driver.clone()));
+    // A timeout is no error: from here on, the node keeps retrying by itself.
+    let has_joined =
+        driver.wait_until(|machine| machine.phase().is_some() && machine.owner(0).is_some());
+    let _ = timeout(MEMBERSHIP_TIMEOUT, has_joined).await;
+    Ok(())
+}
+
+/// Checks that the advertised address leads to this node.
+async fn check_own_address(driver: &Driver) -> Result<(), JoinError> {
+    let me = &driver.me;
+    let cause = match driver.dialer.probe(&me.address, me.incarnation).await {
+        Ok(found) if found == me.incarnation => return Ok(()),
+        Ok(_) => "another node answers there".into(),
+        Err(error) => error.to_string(),
+    };
+    let address = me.address.clone();
+    Err(JoinError::Advertise { address, cause })
+}
+
+async fn watch_with_retries(driver: &Driver, deadline: Instant) -> Result<Watch, EtcdError> {
+    loop {
+        match driver.etcd.watch().await {
+            Err(EtcdError::Unreachable(_)) if Instant::now() < deadline => {
+                sleep(etcd_session::RETRY_DELAY).await;
+            }
+            result => return result,
+        }
+    }
+}
+
+async fn wait_for_free_name(driver: &Rc<Driver>, watch: &mut Watch) -> Result<(), EtcdError> {
+    while watch.state.leases.contains_key(&driver.me.name) {
+        // With a topology, the node can redirect clients while it waits.
+        driver.update(|machine, now_ms| machine.adopt(watch.state.topology.clone(), now_ms));
+        watch.next_change().await?;
+    }
+    Ok(())
+}
+
+/// Members all share one password, so the first that answers speaks for the rest.
+async fn check_members_accept(driver: &Driver, state: &EtcdState) -> Result<(), JoinError> {
+    let me = driver.me.incarnation;
+    for member in &state.topology.members {
+        if !member.holds_lease(&state.leases) {
+            continue;
+        }
+        match driver.dialer.probe(&member.address, me).await {
+            Ok(_) => break,
+            Err(error) if error.is_refusal() => {
+                return Err(JoinError::Refused {
+                    address: member.address.clone(),
+                    cause: error.to_string(),
+                });
+            }
+            Err(_) => continue,
+        }
+    }
+    Ok(())
+}
+
+async fn claim_name(driver: &Driver, state: &EtcdState) -> Result<(), JoinError> {
+    let Driver { etcd, me, .. } = driver;
+    let lease = etcd.grant_lease().await?;
+    let is_claimed = etcd
+        .claim_name(&me.name, me.incarnation, lease, state)
+        .await?;
+    if !is_claimed {
+        return Err(JoinError::NameTaken(me.name.clone()));
+    }
+    driver.lease.set(Some(lease));
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_address_that_a_client_could_dial_may_be_advertised() {
+        for address in ["node-1.internal:6390", "127.0.0.1:1", "[::1]:6390"] {
+            assert!(is_dialable(address), "{address}");
+        }
+        for address in ["host", "host:0", ":1", "a b:1", "0.0.0.0:1", "[::]:1"] {
+            assert!(!is_dialable(address), "{address}");
+        }
+    }
+}
