@@ -151,5 +151,30 @@ impl ClusterFlags {
 }
 
 fn is_https(url: &str) -> bool {
-    url.trim().starts_with("https:")
+    url.trim().to_ascii_lowercase().starts_with("https:")
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+
+    #[derive(Parser)]
+    struct Command {
+        #[command(flatten)]
+        flags: ClusterFlags,
+    }
+
+    fn reads_ca_file(url: &str) -> bool {
+        let command = Command::parse_from(["serve", "--etcd", url, "--etcd-ca", "missing.pem"]);
+        matches!(command.flags.etcd_tls(), Err(TlsError::NoRoots { .. }))
+    }
+
+    #[test]
+    fn trusted_certificates_are_read_for_https_in_any_letter_case() {
+        assert!(!reads_ca_file("http://127.0.0.1:2379"));
+        assert!(reads_ca_file("https://127.0.0.1:2379"));
+        assert!(reads_ca_file("HTTPS://127.0.0.1:2379"));
+    }
 }

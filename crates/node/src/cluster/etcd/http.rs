@@ -221,6 +221,7 @@ mod tests {
         for (url, origin) in [
             ("etcd:2379", "http://etcd:2379"),
             (" https://etcd:2379/v3?x=1 ", "https://etcd:2379"),
+            ("HTTPS://etcd:2379", "https://etcd:2379"),
         ] {
             assert_eq!(parse_origin(url).as_deref(), Some(origin));
         }
