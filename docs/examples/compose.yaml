@@ -2,7 +2,7 @@
 name: tollgate
 
 x-node: &node
-  build: ../..
+  build: &build {context: ../.., dockerfile: docs/examples/Dockerfile}
   depends_on: [etcd]
   restart: unless-stopped
   stop_grace_period: 40s
@@ -30,7 +30,7 @@ services:
     volumes: ["node3:/data"]
   # Add --upstream to make it a proxy, or list your proxy's network in the rules file's trusted_proxies.
   gateway:
-    build: ../..
+    build: *build
     command: [gateway, --rules=/etc/rules.toml, --listen=0.0.0.0:8390]
     environment:
       TOLLGATE_STORE: redis://:${TOLLGATE_PASSWORD}@node1:6390,redis://:${TOLLGATE_PASSWORD}@node2:6390

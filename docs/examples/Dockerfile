@@ -1,3 +1,4 @@
+# From the repository's root: docker build --file docs/examples/Dockerfile --tag tollgate .
 FROM rust:1.95-slim-bookworm AS build
 WORKDIR /src
 COPY . .
