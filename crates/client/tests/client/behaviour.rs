@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use tollgate_client::{Error, InvalidLimit, Limit, Limiter};
+use tollgate_client::{Algorithm, Error, InvalidLimit, Limit, Limiter, Request};
 
 use crate::support::{node, patient, request, url};
 
@@ -46,7 +46,8 @@ async fn several_limits_are_all_or_nothing(limiter: &Limiter) {
 }
 
 async fn a_denial_ends_with_a_refund_a_reset_or_a_cheaper_hit(limiter: &Limiter) {
-    let (limit, dear) = (request("3/h log"), request("3/h log").cost(2).unwrap());
+    let limit = request("3/h log");
+    let dear = request("3/h log").cost(2).unwrap();
     let allowed = async |request| limiter.hit("forgiven", request).await.unwrap().allowed;
     assert_eq!(
         [
@@ -82,6 +83,27 @@ async fn strikes_earn_a_ban_until_it_is_lifted(limiter: &Limiter) {
     assert!(limiter.ban("struck", HOUR).await.unwrap() > HOUR);
     assert_eq!(limiter.unban("struck").await, Ok(true));
     assert!(!limiter.hit("struck", &login).await.unwrap().banned);
+}
+
+async fn a_key_shows_its_counters_and_its_penalty(limiter: &Limiter) {
+    assert_eq!(limiter.inspect("seen").await, Ok(Default::default()));
+    let limit: Limit = "3/h log".parse().unwrap();
+    let login = Request::new(limit.with_name("login").unwrap());
+    let login = login.cost(2).unwrap().ban_after(5, HOUR, HOUR).unwrap();
+    assert!(limiter.hit("seen", &login).await.unwrap().allowed);
+    assert!(!limiter.hit("seen", &login).await.unwrap().allowed);
+
+    let report = limiter.inspect("seen").await.unwrap();
+    let [counter] = &report.counters[..] else {
+        panic!("{report:?}");
+    };
+    assert_eq!(counter.name, b"login");
+    assert_eq!(counter.algorithm, Algorithm::Log);
+    assert_eq!((counter.window, counter.used), (HOUR, 2));
+    assert!(counter.reset_after > HOUR / 2);
+    let penalty = report.penalty.unwrap();
+    assert_eq!((penalty.ban, penalty.strikes), (Duration::ZERO, 1));
+    assert!(penalty.strikes_reset_after > HOUR / 2);
 }
 
 async fn a_queue_holds_and_patience_is_not_overrun(limiter: &Limiter) {
@@ -126,6 +148,7 @@ async fn behaves(limiter: Limiter) {
     several_limits_are_all_or_nothing(&limiter).await;
     a_denial_ends_with_a_refund_a_reset_or_a_cheaper_hit(&limiter).await;
     strikes_earn_a_ban_until_it_is_lifted(&limiter).await;
+    a_key_shows_its_counters_and_its_penalty(&limiter).await;
     a_queue_holds_and_patience_is_not_overrun(&limiter).await;
     bad_input_is_an_error(&limiter).await;
 }

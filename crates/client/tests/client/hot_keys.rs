@@ -23,10 +23,13 @@ async fn a_flood_on_a_denied_key_reaches_its_node_about_once_a_second() {
         }
         tokio::time::advance(Duration::from_millis(5)).await;
     }
-    drop(clock);
     assert_eq!(allowed, 1);
+    let denial = limiter.recent_denial("k", &limit).unwrap();
+    assert_eq!(denial.source, Source::RecentDenial);
+    assert_eq!(limiter.recent_denial("k", request("2/h log")), None);
     // HELLO, the first hit of each caller, and a renewal every 0.9 s.
     assert_eq!(relay.commands.load(SeqCst), 1 + 64 + 5);
+    drop(clock);
 
     patient()
         .connect([url(node.address())])
