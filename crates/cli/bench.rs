@@ -24,25 +24,66 @@ pub(crate) struct Flags {
     #[command(flatten)]
     nodes: NodeFlags,
     /// Hits a second, sent whether or not replies keep up [default: flat out]
-    #[arg(long, env = "TOLLGATE_RATE", value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    #[arg(
+        long,
+        env = "TOLLGATE_RATE",
+        value_name = "N",
+        value_parser = value_parser!(u32).range(1..)
+    )]
     rate: Option<u32>,
     /// How long to run
-    #[arg(long, env = "TOLLGATE_DURATION", default_value = "10s", value_name = "TIME", value_parser = flags::duration)]
+    #[arg(
+        long,
+        env = "TOLLGATE_DURATION",
+        default_value = "10s",
+        value_name = "TIME",
+        value_parser = flags::duration
+    )]
     duration: Duration,
     /// Connections to each node
-    #[arg(long, env = "TOLLGATE_CONNECTIONS", default_value = "4", value_name = "N", value_parser = value_parser!(u32).range(1..=50_000))]
+    #[arg(
+        long,
+        env = "TOLLGATE_CONNECTIONS",
+        default_value = "4",
+        value_name = "N",
+        value_parser = value_parser!(u32).range(1..=50_000)
+    )]
     connections: u32,
     /// The hits that a connection sends at once, when flat out
-    #[arg(long, env = "TOLLGATE_PIPELINE", default_value = "64", value_name = "N", value_parser = value_parser!(u32).range(1..=65_536), conflicts_with = "rate")]
+    #[arg(
+        long,
+        env = "TOLLGATE_PIPELINE",
+        default_value = "64",
+        value_name = "N",
+        value_parser = value_parser!(u32).range(1..=65_536),
+        conflicts_with = "rate"
+    )]
     pipeline: u32,
     /// How many keys to pick from, evenly and at random
-    #[arg(long, env = "TOLLGATE_KEYS", default_value = "1000000", value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    #[arg(
+        long,
+        env = "TOLLGATE_KEYS",
+        default_value = "1000000",
+        value_name = "N",
+        value_parser = value_parser!(u32).range(1..)
+    )]
     keys: u32,
     /// Pick keys by Zipf's law, so that a few get most of the hits
-    #[arg(long, env = "TOLLGATE_ZIPF", value_name = "EXPONENT", num_args = 0..=1, default_missing_value = "1")]
+    #[arg(
+        long,
+        env = "TOLLGATE_ZIPF",
+        value_name = "EXPONENT",
+        num_args = 0..=1,
+        default_missing_value = "1"
+    )]
     zipf: Option<f64>,
     /// Take the keys in turn
-    #[arg(long, env = "TOLLGATE_SEQUENTIAL", conflicts_with = "zipf", value_parser = BoolishValueParser::new())]
+    #[arg(
+        long,
+        env = "TOLLGATE_SEQUENTIAL",
+        conflicts_with = "zipf",
+        value_parser = BoolishValueParser::new()
+    )]
     sequential: bool,
     /// What each key starts with, before its ten digits
     #[arg(
@@ -100,11 +141,12 @@ impl Flags {
 
 fn progress_bar(duration: Duration) -> anyhow::Result<ProgressBar> {
     let status = move |state: &ProgressState, out: &mut dyn std::fmt::Write| {
-        let (elapsed, total) = (state.elapsed().as_secs_f64(), duration.as_secs_f64());
+        let elapsed = state.elapsed().as_secs_f64();
+        let total = duration.as_secs_f64();
+        let rate = DECISIONS.load(Relaxed) as f64 / elapsed;
         let _ = write!(
             out,
-            "{elapsed:.0} of {total:.0} s, {:.0} decisions a second",
-            DECISIONS.load(Relaxed) as f64 / elapsed
+            "{elapsed:.0} of {total:.0} s, {rate:.0} decisions a second"
         );
     };
     let bar = ProgressBar::no_length()

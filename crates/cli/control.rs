@@ -20,7 +20,13 @@ const STORE_TIMEOUT: Duration = Duration::from_secs(1);
 )]
 pub(crate) struct Flags {
     /// The host:port to listen on
-    #[arg(long, env = "TOLLGATE_LISTEN", default_value = "127.0.0.1:7390", value_name = "ADDR", value_parser = flags::address)]
+    #[arg(
+        long,
+        env = "TOLLGATE_LISTEN",
+        default_value = "127.0.0.1:7390",
+        value_name = "ADDR",
+        value_parser = flags::address
+    )]
     listen: SocketAddr,
     /// The SQLite file, which is made if it is missing
     #[arg(

@@ -18,10 +18,22 @@ pub(crate) struct Flags {
     #[arg(long, env = "TOLLGATE_CONFIG", value_name = "DIR")]
     config: PathBuf,
     /// The host:port to listen on
-    #[arg(long, env = "TOLLGATE_LISTEN", default_value = "127.0.0.1:8081", value_name = "ADDR", value_parser = flags::address)]
+    #[arg(
+        long,
+        env = "TOLLGATE_LISTEN",
+        default_value = "127.0.0.1:8081",
+        value_name = "ADDR",
+        value_parser = flags::address
+    )]
     listen: SocketAddr,
     /// What decides when the store cannot: open, closed or local
-    #[arg(long, env = "TOLLGATE_ON_FAILURE", default_value = "open", value_name = "POLICY", value_parser = OnFailure::parse)]
+    #[arg(
+        long,
+        env = "TOLLGATE_ON_FAILURE",
+        default_value = "open",
+        value_name = "POLICY",
+        value_parser = OnFailure::parse
+    )]
     on_failure: OnFailure,
     /// What the local policy divides limits by
     #[arg(

@@ -8,33 +8,28 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use clap::error::ErrorKind;
 
+pub(crate) const DEFAULT_PORT: &str = "6390";
+const MIN_MEMORY_BYTES: usize = 1 << 20;
+
 /// Reports a bad command line in one sentence. Help is printed whole.
-pub(crate) fn complain(error: &clap::Error) -> ExitCode {
+pub(crate) fn report_error(error: &clap::Error) -> ExitCode {
     if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
         error.exit();
     }
-    // A stray argument is echoed, and may be a URL with a password.
-    let hide = |word: &'_ str| {
-        if word.contains('@') {
-            "'…'".to_owned()
-        } else {
-            word.to_owned()
+    let mut causes = Vec::new();
+    for paragraph in error.to_string().split("\n\n") {
+        if !paragraph.starts_with("Usage:") && !paragraph.starts_with("For more") {
+            let words: Vec<_> = paragraph.split_whitespace().map(hide_password).collect();
+            causes.push(words.join(" "));
         }
-    };
-    let text = error.to_string();
-    let cause = text
-        .split("\n\n")
-        .filter(|part| !part.starts_with("Usage:") && !part.starts_with("For more"));
-    let cause: Vec<_> = cause
-        .map(|part| {
-            part.split_whitespace()
-                .map(hide)
-                .collect::<Vec<_>>()
-                .join(" ")
-        })
-        .collect();
-    eprintln!("{}", cause.join("; "));
+    }
+    eprintln!("{}", causes.join("; "));
     ExitCode::from(2)
+}
+
+/// A stray argument is echoed, and may be a URL with a password.
+fn hide_password(word: &str) -> &str {
+    if word.contains('@') { "'…'" } else { word }
 }
 
 /// `host:port`.
@@ -49,12 +44,11 @@ pub(crate) fn address(text: &str) -> Result<SocketAddr, String> {
 
 /// An IP address or a host's name.
 pub(crate) fn host(text: &str) -> Result<IpAddr, String> {
-    let literal = text.trim_matches(['[', ']']).parse();
-    literal.or_else(|_| {
-        address(&format!("{text}:0"))
-            .map(|address| address.ip())
-            .map_err(|_| "no such host".into())
-    })
+    if let Ok(literal) = text.trim_matches(['[', ']']).parse() {
+        return Ok(literal);
+    }
+    let resolved = address(&format!("{text}:0")).map_err(|_| "no such host")?;
+    Ok(resolved.ip())
 }
 
 /// A port, with `tcp://…` read as the default: Kubernetes sets `TOLLGATE_PORT` so for a Service named tollgate.
@@ -68,18 +62,15 @@ pub(crate) fn port(text: &str) -> Result<u16, &'static str> {
         .map_err(|_| "expected a number from 0 to 65535")
 }
 
-pub(crate) const DEFAULT_PORT: &str = "6390";
-
 /// An amount of memory, in powers of 1,024.
 pub(crate) fn memory(text: &str) -> Result<usize, &'static str> {
-    let bytes = parse_size::Config::new()
-        .with_binary()
-        .parse_size(text)
-        .ok()
-        .and_then(|bytes| bytes.try_into().ok());
-    bytes
-        .filter(|bytes| *bytes >= 1 << 20)
-        .ok_or("expected a size of at least 1mb, such as 512mb or 2gb")
+    const EXPECTED: &str = "expected a size of at least 1mb, such as 512mb or 2gb";
+    let parser = parse_size::Config::new().with_binary();
+    let bytes = parser.parse_size(text).map_err(|_| EXPECTED)?;
+    match usize::try_from(bytes) {
+        Ok(bytes) if bytes >= MIN_MEMORY_BYTES => Ok(bytes),
+        _ => Err(EXPECTED),
+    }
 }
 
 /// A duration, such as `50ms`.

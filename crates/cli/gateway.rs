@@ -29,7 +29,13 @@ pub(crate) struct Flags {
     #[arg(long, env = "TOLLGATE_RULES_CACHE", value_name = "FILE")]
     rules_cache: Option<PathBuf>,
     /// The host:port to listen on
-    #[arg(long, env = "TOLLGATE_LISTEN", default_value = "127.0.0.1:8390", value_name = "ADDR", value_parser = flags::address)]
+    #[arg(
+        long,
+        env = "TOLLGATE_LISTEN",
+        default_value = "127.0.0.1:8390",
+        value_name = "ADDR",
+        value_parser = flags::address
+    )]
     listen: SocketAddr,
     /// Proxy allowed requests to this backend [default: answer a proxy's forward-auth checks]
     #[arg(
@@ -40,7 +46,13 @@ pub(crate) struct Flags {
     )]
     upstream: Option<String>,
     /// The status of a denial; nginx needs 403
-    #[arg(long, env = "TOLLGATE_DENY_STATUS", default_value = "429", value_name = "CODE", value_parser = value_parser!(u16).range(400..600))]
+    #[arg(
+        long,
+        env = "TOLLGATE_DENY_STATUS",
+        default_value = "429",
+        value_name = "CODE",
+        value_parser = value_parser!(u16).range(400..600)
+    )]
     deny_status: u16,
     #[command(flatten)]
     store: StoreFlags,

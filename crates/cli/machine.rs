@@ -13,14 +13,20 @@ const FILES_PER_THREAD: usize = 4;
 pub(crate) fn memory_bytes() -> Option<usize> {
     let mut system = System::new().ok()?;
     system.refresh_memory();
-    let cgroup = sysinfo::get_current_pid().ok().and_then(|pid| {
-        system.refresh_processes(ProcessesToUpdate::Some(&[pid]), false);
-        system.process(pid)?.cgroup_limits()
-    });
-    let bytes = cgroup
-        .map_or(u64::MAX, |limits| limits.total_memory)
-        .min(system.total_memory());
-    (bytes > 0).then(|| usize::try_from(bytes).unwrap_or(usize::MAX))
+    let mut bytes = system.total_memory();
+    if let Some(limit) = cgroup_memory_bytes(&mut system) {
+        bytes = bytes.min(limit);
+    }
+    if bytes == 0 {
+        return None;
+    }
+    Some(usize::try_from(bytes).unwrap_or(usize::MAX))
+}
+
+fn cgroup_memory_bytes(system: &mut System) -> Option<u64> {
+    let pid = sysinfo::get_current_pid().ok()?;
+    system.refresh_processes(ProcessesToUpdate::Some(&[pid]), false);
+    Some(system.process(pid)?.cgroup_limits()?.total_memory)
 }
 
 /// Raises the limit on open files as far as it goes, and gives it.

@@ -17,11 +17,13 @@ mod signals;
 mod store;
 mod tokens;
 
-use std::io::{IsTerminal, Write};
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use tracing_subscriber::EnvFilter;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 /// An in-memory datastore for rate limiting that speaks the Redis protocol.
 #[derive(Parser)]
@@ -37,7 +39,7 @@ struct Cli {
         default_value = "info",
         value_name = "LEVEL"
     )]
-    log_level: tracing::Level,
+    log_level: Level,
 }
 
 #[derive(Subcommand)]
@@ -68,31 +70,10 @@ enum Command {
 fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(error) => return flags::complain(&error),
+        Err(error) => return flags::report_error(&error),
     };
-    tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::new(format!("warn,tollgate={}", cli.log_level)))
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        .with_target(false)
-        .log_internal_errors(false)
-        .init();
-    let outcome = match cli.command {
-        Command::Serve(flags) => serve::run(*flags),
-        Command::Gateway(flags) => serving::run(gateway::run(flags)),
-        Command::Envoy(flags) => serving::run(envoy::run(flags)),
-        Command::Control(flags) => serving::run(control::run(flags)),
-        Command::Rules(command) => rules::run(command),
-        Command::Cluster(command) => cluster::run(command),
-        Command::Bench(flags) => bench::run(flags),
-        Command::Completions { shell } => {
-            // Through a buffer, since the generator panics if its reader has gone.
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "tollgate", &mut script);
-            std::io::stdout().write_all(&script).map_err(Into::into)
-        }
-    };
-    match outcome {
+    start_logging(cli.log_level);
+    match run(cli.command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");
@@ -101,14 +82,50 @@ fn main() -> ExitCode {
     }
 }
 
+fn run(command: Command) -> anyhow::Result<()> {
+    match command {
+        Command::Serve(flags) => serve::run(*flags),
+        Command::Gateway(flags) => serving::run(gateway::run(flags)),
+        Command::Envoy(flags) => serving::run(envoy::run(flags)),
+        Command::Control(flags) => serving::run(control::run(flags)),
+        Command::Rules(command) => rules::run(command),
+        Command::Cluster(command) => cluster::run(command),
+        Command::Bench(flags) => bench::run(flags),
+        Command::Completions { shell } => Ok(print_completions(shell)?),
+    }
+}
+
+/// The level is for Tollgate's own crates. Libraries log only their warnings.
+fn start_logging(level: Level) {
+    let filter = Targets::new()
+        .with_default(Level::WARN)
+        .with_target("tollgate", level);
+    let format = tracing_subscriber::fmt::layer()
+        .with_writer(io::stderr)
+        .with_ansi(io::stderr().is_terminal())
+        .with_target(false)
+        .log_internal_errors(false);
+    tracing_subscriber::registry()
+        .with(format)
+        .with(filter)
+        .init();
+}
+
+fn print_completions(shell: clap_complete::Shell) -> io::Result<()> {
+    // Through a buffer, since the generator panics if its reader has gone.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "tollgate", &mut script);
+    io::stdout().write_all(&script)
+}
+
 #[test]
 fn every_flag_is_also_a_variable() {
     let mut commands = vec![Cli::command()];
     while let Some(command) = commands.pop() {
-        for (flag, long) in command
-            .get_arguments()
-            .filter_map(|flag| Some((flag, flag.get_long()?)))
-        {
+        for flag in command.get_arguments() {
+            let Some(long) = flag.get_long() else {
+                continue;
+            };
             let variable = format!("TOLLGATE_{}", long.to_uppercase().replace('-', "_"));
             assert_eq!(
                 flag.get_env(),

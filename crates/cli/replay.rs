@@ -30,7 +30,13 @@ pub(crate) struct Flags {
     #[arg(long, env = "TOLLGATE_JSON", value_parser = BoolishValueParser::new())]
     json: bool,
     /// The memory that counters may hold
-    #[arg(long, env = "TOLLGATE_MAX_MEMORY", default_value = "1gb", value_name = "SIZE", value_parser = flags::memory)]
+    #[arg(
+        long,
+        env = "TOLLGATE_MAX_MEMORY",
+        default_value = "1gb",
+        value_name = "SIZE",
+        value_parser = flags::memory
+    )]
     max_memory: usize,
 }
 

@@ -18,13 +18,29 @@ use crate::{flags, machine, signals};
 #[derive(clap::Args)]
 pub(crate) struct Flags {
     /// The address to listen on
-    #[arg(long, env = "TOLLGATE_BIND", default_value = "127.0.0.1", value_name = "HOST", value_parser = flags::host)]
+    #[arg(
+        long,
+        env = "TOLLGATE_BIND",
+        default_value = "127.0.0.1",
+        value_name = "HOST",
+        value_parser = flags::host
+    )]
     bind: IpAddr,
     /// The port to listen on; 0 picks a free one
-    #[arg(long, env = "TOLLGATE_PORT", default_value = flags::DEFAULT_PORT, value_parser = flags::port)]
+    #[arg(
+        long,
+        env = "TOLLGATE_PORT",
+        default_value = flags::DEFAULT_PORT,
+        value_parser = flags::port
+    )]
     port: u16,
     /// Workers that share the keyspace [default: one per core]
-    #[arg(long, env = "TOLLGATE_THREADS", value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    #[arg(
+        long,
+        env = "TOLLGATE_THREADS",
+        value_name = "N",
+        value_parser = value_parser!(u16).range(1..=1024)
+    )]
     threads: Option<u16>,
     /// The memory that keys may hold, such as 512mb or 2gb [default: half of the machine's or cgroup's]
     #[arg(long, env = "TOLLGATE_MAX_MEMORY", value_name = "SIZE", value_parser = flags::memory)]
