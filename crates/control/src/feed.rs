@@ -1,58 +1,63 @@
-//! Works out what a gateway lacks.
+//! Builds the update that brings a gateway up to date.
 
 use bytes::Bytes;
-use parking_lot::Mutex;
 use serde::Deserialize;
 use tollgate_rules::{ChangeId, Update};
 
-use crate::Control;
-use crate::db::{self, clients};
-use crate::problem::Outcome;
+use crate::db::{changes, clients};
+use crate::feed_cache::UpdateKey;
+use crate::service::Control;
 
-/// What a gateway has.
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-pub(crate) struct Held {
-    /// The last change that it knows of.
+/// What a gateway already has. It is the query of a poll.
+#[derive(Clone, Copy, Deserialize)]
+pub(crate) struct GatewayPosition {
+    /// The last change that the gateway has applied.
     since: Option<ChangeId>,
-    /// The change that made its rules.
+    /// The change that made the gateway's rules.
     rules: Option<ChangeId>,
 }
 
-/// The last answers, since a whole fleet asks the same thing at once. Whole copies are kept apart
-/// from changes, so that a gateway that starts does not hold the others up.
-#[derive(Default)]
-pub(crate) struct Feed([Mutex<Option<(Question, Bytes)>>; 2]);
-
-/// Since which change, up to which, and with which rules.
-type Question = (Option<ChangeId>, ChangeId, Option<ChangeId>);
-
-impl Control {
-    /// The update for a gateway. There is none until there are rules, so that a service that has lost
-    /// its database does not lift every limit.
-    pub(crate) fn update_for(&self, held: Held) -> Outcome<Option<Bytes>> {
-        let db = self.reader()?;
-        let seq = held
-            .since
-            .map(|mark| db::seq_of(&db, mark))
-            .transpose()?
-            .flatten();
-        let current = self.current();
-        let Some(mark) = db::last_mark(&db)?.filter(|_| current.version > 0) else {
-            return Ok(None);
-        };
-        let edition = Some(&current.edition).filter(|edition| held.rules != Some(edition.mark));
-        let since = seq.and(held.since);
-        let question = (since, mark, edition.map(|edition| edition.mark));
-        let mut last = self.feed.0[usize::from(since.is_some())].lock();
-        if last.as_ref().is_none_or(|(asked, _)| *asked != question) {
-            let update = Update {
-                since,
-                mark,
-                edition: edition.cloned(),
-                clients: clients::changed(&db, seq)?,
-            };
-            *last = Some((question, update.encode().into()));
-        }
-        Ok(last.as_ref().map(|(_, answer)| answer.clone()))
+/// Returns `None` until rules have been saved. Otherwise a service that has lost its database would
+/// lift every limit.
+pub(crate) fn update_for(
+    control: &Control,
+    position: GatewayPosition,
+) -> rusqlite::Result<Option<Bytes>> {
+    let db = control.open_reader()?;
+    let since = match position.since {
+        Some(change_id) => changes::find(&db, change_id)?,
+        None => None,
+    };
+    let active = control.active_rules();
+    let Some(latest) = changes::latest(&db)? else {
+        return Ok(None);
+    };
+    if !active.is_saved() {
+        return Ok(None);
     }
+    let has_active_rules = position.rules == Some(active.edition.mark);
+    let edition = if has_active_rules {
+        None
+    } else {
+        Some(&active.edition)
+    };
+    let key = UpdateKey {
+        since: since.map(|change| change.id),
+        until: latest.id,
+        rules: edition.map(|edition| edition.mark),
+    };
+    let build = || {
+        let clients = match since {
+            Some(change) => clients::changed_after(&db, change)?,
+            None => clients::all(&db)?,
+        };
+        let update = Update {
+            since: key.since,
+            mark: key.until,
+            edition: edition.cloned(),
+            clients,
+        };
+        Ok(Bytes::from(update.encode()))
+    };
+    control.feed_cache.get_or_build(key, build).map(Some)
 }

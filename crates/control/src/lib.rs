@@ -1,15 +1,21 @@
-//! The rules service: rules and clients' tiers in SQLite, the feed that gateways follow, and the console.
+//! The rules service: rules and clients' tiers in SQLite, the feed that gateways follow, and the
+//! console.
 //!
 //! This crate is a part of Tollgate's implementation. Run it as `tollgate control`.
 
+mod active_rules;
 mod api;
 mod db;
+mod entry;
+mod error;
 mod feed;
+mod feed_cache;
 mod import;
 mod problem;
 mod service;
+mod text;
 mod tokens;
 
-pub use crate::db::OpenError;
+pub use crate::error::{OpenError, OpenErrorKind, RandomError};
 pub use crate::service::Control;
 pub use crate::tokens::Tokens;

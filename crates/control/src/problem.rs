@@ -1,22 +1,20 @@
-//! Refusals, as `application/problem+json`.
+//! Why a request failed, and the `application/problem+json` response that says so.
 
 use std::fmt::Display;
 
-use axum::http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
+use axum::http::header::WWW_AUTHENTICATE;
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
-use serde_json::json;
 use tollgate_rules::RulesError;
 
 #[derive(Debug)]
 pub(crate) struct Problem {
     status: StatusCode,
     pub(crate) detail: String,
+    /// Where the error is in an uploaded file. The console moves its cursor there.
     line: Option<usize>,
     column: Option<usize>,
 }
-
-pub(crate) type Outcome<T> = Result<T, Problem>;
 
 impl Problem {
     pub(crate) fn new(status: StatusCode, detail: impl Display) -> Problem {
@@ -28,18 +26,27 @@ impl Problem {
         }
     }
 
-    pub(crate) fn invalid(detail: impl Display) -> Problem {
+    pub(crate) fn bad_request(detail: impl Display) -> Problem {
         Problem::new(StatusCode::BAD_REQUEST, detail)
     }
 
+    pub(crate) fn not_found(detail: impl Display) -> Problem {
+        Problem::new(StatusCode::NOT_FOUND, detail)
+    }
+
+    pub(crate) fn conflict(detail: impl Display) -> Problem {
+        Problem::new(StatusCode::CONFLICT, detail)
+    }
+
+    /// An error on a line of an uploaded file.
     pub(crate) fn at_line(line: usize, cause: impl Display) -> Problem {
         Problem {
             line: Some(line),
-            ..Problem::invalid(format_args!("line {line}: {cause}"))
+            ..Problem::bad_request(format_args!("line {line}: {cause}"))
         }
     }
 
-    /// A fault of the service's own.
+    /// A failure of the service itself, which is also logged.
     pub(crate) fn internal(cause: impl Display) -> Problem {
         tracing::error!("{cause}");
         Problem::new(StatusCode::INTERNAL_SERVER_ERROR, cause)
@@ -51,7 +58,7 @@ impl From<RulesError> for Problem {
         Problem {
             line: Some(error.line),
             column: Some(error.column),
-            ..Problem::invalid(&error)
+            ..Problem::bad_request(&error)
         }
     }
 }
@@ -64,37 +71,26 @@ impl From<rusqlite::Error> for Problem {
 
 impl From<tollgate_client::Error> for Problem {
     fn from(error: tollgate_client::Error) -> Problem {
-        match error {
-            tollgate_client::Error::Invalid(cause) => Problem::invalid(cause),
-            error => Problem::new(StatusCode::BAD_GATEWAY, error),
+        if let tollgate_client::Error::Invalid(cause) = error {
+            return Problem::bad_request(cause);
         }
+        Problem::new(StatusCode::BAD_GATEWAY, error)
     }
 }
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let Problem {
-            status,
-            detail,
-            line,
-            column,
-        } = self;
-        let mut body = json!({ "type": "about:blank", "title": status.canonical_reason(), "status": status.as_u16(), "detail": detail });
-        for (name, number) in [("line", line), ("column", column)] {
-            number
-                .into_iter()
-                .for_each(|number| body[name] = number.into());
+        let mut problem = tollgate_net::Problem::new(self.status, &self.detail);
+        if let Some(line) = self.line {
+            problem.insert("line", line);
         }
-        let mut response = (
-            status,
-            [(CONTENT_TYPE, "application/problem+json")],
-            format!("{body}\n"),
-        )
-            .into_response();
-        if status == StatusCode::UNAUTHORIZED {
-            response
-                .headers_mut()
-                .insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        if let Some(column) = self.column {
+            problem.insert("column", column);
+        }
+        let mut response: Response = problem.into_response();
+        if self.status == StatusCode::UNAUTHORIZED {
+            let challenge = HeaderValue::from_static("Bearer");
+            response.headers_mut().insert(WWW_AUTHENTICATE, challenge);
         }
         response
     }

@@ -1,4 +1,4 @@
-//! The service's state, and the changes that can be made to it. These block.
+//! The service's state, and the writes to it. The methods that use the database block.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -6,197 +6,218 @@ use std::sync::Arc;
 use axum::http::StatusCode;
 use parking_lot::Mutex;
 use rusqlite::Connection;
+use serde::Serialize;
 use tokio::sync::{Semaphore, watch};
 use tollgate_client::Limiter;
-use tollgate_rules::{ChangeId, Edition, RuleSet};
+use tollgate_rules::{ChangeId, RuleSet, TierAssignment};
 
-use crate::Tokens;
-use crate::db::clients::{self, Entry};
-use crate::db::versions::{self, Version};
-use crate::db::{self, OpenError, Writer};
-use crate::feed::Feed;
-use crate::problem::{Outcome, Problem};
+use crate::active_rules::ActiveRules;
+use crate::db::connection::{self, Writer};
+use crate::db::versions::{self, VersionSummary};
+use crate::db::{changes, clients};
+use crate::entry::{Entry, MAX_CLIENTS};
+use crate::error::{OpenError, OpenErrorKind};
+use crate::feed_cache::FeedCache;
+use crate::import;
+use crate::problem::Problem;
+use crate::tokens::Tokens;
 
-pub(crate) const MAX_CLIENTS: usize = 5_000_000;
-/// What is served as version 0, until there are rules.
-const NO_RULES: &str = "rules = []\n";
+/// Each import holds its whole file in memory.
+const MAX_CONCURRENT_IMPORTS: usize = 2;
+/// What is announced as the latest change of a database that has had none.
+const NO_CHANGE: ChangeId = 0;
 
-/// The rules in force.
-pub(crate) struct Current {
-    pub(crate) version: i64,
-    pub(crate) text: String,
-    pub(crate) rules: RuleSet,
-    pub(crate) edition: Edition,
+/// What the gateways' event streams are told.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Announcement {
+    LatestChange(ChangeId),
+    Stopping,
 }
 
-impl Current {
-    /// All that can be refused is done here, before anything is written.
-    fn compile(text: String) -> Outcome<Current> {
-        let rules = RuleSet::parse(&text)?;
-        Ok(Current {
-            version: 0,
-            edition: Edition::new(&text, &rules)?,
-            text,
-            rules,
-        })
-    }
-
-    fn numbered(mut self, version: i64, mark: ChangeId) -> Arc<Current> {
-        (self.version, self.edition.mark) = (version, mark);
-        Arc::new(self)
-    }
-
-    fn read(db: &Connection) -> Outcome<Arc<Current>> {
-        let (version, mark) = versions::last(db)?.unwrap_or_default();
-        let text = versions::text(db, version)?.unwrap_or_else(|| NO_RULES.into());
-        Ok(Current::compile(text)?.numbered(version, mark))
-    }
+/// The result of an import, as the API shows it.
+#[derive(Serialize)]
+pub(crate) struct ImportSummary {
+    /// The rows in the file.
+    imported: usize,
+    /// The clients that were new or different.
+    changed: usize,
 }
 
 /// The rules service.
 pub struct Control {
     path: PathBuf,
     writer: Mutex<Writer>,
-    /// Replaced only under the writer's lock.
-    current: Mutex<Arc<Current>>,
-    /// The last change, or none once the service is stopping.
-    pub(crate) news: watch::Sender<Option<ChangeId>>,
-    pub(crate) feed: Feed,
-    /// Bounds the memory that imports hold.
-    pub(crate) imports: Semaphore,
+    /// It is replaced only while `writer` is locked.
+    active_rules: Mutex<Arc<ActiveRules>>,
+    pub(crate) announcements: watch::Sender<Announcement>,
+    pub(crate) feed_cache: FeedCache,
+    pub(crate) import_permits: Semaphore,
     pub(crate) tokens: Tokens,
     pub(crate) store: Option<Limiter>,
 }
 
 impl Control {
-    /// Opens or makes the database. The console looks at `store`.
+    /// Opens the database, or creates it. The console shows the traffic and counters of `store`.
     pub fn open(
         path: &Path,
         tokens: Tokens,
         store: Option<Limiter>,
     ) -> Result<Arc<Control>, OpenError> {
-        let open = || {
-            let writer = Writer::open(path)?;
-            let current = Current::read(&writer.connection).map_err(|problem| problem.detail)?;
-            let news = watch::Sender::new(Some(db::last_mark(&writer.connection)?.unwrap_or(0)));
-            let (writer, current, imports) = (writer.into(), current.into(), Semaphore::new(2));
-            Ok(Control {
+        match Control::load(path, tokens, store) {
+            Ok(control) => Ok(Arc::new(control)),
+            Err(kind) => Err(OpenError {
                 path: path.into(),
-                writer,
-                current,
-                news,
-                feed: Feed::default(),
-                imports,
-                tokens,
-                store,
-            })
+                kind,
+            }),
+        }
+    }
+
+    fn load(path: &Path, tokens: Tokens, store: Option<Limiter>) -> Result<Control, OpenErrorKind> {
+        let writer = Writer::open(path)?;
+        let active_rules = ActiveRules::load(&writer.connection)?;
+        let latest_change = match changes::latest(&writer.connection)? {
+            Some(change) => change.id,
+            None => NO_CHANGE,
         };
-        open().map(Arc::new).map_err(|cause| OpenError {
+        Ok(Control {
             path: path.into(),
-            cause,
+            writer: Mutex::new(writer),
+            active_rules: Mutex::new(Arc::new(active_rules)),
+            announcements: watch::Sender::new(Announcement::LatestChange(latest_change)),
+            feed_cache: FeedCache::default(),
+            import_permits: Semaphore::new(MAX_CONCURRENT_IMPORTS),
+            tokens,
+            store,
         })
     }
 
-    /// Ends the gateways' streams, so that the server can stop.
+    /// Ends the gateways' event streams, so that the server can stop.
     pub fn close(&self) {
-        self.news.send_replace(None);
+        self.announcements.send_replace(Announcement::Stopping);
     }
 
-    pub(crate) fn current(&self) -> Arc<Current> {
-        self.current.lock().clone()
+    fn announce(&self, change_id: ChangeId) {
+        self.announcements.send_modify(|announcement| {
+            if *announcement != Announcement::Stopping {
+                *announcement = Announcement::LatestChange(change_id);
+            }
+        });
     }
 
-    pub(crate) fn reader(&self) -> Outcome<Connection> {
-        Ok(db::reader(&self.path)?)
+    pub(crate) fn active_rules(&self) -> Arc<ActiveRules> {
+        self.active_rules.lock().clone()
     }
 
-    fn announce(&self, mark: ChangeId) {
-        self.news.send_modify(|news| *news = news.and(Some(mark)));
+    pub(crate) fn open_reader(&self) -> rusqlite::Result<Connection> {
+        connection::open_reader(&self.path)
     }
 
-    /// Puts rules in force, if the version that they replace is one that the writer `expects`.
+    /// Saves a new version and puts it in force, if `may_replace` accepts the version in force.
     pub(crate) fn set_rules(
         &self,
         text: String,
         restored_from: Option<i64>,
-        expects: impl Fn(i64) -> bool,
-    ) -> Outcome<Version> {
-        let (mut writer, before) = (self.writer.lock(), self.current());
-        if !expects(before.version) {
+        may_replace: impl Fn(i64) -> bool,
+    ) -> Result<VersionSummary, Problem> {
+        let mut writer = self.writer.lock();
+        let old = self.active_rules();
+        if !may_replace(old.version) {
             let detail = format!(
                 "the rules have changed since they were read: version {} is in force",
-                before.version
+                old.version
             );
             return Err(Problem::new(StatusCode::PRECONDITION_FAILED, detail));
         }
-        let next = Current::compile(text)?;
-        let rules = &next.rules;
-        let (version, mark) = writer.change(|db, change| {
-            for tier in before
-                .rules
-                .tiers()
-                .filter(|tier| rules.member(tier, None).is_err())
-            {
-                if let count @ 1.. = clients::count_in_tier(db, tier)? {
-                    let detail = format!(
-                        "these rules have no tier {tier:?}, and clients still have it: {count}"
-                    );
-                    return Err(Problem::new(StatusCode::CONFLICT, detail));
-                }
+        let new = ActiveRules::compile(text)?;
+        let committed = writer.commit::<_, Problem>(|db, change| {
+            check_removed_tiers(db, &old.rules, &new.rules)?;
+            if old.rules.reads_credentials() != new.rules.reads_credentials() {
+                clients::rehash(db, change, |id| new.rules.client_id(id))?;
             }
-            if before.rules.reads_credentials() != rules.reads_credentials() {
-                clients::rehash(db, change, |id| rules.client_id(id))?;
-            }
-            Ok(versions::add(db, change, &next.text, restored_from)?)
+            Ok(versions::add(db, change, &new.text, restored_from)?)
         })?;
-        tracing::info!(
-            version = version.version,
-            rules = rules.rules().len(),
-            "rules changed"
-        );
-        *self.current.lock() = next.numbered(version.version, mark);
-        self.announce(mark);
-        Ok(version)
+        let version = committed.value.version;
+        tracing::info!(version, rules = new.rules.rules().len(), "rules changed");
+        *self.active_rules.lock() = Arc::new(new.saved_as(version, committed.change_id));
+        self.announce(committed.change_id);
+        Ok(committed.value)
     }
 
-    /// Writes the entries that `read` makes under the rules in force, and gives how many differed.
-    pub(crate) fn set_clients(
+    /// Returns the assignment as it is stored, with the tier spelled as in the rules.
+    pub(crate) fn put_client(
         &self,
-        read: impl FnOnce(&RuleSet) -> Outcome<Vec<Entry>>,
-    ) -> Outcome<usize> {
+        id: &str,
+        tier: &str,
+        account: Option<&str>,
+    ) -> Result<TierAssignment, Problem> {
+        // The lock comes first, so that the rules cannot change between the check and the write.
         let mut writer = self.writer.lock();
-        let entries = read(&self.current().rules)?;
-        let (changed, mark) = writer.change(|db, change| {
-            let changed = clients::put(db, change, &entries)?;
+        let active = self.active_rules();
+        let entry = Entry::new(&active.rules, id, tier, account).map_err(Problem::bad_request)?;
+        self.write_entries(&mut writer, std::slice::from_ref(&entry))?;
+        Ok(entry.assignment)
+    }
+
+    /// Writes every client of a CSV file, or none.
+    pub(crate) fn import_clients(&self, csv: &str) -> Result<ImportSummary, Problem> {
+        let mut writer = self.writer.lock();
+        let entries = import::read_clients(csv, &self.active_rules().rules)?;
+        let changed = self.write_entries(&mut writer, &entries)?;
+        Ok(ImportSummary {
+            imported: entries.len(),
+            changed,
+        })
+    }
+
+    /// Returns how many entries were new or different.
+    fn write_entries(&self, writer: &mut Writer, entries: &[Entry]) -> Result<usize, Problem> {
+        let committed = writer.commit(|db, change| {
+            let changed = clients::put(db, change, entries)?;
             if clients::count(db)? > MAX_CLIENTS as i64 {
-                return Err(Problem::new(
-                    StatusCode::CONFLICT,
-                    format_args!("there may be {MAX_CLIENTS} clients at most"),
-                ));
+                let detail = format!("there may be {MAX_CLIENTS} clients at most");
+                return Err(Problem::conflict(detail));
             }
             Ok(changed)
         })?;
+        let changed = committed.value;
         tracing::info!(changed, "clients written");
-        self.announce(mark);
+        self.announce(committed.change_id);
         Ok(changed)
     }
 
-    pub(crate) fn remove_client(&self, id: &str) -> Outcome<()> {
-        let (mut writer, digest) = (self.writer.lock(), self.current().rules.client_id(id));
-        let ((), mark) = writer.change(|db, change| {
-            clients::remove(db, change, digest)?
-                .then_some(())
-                .ok_or_else(no_entry)
+    pub(crate) fn remove_client(&self, id: &str) -> Result<(), Problem> {
+        let mut writer = self.writer.lock();
+        let digest = self.active_rules().rules.client_id(id);
+        let committed = writer.commit(|db, change| {
+            let was_present = clients::remove(db, change, digest)?;
+            if !was_present {
+                return Err(client_not_found());
+            }
+            Ok(())
         })?;
         tracing::info!("a client was removed");
-        self.announce(mark);
+        self.announce(committed.change_id);
         Ok(())
     }
 }
 
-pub(crate) fn no_entry() -> Problem {
-    Problem::new(
-        StatusCode::NOT_FOUND,
-        "the service has no entry for this client",
-    )
+/// New rules may not remove a tier that clients still have.
+fn check_removed_tiers(db: &Connection, old: &RuleSet, new: &RuleSet) -> Result<(), Problem> {
+    for tier in old.tiers() {
+        let is_kept = new.member(tier, None).is_ok();
+        if is_kept {
+            continue;
+        }
+        let count = clients::count_in_tier(db, tier)?;
+        if count > 0 {
+            let detail =
+                format!("these rules have no tier {tier:?}, and clients still have it: {count}");
+            return Err(Problem::conflict(detail));
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn client_not_found() -> Problem {
+    Problem::not_found("the service has no entry for this client")
 }

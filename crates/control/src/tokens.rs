@@ -1,61 +1,88 @@
-//! Who may read, and who may do everything.
+//! Bearer tokens, and what each of them may do.
 
 use axum::http::header::AUTHORIZATION;
 use axum::http::{HeaderMap, StatusCode};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
+use crate::error::RandomError;
 use crate::problem::Problem;
 
-/// The tokens' hashes, which compare in the same time whatever is sent.
-pub struct Tokens {
-    admin: [u8; 32],
-    rules: Option<[u8; 32]>,
+const SCHEME: &[u8] = b"bearer ";
+
+/// What a request needs to be allowed to do.
+#[derive(Clone, Copy)]
+pub(crate) enum Permission {
+    /// Read rules and clients. Both tokens may.
+    Read,
+    /// Anything else. Only the admin token may.
+    Admin,
 }
 
-fn hash(token: &[u8]) -> [u8; 32] {
-    Sha256::digest(token.trim_ascii()).into()
+/// Hashes have one length, so the time of a comparison says nothing about the token.
+struct TokenHash([u8; 32]);
+
+impl TokenHash {
+    fn of(token: &[u8]) -> TokenHash {
+        TokenHash(Sha256::digest(token.trim_ascii()).into())
+    }
+
+    fn matches(&self, other: &TokenHash) -> bool {
+        self.0.ct_eq(&other.0).into()
+    }
+}
+
+/// The tokens that the service accepts.
+pub struct Tokens {
+    admin: TokenHash,
+    rules: Option<TokenHash>,
 }
 
 impl Tokens {
     /// The admin token may do everything, and the rules token may read rules and clients.
     pub fn new(admin: &str, rules: Option<&str>) -> Tokens {
         Tokens {
-            admin: hash(admin.as_bytes()),
-            rules: rules.map(|token| hash(token.as_bytes())),
+            admin: TokenHash::of(admin.as_bytes()),
+            rules: rules.map(|token| TokenHash::of(token.as_bytes())),
         }
     }
 
-    /// A token that nobody can guess.
-    pub fn invent() -> Result<String, getrandom::Error> {
-        Ok(format!(
-            "{:016x}{:016x}",
-            getrandom::u64()?,
-            getrandom::u64()?
-        ))
+    /// Generates a token of 128 random bits.
+    pub fn invent() -> Result<String, RandomError> {
+        let mut bytes = [0; 16];
+        getrandom::fill(&mut bytes).map_err(RandomError)?;
+        Ok(format!("{:032x}", u128::from_be_bytes(bytes)))
     }
 
-    pub(crate) fn check(&self, headers: &HeaderMap, only_reads: bool) -> Result<(), Problem> {
-        let credentials = headers
-            .get(AUTHORIZATION)
-            .and_then(|value| value.as_bytes().split_at_checked(7));
-        let Some((_, token)) =
-            credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"bearer "))
-        else {
-            return Err(Problem::new(
-                StatusCode::UNAUTHORIZED,
-                "send a token as Authorization: Bearer",
-            ));
+    pub(crate) fn authorize(&self, headers: &HeaderMap, needed: Permission) -> Result<(), Problem> {
+        let Some(token) = bearer_token(headers) else {
+            let detail = "send a token as Authorization: Bearer";
+            return Err(Problem::new(StatusCode::UNAUTHORIZED, detail));
         };
-        let is = |known: [u8; 32]| bool::from(hash(token).ct_eq(&known));
-        match (is(self.admin), self.rules.is_some_and(is)) {
-            (true, _) => Ok(()),
-            (_, true) if only_reads => Ok(()),
-            (_, true) => Err(Problem::new(
-                StatusCode::FORBIDDEN,
-                "this needs the admin token",
-            )),
-            _ => Err(Problem::new(StatusCode::UNAUTHORIZED, "the token is wrong")),
+        let sent = TokenHash::of(token);
+        let is_admin_token = self.admin.matches(&sent);
+        let is_rules_token = self.rules.as_ref().is_some_and(|hash| hash.matches(&sent));
+        if is_admin_token {
+            return Ok(());
+        }
+        if !is_rules_token {
+            return Err(Problem::new(StatusCode::UNAUTHORIZED, "the token is wrong"));
+        }
+        match needed {
+            Permission::Read => Ok(()),
+            Permission::Admin => {
+                let detail = "this needs the admin token";
+                Err(Problem::new(StatusCode::FORBIDDEN, detail))
+            }
         }
     }
+}
+
+fn bearer_token(headers: &HeaderMap) -> Option<&[u8]> {
+    let credentials = headers.get(AUTHORIZATION)?.as_bytes();
+    let (scheme, token) = credentials.split_at_checked(SCHEME.len())?;
+    if !scheme.eq_ignore_ascii_case(SCHEME) {
+        return None;
+    }
+    Some(token)
 }

@@ -1,4 +1,4 @@
-//! `/v1/clients`.
+//! `/v1/clients`: reads, writes and imports the clients' tiers.
 
 use axum::body::Body;
 use axum::extract::Path;
@@ -7,69 +7,71 @@ use axum::response::Response;
 use serde::{Deserialize, Serialize};
 use tollgate_rules::TierAssignment;
 
-use super::{State, blocking, json, read_body, read_json};
+use super::body::{json_response, read_body, read_json};
+use super::state::{ControlState, run_blocking};
 use crate::db::clients;
-use crate::import;
-use crate::problem::{Outcome, Problem};
-use crate::service::no_entry;
+use crate::problem::Problem;
+use crate::service::client_not_found;
+use crate::text;
 
 const MAX_IMPORT_BYTES: usize = 256 << 20;
 
+/// A `TierAssignment`, as the API reads and writes it.
 #[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Deal {
+// `expecting` is the released wording of the error for a body that is not an object.
+#[serde(deny_unknown_fields, expecting = "struct Deal")]
+struct AssignmentBody {
     tier: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     account: Option<String>,
 }
 
-fn deal(TierAssignment { tier, account }: TierAssignment) -> Response {
-    json(Deal { tier, account })
+fn assignment_response(assignment: TierAssignment) -> Response {
+    json_response(AssignmentBody {
+        tier: assignment.tier,
+        account: assignment.account,
+    })
 }
 
-pub(super) async fn get(control: State, Path(id): Path<String>) -> Outcome<Response> {
-    let digest = control.current().rules.client_id(&id);
-    blocking(&control, move |control| {
-        clients::get(&control.reader()?, digest)?
-            .map(deal)
-            .ok_or_else(no_entry)
+pub(super) async fn get(
+    control: ControlState,
+    Path(id): Path<String>,
+) -> Result<Response, Problem> {
+    let digest = control.active_rules().rules.client_id(&id);
+    let assignment = run_blocking(&control, move |control| {
+        clients::get(&control.open_reader()?, digest)?.ok_or_else(client_not_found)
     })
-    .await
+    .await?;
+    Ok(assignment_response(assignment))
 }
 
-pub(super) async fn put(control: State, Path(id): Path<String>, body: Body) -> Outcome<Response> {
-    let Deal { tier, account } = read_json(body).await?;
-    blocking(&control, move |control| {
-        let mut written = Response::default();
-        control.set_clients(|rules| {
-            let entry =
-                import::entry(rules, &id, &tier, account.as_deref()).map_err(Problem::invalid)?;
-            written = deal(entry.member.clone());
-            Ok(vec![entry])
-        })?;
-        Ok(written)
+pub(super) async fn put(
+    control: ControlState,
+    Path(id): Path<String>,
+    body: Body,
+) -> Result<Response, Problem> {
+    let AssignmentBody { tier, account } = read_json(body).await?;
+    let assignment = run_blocking(&control, move |control| {
+        control.put_client(&id, &tier, account.as_deref())
     })
-    .await
+    .await?;
+    Ok(assignment_response(assignment))
 }
 
-pub(super) async fn delete(control: State, Path(id): Path<String>) -> Outcome<StatusCode> {
-    blocking(&control, move |control| {
-        control.remove_client(&id).map(|()| StatusCode::NO_CONTENT)
-    })
-    .await
+pub(super) async fn delete(
+    control: ControlState,
+    Path(id): Path<String>,
+) -> Result<StatusCode, Problem> {
+    run_blocking(&control, move |control| control.remove_client(&id)).await?;
+    Ok(StatusCode::NO_CONTENT)
 }
 
-pub(super) async fn import(control: State, body: Body) -> Outcome<Response> {
-    let _turn = control.imports.acquire().await;
-    let body = read_body(body, MAX_IMPORT_BYTES).await?;
-    blocking(&control, move |control| {
-        let (text, mut imported) = (import::decode(&body)?, 0);
-        let changed = control.set_clients(|rules| {
-            import::read(&text, rules).inspect(|entries| imported = entries.len())
-        })?;
-        Ok(json(
-            serde_json::json!({ "imported": imported, "changed": changed }),
-        ))
+pub(super) async fn import(control: ControlState, body: Body) -> Result<Response, Problem> {
+    let _permit = control.import_permits.acquire().await;
+    let bytes = read_body(body, MAX_IMPORT_BYTES).await?;
+    let summary = run_blocking(&control, move |control| {
+        control.import_clients(&text::decode(&bytes)?)
     })
-    .await
+    .await?;
+    Ok(json_response(summary))
 }

@@ -1,4 +1,4 @@
-//! `/v1/feed`, which gateways follow.
+//! `/v1/feed`: gateways poll it for updates, and its event stream tells them when to poll.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -7,35 +7,47 @@ use axum::extract::Query;
 use axum::http::StatusCode;
 use axum::response::sse::{Event, KeepAlive};
 use axum::response::{IntoResponse, Response, Sse};
+use futures_util::{StreamExt, stream};
+use tokio::sync::watch;
 
-use super::{State, blocking};
-use crate::feed::Held;
-use crate::problem::Outcome;
+use super::state::{ControlState, run_blocking};
+use crate::feed::{GatewayPosition, update_for};
+use crate::problem::Problem;
+use crate::service::Announcement;
 
-/// Keeps proxies from closing the stream, and lets a gateway tell that it has been cut.
-const HEARTBEAT: Duration = Duration::from_secs(5);
+/// Heartbeats keep proxies from closing the stream, and let a gateway detect a dead connection.
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(5);
 
-pub(super) async fn update(control: State, Query(held): Query<Held>) -> Outcome<Response> {
-    let update = blocking(&control, move |control| control.update_for(held)).await?;
-    Ok(update.ok_or(StatusCode::NO_CONTENT).into_response())
+pub(super) async fn poll(
+    control: ControlState,
+    Query(position): Query<GatewayPosition>,
+) -> Result<Response, Problem> {
+    let update = run_blocking(&control, move |control| Ok(update_for(control, position)?)).await?;
+    match update {
+        Some(bytes) => Ok(bytes.into_response()),
+        None => Ok(StatusCode::NO_CONTENT.into_response()),
+    }
 }
 
-/// An event at once, and one after each change. A slow reader gets only the latest.
-pub(super) async fn stream(control: State) -> Response {
-    let mut news = control.news.subscribe();
-    news.mark_changed();
-    let events = futures_util::stream::unfold(news, async |mut news| {
-        news.changed().await.ok()?;
-        let mark = (*news.borrow_and_update())?;
-        Some((
-            Ok::<_, Infallible>(Event::default().data(mark.to_string())),
-            news,
-        ))
+/// Sends an event at once, and one after each change. A slow reader gets only the latest.
+pub(super) async fn events(control: ControlState) -> Response {
+    let mut announcements = control.announcements.subscribe();
+    announcements.mark_changed();
+    let events = stream::unfold(announcements, async |mut announcements| {
+        let event = next_event(&mut announcements).await?;
+        Some((event, announcements))
     });
-    // Or nginx would hold the events back.
-    (
-        [("x-accel-buffering", "no")],
-        Sse::new(events).keep_alive(KeepAlive::new().interval(HEARTBEAT)),
-    )
-        .into_response()
+    let heartbeat = KeepAlive::new().interval(HEARTBEAT_INTERVAL);
+    let body = Sse::new(events.map(Ok::<_, Infallible>)).keep_alive(heartbeat);
+    // Without this header, nginx buffers the events.
+    ([("x-accel-buffering", "no")], body).into_response()
+}
+
+/// Returns `None` when the stream is to end.
+async fn next_event(announcements: &mut watch::Receiver<Announcement>) -> Option<Event> {
+    announcements.changed().await.ok()?;
+    match *announcements.borrow_and_update() {
+        Announcement::LatestChange(change_id) => Some(Event::default().data(change_id.to_string())),
+        Announcement::Stopping => None,
+    }
 }

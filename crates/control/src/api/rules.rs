@@ -1,4 +1,4 @@
-//! `/v1/rules`, and its history.
+//! `/v1/rules`: the rules in force, and their history. A version's number is its ETag.
 
 use axum::body::Body;
 use axum::extract::{Path, Query};
@@ -7,104 +7,117 @@ use axum::http::{HeaderMap, HeaderName, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 
-use super::{State, blocking, json, read_body};
-use crate::db::versions;
-use crate::problem::{Outcome, Problem};
-use crate::{Control, import};
+use super::body::{json_response, read_body};
+use super::state::{ControlState, run_blocking};
+use crate::db::versions::{self, StoredVersion};
+use crate::problem::Problem;
+use crate::service::Control;
+use crate::text;
 
 const MAX_RULES_BYTES: usize = 16 << 20;
 
-fn etag(version: i64) -> [(HeaderName, String); 1] {
-    [(ETAG, format!("\"{version}\""))]
-}
-
-fn toml(version: i64, text: String) -> Response {
-    (
-        etag(version),
-        [(CONTENT_TYPE, "application/toml; charset=utf-8")],
-        text,
-    )
-        .into_response()
-}
-
-/// Whether a header names a version. A proxy that compresses makes tags weak, and a shell takes their quotes.
-fn names(headers: &HeaderMap, header: HeaderName, version: i64) -> bool {
-    let mut tags = headers
-        .get_all(header)
-        .into_iter()
-        .flat_map(|line| line.to_str())
-        .flat_map(|line| line.split(','));
-    tags.any(|tag| {
-        ["*", &version.to_string()].contains(&tag.trim().trim_start_matches("W/").trim_matches('"'))
-    })
-}
-
-fn write(
-    control: &Control,
-    text: String,
-    restored_from: Option<i64>,
-    headers: &HeaderMap,
-) -> Outcome<Response> {
-    let expects = |version| !headers.contains_key(IF_MATCH) || names(headers, IF_MATCH, version);
-    let made = control.set_rules(text, restored_from, expects)?;
-    Ok((etag(made.version), json(made)).into_response())
-}
-
-fn stored(control: &Control, number: &str) -> Outcome<(i64, String)> {
-    let missing = || Problem::new(StatusCode::NOT_FOUND, "there is no such version");
-    let version = number.parse().map_err(|_| missing())?;
-    Ok((
-        version,
-        versions::text(&control.reader()?, version)?.ok_or_else(missing)?,
-    ))
-}
-
-pub(super) async fn get(control: State, headers: HeaderMap) -> Response {
-    let current = control.current();
-    match names(&headers, IF_NONE_MATCH, current.version) {
-        true => (StatusCode::NOT_MODIFIED, etag(current.version)).into_response(),
-        false => toml(current.version, current.text.clone()),
+pub(super) async fn get(control: ControlState, headers: HeaderMap) -> Response {
+    let active = control.active_rules();
+    if has_etag(&headers, IF_NONE_MATCH, active.version) {
+        return (StatusCode::NOT_MODIFIED, etag_header(active.version)).into_response();
     }
+    toml_response(active.version, active.text.clone())
 }
 
-pub(super) async fn put(control: State, headers: HeaderMap, body: Body) -> Outcome<Response> {
-    let body = read_body(body, MAX_RULES_BYTES).await?;
-    blocking(&control, move |control| {
-        write(control, import::decode(&body)?.into(), None, &headers)
+pub(super) async fn put(
+    control: ControlState,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response, Problem> {
+    let bytes = read_body(body, MAX_RULES_BYTES).await?;
+    run_blocking(&control, move |control| {
+        let text = text::decode(&bytes)?.into_owned();
+        save(control, text, None, &headers)
     })
     .await
 }
 
 #[derive(Deserialize)]
-pub(super) struct Page {
+pub(super) struct PageQuery {
     before: Option<i64>,
 }
 
-pub(super) async fn versions(control: State, Query(page): Query<Page>) -> Outcome<Response> {
-    blocking(&control, move |control| {
-        Ok(json(versions::list(
-            &control.reader()?,
-            page.before.unwrap_or(i64::MAX),
-        )?))
+pub(super) async fn list_versions(
+    control: ControlState,
+    Query(query): Query<PageQuery>,
+) -> Result<Response, Problem> {
+    let before = query.before.unwrap_or(i64::MAX);
+    run_blocking(&control, move |control| {
+        let page = versions::list(&control.open_reader()?, before)?;
+        Ok(json_response(page))
     })
     .await
 }
 
-pub(super) async fn version(control: State, Path(number): Path<String>) -> Outcome<Response> {
-    blocking(&control, move |control| {
-        stored(control, &number).map(|(version, text)| toml(version, text))
-    })
-    .await
+pub(super) async fn get_version(
+    control: ControlState,
+    Path(number): Path<String>,
+) -> Result<Response, Problem> {
+    let stored = run_blocking(&control, move |control| find_version(control, &number)).await?;
+    Ok(toml_response(stored.version, stored.text))
 }
 
 pub(super) async fn restore(
-    control: State,
+    control: ControlState,
     Path(number): Path<String>,
     headers: HeaderMap,
-) -> Outcome<Response> {
-    blocking(&control, move |control| {
-        let (version, text) = stored(control, &number)?;
-        write(control, text, Some(version), &headers)
+) -> Result<Response, Problem> {
+    run_blocking(&control, move |control| {
+        let stored = find_version(control, &number)?;
+        save(control, stored.text, Some(stored.version), &headers)
     })
     .await
+}
+
+/// Saves a new version, unless `If-Match` asks for a version that is not the one in force.
+fn save(
+    control: &Control,
+    text: String,
+    restored_from: Option<i64>,
+    headers: &HeaderMap,
+) -> Result<Response, Problem> {
+    let is_unconditional = !headers.contains_key(IF_MATCH);
+    let may_replace = |version| is_unconditional || has_etag(headers, IF_MATCH, version);
+    let saved = control.set_rules(text, restored_from, may_replace)?;
+    Ok((etag_header(saved.version), json_response(saved)).into_response())
+}
+
+fn find_version(control: &Control, number: &str) -> Result<StoredVersion, Problem> {
+    let stored = match number.parse() {
+        Ok(version) => versions::get(&control.open_reader()?, version)?,
+        Err(_) => None,
+    };
+    stored.ok_or_else(|| Problem::not_found("there is no such version"))
+}
+
+/// Whether a conditional header lists a version's ETag, or `*`.
+fn has_etag(headers: &HeaderMap, name: HeaderName, version: i64) -> bool {
+    let version = version.to_string();
+    for value in headers.get_all(name) {
+        let Ok(list) = value.to_str() else {
+            continue;
+        };
+        for etag in list.split(',') {
+            // A proxy that compresses makes an ETag weak, and a shell strips its quotes.
+            let etag = etag.trim().trim_start_matches("W/").trim_matches('"');
+            if etag == "*" || etag == version {
+                return true;
+            }
+        }
+    }
+    false
+}
+
+fn etag_header(version: i64) -> [(HeaderName, String); 1] {
+    [(ETAG, format!("\"{version}\""))]
+}
+
+fn toml_response(version: i64, text: String) -> Response {
+    let content_type = [(CONTENT_TYPE, "application/toml; charset=utf-8")];
+    (etag_header(version), content_type, text).into_response()
 }

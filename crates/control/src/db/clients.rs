@@ -1,119 +1,112 @@
-//! The clients that have been given a tier.
+//! The table of clients that have been given a tier.
+//!
+//! A removed client leaves a tombstone, a row with no tier, so that gateways learn of the removal.
 
-use rusqlite::{Connection, OptionalExtension, Result, params};
+use rusqlite::{Connection, OptionalExtension, Result, Row, Rows, params};
 use tollgate_rules::{ClientId, Entries, TierAssignment};
 
-use super::Change;
+use super::changes::Change;
+use crate::entry::Entry;
 
-/// A client's entry, checked.
-pub(crate) struct Entry {
-    pub(crate) digest: ClientId,
-    pub(crate) id: String,
-    pub(crate) member: TierAssignment,
+fn assignment_from_row(row: &Row) -> Result<TierAssignment> {
+    Ok(TierAssignment {
+        tier: row.get("tier")?,
+        account: row.get("account")?,
+    })
+}
+
+fn entry_from_row(row: &Row) -> Result<Entry> {
+    Ok(Entry {
+        digest: ClientId(row.get("digest")?),
+        id: row.get("id")?,
+        assignment: assignment_from_row(row)?,
+    })
 }
 
 pub(crate) fn get(db: &Connection, digest: ClientId) -> Result<Option<TierAssignment>> {
-    let get = "SELECT tier, account FROM clients WHERE digest = ? AND tier IS NOT NULL";
-    db.query_row(get, [digest.0], |row| {
-        Ok(TierAssignment {
-            tier: row.get(0)?,
-            account: row.get(1)?,
-        })
-    })
-    .optional()
+    let sql = "SELECT tier, account FROM clients WHERE digest = ? AND tier IS NOT NULL";
+    db.query_row(sql, [digest.0], assignment_from_row)
+        .optional()
 }
 
-/// Gives how many were new or different. The others are not sent to the gateways again.
+/// Returns how many entries were new or different. The others are not sent to gateways again.
 pub(crate) fn put(db: &Connection, change: Change, entries: &[Entry]) -> Result<usize> {
-    let mut put = db.prepare(
+    let mut upsert = db.prepare(
         "INSERT INTO clients (digest, id, tier, account, seq) VALUES (?1, ?2, ?3, ?4, ?5)
-         ON CONFLICT DO UPDATE SET id = ?2, tier = ?3, account = ?4, seq = ?5 WHERE tier IS NOT ?3 OR account IS NOT ?4",
+         ON CONFLICT DO UPDATE SET id = ?2, tier = ?3, account = ?4, seq = ?5
+         WHERE tier IS NOT ?3 OR account IS NOT ?4",
     )?;
-    let put = |Entry { digest, id, member }: &Entry| {
-        put.execute(params![
-            digest.0,
-            id,
-            member.tier,
-            member.account,
-            change.seq
-        ])
-    };
-    entries.iter().map(put).sum()
+    let mut changed = 0;
+    for entry in entries {
+        let TierAssignment { tier, account } = &entry.assignment;
+        changed += upsert.execute(params![entry.digest.0, entry.id, tier, account, change.seq])?;
+    }
+    Ok(changed)
 }
 
-/// Says whether it was there.
+/// Returns whether the client had an entry.
 pub(crate) fn remove(db: &Connection, change: Change, digest: ClientId) -> Result<bool> {
-    let remove = "UPDATE clients SET id = NULL, tier = NULL, account = NULL, seq = ? WHERE digest = ? AND tier IS NOT NULL";
-    Ok(db.execute(remove, params![change.seq, digest.0])? > 0)
+    let sql = "UPDATE clients SET id = NULL, tier = NULL, account = NULL, seq = ?
+               WHERE digest = ? AND tier IS NOT NULL";
+    Ok(db.execute(sql, params![change.seq, digest.0])? > 0)
 }
 
-/// Moves the clients whose ids may begin with a scheme, such as `Bearer`, to what they now hash to.
+pub(crate) fn prune_tombstones(db: &Connection, up_to_seq: i64) -> Result<()> {
+    let sql = "DELETE FROM clients INDEXED BY removed_clients WHERE tier IS NULL AND seq <= ?";
+    db.execute(sql, [up_to_seq])?;
+    Ok(())
+}
+
+/// Stores the clients whose ids may begin with a scheme, such as `Bearer`, under new digests.
 pub(crate) fn rehash(
     db: &Connection,
     change: Change,
-    hash: impl Fn(&str) -> ClientId,
+    digest_of: impl Fn(&str) -> ClientId,
 ) -> Result<()> {
-    let mut query =
-        db.prepare("SELECT digest, id, tier, account FROM clients WHERE id LIKE '% %'")?;
-    let entries = query.query_map([], |row| {
-        let member = TierAssignment {
-            tier: row.get(2)?,
-            account: row.get(3)?,
-        };
-        Ok(Entry {
-            digest: ClientId(row.get(0)?),
-            id: row.get(1)?,
-            member,
-        })
-    });
-    let mut entries = entries?.collect::<Result<Vec<_>>>()?;
+    let sql = "SELECT digest, id, tier, account FROM clients WHERE id LIKE '% %'";
+    let mut entries: Vec<Entry> = db
+        .prepare(sql)?
+        .query_map([], entry_from_row)?
+        .collect::<Result<_>>()?;
     for entry in &mut entries {
-        remove(
-            db,
-            change,
-            std::mem::replace(&mut entry.digest, hash(&entry.id)),
-        )?;
+        remove(db, change, entry.digest)?;
+        entry.digest = digest_of(&entry.id);
     }
-    put(db, change, &entries).map(drop)
+    put(db, change, &entries)?;
+    Ok(())
 }
 
-/// Written so that it counts the pages of two indexes, and reads no row.
 pub(crate) fn count(db: &Connection) -> Result<i64> {
-    db.query_row(
-        "SELECT (SELECT count(*) FROM clients) - (SELECT count(*) FROM clients WHERE tier IS NULL)",
-        [],
-        |row| row.get(0),
-    )
+    // SQLite answers both counts from indexes. `WHERE tier IS NOT NULL` would read every row.
+    let sql =
+        "SELECT (SELECT count(*) FROM clients) - (SELECT count(*) FROM clients WHERE tier IS NULL)";
+    db.query_row(sql, [], |row| row.get(0))
 }
 
 pub(crate) fn count_in_tier(db: &Connection, tier: &str) -> Result<i64> {
-    db.query_row(
-        "SELECT count(*) FROM clients WHERE tier = ?",
-        [tier],
-        |row| row.get(0),
-    )
+    let sql = "SELECT count(*) FROM clients WHERE tier = ?";
+    db.query_row(sql, [tier], |row| row.get(0))
 }
 
-/// Those that changed after `seq`, or all.
-pub(crate) fn changed(db: &Connection, seq: Option<i64>) -> Result<Entries> {
-    let filter = if seq.is_some() {
-        "INDEXED BY clients_by_seq WHERE seq > ?"
-    } else {
-        "WHERE tier IS NOT NULL"
-    };
-    let mut query = db.prepare(&format!(
-        "SELECT digest, tier, account FROM clients {filter}"
-    ))?;
-    let (mut rows, mut entries) = (
-        query.query(rusqlite::params_from_iter(seq))?,
-        Entries::default(),
-    );
+/// Every client, packed for the feed.
+pub(crate) fn all(db: &Connection) -> Result<Entries> {
+    let sql = "SELECT digest, tier, account FROM clients WHERE tier IS NOT NULL";
+    pack(db.prepare(sql)?.query([])?)
+}
+
+/// The clients that were written or removed after a change, packed for the feed.
+pub(crate) fn changed_after(db: &Connection, change: Change) -> Result<Entries> {
+    let sql = "SELECT digest, tier, account FROM clients INDEXED BY clients_by_seq WHERE seq > ?";
+    pack(db.prepare(sql)?.query([change.seq])?)
+}
+
+fn pack(mut rows: Rows) -> Result<Entries> {
+    let mut entries = Entries::default();
     while let Some(row) = rows.next()? {
-        let (tier, account) = (
-            row.get_ref(1)?.as_str_or_null()?,
-            row.get_ref(2)?.as_str_or_null()?,
-        );
-        entries.push(ClientId(row.get(0)?), tier.map(|tier| (tier, account)));
+        let digest = ClientId(row.get(0)?);
+        let tier = row.get_ref(1)?.as_str_or_null()?;
+        let account = row.get_ref(2)?.as_str_or_null()?;
+        entries.push(digest, tier.map(|tier| (tier, account)));
     }
     Ok(entries)
 }

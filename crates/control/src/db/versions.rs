@@ -1,28 +1,46 @@
-//! Every version of the rules.
+//! The table of every version of the rules.
 
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 use serde::Serialize;
 use tollgate_rules::ChangeId;
 
-use super::Change;
+use super::changes::Change;
 
-const PAGE: i64 = 1000;
-const COLUMNS: &str = "version, created_at, restored_from, octet_length(text)";
+const PAGE_SIZE: i64 = 1000;
+const SUMMARY_COLUMNS: &str = "version, created_at, restored_from, octet_length(text)";
 
+/// A version without its text, as the API shows it.
 #[derive(Serialize)]
-pub(crate) struct Version {
+pub(crate) struct VersionSummary {
     pub(crate) version: i64,
     created_at: String,
     restored_from: Option<i64>,
     bytes: i64,
 }
 
-fn version(row: &Row) -> Result<Version> {
-    Ok(Version {
+/// A version with its text.
+pub(crate) struct StoredVersion {
+    pub(crate) version: i64,
+    /// The change that added it.
+    pub(crate) change_id: ChangeId,
+    pub(crate) text: String,
+}
+
+fn summary_from_row(row: &Row) -> Result<VersionSummary> {
+    Ok(VersionSummary {
         version: row.get(0)?,
         created_at: row.get(1)?,
         restored_from: row.get(2)?,
         bytes: row.get(3)?,
+    })
+}
+
+fn stored_from_row(row: &Row) -> Result<StoredVersion> {
+    let change_id: i64 = row.get(1)?;
+    Ok(StoredVersion {
+        version: row.get(0)?,
+        change_id: change_id as ChangeId,
+        text: row.get(2)?,
     })
 }
 
@@ -31,39 +49,33 @@ pub(crate) fn add(
     change: Change,
     text: &str,
     restored_from: Option<i64>,
-) -> Result<Version> {
-    let add = format!(
-        "INSERT INTO versions (mark, restored_from, text) VALUES (?, ?, ?) RETURNING {COLUMNS}"
+) -> Result<VersionSummary> {
+    let sql = format!(
+        "INSERT INTO versions (mark, restored_from, text) VALUES (?, ?, ?)
+         RETURNING {SUMMARY_COLUMNS}"
     );
-    db.query_row(
-        &add,
-        params![change.mark as i64, restored_from, text],
-        version,
-    )
+    let values = params![change.id as i64, restored_from, text];
+    db.query_row(&sql, values, summary_from_row)
 }
 
-/// A page of those before a version, newest first.
-pub(crate) fn list(db: &Connection, before: i64) -> Result<Vec<Version>> {
-    let list = format!(
-        "SELECT {COLUMNS} FROM versions WHERE version < ? ORDER BY version DESC LIMIT {PAGE}"
+/// One page of the versions below `before`, newest first.
+pub(crate) fn list(db: &Connection, before: i64) -> Result<Vec<VersionSummary>> {
+    let sql = format!(
+        "SELECT {SUMMARY_COLUMNS} FROM versions WHERE version < ?
+         ORDER BY version DESC LIMIT {PAGE_SIZE}"
     );
-    db.prepare(&list)?.query_map([before], version)?.collect()
+    db.prepare(&sql)?
+        .query_map([before], summary_from_row)?
+        .collect()
 }
 
-pub(crate) fn text(db: &Connection, version: i64) -> Result<Option<String>> {
-    db.query_row(
-        "SELECT text FROM versions WHERE version = ?",
-        [version],
-        |row| row.get(0),
-    )
-    .optional()
+pub(crate) fn get(db: &Connection, version: i64) -> Result<Option<StoredVersion>> {
+    let sql = "SELECT version, mark, text FROM versions WHERE version = ?";
+    db.query_row(sql, [version], stored_from_row).optional()
 }
 
-/// The number and the mark of the one in force.
-pub(crate) fn last(db: &Connection) -> Result<Option<(i64, ChangeId)>> {
-    let last = "SELECT version, mark FROM versions ORDER BY version DESC LIMIT 1";
-    db.query_row(last, [], |row| {
-        Ok((row.get(0)?, row.get::<_, i64>(1)? as ChangeId))
-    })
-    .optional()
+/// The version in force.
+pub(crate) fn latest(db: &Connection) -> Result<Option<StoredVersion>> {
+    let sql = "SELECT version, mark, text FROM versions ORDER BY version DESC LIMIT 1";
+    db.query_row(sql, [], stored_from_row).optional()
 }

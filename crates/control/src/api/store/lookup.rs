@@ -1,0 +1,108 @@
+//! Shows the counters, strikes and ban of a client or a key.
+
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::response::Response;
+use futures_util::future::try_join_all;
+use serde::Serialize;
+use tollgate_client::{CounterReport, KeyReport};
+use tollgate_rules::RuleSet;
+
+use super::subject::{ClientInfo, ResolvedSubject, Subject};
+use crate::api::body::{json_response, read_json};
+use crate::api::state::ControlState;
+use crate::problem::Problem;
+
+#[derive(Serialize)]
+struct LookupView {
+    #[serde(flatten)]
+    client: Option<ClientInfo>,
+    /// Only the keys that hold something.
+    keys: Vec<KeyView>,
+}
+
+#[derive(Default, Serialize)]
+struct KeyView {
+    key: String,
+    ban_ms: u64,
+    strikes: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    strikes_reset_ms: Option<u64>,
+    counters: Vec<CounterView>,
+}
+
+#[derive(Serialize)]
+struct CounterView {
+    name: String,
+    algo: &'static str,
+    window_ms: u64,
+    used: u64,
+    reset_ms: u64,
+    /// A node reports no limit, so this comes from the rules and the client's tier.
+    limit: Option<u64>,
+}
+
+pub(crate) async fn lookup(control: ControlState, body: Body) -> Result<Response, Problem> {
+    let subject: Subject = read_json(body).await?;
+    let ResolvedSubject { keys, client } = subject.resolve(&control).await?;
+    let reports = match &control.store {
+        Some(store) => try_join_all(keys.iter().map(|key| store.inspect(key))).await?,
+        None => Vec::new(),
+    };
+    let active = control.active_rules();
+    let tier = client.as_ref().map(|client| client.tier.as_str());
+    let mut key_views = Vec::new();
+    for (key, report) in keys.iter().zip(&reports) {
+        if *report != KeyReport::default() {
+            key_views.push(key_view(key, report, &active.rules, tier));
+        }
+    }
+    Ok(json_response(LookupView {
+        client,
+        keys: key_views,
+    }))
+}
+
+fn key_view(key: &[u8], report: &KeyReport, rules: &RuleSet, tier: Option<&str>) -> KeyView {
+    let mut view = KeyView {
+        key: String::from_utf8_lossy(key).into_owned(),
+        ..KeyView::default()
+    };
+    if let Some(penalty) = report.penalty {
+        view.ban_ms = millis(penalty.ban);
+        view.strikes = penalty.strikes;
+        view.strikes_reset_ms = Some(millis(penalty.strikes_reset_after));
+    }
+    for counter in &report.counters {
+        view.counters.push(CounterView {
+            name: String::from_utf8_lossy(&counter.name).into_owned(),
+            algo: counter.algorithm.name(),
+            window_ms: millis(counter.window),
+            used: counter.used,
+            reset_ms: millis(counter.reset_after),
+            limit: tier.and_then(|tier| capacity(rules, tier, counter)),
+        });
+    }
+    view
+}
+
+/// The capacity that a tier has on a counter, if a rule in force still uses the counter.
+fn capacity(rules: &RuleSet, tier: &str, counter: &CounterReport) -> Option<u64> {
+    let rule = rules
+        .rules()
+        .iter()
+        .find(|rule| rule.name.as_bytes() == counter.name)?;
+    let window_ms = millis(counter.window);
+    // A month has no fixed length, so a monthly limit matches any window. An exact match wins.
+    rule.limits_for(tier)
+        .iter()
+        .filter(|limit| limit.algorithm() == counter.algorithm)
+        .filter(|limit| limit.window().as_millis().is_none_or(|ms| ms == window_ms))
+        .max_by_key(|limit| limit.window().as_millis())
+        .map(|limit| limit.capacity())
+}
+
+fn millis(duration: Duration) -> u64 {
+    duration.as_millis() as u64
+}

@@ -1,0 +1,117 @@
+//! Opens the database, for one writer and any number of readers.
+
+use std::fs::{File, OpenOptions, TryLockError};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
+use tollgate_rules::ChangeId;
+
+use super::changes::{self, Change};
+use super::clients;
+use crate::error::OpenErrorKind;
+
+/// "Toll", in SQLite's header.
+const APPLICATION_ID: i32 = 0x546f_6c6c;
+const FORMAT_VERSION: i32 = 1;
+/// A gateway that is further behind than this gets every client again.
+const KEPT_CHANGES: i64 = 100_000;
+const WRITER_PRAGMAS: &str = "
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL;
+    PRAGMA cache_size = -65536; -- 64 MiB
+    PRAGMA journal_size_limit = 16777216;";
+
+/// The one connection that writes.
+pub(crate) struct Writer {
+    pub(crate) connection: Connection,
+    /// Keeps a second service out, whose changes would not be announced to this one's gateways.
+    _lock: File,
+}
+
+/// The result of a write that is on the disk.
+pub(crate) struct Committed<T> {
+    pub(crate) value: T,
+    pub(crate) change_id: ChangeId,
+}
+
+impl Writer {
+    /// Creates the database if it is missing.
+    pub(crate) fn open(path: &Path) -> Result<Writer, OpenErrorKind> {
+        let lock = open_private(&path.with_added_extension("lock"))?;
+        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+            return Err(OpenErrorKind::InUse);
+        }
+        // The file holds clients' ids, and SQLite would create it readable by everybody.
+        open_private(path)?;
+        let mut connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        check_or_create_schema(&mut connection)?;
+        connection.execute_batch(WRITER_PRAGMAS)?;
+        Ok(Writer {
+            connection,
+            _lock: lock,
+        })
+    }
+
+    /// Runs `write` in a transaction, as one new change. An error rolls all of it back.
+    pub(crate) fn commit<T, E: From<rusqlite::Error>>(
+        &mut self,
+        write: impl FnOnce(&Transaction, Change) -> Result<T, E>,
+    ) -> Result<Committed<T>, E> {
+        let transaction = self
+            .connection
+            .transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let change = changes::append(&transaction)?;
+        let value = write(&transaction, change)?;
+        let expired_seq = change.seq - KEPT_CHANGES;
+        changes::prune(&transaction, expired_seq)?;
+        clients::prune_tombstones(&transaction, expired_seq)?;
+        transaction.commit()?;
+        Ok(Committed {
+            value,
+            change_id: change.id,
+        })
+    }
+}
+
+/// Opens a connection that reads one snapshot of the database, taken at its first query.
+pub(crate) fn open_reader(path: &Path) -> rusqlite::Result<Connection> {
+    let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    connection.execute_batch("BEGIN")?;
+    Ok(connection)
+}
+
+/// Opens a file. If it is missing, it is created so that only its owner can read it.
+fn open_private(path: &Path) -> std::io::Result<File> {
+    OpenOptions::new()
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .open(path)
+}
+
+fn check_or_create_schema(connection: &mut Connection) -> Result<(), OpenErrorKind> {
+    let application_id = read_pragma(connection, "application_id")?;
+    let format_version = read_pragma(connection, "user_version")?;
+    let schema_version = read_pragma(connection, "schema_version")?;
+    if application_id == APPLICATION_ID {
+        if format_version != FORMAT_VERSION {
+            return Err(OpenErrorKind::NewerFormat);
+        }
+        return Ok(());
+    }
+    let is_blank = application_id == 0 && format_version == 0 && schema_version == 0;
+    if !is_blank {
+        return Err(OpenErrorKind::OtherProgram);
+    }
+    let transaction = connection.transaction()?;
+    transaction.execute_batch(include_str!("schema.sql"))?;
+    transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+    transaction.pragma_update(None, "user_version", FORMAT_VERSION)?;
+    transaction.commit()?;
+    Ok(())
+}
+
+fn read_pragma(connection: &Connection, name: &str) -> rusqlite::Result<i32> {
+    connection.pragma_query_value(None, name, |row| row.get(0))
+}

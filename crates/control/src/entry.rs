@@ -1,0 +1,71 @@
+//! A client's entry in the service, checked against the rules.
+
+use tollgate_rules::{ClientId, RuleSet, TierAssignment};
+
+pub(crate) const MAX_CLIENTS: usize = 5_000_000;
+const MAX_ID_BYTES: usize = 4096;
+
+pub(crate) struct Entry {
+    /// The hash of the id, which is all that gateways are sent.
+    pub(crate) digest: ClientId,
+    pub(crate) id: String,
+    pub(crate) assignment: TierAssignment,
+}
+
+/// No message shows the id, which is often an API key.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum EntryError {
+    #[error("a client's id must have 1 to {MAX_ID_BYTES} bytes, and no control characters")]
+    InvalidId,
+    /// The rules refuse the tier or the account.
+    #[error("{0}")]
+    InvalidAssignment(String),
+}
+
+impl Entry {
+    /// A blank account counts as none.
+    pub(crate) fn new(
+        rules: &RuleSet,
+        id: &str,
+        tier: &str,
+        account: Option<&str>,
+    ) -> Result<Entry, EntryError> {
+        let id = id.trim();
+        if id.is_empty() || id.len() > MAX_ID_BYTES || id.contains(char::is_control) {
+            return Err(EntryError::InvalidId);
+        }
+        let account = account.filter(|account| !account.trim().is_empty());
+        let assignment = assign_tier(rules, tier, account)?;
+        Ok(Entry {
+            digest: rules.client_id(id),
+            id: id.into(),
+            assignment,
+        })
+    }
+}
+
+/// The tier may be in the wrong case, as long as only one tier matches it.
+pub(crate) fn assign_tier(
+    rules: &RuleSet,
+    tier: &str,
+    account: Option<&str>,
+) -> Result<TierAssignment, EntryError> {
+    let mut assignment = rules.member(tier, account);
+    if assignment.is_err()
+        && let Some(tier) = only_tier_ignoring_case(rules, tier)
+    {
+        assignment = rules.member(tier, account);
+    }
+    assignment.map_err(EntryError::InvalidAssignment)
+}
+
+fn only_tier_ignoring_case<'a>(rules: &'a RuleSet, name: &str) -> Option<&'a str> {
+    let mut matching = rules
+        .tiers()
+        .filter(|tier| tier.eq_ignore_ascii_case(name.trim()));
+    let first = matching.next()?;
+    if matching.next().is_some() {
+        return None;
+    }
+    Some(first)
+}

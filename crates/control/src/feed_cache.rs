@@ -1,0 +1,54 @@
+//! Keeps the last encoded updates, since a whole fleet of gateways polls for the same one at once.
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use tollgate_rules::ChangeId;
+
+/// All that decides the bytes of an update.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct UpdateKey {
+    /// The change that the update follows, or `None` if it has every client.
+    pub(crate) since: Option<ChangeId>,
+    /// The last change in the update.
+    pub(crate) until: ChangeId,
+    /// The change that made the rules in the update, if it has rules.
+    pub(crate) rules: Option<ChangeId>,
+}
+
+struct CachedUpdate {
+    key: UpdateKey,
+    bytes: Bytes,
+}
+
+/// A full update is slow to build. It has its own lock, so that a gateway that is starting does
+/// not delay those that need only the latest changes.
+#[derive(Default)]
+pub(crate) struct FeedCache {
+    full: Mutex<Option<CachedUpdate>>,
+    incremental: Mutex<Option<CachedUpdate>>,
+}
+
+impl FeedCache {
+    /// `build` runs under the lock, so that concurrent polls wait for one build.
+    pub(crate) fn get_or_build<E>(
+        &self,
+        key: UpdateKey,
+        build: impl FnOnce() -> Result<Bytes, E>,
+    ) -> Result<Bytes, E> {
+        let mut slot = match key.since {
+            Some(_) => self.incremental.lock(),
+            None => self.full.lock(),
+        };
+        if let Some(cached) = &*slot
+            && cached.key == key
+        {
+            return Ok(cached.bytes.clone());
+        }
+        let bytes = build()?;
+        *slot = Some(CachedUpdate {
+            key,
+            bytes: bytes.clone(),
+        });
+        Ok(bytes)
+    }
+}
