@@ -11,12 +11,12 @@ function rows({ key, counters, ban_ms, strikes, strikes_reset_ms }) {
     limit === null
       ? count(used)
       : [bar(used / limit, used < limit ? "allowed" : "denied"), `${count(used)} of ${count(limit)}`];
-  const all = counters.map((it) => [
+  const all = counters.map((counter) => [
     text(key),
-    text(it.name),
-    `${it.algo}, ${duration(it.window_ms)}`,
-    usage(it),
-    duration(it.reset_ms),
+    text(counter.name),
+    `${counter.algo}, ${duration(counter.window_ms)}`,
+    usage(counter),
+    duration(counter.reset_ms),
   ]);
   if (strikes) all.push([text(key), "", "strikes", count(strikes), duration(strikes_reset_ms)]);
   if (ban_ms) all.push([text(key), "", make("b", { className: "bad" }, "banned"), "", duration(ban_ms)]);

@@ -55,7 +55,7 @@ export async function call(method, path, body, headers = {}) {
   throw error;
 }
 
-// An event handler whose outcome is shown in a note.
+// An event handler whose result is shown in a note.
 export const reporting = (id, action) => async (event) => {
   event?.preventDefault();
   try {

@@ -18,7 +18,9 @@ function shape(tag, attributes, text = "") {
 export function drawTraffic() {
   const { width, height } = byId("chart").getBoundingClientRect();
   if (!width) return;
-  const [left, top, bottom] = [44, 8, height - 22];
+  const left = 44;
+  const top = 8;
+  const bottom = height - 22;
   const most = Math.max(4, ...points.flatMap((point) => SERIES.map((name) => point[name])));
   const magnitude = 10 ** Math.floor(Math.log10(most / 4));
   const step = magnitude * [1, 2, 3, 5, 10].find((factor) => factor * magnitude * 4 >= most);
@@ -38,7 +40,8 @@ export function drawTraffic() {
   ].map(([s, anchor]) =>
     shape("text", { x: x(s * 1000), y: height - 4, "text-anchor": anchor }, s ? `${s} s ago` : "now"),
   );
-  const lines = SERIES.filter(() => points.length).flatMap((name) => {
+  const lines = SERIES.flatMap((name) => {
+    if (!points.length) return [];
     const path = points.map((point) => [x(last.at - point.at), y(point[name])]);
     const area = [[path[0][0], bottom], ...path, [width, bottom]];
     return [
@@ -49,20 +52,24 @@ export function drawTraffic() {
   byId("chart").replaceChildren(...levels, ...times, ...lines);
 }
 
-// Node by node, so that one that comes, goes or restarts makes no spike.
+// Rates are worked out node by node, so that a node that joins, leaves or restarts causes no spike.
 function addPoint(nodes) {
-  const [before, at] = [last, performance.now()];
+  const before = last;
+  const at = performance.now();
   last = { nodes, at };
   if (!before) return;
   const point = { at };
   for (const name of SERIES) {
     const field = `${name}_hits`;
-    const rise = (node) =>
-      Math.max(0, node[field] - before.nodes.find((it) => it.address === node.address)?.[field]) || 0;
-    point[name] = (nodes.reduce((sum, node) => sum + rise(node), 0) * 1000) / (at - before.at);
+    let hits = 0;
+    for (const node of nodes) {
+      const earlier = before.nodes.find(({ address }) => address === node.address);
+      if (earlier && node[field] > earlier[field]) hits += node[field] - earlier[field];
+    }
+    point[name] = (hits * 1000) / (at - before.at);
     byId(`${name}-rate`).textContent = count(point[name]);
   }
-  points = [...points.filter((it) => at - it.at <= SPAN_MS), point];
+  points = [...points.filter((earlier) => at - earlier.at <= SPAN_MS), point];
 }
 
 function showKeys(id, keys, className) {
@@ -96,7 +103,8 @@ function nodeRow(node) {
 
 async function refresh() {
   const { nodes, hottest, most_denied } = await (await call("GET", "store")).json();
-  const [up, down] = [nodes.filter((node) => !node.error), nodes.find((node) => node.error)];
+  const up = nodes.filter((node) => !node.error);
+  const down = nodes.find((node) => node.error);
   if (down) note("traffic-note", `${down.address}: ${down.error}`, "bad");
   else note("traffic-note", nodes.length ? "" : "Start the rules service with --store to see traffic and counters.");
   byId("traffic-panels").hidden = !nodes.length;
