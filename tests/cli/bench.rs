@@ -2,50 +2,42 @@
 
 use serde_json::Value;
 
-use crate::support::{failure, node, tollgate};
+use crate::support::{assert_contains, assert_starts_with, failure, node, success, tollgate};
 
 fn bench(store: &str, flags: &str) -> Value {
-    let output = tollgate()
-        .args(["bench", "--json", "--store", store])
-        .args(flags.split(' '))
-        .output()
-        .unwrap();
-    assert!(output.status.success(), "{output:?}");
-    serde_json::from_slice(&output.stdout).unwrap()
+    let mut command = tollgate();
+    command.args(["bench", "--json", "--store", store]);
+    command.args(flags.split(' '));
+    serde_json::from_str(&success(&mut command)).unwrap()
 }
 
 #[test]
-fn a_set_rate_sends_exactly_its_hits_to_the_nodes_that_a_client_would() {
-    let nodes = [node(&[]), node(&[])];
-    let store = format!("{},{}", nodes[0].url(), nodes[1].url());
-    let report = bench(
-        &store,
-        &format!(
-            "--rate 2000 --duration 500ms --keys 100 --sequential --limit 7/day --idle {}",
-            nodes[0].url()
-        ),
-    );
-    assert_eq!(
-        [&report["allowed"], &report["denied"], &report["errors"]],
-        [700, 300, 0]
-    );
-    assert!(report["idle_ping_ms"]["max"].as_f64() > Some(0.0));
-    let keys = nodes
-        .each_ref()
-        .map(|node| node.connect().call("DBSIZE").parse::<u32>().unwrap());
-    assert!(keys[0] > 0 && keys[0] + keys[1] == 100, "{keys:?}");
+fn a_set_rate_sends_an_exact_number_of_hits_and_spreads_them_over_the_nodes() {
+    let first = node(&[]);
+    let second = node(&[]);
+    let store = format!("{},{}", first.url(), second.url());
+    let load = "--rate 2000 --duration 500ms --keys 100 --sequential --limit 7/day";
+    let report = bench(&store, &format!("{load} --idle {}", first.url()));
+    assert_eq!(report["allowed"], 700);
+    assert_eq!(report["denied"], 300);
+    assert_eq!(report["errors"], 0);
+    assert!(report["idle_ping_ms"]["max"].as_f64().unwrap() > 0.0);
+
+    let keys_on_first = first.connect().number("DBSIZE");
+    let keys_on_second = second.connect().number("DBSIZE");
+    assert!(keys_on_first > 0);
+    assert!(keys_on_second > 0);
+    assert_eq!(keys_on_first + keys_on_second, 100);
 }
 
 #[test]
-fn flat_out_it_counts_what_the_node_does_and_zipf_favours_the_first_key() {
+fn at_full_speed_its_count_matches_the_nodes_and_zipf_favours_the_first_key() {
     let node = node(&["--password", "p"]);
-    let report = bench(
-        &node.url().replace("//", "//:p@"),
-        "--duration 300ms --zipf 3 --limit 1000000000/400d",
-    );
+    let store = format!("redis://:p@{}", node.address);
+    let report = bench(&store, "--duration 300ms --zipf 3 --limit 1000000000/400d");
     let mut conn = node.connect();
     conn.check("AUTH p -> OK");
     assert_eq!(report["decisions"], conn.info("allowed_hits"));
-    assert!(conn.call("RL.TOP 1").starts_with("[bench:0000000000 "));
-    assert!(failure(&["bench", "--store", &node.url()]).contains("NOAUTH"));
+    assert_starts_with(&conn.call("RL.TOP 1"), "[bench:0000000000 ");
+    assert_contains(&failure(&["bench", "--store", &node.url()]), "NOAUTH");
 }

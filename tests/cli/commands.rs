@@ -1,10 +1,11 @@
-//! The commands that look and tidy, and what bad arguments get.
+//! The commands that inspect and delete keys, and the errors for bad arguments.
 
-use crate::support::{manual_node, node};
+use crate::support::{assert_contains, manual_node, node};
 
 #[test]
 fn keys_can_be_inspected_reset_and_deleted() {
-    manual_node().1.check(
+    let (_node, mut conn) = manual_node();
+    conn.check(
         "RL.HIT k token 10 10s COST 3 AND fixed 5 month AS plan -> 1 5 2 0 2678400000 2
         @500
         RL.BAN k 2s -> 2000
@@ -34,7 +35,8 @@ fn keys_can_be_inspected_reset_and_deleted() {
 
 #[test]
 fn a_key_exists_only_while_it_holds_something() {
-    manual_node().1.check(
+    let (_node, mut conn) = manual_node();
+    conn.check(
         "RL.PEEK k token 5 1m -> 1 5 5 0 0 1
         RL.HIT k log 5 1m COST 0 -> 1 5 5 0 0 1
         RL.HIT k fixed 5 1m COST 6 -> 0 5 5 -1 0 1
@@ -48,107 +50,113 @@ fn a_key_exists_only_while_it_holds_something() {
     );
 }
 
+/// Each command, and a part of the error that it gets.
+const BAD_COMMANDS: &[(&str, &str)] = &[
+    ("RL.HIT k token 1", "wrong number of arguments for 'rl.hit'"),
+    ("RL.HIT  token 1 1", "key must"),
+    (
+        "RL.HIT k bucket 1 1",
+        "algo must be fixed, log, sliding, token or leaky, not 'bucket'",
+    ),
+    ("RL.HIT k a\r\n+OK 1 1", "not 'a\\r\\n+OK'"),
+    (
+        "RL.HIT k token -1 1",
+        "limit must be a whole number from 0 to 10^15, not '-1'",
+    ),
+    ("RL.HIT k token 1.5 1", "limit must"),
+    ("RL.HIT k token 9223372036854775807 1", "limit must"),
+    ("RL.HIT k token 99999999999999999999999 1", "limit must"),
+    ("RL.HIT k token 1 0", "window must"),
+    ("RL.HIT k token 1 401d", "window must"),
+    ("RL.HIT k token 1 0.5ms", "window must"),
+    ("RL.HIT k token 1 9223372036854775807", "window must"),
+    (
+        "RL.HIT k sliding 1 month",
+        "window 'month' is for the fixed",
+    ),
+    ("RL.HIT k token 1 1 BURST 0", "BURST must"),
+    ("RL.HIT k fixed 1 1 BURST 2", "BURST is for"),
+    ("RL.HIT k token 1 1d BURST 40000", "100 years"),
+    ("RL.HIT k token 1 1 BURST 2 BURST 2", "BURST is given twice"),
+    (
+        "RL.HIT k token 1 1 COST 1 AND log 1 1 COST 1",
+        "COST is given twice",
+    ),
+    ("RL.HIT k token 1 1 COST 1000000000000001", "COST must"),
+    ("RL.HIT k token 1 1 COST", "after COST is missing"),
+    ("RL.HIT k token 1 1 UNITS x", "UNITS must"),
+    (
+        "RL.HIT k token 1 1 MAXWAIT 1s",
+        "MAXWAIT needs a leaky limit",
+    ),
+    ("RL.HIT k leaky 1 1 MAXWAIT 401d", "MAXWAIT must"),
+    ("RL.CHARGE k leaky 1 1 MAXWAIT 1s", "MAXWAIT is for"),
+    ("RL.PEEK k token 1 1 BAN 1 1 1", "BAN is for RL.HIT only"),
+    ("RL.HIT k token 1 1 BAN 0 1 1", "BAN strikes must"),
+    ("RL.HIT k token 1 1 BAN 1 0 1", "BAN within must"),
+    ("RL.HIT k token 1 1 BAN 1 1", "BAN duration is missing"),
+    ("RL.HIT k token 1 1 AND", "algo is missing"),
+    ("RL.HIT k token 1 60 AND gcra 2 1m", "same counter"),
+    ("RL.HIT k token 1 1 EXTRA", "not 'EXTRA'"),
+    ("RL.BAN k 0", "duration must"),
+    ("RL.RESET k NAMED x", "expected AS"),
+    ("RL.CLOCK SET 7258118400000", "2200"),
+    ("RL.CLOCK SET", "after SET is missing"),
+    ("FLUSHALL now", "ASYNC or SYNC"),
+    ("GET k", "unknown command 'GET'"),
+];
+
 #[test]
 fn a_bad_argument_is_named_and_changes_nothing() {
-    let (_node, mut conn) = manual_node();
-    let seventeen: String = (2..=17).map(|n| format!(" AND fixed 1 {n}")).collect();
-    for (command, complaint) in [
-        ("RL.HIT k token 1", "wrong number of arguments for 'rl.hit'"),
-        ("RL.HIT  token 1 1", "key must"),
-        (
-            &format!("RL.HIT {} token 1 1", "k".repeat(1025)),
-            "key must",
-        ),
-        (
-            "RL.HIT k bucket 1 1",
-            "algo must be fixed, log, sliding, token or leaky, not 'bucket'",
-        ),
-        ("RL.HIT k a\r\n+OK 1 1", "not 'a\\r\\n+OK'"),
-        (
-            "RL.HIT k token -1 1",
-            "limit must be a whole number from 0 to 10^15, not '-1'",
-        ),
-        ("RL.HIT k token 1.5 1", "limit must"),
-        ("RL.HIT k token 9223372036854775807 1", "limit must"),
-        ("RL.HIT k token 99999999999999999999999 1", "limit must"),
-        ("RL.HIT k token 1 0", "window must"),
-        ("RL.HIT k token 1 401d", "window must"),
-        ("RL.HIT k token 1 0.5ms", "window must"),
-        ("RL.HIT k token 1 9223372036854775807", "window must"),
-        (
-            "RL.HIT k sliding 1 month",
-            "window 'month' is for the fixed",
-        ),
-        ("RL.HIT k token 1 1 BURST 0", "BURST must"),
-        ("RL.HIT k fixed 1 1 BURST 2", "BURST is for"),
-        ("RL.HIT k token 1 1d BURST 40000", "100 years"),
-        ("RL.HIT k token 1 1 BURST 2 BURST 2", "BURST is given twice"),
-        (
-            "RL.HIT k token 1 1 COST 1 AND log 1 1 COST 1",
-            "COST is given twice",
-        ),
-        ("RL.HIT k token 1 1 COST 1000000000000001", "COST must"),
-        ("RL.HIT k token 1 1 COST", "after COST is missing"),
-        ("RL.HIT k token 1 1 UNITS x", "UNITS must"),
-        (
-            &format!("RL.HIT k token 1 1 AS {}", "n".repeat(65)),
-            "name after AS must",
-        ),
-        (
-            "RL.HIT k token 1 1 MAXWAIT 1s",
-            "MAXWAIT needs a leaky limit",
-        ),
-        ("RL.HIT k leaky 1 1 MAXWAIT 401d", "MAXWAIT must"),
-        ("RL.CHARGE k leaky 1 1 MAXWAIT 1s", "MAXWAIT is for"),
-        ("RL.PEEK k token 1 1 BAN 1 1 1", "BAN is for RL.HIT only"),
-        ("RL.HIT k token 1 1 BAN 0 1 1", "BAN strikes must"),
-        ("RL.HIT k token 1 1 BAN 1 0 1", "BAN within must"),
-        ("RL.HIT k token 1 1 BAN 1 1", "BAN duration is missing"),
-        ("RL.HIT k token 1 1 AND", "algo is missing"),
-        ("RL.HIT k token 1 60 AND gcra 2 1m", "same counter"),
-        (&format!("RL.HIT k fixed 1 1{seventeen}"), "at most 16"),
-        ("RL.HIT k token 1 1 EXTRA", "not 'EXTRA'"),
-        ("RL.BAN k 0", "duration must"),
-        ("RL.RESET k NAMED x", "expected AS"),
-        ("RL.CLOCK SET 7258118400000", "2200"),
-        ("RL.CLOCK SET", "after SET is missing"),
-        ("FLUSHALL now", "ASYNC or SYNC"),
-        ("GET k", "unknown command 'GET'"),
-    ] {
-        let reply = conn.call(command);
-        assert!(
-            reply.starts_with("-ERR ") && reply.contains(complaint),
-            "{command} gave {reply}"
-        );
+    let long_key = format!("RL.HIT {} token 1 1", "k".repeat(1025));
+    let long_name = format!("RL.HIT k token 1 1 AS {}", "n".repeat(65));
+    let mut seventeen_limits = "RL.HIT k fixed 1 1".to_owned();
+    for window in 2..=17 {
+        seventeen_limits += &format!(" AND fixed 1 {window}");
     }
-    conn.check("PING -> PONG\nDBSIZE -> 0\nRL.CLOCK -> 0");
+    let mut cases = BAD_COMMANDS.to_vec();
+    cases.push((&long_key, "key must"));
+    cases.push((&long_name, "name after AS must"));
+    cases.push((&seventeen_limits, "at most 16"));
+
+    let (_node, mut conn) = manual_node();
+    for (command, error) in cases {
+        let reply = conn.call(command);
+        assert!(reply.starts_with("-ERR "), "{command} gave {reply}");
+        assert!(reply.contains(error), "{command} gave {reply}");
+    }
+    conn.check(
+        "PING -> PONG
+        DBSIZE -> 0
+        RL.CLOCK -> 0",
+    );
 }
 
 #[test]
-fn only_a_manual_clock_can_be_set_and_only_forward() {
-    manual_node()
-        .1
-        .check("@5\nRL.CLOCK SET 4 -> -ERR unix_ms is in the past...\nRL.CLOCK -> 5");
+fn a_manual_clock_can_only_be_set_forward() {
+    let (_node, mut conn) = manual_node();
+    conn.check(
+        "@5
+        RL.CLOCK SET 4 -> -ERR unix_ms is in the past...
+        RL.CLOCK -> 5",
+    );
+}
+
+#[test]
+fn the_system_clock_can_be_read_but_not_set() {
     let node = node(&[]);
     let mut conn = node.connect();
-    assert!(
-        conn.call("RL.CLOCK SET 7000000000000")
-            .contains("--manual-clock")
-    );
-    let system_ms = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis();
-    assert!(
-        conn.call("RL.CLOCK")
-            .parse::<u128>()
-            .unwrap()
-            .abs_diff(system_ms)
-            < 60_000
-    );
+    assert_contains(&conn.call("RL.CLOCK SET 7000000000000"), "--manual-clock");
+    let system_ms = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64;
+    assert!(conn.number("RL.CLOCK").abs_diff(system_ms) < 60_000);
 }
 
 #[test]
 fn the_manual_gives_each_grammar_as_help_does() {
+    let manual = include_str!("../../docs/commands.md");
     let (_node, mut conn) = manual_node();
-    conn.send("RL.HELP\r\nX\"\r\n");
+    // The raw reply has each line of the help on a line of its own.
+    conn.send("RL.HELP\r\nQUIT\r\n");
     let help = conn.rest();
     let usages: Vec<_> = help
         .lines()
@@ -156,21 +164,16 @@ fn the_manual_gives_each_grammar_as_help_does() {
         .collect();
     assert!(usages.len() >= 10);
     for usage in usages {
-        assert!(
-            include_str!("../../docs/commands.md").contains(usage),
-            "docs/commands.md lacks {usage}"
-        );
+        assert!(manual.contains(usage), "docs/commands.md lacks {usage}");
     }
 }
 
 #[test]
 fn top_lists_the_hottest_and_the_most_denied_keys() {
     let (_node, mut conn) = manual_node();
-    conn.pipeline(
-        ["RL.HIT hot fixed 1000 1h"; 300]
-            .into_iter()
-            .chain(["RL.HIT pest fixed 1 1h"; 41]),
-    );
+    let mut hits = vec!["RL.HIT hot fixed 1000 1h"; 300];
+    hits.extend(["RL.HIT pest fixed 1 1h"; 41]);
+    conn.pipeline(hits);
     conn.check(
         "@10000
         RL.PEEK unhit fixed 1 1h -> 1 ...
@@ -186,7 +189,13 @@ fn top_lists_the_hottest_and_the_most_denied_keys() {
 #[test]
 fn top_averages_denials_over_the_same_time_as_hits() {
     let (_node, mut conn) = manual_node();
-    conn.check("RL.HIT early fixed 1 1h -> 1 ...\n@20000");
+    conn.check(
+        "RL.HIT early fixed 1 1h -> 1 ...
+        @20000",
+    );
     conn.pipeline(["RL.HIT pest fixed 20 1h"; 100]);
-    conn.check("RL.TOP 1 -> [pest 5]\nRL.TOP DENIED -> [pest 4]");
+    conn.check(
+        "RL.TOP 1 -> [pest 5]
+        RL.TOP DENIED -> [pest 4]",
+    );
 }

@@ -1,19 +1,17 @@
-//! What the deciding commands answer, with the faults that other rate limiters have had.
+//! The replies of the commands that decide, including the cases that other limiters have got wrong.
 
-use crate::support::{manual_node, node, wait_for};
-
-const ALGORITHMS: [&str; 5] = ["fixed", "log", "sliding", "token", "leaky"];
+use crate::support::{ALGORITHMS, Process, count_allowed, manual_node, node, wait_for};
 
 #[test]
 fn the_worked_examples_hold() {
-    manual_node()
-        .1
-        .check(include_str!("../data/transcript.txt"));
+    let (_node, mut conn) = manual_node();
+    conn.check(include_str!("../data/transcript.txt"));
 }
 
 #[test]
 fn a_wait_is_exact() {
-    manual_node().1.check(
+    let (_node, mut conn) = manual_node();
+    conn.check(
         "RL.HIT k token 1 2s -> 1 1 0 0 2000 1
         @1500
         RL.HIT k token 1 2s -> 0 1 0 500 500 1
@@ -29,37 +27,29 @@ fn a_limit_of_one_passes_once() {
     let (_node, mut conn) = manual_node();
     for algo in ALGORITHMS {
         conn.check(&format!(
-            "RL.HIT k {algo} 1 10s -> 1 1 0 0 ...\nRL.HIT k {algo} 1 10s -> 0 1 0 1000..."
+            "RL.HIT k {algo} 1 10s -> 1 1 0 0 ...
+            RL.HIT k {algo} 1 10s -> 0 1 0 1000..."
         ));
     }
 }
 
 #[test]
-fn a_high_rate_does_not_collapse() {
-    let replies = manual_node()
-        .1
-        .pipeline(["RL.HIT k token 1500 1s BURST 21"; 22]);
-    assert_eq!(
-        replies
-            .iter()
-            .filter(|reply| reply.starts_with('1'))
-            .count(),
-        21
-    );
+fn a_rate_above_one_a_millisecond_keeps_its_burst() {
+    let (_node, mut conn) = manual_node();
+    let replies = conn.pipeline(["RL.HIT k token 1500 1s BURST 21"; 22]);
+    assert_eq!(count_allowed(&replies), 21);
 }
 
 #[test]
-fn denied_hits_burn_no_quota() {
+fn denied_hits_use_no_quota() {
     let (_node, mut conn) = manual_node();
     for algo in ALGORITHMS {
-        for (cost, reply) in [
-            (8, "1 10 2"),
-            (5, "0 10 2"),
-            (1_000_000, "0 10 2 -1"),
-            (1, "1 10 1"),
-        ] {
-            conn.check(&format!("RL.HIT k {algo} 10 1m COST {cost} -> {reply} ..."));
-        }
+        conn.check(&format!(
+            "RL.HIT k {algo} 10 1m COST 8 -> 1 10 2 ...
+            RL.HIT k {algo} 10 1m COST 5 -> 0 10 2 ...
+            RL.HIT k {algo} 10 1m COST 1000000 -> 0 10 2 -1 ...
+            RL.HIT k {algo} 10 1m COST 1 -> 1 10 1 ..."
+        ));
     }
 }
 
@@ -67,20 +57,19 @@ fn denied_hits_burn_no_quota() {
 fn steady_traffic_does_not_stop_the_refill() {
     let (_node, mut conn) = manual_node();
     for (second, remaining) in [9, 8, 7, 7, 6, 5, 5, 4, 3, 3].into_iter().enumerate() {
-        conn.check(&format!(
-            "@{}\nRL.HIT k token 10 30s -> 1 10 {remaining} ...",
-            second * 1000
-        ));
+        conn.check(&format!("@{}", second * 1000));
+        conn.check(&format!("RL.HIT k token 10 30s -> 1 10 {remaining} ..."));
     }
 }
 
 #[test]
 fn a_limit_can_change_mid_window() {
-    manual_node().1.check(
+    let (_node, mut conn) = manual_node();
+    conn.check(
         "RL.HIT k fixed 10 1m COST 8 -> 1 10 2 0 60000 1
         RL.HIT k fixed 20 1m -> 1 20 11 0 60000 1
         RL.HIT k fixed 5 1m -> 0 5 0 60000 60000 1
-        # A peek answers at the new rate and leaves the old; a denied hit moves to the new.
+        # A peek answers at the new rate but keeps the old one. A denied hit stores the new one.
         RL.HIT b token 10 10s COST 10 -> 1 10 0 0 10000 1
         RL.PEEK b token 5 10s -> 0 5 0 12000 20000 1
         PTTL b -> 10000
@@ -93,7 +82,8 @@ fn a_limit_can_change_mid_window() {
 
 #[test]
 fn a_hit_never_shortens_a_ban() {
-    manual_node().1.check(
+    let (_node, mut conn) = manual_node();
+    conn.check(
         "RL.BAN k 1d -> 86400000
         RL.HIT k fixed 1 1m COST 2 BAN 1 1m 1m -> 0 1 0 -1 86400000 0
         RL.HIT k fixed 1 1m BAN 1 1m 1m -> 0 1 0 86400000 86400000 0
@@ -107,53 +97,67 @@ fn a_hit_never_shortens_a_ban() {
 
 #[test]
 fn every_spelling_reaches_the_same_counter() {
-    manual_node().1.check(
+    let (_node, mut conn) = manual_node();
+    conn.check(
         "RL.HIT k token 9 60 -> 1 9 8 ...
         rl.hit k Token-Bucket 9 60S cost 1 burst 9 -> 1 9 7 ...
         Rl.Hit k GCRA 9 1m units 1 -> 1 9 6 ...
         RL.HIT k token_bucket 9 60000MS -> 1 9 5 ...
-        RL.HIT k sliding-window_log 9 1m AND sliding_window_counter 9 1m AND fixed_window 9 MONTH -> 1 9 8 ...
+        RL.HIT k sliding-window_log 9 1m AND sliding_window_counter 9 1m \
+            AND fixed_window 9 MONTH -> 1 9 8 ...
         RL.HIT k sliding_log 9 1m AND sliding_window 99 1m AND leaky_bucket 99 1m -> 1 9 7 ...
         RL.RESET k -> 5",
     );
 }
 
 #[test]
-fn idle_keys_go_without_traffic() {
+fn idle_keys_expire_without_traffic() {
     let node = node(&[]);
     let mut conn = node.connect();
-    conn.pipeline((0..100_000).map(|n| format!("RL.HIT key:{n} {} 1 1s", ALGORITHMS[n % 5])));
-    wait_for("the keys to go", || {
-        conn.call("DBSIZE") == "0" && conn.info("used_memory_dataset") == 0
+    let mut hits = Vec::new();
+    for n in 0..100_000 {
+        let algo = ALGORITHMS[n % ALGORITHMS.len()];
+        hits.push(format!("RL.HIT key:{n} {algo} 1 1s"));
+    }
+    conn.pipeline(hits);
+    wait_for("the keys to expire", || {
+        conn.number("DBSIZE") == 0 && conn.info("used_memory_dataset") == 0
     });
     assert_eq!(conn.info("expired_keys"), 100_000);
+}
+
+/// Sends a hit 320 times on a new connection, and returns how many were allowed.
+fn hit_repeatedly(node: &Process, hit: &str) -> usize {
+    let mut conn = node.connect();
+    let mut allowed = 0;
+    for _ in 0..20 {
+        allowed += count_allowed(&conn.pipeline([hit; 16]));
+    }
+    allowed
 }
 
 #[test]
 fn connections_racing_over_four_threads_get_exactly_the_limit() {
     let node = node(&["--threads", "4", "--manual-clock"]);
     for algo in ALGORITHMS {
-        let hit = format!("RL.HIT {algo} {algo} 5000 1h AND fixed 9000 1d");
-        let race = || {
-            let mut conn = node.connect();
-            (0..20)
-                .flat_map(|_| conn.pipeline([&hit; 16]))
-                .filter(|reply| reply.starts_with('1'))
-                .count()
-        };
+        let key = algo;
+        let hit = format!("RL.HIT {key} {algo} 5000 1h AND fixed 9000 1d");
         let allowed: usize = std::thread::scope(|scope| {
-            let racers: Vec<_> = (0..32).map(|_| scope.spawn(race)).collect();
+            let racers: Vec<_> = (0..32)
+                .map(|_| scope.spawn(|| hit_repeatedly(&node, &hit)))
+                .collect();
             racers.into_iter().map(|racer| racer.join().unwrap()).sum()
         });
         assert_eq!(allowed, 5000, "{algo}");
         node.connect()
-            .check(&format!("RL.PEEK {algo} fixed 9000 1d -> 1 9000 4000 ..."));
+            .check(&format!("RL.PEEK {key} fixed 9000 1d -> 1 9000 4000 ..."));
     }
 }
 
 #[test]
 fn throttle_answers_as_redis_cell_does() {
-    manual_node().1.check(
+    let (_node, mut conn) = manual_node();
+    conn.check(
         "CL.THROTTLE k 4 1 1 6 -> 1 5 5 -1 0
         CL.THROTTLE k 4 1 1 4 -> 0 5 1 -1 4
         CL.THROTTLE k 4 1 1 -> 0 5 0 -1 5
@@ -189,11 +193,7 @@ fn throttle_survives_extreme_numbers_and_keeps_high_rates() {
         DBSIZE -> 0",
     );
     let replies = conn.pipeline(["CL.THROTTLE k 20 1500 1"; 22]);
-    assert_eq!(
-        replies
-            .iter()
-            .filter(|reply| reply.starts_with('0'))
-            .count(),
-        21
-    );
+    // Unlike `RL.HIT`, `CL.THROTTLE` answers 0 for a hit that is allowed.
+    let allowed = replies.iter().filter(|reply| reply.starts_with('0'));
+    assert_eq!(allowed.count(), 21);
 }

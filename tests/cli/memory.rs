@@ -1,49 +1,55 @@
-//! Memory stays bounded, whatever clients do.
+//! A node's memory stays bounded, whatever clients do.
 
 #![cfg(target_os = "linux")]
 
 use std::io::Write;
 use std::time::Duration;
 
-use crate::support::{manual_node, node, wait_for};
+use crate::support::{
+    ALGORITHMS, Conn, assert_starts_with, count_allowed, manual_node, node, wait_for,
+};
 
-const ALGORITHMS: [&str; 5] = ["fixed", "log", "sliding", "token", "leaky"];
+const MIB: u64 = 1 << 20;
+
+/// Hits 10,000 new keys once each. That exhausts the limit of a tenth of them.
+fn send_flood_batch(conn: &mut Conn, batch: usize) {
+    let algo = ALGORITHMS[batch % ALGORITHMS.len()];
+    let mut hits = Vec::new();
+    for n in 0..10_000 {
+        let limit = if n < 1000 { 1 } else { 100 };
+        hits.push(format!("RL.HIT flood:{batch}:{n} {algo} {limit} 1h"));
+    }
+    assert_eq!(count_allowed(&conn.pipeline(hits)), 10_000);
+}
 
 #[test]
-fn a_flood_of_one_off_keys_stays_under_the_cap_and_frees_nobody() {
+fn a_flood_of_one_off_keys_stays_under_the_cap_and_evicts_no_limited_client() {
     let node = node(&["--max-memory", "64mb", "--manual-clock", "--threads", "2"]);
     let mut conn = node.connect();
-    let exhausted =
-        || (0..2000).map(|n| format!("RL.HIT client:{n} {} {} 1h", ALGORITHMS[n % 5], 1 + n % 3));
-    (0..3).for_each(|_| _ = conn.pipeline(exhausted()));
+    let mut client_hits = Vec::new();
+    for n in 0..2000 {
+        let algo = ALGORITHMS[n % ALGORITHMS.len()];
+        let limit = 1 + n % 3;
+        client_hits.push(format!("RL.HIT client:{n} {algo} {limit} 1h"));
+    }
+    // Three rounds exhaust every client's limit.
+    for _ in 0..3 {
+        conn.pipeline(&client_hits);
+    }
     conn.pipeline((0..500).map(|n| format!("RL.BAN banned:{n} 1h")));
     conn.check("RL.HIT steady fixed 100 1h COST 60 -> 1 100 40 ...");
+
     for batch in 0..400 {
-        // A tenth of the flood is at its own limit after one hit.
-        let hit = |n: usize| {
-            format!(
-                "RL.HIT flood:{batch}:{n} {} {} 1h",
-                ALGORITHMS[batch % 5],
-                if n < 1000 { 1 } else { 100 }
-            )
-        };
-        assert!(
-            conn.pipeline((0..10_000).map(hit))
-                .iter()
-                .all(|reply| reply.starts_with("1 "))
-        );
+        send_flood_batch(&mut conn, batch);
     }
     assert!(node.peak_mib() < 96, "{} MiB", node.peak_mib());
-    assert_eq!(
-        conn.info("evicted_keys") + conn.call("DBSIZE").parse::<u64>().unwrap(),
-        4_002_501
-    );
-    let banned = (0..500).map(|n| format!("RL.HIT banned:{n} fixed 9 1h"));
-    assert!(
-        conn.pipeline(exhausted().chain(banned))
-            .iter()
-            .all(|reply| reply.starts_with("0 "))
-    );
+    let keys_created = conn.info("evicted_keys") + conn.number("DBSIZE");
+    assert_eq!(keys_created, 2000 + 500 + 1 + 400 * 10_000);
+
+    let banned_hits = (0..500).map(|n| format!("RL.HIT banned:{n} fixed 9 1h"));
+    for reply in conn.pipeline(client_hits.into_iter().chain(banned_hits)) {
+        assert_starts_with(&reply, "0 ");
+    }
     conn.check("RL.PEEK steady fixed 100 1h -> 1 100 40 ...");
     wait_for("evictions to be logged", || {
         node.log().contains("evicted at --max-memory")
@@ -55,32 +61,33 @@ fn long_logs_count_toward_the_cap() {
     let node = node(&["--max-memory", "1mb", "--manual-clock"]);
     let mut conn = node.connect();
     conn.check("RL.BAN banned 1h -> 3600000");
-    (0..40)
-        .for_each(|n| _ = conn.pipeline(vec![format!("RL.HIT log:{n} log 99999 1h COST 2"); 5000]));
-    assert!(conn.info("used_memory_dataset") <= 1 << 20 && conn.info("evicted_keys") > 20);
+    for n in 0..40 {
+        conn.pipeline(vec![format!("RL.HIT log:{n} log 99999 1h COST 2"); 5000]);
+    }
+    assert!(conn.info("used_memory_dataset") <= MIB);
+    assert!(conn.info("evicted_keys") > 20);
     conn.check("PTTL banned -> 3600000");
 }
 
 #[test]
 fn clients_that_never_read_are_held_to_the_limit_and_others_are_served() {
     let (node, mut conn) = manual_node();
-    let greedy: Vec<_> = (0..12).map(|_| node.connect()).collect();
-    for mut stream in greedy.iter().map(|conn| conn.0.get_ref()) {
-        stream
-            .set_write_timeout(Some(Duration::from_millis(100)))
-            .unwrap();
-        let _ = stream.write_all("RL.HELP\r\n".repeat(100_000).as_bytes());
+    let never_reading: Vec<_> = (0..12).map(|_| node.connect()).collect();
+    let requests = "RL.HELP\r\n".repeat(100_000);
+    for mut socket in never_reading.iter().map(Conn::socket) {
+        // The write blocks, and then times out, once the node stops reading.
+        let timeout = Duration::from_millis(100);
+        socket.set_write_timeout(Some(timeout)).unwrap();
+        let _ = socket.write_all(requests.as_bytes());
     }
     wait_for("the buffers to fill", || {
-        conn.info("mem_clients_normal") > 128 << 20
+        conn.info("mem_clients_normal") > 128 * MIB
     });
     conn.check("RL.HIT k fixed 1 1s -> 1 1 0 0 1000 1");
-    assert!(
-        conn.info("mem_clients_normal") < 130 << 20 && node.peak_mib() < 170,
-        "{} MiB",
-        node.peak_mib()
-    );
-    drop(greedy);
+    assert!(conn.info("mem_clients_normal") < 130 * MIB);
+    assert!(node.peak_mib() < 170, "{} MiB", node.peak_mib());
+
+    drop(never_reading);
     wait_for("the buffers to be freed", || {
         conn.info("mem_clients_normal") == 0
     });
@@ -89,16 +96,16 @@ fn clients_that_never_read_are_held_to_the_limit_and_others_are_served() {
 #[test]
 fn unfinished_requests_are_held_to_the_limit() {
     let (node, mut conn) = manual_node();
-    let unfinished = format!(
-        "*9\r\n{}",
-        format!("$1000000\r\n{}\r\n", "x".repeat(1_000_000)).repeat(4)
-    );
-    let slow: Vec<_> = (0..60).map(|_| node.connect()).collect();
-    slow.iter()
-        .for_each(|conn| _ = conn.0.get_ref().write_all(unfinished.as_bytes()));
+    let argument = format!("$1000000\r\n{}\r\n", "x".repeat(1_000_000));
+    let four_of_nine_arguments = format!("*9\r\n{}", argument.repeat(4));
+    let stalled: Vec<_> = (0..60).map(|_| node.connect()).collect();
+    for mut socket in stalled.iter().map(Conn::socket) {
+        // The write fails if the node has already closed this connection.
+        let _ = socket.write_all(four_of_nine_arguments.as_bytes());
+    }
     wait_for("the excess to be refused", || {
         conn.info("connected_clients") <= 35
     });
     conn.check("RL.HIT k fixed 1 1s -> 1 1 0 0 1000 1");
-    assert!(conn.info("mem_clients_normal") < 130 << 20);
+    assert!(conn.info("mem_clients_normal") < 130 * MIB);
 }

@@ -1,11 +1,28 @@
-//! Metrics and health checks.
+//! A node's metrics and health checks.
 
-use crate::support::{http, metric, node, wait_for};
+use crate::support::{assert_starts_with, http, metric, node, wait_for};
+
+const MANUAL: &str = include_str!("../../docs/operations.md");
+
+#[track_caller]
+fn assert_every_metric_is_documented(page: &str) {
+    let mut names = Vec::new();
+    for line in page.lines() {
+        if let Some(declaration) = line.strip_prefix("# TYPE ") {
+            let (name, _kind) = declaration.split_once(' ').unwrap();
+            names.push(name);
+        }
+    }
+    assert!(!names.is_empty());
+    for name in names {
+        assert!(MANUAL.contains(name), "docs/operations.md lacks {name}");
+    }
+}
 
 #[test]
 fn a_node_reports_its_health_and_its_decisions() {
     let mut node = node(&["--metrics", "127.0.0.1:0", "--manual-clock"]);
-    let metrics = node.logged_address("metrics on ");
+    let address = node.logged_address("metrics on ");
     let mut conn = node.connect();
     conn.pipeline(["RL.HIT secret-key log 2 1s BAN 4 1m 1m"; 9]);
     conn.pipeline([
@@ -14,50 +31,26 @@ fn a_node_reports_its_health_and_its_decisions() {
         "RL.CLOCK SET 2000",
         "NOPE",
     ]);
-    assert_eq!(
-        ["GET /healthz", "GET /readyz", "GET /other"].map(|path| http(metrics, path, &[]).status),
-        [200, 200, 404]
-    );
+    assert_eq!(http(address, "GET /healthz", &[]).status, 200);
+    assert_eq!(http(address, "GET /readyz", &[]).status, 200);
+    assert_eq!(http(address, "GET /other", &[]).status, 404);
+
     wait_for("the expiry to show", || {
-        metric(metrics, "tollgate_expired_keys_total") == 1.0
+        metric(address, "tollgate_expired_keys_total") == 1.0
     });
-    for (series, value) in [
-        (
-            r#"tollgate_decisions_total{algorithm="log",outcome="allowed"}"#,
-            2.0,
-        ),
-        (
-            r#"tollgate_decisions_total{algorithm="log",outcome="denied"}"#,
-            3.0,
-        ),
-        (
-            r#"tollgate_decisions_total{algorithm="log",outcome="banned"}"#,
-            4.0,
-        ),
-        (r#"tollgate_decisions_total{algorithm="token""#, 1.0),
-        ("tollgate_commands_total", 13.0),
-        ("tollgate_error_replies_total", 1.0),
-        ("tollgate_keys ", 1.0),
-        ("tollgate_connections ", 1.0),
-    ] {
-        assert_eq!(metric(metrics, series), value, "{series}");
-    }
-    assert!(metric(metrics, "tollgate_batch_latency_seconds_count") >= 2.0);
-    let page = http(metrics, "GET /metrics", &[]);
-    assert!(
-        page.header("content-type")
-            .unwrap()
-            .starts_with("text/plain")
-            && !page.body.contains("secret-key")
-    );
-    for name in page
-        .body
-        .lines()
-        .filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next())
-    {
-        assert!(
-            include_str!("../../docs/operations.md").contains(name),
-            "docs/operations.md lacks {name}"
-        );
-    }
+    let decisions = |labels| metric(address, &format!("tollgate_decisions_total{{{labels}"));
+    assert_eq!(decisions(r#"algorithm="log",outcome="allowed"}"#), 2.0);
+    assert_eq!(decisions(r#"algorithm="log",outcome="denied"}"#), 3.0);
+    assert_eq!(decisions(r#"algorithm="log",outcome="banned"}"#), 4.0);
+    assert_eq!(decisions(r#"algorithm="token""#), 1.0);
+    assert_eq!(metric(address, "tollgate_commands_total"), 13.0);
+    assert_eq!(metric(address, "tollgate_error_replies_total"), 1.0);
+    assert_eq!(metric(address, "tollgate_keys "), 1.0);
+    assert_eq!(metric(address, "tollgate_connections "), 1.0);
+    assert!(metric(address, "tollgate_batch_latency_seconds_count") >= 2.0);
+
+    let page = http(address, "GET /metrics", &[]);
+    assert_starts_with(page.header("content-type").unwrap(), "text/plain");
+    assert!(!page.body.contains("secret-key"));
+    assert_every_metric_is_documented(&page.body);
 }

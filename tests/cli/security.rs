@@ -1,17 +1,21 @@
 //! Passwords, TLS, and web pages that try to send commands.
 
 use std::io::{Read, Write};
-use std::net::TcpStream;
+use std::net::{SocketAddr, TcpStream};
 use std::sync::Arc;
 
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
-use crate::support::{certificate, failure, frame, manual_node, node, tollgate};
+use crate::support::{
+    Certificate, assert_contains, assert_starts_with, failure, frame, manual_node, node, success,
+    tollgate,
+};
 
 #[test]
 fn nothing_is_served_before_the_password() {
-    let node = node(&[
+    let mut node = node(&[
         "--password",
         "s3cret",
         "--threads",
@@ -20,7 +24,8 @@ fn nothing_is_served_before_the_password() {
         "trace",
     ]);
     node.connect().check(
-        "HELLO 3 AUTH default s3cret SETNAME me -> server tollgate ...\nRL.HIT k log 9 1h -> 1 9 8 ...",
+        "HELLO 3 AUTH default s3cret SETNAME me -> server tollgate ...
+        RL.HIT k log 9 1h -> 1 9 8 ...",
     );
     let mut conn = node.connect();
     conn.check(
@@ -37,18 +42,22 @@ fn nothing_is_served_before_the_password() {
         RL.HIT k log 9 1h -> -NOAUTH ...",
     );
     conn.send("*2\r\n$4\r\nAUTH\r\n$20000\r\n");
-    assert!(
-        conn.rest()
-            .starts_with("-ERR Protocol error: too big request")
-    );
+    assert_starts_with(&conn.rest(), "-ERR Protocol error: too big request");
+    drop(conn);
+
+    assert!(node.stop().success());
     assert!(!node.log().contains("s3cret"));
-    let help = tollgate()
-        .args(["serve", "--help"])
-        .env("TOLLGATE_PASSWORD", "s3cret")
-        .output()
-        .unwrap()
-        .stdout;
-    assert!(!String::from_utf8(help).unwrap().contains("s3cret"));
+}
+
+#[test]
+fn help_does_not_show_the_password_in_the_environment() {
+    let help = success(
+        tollgate()
+            .args(["serve", "--help"])
+            .env("TOLLGATE_PASSWORD", "s3cret"),
+    );
+    assert_contains(&help, "TOLLGATE_PASSWORD");
+    assert!(!help.contains("s3cret"));
 }
 
 #[test]
@@ -62,13 +71,12 @@ fn a_password_file_works_however_it_was_saved() {
         "\ns3cret \r",
     ] {
         std::fs::write(path, text).unwrap();
-        node(&["--password-file", path])
-            .connect()
-            .check("AUTH s3cret -> OK");
+        let node = node(&["--password-file", path]);
+        node.connect().check("AUTH s3cret -> OK");
     }
-    for (text, complaint) in [("\n", "is empty"), ("title\ns3cret\n", "one line")] {
+    for (text, error) in [("\n", "is empty"), ("title\ns3cret\n", "one line")] {
         std::fs::write(path, text).unwrap();
-        assert!(failure(&["serve", "--password-file", path]).contains(complaint));
+        assert_contains(&failure(&["serve", "--password-file", path]), error);
     }
 }
 
@@ -86,66 +94,55 @@ fn an_http_request_is_dropped_before_its_body_runs() {
     conn.check("DBSIZE -> 0");
 }
 
-#[test]
-fn tls_carries_a_long_pipeline_and_shuts_out_plain_text() {
-    let dir = tempfile::tempdir().unwrap();
-    let [cert, key] = certificate(dir.path());
-    let node = node(&["--tls-cert", &cert, "--tls-key", &key]);
-    let mut roots = rustls::RootCertStore::empty();
-    roots
-        .add(CertificateDer::from_pem_file(&cert).unwrap())
-        .unwrap();
-    let config = rustls::ClientConfig::builder_with_provider(
-        rustls::crypto::aws_lc_rs::default_provider().into(),
-    );
-    let config = config
+fn connect_tls(address: SocketAddr, trusted: &Certificate) -> impl Read + Write {
+    let root = CertificateDer::from_pem_file(&trusted.cert_path).unwrap();
+    let mut roots = RootCertStore::empty();
+    roots.add(root).unwrap();
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let config = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
         .unwrap()
         .with_root_certificates(roots)
         .with_no_client_auth();
-    let client =
-        rustls::ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap()).unwrap();
-    let mut stream = rustls::StreamOwned::new(client, TcpStream::connect(node.address).unwrap());
-    stream
-        .write_all((frame("RL.HIT k log 1000 1h").repeat(200_000) + "QUIT\r\n").as_bytes())
-        .unwrap();
+    let server_name = "localhost".try_into().unwrap();
+    let client = ClientConnection::new(Arc::new(config), server_name).unwrap();
+    StreamOwned::new(client, TcpStream::connect(address).unwrap())
+}
+
+#[test]
+fn tls_carries_a_long_pipeline_and_refuses_plain_text() {
+    let certificate = Certificate::generate();
+    let cert = &certificate.cert_path;
+    let key = &certificate.key_path;
+    let node = node(&["--tls-cert", cert, "--tls-key", key]);
+
+    let mut tls = connect_tls(node.address, &certificate);
+    let requests = frame("RL.HIT k log 1000 1h").repeat(200_000) + "QUIT\r\n";
+    tls.write_all(requests.as_bytes()).unwrap();
     let mut replies = String::new();
-    stream.read_to_string(&mut replies).unwrap();
-    assert_eq!(
-        (
-            replies.matches("*6\r\n:1").count(),
-            replies.matches("*6\r\n:0").count()
-        ),
-        (1000, 199_000)
-    );
+    tls.read_to_string(&mut replies).unwrap();
+    let allowed = replies.matches("*6\r\n:1").count();
+    let denied = replies.matches("*6\r\n:0").count();
+    assert_eq!(allowed, 1000);
+    assert_eq!(denied, 199_000);
 
     let mut plain = node.connect();
     plain.send("PING\r\n");
     let mut answer = Vec::new();
-    let _ = plain.0.read_to_end(&mut answer);
+    // The node may reset the connection, which makes the read fail.
+    let _ = plain.socket().read_to_end(&mut answer);
     assert!(!answer.starts_with(b"+PONG"));
-    assert!(
-        failure(&[
-            "serve",
-            "--port",
-            "0",
-            "--tls-cert",
-            &key,
-            "--tls-key",
-            &key
-        ])
-        .contains("no PEM certificate")
-    );
-    assert!(
-        failure(&[
-            "serve",
-            "--port",
-            "0",
-            "--tls-cert",
-            &cert,
-            "--tls-key",
-            &cert
-        ])
-        .contains("private key")
-    );
+}
+
+#[test]
+fn a_pem_file_of_the_wrong_kind_stops_the_start() {
+    let certificate = Certificate::generate();
+    for (file, error) in [
+        (&certificate.key_path, "no PEM certificate"),
+        (&certificate.cert_path, "private key"),
+    ] {
+        let serve = ["serve", "--port", "0"];
+        let tls_flags = ["--tls-cert", file, "--tls-key", file];
+        assert_contains(&failure(&[&serve[..], &tls_flags].concat()), error);
+    }
 }

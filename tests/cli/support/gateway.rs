@@ -5,8 +5,10 @@ use std::path::PathBuf;
 
 use tempfile::TempDir;
 
-use super::http::Response;
-use super::{Process, http, metric, tollgate};
+use super::http::{Response, http, metric};
+use super::process::{Process, tollgate};
+
+const RULES_FILE: &str = "data/rules.toml";
 
 pub(crate) struct Gateway {
     pub(crate) process: Process,
@@ -15,26 +17,24 @@ pub(crate) struct Gateway {
 }
 
 impl Gateway {
-    /// The file is reached through a symbolic link to its folder, as in Kubernetes.
+    /// The rules file's folder, `data`, is a symbolic link, as it is in Kubernetes.
     pub(crate) fn start(rules: &str, flags: &[&str]) -> Gateway {
         let folder = tempfile::tempdir().unwrap();
         std::fs::create_dir(folder.path().join("first")).unwrap();
         std::os::unix::fs::symlink("first", folder.path().join("data")).unwrap();
-        let file = folder.path().join("data/rules.toml");
+        let file = folder.path().join(RULES_FILE);
         std::fs::write(&file, rules).unwrap();
+
         let mut command = tollgate();
         command
-            .args([
-                "gateway",
-                "--listen",
-                "127.0.0.1:0",
-                "--metrics",
-                "127.0.0.1:0",
-                "--rules",
-            ])
+            .args(["gateway", "--listen", "127.0.0.1:0"])
+            .args(["--metrics", "127.0.0.1:0"])
+            .arg("--rules")
             .arg(file)
-            .args(flags);
-        let mut process = Process::start(command.env("TOLLGATE_STORE_TIMEOUT", "60s"));
+            .args(flags)
+            // A busy machine must not trigger the failure policy.
+            .env("TOLLGATE_STORE_TIMEOUT", "60s");
+        let mut process = Process::start(&mut command);
         Gateway {
             metrics: process.logged_address("metrics on "),
             process,
@@ -43,7 +43,7 @@ impl Gateway {
     }
 
     pub(crate) fn file(&self) -> PathBuf {
-        self.folder.path().join("data/rules.toml")
+        self.folder.path().join(RULES_FILE)
     }
 
     pub(crate) fn ask(&self, request: &str, headers: &[&str]) -> Response {

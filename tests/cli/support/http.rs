@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::net::SocketAddr;
 
-use super::Conn;
+use super::resp::Conn;
 
 #[derive(Debug)]
 pub(crate) struct Response {
@@ -13,16 +13,30 @@ pub(crate) struct Response {
 }
 
 impl Response {
+    fn parse(text: &str) -> Response {
+        let (head, body) = text.split_once("\r\n\r\n").unwrap();
+        let status = head.split_whitespace().nth(1).unwrap();
+        Response {
+            status: status.parse().unwrap(),
+            head: head.into(),
+            body: body.into(),
+        }
+    }
+
     #[track_caller]
     pub(crate) fn json(&self) -> serde_json::Value {
         serde_json::from_str(&self.body).expect(&self.body)
     }
 
-    pub(crate) fn header(&self, name: &str) -> Option<&str> {
-        let mut headers = self.head.lines().filter_map(|line| line.split_once(": "));
-        headers
-            .find(|(its_name, _)| its_name.eq_ignore_ascii_case(name))
-            .map(|(_, value)| value)
+    pub(crate) fn header(&self, wanted: &str) -> Option<&str> {
+        for line in self.head.lines() {
+            if let Some((name, value)) = line.split_once(": ")
+                && name.eq_ignore_ascii_case(wanted)
+            {
+                return Some(value);
+            }
+        }
+        None
     }
 }
 
@@ -37,40 +51,30 @@ pub(crate) fn http_with_body(
     headers: &[&str],
     body: &str,
 ) -> Response {
+    let mut head = format!("{request} HTTP/1.1\r\n");
+    if !headers.iter().any(|header| header.starts_with("Host:")) {
+        head += "Host: test\r\n";
+    }
+    for header in headers {
+        head += &format!("{header}\r\n");
+    }
+    if !body.is_empty() {
+        head += &format!("Content-Length: {}\r\n", body.len());
+    }
     let mut conn = Conn::open(address);
-    let headers: String = headers
-        .iter()
-        .map(|header| format!("{header}\r\n"))
-        .collect();
-    let host = if headers.starts_with("Host:") {
-        ""
-    } else {
-        "Host: test\r\n"
-    };
-    let length = if body.is_empty() {
-        String::new()
-    } else {
-        format!("Content-Length: {}\r\n", body.len())
-    };
-    conn.send(format!(
-        "{request} HTTP/1.1\r\n{host}{headers}{length}Connection: close\r\n\r\n{body}"
-    ));
+    conn.send(format!("{head}Connection: close\r\n\r\n{body}"));
     let mut bytes = Vec::new();
     conn.0.read_to_end(&mut bytes).unwrap();
-    let text = String::from_utf8_lossy(&bytes);
-    let (head, body) = text.split_once("\r\n\r\n").unwrap();
-    Response {
-        status: head[9..12].parse().unwrap(),
-        head: head.into(),
-        body: body.into(),
-    }
+    Response::parse(&String::from_utf8_lossy(&bytes))
 }
 
-/// The sum of the series that start with `series`.
-pub(crate) fn metric(address: SocketAddr, series: &str) -> f64 {
-    let text = http(address, "GET /metrics", &[]).body;
-    let lines = text.lines().filter(|line| line.starts_with(series));
-    lines
-        .map(|line| line.rsplit_once(' ').unwrap().1.parse::<f64>().unwrap())
-        .sum()
+/// The sum of the series whose lines start with `prefix`. It is 0 if there are none.
+pub(crate) fn metric(address: SocketAddr, prefix: &str) -> f64 {
+    let page = http(address, "GET /metrics", &[]).body;
+    let mut sum = 0.0;
+    for line in page.lines().filter(|line| line.starts_with(prefix)) {
+        let (_series, value) = line.rsplit_once(' ').unwrap();
+        sum += value.parse::<f64>().unwrap();
+    }
+    sum
 }

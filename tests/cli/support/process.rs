@@ -1,44 +1,54 @@
-//! A server process that ends with its test.
+//! Runs the binary, either to its end or as a server that ends with its test.
 
 use std::io::{BufRead, BufReader};
-use std::net::SocketAddr;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::process::{Child, ChildStderr, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
 
-use super::{Conn, wait_for};
+use super::resp::Conn;
+use super::wait::wait_for;
 
+const BINARY: &str = env!("CARGO_BIN_EXE_tollgate");
+
+/// The binary, with an empty environment.
 pub(crate) fn tollgate() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tollgate"));
+    let mut command = Command::new(BINARY);
     command.env_clear();
     command
 }
 
-/// The binary, under a shell's `ulimit`.
-pub(crate) fn limited(limit: &str) -> Command {
+/// The binary, under a limit such as `-n 64`.
+pub(crate) fn tollgate_with_ulimit(limit: &str) -> Command {
+    let script = format!(r#"ulimit {limit} && exec "$0" "$@""#);
     let mut command = Command::new("sh");
-    command.args([
-        "-c",
-        &format!(r#"ulimit {limit} && exec "$0" "$@""#),
-        env!("CARGO_BIN_EXE_tollgate"),
-    ]);
+    command.args(["-c", &script, BINARY]);
     command
 }
 
-/// The one line that a failing run prints.
+/// Asserts that a run succeeds, and returns what it printed.
+#[track_caller]
+pub(crate) fn success(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// Asserts that a run fails with an error of one line, and returns that line.
 #[track_caller]
 pub(crate) fn failure(args: &[&str]) -> String {
     let output = tollgate().args(args).output().unwrap();
-    let complaint = String::from_utf8(output.stderr).unwrap();
-    assert!(
-        !output.status.success() && complaint.lines().count() == 1,
-        "{args:?} gave {complaint}"
-    );
-    complaint
+    let error = String::from_utf8(output.stderr).unwrap();
+    assert!(!output.status.success(), "{args:?} succeeded: {error}");
+    assert_eq!(error.lines().count(), 1, "{args:?} gave {error}");
+    error
 }
 
+/// A server, which is killed when this is dropped.
 pub(crate) struct Process {
     child: Child,
     log: Arc<Mutex<String>>,
+    log_reader: JoinHandle<()>,
     pub(crate) address: SocketAddr,
 }
 
@@ -50,35 +60,29 @@ impl Process {
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();
-        let (log, stderr) = (
-            Arc::new(Mutex::new(String::new())),
-            BufReader::new(child.stderr.take().unwrap()),
-        );
-        let sink = log.clone();
-        std::thread::spawn(move || {
-            stderr
-                .lines()
-                .for_each(|line| *sink.lock().unwrap() += &(line.unwrap() + "\n"))
-        });
+        let log = Arc::default();
+        let log_reader = spawn_log_reader(child.stderr.take().unwrap(), Arc::clone(&log));
         let mut process = Process {
             child,
             log,
-            address: ([0; 4], 0).into(),
+            log_reader,
+            address: SocketAddr::from((Ipv4Addr::UNSPECIFIED, 0)),
         };
         process.address = process.logged_address("listening on ");
         process
     }
 
-    /// The address that the log gives after `words`.
-    pub(crate) fn logged_address(&mut self, words: &str) -> SocketAddr {
-        wait_for(words, || {
-            self.log().contains(words) || self.child.try_wait().unwrap().is_some()
-        });
+    /// Waits for `label` to be logged, and returns the address that follows it.
+    pub(crate) fn logged_address(&mut self, label: &str) -> SocketAddr {
+        wait_for(label, || self.log().contains(label) || self.has_ended());
         let log = self.log();
-        let address = log
-            .split_once(words)
-            .and_then(|(_, rest)| rest.split_whitespace().next());
-        address.expect("the process has ended").parse().unwrap()
+        let (_, rest) = log.split_once(label).expect("the process has ended");
+        rest.split_whitespace().next().unwrap().parse().unwrap()
+    }
+
+    /// Whether the process has exited, and all of its log has been read.
+    fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some() && self.log_reader.is_finished()
     }
 
     pub(crate) fn url(&self) -> String {
@@ -89,45 +93,40 @@ impl Process {
         Conn::open(self.address)
     }
 
+    /// What has been read of the log so far. It is complete only after `stop`.
     pub(crate) fn log(&self) -> String {
         self.log.lock().unwrap().clone()
     }
 
-    /// The most memory that has been resident, in MiB.
+    /// The peak resident memory, in MiB.
     #[cfg(target_os = "linux")]
     pub(crate) fn peak_mib(&self) -> u64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
-        status
-            .split_once("VmHWM:")
-            .unwrap()
-            .1
-            .split_whitespace()
-            .next()
-            .unwrap()
-            .parse::<u64>()
-            .unwrap()
-            >> 10
+        let (_, rest) = status.split_once("VmHWM:").unwrap();
+        let kib: u64 = rest.split_whitespace().next().unwrap().parse().unwrap();
+        kib / 1024
     }
 
     pub(crate) fn signal(&self, name: &str) {
         let kill = format!("kill -{name} {}", self.child.id());
-        assert!(
-            Command::new("sh")
-                .args(["-c", &kill])
-                .status()
-                .unwrap()
-                .success()
-        );
+        success(Command::new("sh").args(["-c", &kill]));
     }
 
     /// Sends SIGTERM, and waits for the exit.
     pub(crate) fn stop(&mut self) -> ExitStatus {
         self.signal("TERM");
-        wait_for("the process to exit", || {
-            self.child.try_wait().unwrap().is_some()
-        });
+        wait_for("the process to exit", || self.has_ended());
         self.child.wait().unwrap()
     }
+}
+
+fn spawn_log_reader(stderr: ChildStderr, log: Arc<Mutex<String>>) -> JoinHandle<()> {
+    std::thread::spawn(move || {
+        for line in BufReader::new(stderr).lines() {
+            let line = line.unwrap() + "\n";
+            log.lock().unwrap().push_str(&line);
+        }
+    })
 }
 
 impl Drop for Process {
