@@ -51,7 +51,7 @@ pub struct Control {
     active_rules: Mutex<Arc<ActiveRules>>,
     pub(crate) announcements: watch::Sender<Announcement>,
     pub(crate) feed_cache: FeedCache,
-    pub(crate) import_permits: Semaphore,
+    pub(crate) import_permits: Arc<Semaphore>,
     pub(crate) tokens: Tokens,
     pub(crate) store: Option<Limiter>,
 }
@@ -85,7 +85,7 @@ impl Control {
             active_rules: Mutex::new(Arc::new(active_rules)),
             announcements: watch::Sender::new(Announcement::LatestChange(latest_change)),
             feed_cache: FeedCache::default(),
-            import_permits: Semaphore::new(MAX_CONCURRENT_IMPORTS),
+            import_permits: Arc::new(Semaphore::new(MAX_CONCURRENT_IMPORTS)),
             tokens,
             store,
         })

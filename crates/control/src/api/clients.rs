@@ -67,11 +67,53 @@ pub(super) async fn delete(
 }
 
 pub(super) async fn import(control: ControlState, body: Body) -> Result<Response, Problem> {
-    let _permit = control.import_permits.acquire().await;
+    let permit = control.import_permits.clone().acquire_owned().await;
     let bytes = read_body(body, MAX_IMPORT_BYTES).await?;
     let summary = run_blocking(&control, move |control| {
+        // The permit stays with the file, since this work goes on if the caller disconnects.
+        let _permit = permit;
         control.import_clients(&text::decode(&bytes)?)
     })
     .await?;
     Ok(json_response(summary))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use axum::extract::State;
+    use futures_util::FutureExt;
+
+    use super::*;
+    use crate::service::Control;
+    use crate::tokens::Tokens;
+
+    #[test]
+    fn an_import_keeps_its_permit_when_its_caller_disconnects() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("tollgate.db");
+        let control = Control::open(&path, Tokens::new("admin", None), None).unwrap();
+        let all_permits = control.import_permits.available_permits();
+
+        // The only blocking thread is kept busy, so the import waits with its file in memory.
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .max_blocking_threads(1)
+            .build()
+            .unwrap();
+        let _context = runtime.enter();
+        let (unblock, blocked) = mpsc::channel::<()>();
+        runtime.spawn_blocking(move || blocked.recv());
+
+        // The server drops a handler's future when the caller disconnects.
+        let handler = import(State(control.clone()), Body::from("k,default"));
+        assert!(handler.now_or_never().is_none());
+        assert_eq!(control.import_permits.available_permits(), all_permits - 1);
+
+        drop(unblock);
+        let after_the_import = runtime.spawn_blocking(|| {});
+        runtime.block_on(after_the_import).unwrap();
+        assert_eq!(control.import_permits.available_permits(), all_permits);
+    }
 }
