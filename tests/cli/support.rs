@@ -18,7 +18,7 @@ pub(crate) use self::http::{http, http_with_body, metric};
 pub(crate) use self::node::{ALGORITHMS, manual_node, node};
 pub(crate) use self::process::{Process, failure, success, tollgate, tollgate_with_ulimit};
 pub(crate) use self::resp::{Conn, count_allowed, frame};
-pub(crate) use self::wait::wait_for;
+pub(crate) use self::wait::{PATIENCE, wait_for};
 
 #[track_caller]
 pub(crate) fn assert_contains(text: &str, part: &str) {

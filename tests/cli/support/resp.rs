@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 
-use super::wait::TIMEOUT;
+use super::wait::PATIENCE;
 
 /// It is small because one test holds ten thousand connections.
 const READ_BUFFER_BYTES: usize = 2048;
@@ -37,7 +37,7 @@ enum Reply {
 impl Conn {
     pub(crate) fn open(address: SocketAddr) -> Conn {
         let stream = TcpStream::connect(address).unwrap();
-        stream.set_read_timeout(Some(TIMEOUT)).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
         stream.set_nodelay(true).unwrap();
         Conn(BufReader::with_capacity(READ_BUFFER_BYTES, stream))
     }
