@@ -44,9 +44,10 @@ impl SavedCounter<'_> {
         // Windows keep to our edges: the one nearest to the time that was left, and at most the second
         // from now, however often a counter is adopted.
         let edge = |left: u64| {
-            window.end_after(Time(
-                base.0 + left.saturating_sub(length / 2 + 1).min(length - 1),
-            ))
+            crate::window_end_at(
+                window,
+                Time(base.0 + left.saturating_sub(length / 2 + 1).min(length - 1)),
+            )
         };
         let plausible = parts.first.max(parts.second) <= MAX_USAGE
             && (window != Window::MONTH || algorithm == Algorithm::Fixed)

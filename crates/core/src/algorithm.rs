@@ -23,6 +23,16 @@ pub enum Algorithm {
     Leaky,
 }
 
+/// Every algorithm, in the order of their discriminants.
+pub const ALGORITHMS: [Algorithm; 5] = [
+    Algorithm::Fixed,
+    Algorithm::Log,
+    Algorithm::Sliding,
+    Algorithm::Token,
+    Algorithm::Leaky,
+];
+
+/// Every accepted name. The short ones come first, because they are the most used.
 const SPELLINGS: [(&str, Algorithm); 13] = [
     ("token", Algorithm::Token),
     ("fixed", Algorithm::Fixed),
@@ -39,34 +49,41 @@ const SPELLINGS: [(&str, Algorithm); 13] = [
     ("leaky_bucket", Algorithm::Leaky),
 ];
 
-impl Algorithm {
-    /// Every algorithm, in the order of their discriminants.
-    #[doc(hidden)]
-    pub const ALL: [Algorithm; 5] = [
-        Algorithm::Fixed,
-        Algorithm::Log,
-        Algorithm::Sliding,
-        Algorithm::Token,
-        Algorithm::Leaky,
-    ];
+/// Finds an algorithm by any of its names, in any letter case, with `-` or `_`.
+///
+/// ```
+/// # use tollgate_core::{Algorithm, parse_algorithm};
+/// assert_eq!(parse_algorithm(b"Token-Bucket"), Some(Algorithm::Token));
+/// assert_eq!(parse_algorithm(b"bucket"), None);
+/// ```
+pub fn parse_algorithm(name: &[u8]) -> Option<Algorithm> {
+    let is_spelled = |spelling: &str| {
+        spelling.len() == name.len() && name.iter().map(normalize).eq(spelling.bytes())
+    };
+    let (_, algorithm) = SPELLINGS
+        .iter()
+        .find(|(spelling, _)| is_spelled(spelling))?;
+    Some(*algorithm)
+}
 
-    /// Finds an algorithm by any of its names, in any letter case, with `-` or `_`.
+fn normalize(byte: &u8) -> u8 {
+    if *byte == b'-' {
+        b'_'
+    } else {
+        byte.to_ascii_lowercase()
+    }
+}
+
+impl Algorithm {
+    /// The same as [`ALGORITHMS`].
     #[doc(hidden)]
+    pub const ALL: [Algorithm; 5] = ALGORITHMS;
+
+    /// The same as [`parse_algorithm`].
+    #[doc(hidden)]
+    #[inline]
     pub fn from_name(name: &[u8]) -> Option<Algorithm> {
-        let plain = |b: &u8| {
-            if *b == b'-' {
-                b'_'
-            } else {
-                b.to_ascii_lowercase()
-            }
-        };
-        let spelled = |spelling: &str| {
-            spelling.len() == name.len() && name.iter().map(plain).eq(spelling.bytes())
-        };
-        SPELLINGS
-            .iter()
-            .find(|(spelling, _)| spelled(spelling))
-            .map(|(_, algorithm)| *algorithm)
+        parse_algorithm(name)
     }
 
     /// The short name, as in commands.

@@ -1,10 +1,13 @@
-//! Compares the short runs of bytes that keys and commands are.
+//! Compares short byte strings, such as keys and commands.
 
-/// As `==`, which is a call into the C library that costs more than a short comparison does.
+/// The same as `==`, but faster for 8 to 32 bytes, because it avoids a call to `memcmp`.
 #[inline(always)]
 pub fn same_bytes(a: &[u8], b: &[u8]) -> bool {
+    if a.len() != b.len() {
+        return false;
+    }
+    // The first and last chunks overlap, so together they cover every byte.
     match a.len() {
-        len if len != b.len() => false,
         16..=32 => {
             a.first_chunk::<16>() == b.first_chunk() && a.last_chunk::<16>() == b.last_chunk()
         }
@@ -15,17 +18,18 @@ pub fn same_bytes(a: &[u8], b: &[u8]) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use super::same_bytes;
+
     #[test]
     fn a_difference_is_seen_wherever_it_is() {
         for len in 0..40 {
-            let same = vec![7; len];
-            assert!(
-                super::same_bytes(&same, &same) && !super::same_bytes(&same, &vec![7; len + 1])
-            );
-            for at in 0..len {
-                let mut other = same.clone();
-                other[at] = 8;
-                assert!(!super::same_bytes(&same, &other));
+            let bytes = vec![7; len];
+            assert!(same_bytes(&bytes, &bytes));
+            assert!(!same_bytes(&bytes, &vec![7; len + 1]));
+            for index in 0..len {
+                let mut other = bytes.clone();
+                other[index] = 8;
+                assert!(!same_bytes(&bytes, &other));
             }
         }
     }

@@ -19,11 +19,15 @@ impl Wait {
     /// The milliseconds to wait, if waiting helps.
     #[inline]
     pub fn as_ms(self) -> Option<u64> {
-        (self != Wait::NEVER).then_some(self.0)
+        if self == Wait::NEVER {
+            None
+        } else {
+            Some(self.0)
+        }
     }
 }
 
-/// Whether a request passes, and how its most constraining limit stands.
+/// Whether a request passes, and the status of its most constraining limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Decision {
     /// Whether every limit has room and there is no ban.

@@ -1,3 +1,5 @@
+//! The error for a limit or a request that is not valid.
+
 /// Why a limit, or a request made of limits, was refused.
 ///
 /// ```

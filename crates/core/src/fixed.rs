@@ -14,7 +14,7 @@ impl Meter for Fixed {
     fn advance(&mut self, window: Window, now: Time) {
         if now >= self.end {
             *self = Fixed {
-                end: window.end_after(now),
+                end: crate::window_end_at(window, now),
                 used: 0,
             };
         }

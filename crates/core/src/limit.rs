@@ -1,4 +1,4 @@
-//! One limit, checked as it is built.
+//! One limit, validated as it is built.
 
 use arrayvec::ArrayVec;
 
@@ -11,7 +11,8 @@ use crate::{Algorithm, InvalidLimit, MAX_AMOUNT, MAX_DRAIN_MS, MAX_NAME_BYTES, W
 ///
 /// ```
 /// # use {std::time::Duration, tollgate_core::{Algorithm, Limit}};
-/// let limit = Limit::new(Algorithm::Token, 100, Duration::from_secs(60).try_into()?)?.with_burst(20)?;
+/// let minute = Duration::from_secs(60).try_into()?;
+/// let limit = Limit::new(Algorithm::Token, 100, minute)?.with_burst(20)?;
 /// assert_eq!(limit, "100/min token burst 20".parse()?);
 ///
 /// let tokens = limit.with_name("tokens")?.with_units(12)?;
@@ -58,22 +59,27 @@ impl Limit {
         if !(1..=MAX_AMOUNT).contains(&burst) {
             return Err(InvalidLimit::Burst);
         }
-        if self.count > 0 {
-            let refill = u128::from(burst) * u128::from(self.window.micros());
-            if refill > u128::from(self.count) * u128::from(MAX_DRAIN_MS * 1000) {
-                return Err(InvalidLimit::BurstRefill);
-            }
-            self.capacity = burst;
+        // A limit of 0 denies everything, whatever its burst.
+        if self.count == 0 {
+            return Ok(self);
         }
+        // Refilling takes burst * window / count. Both sides are multiplied by count.
+        let refill = u128::from(burst) * u128::from(self.window.micros());
+        let longest_refill = u128::from(self.count) * u128::from(MAX_DRAIN_MS * 1000);
+        if refill > longest_refill {
+            return Err(InvalidLimit::BurstRefill);
+        }
+        self.capacity = burst;
         Ok(self)
     }
 
     /// Names the counter, to keep it apart from others with the same algorithm and window.
     pub fn with_name(mut self, name: impl AsRef<[u8]>) -> Result<Limit, InvalidLimit> {
-        let name = ArrayVec::try_from(name.as_ref())
-            .ok()
-            .filter(|name| !name.is_empty());
-        self.name = name.ok_or(InvalidLimit::Name)?;
+        let name = name.as_ref();
+        if name.is_empty() {
+            return Err(InvalidLimit::Name);
+        }
+        self.name = ArrayVec::try_from(name).map_err(|_| InvalidLimit::Name)?;
         Ok(self)
     }
 
@@ -122,19 +128,37 @@ impl Limit {
         &self.name
     }
 
-    /// The same counter with a smaller count and capacity. A capacity that is no valid burst becomes the count.
+    /// The same as [`resize_limit`].
     #[doc(hidden)]
     pub fn resized(&self, count: u64, capacity: u64) -> Limit {
-        let count = count.min(self.count);
-        let plain = Limit {
-            count,
-            capacity: count,
-            ..self.clone()
-        };
-        plain.clone().with_burst(capacity).unwrap_or(plain)
+        resize_limit(self, count, capacity)
     }
 
     pub(crate) fn same_counter(&self, other: &Limit) -> bool {
         self.algorithm == other.algorithm && self.window == other.window && self.name == other.name
     }
+}
+
+/// A limit on the same counter as `limit`, with a new count and capacity.
+///
+/// The count never grows. If `capacity` is not a valid burst for the limit, the count is used.
+///
+/// ```
+/// # use tollgate_core::{Limit, resize_limit};
+/// let bucket: Limit = "100/min token burst 20".parse()?;
+/// assert_eq!(resize_limit(&bucket, 50, 10), "50/min token burst 10".parse()?);
+///
+/// let fixed: Limit = "100/min fixed".parse()?;
+/// assert_eq!(resize_limit(&fixed, 200, 10), fixed);
+/// # Ok::<(), tollgate_core::InvalidLimit>(())
+/// ```
+pub fn resize_limit(limit: &Limit, count: u64, capacity: u64) -> Limit {
+    let count = count.min(limit.count);
+    let without_burst = Limit {
+        count,
+        capacity: count,
+        ..limit.clone()
+    };
+    let with_burst = without_burst.clone().with_burst(capacity);
+    with_burst.unwrap_or(without_burst)
 }

@@ -1,48 +1,9 @@
-//! Limits as people write them.
+//! Parses and prints limits as people write them, such as `100/min token burst 20`.
 
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{Algorithm, InvalidLimit, Limit, Window, parse_duration_ms};
-
-const UNITS: [(&[&str], u64); 6] = [
-    (&["ms", "msec", "millisecond", "milliseconds"], 1),
-    (&["s", "sec", "secs", "second", "seconds"], 1000),
-    (&["m", "min", "mins", "minute", "minutes"], 60_000),
-    (&["h", "hr", "hrs", "hour", "hours"], 3_600_000),
-    (&["d", "day", "days"], 86_400_000),
-    (&["w", "week", "weeks"], 604_800_000),
-];
-
-/// Splits off the digits and dots at the start.
-fn leading_number(text: &str) -> (&str, &str) {
-    text.split_at(
-        text.find(|c: char| !c.is_ascii_digit() && c != '.')
-            .unwrap_or(text.len()),
-    )
-}
-
-/// Reads `s`, `15m`, `1 hour` or `2.5 Days`, or bare seconds, if it comes to whole milliseconds.
-pub fn parse_spoken_duration_ms(text: &str) -> Option<u64> {
-    let (number, unit) = leading_number(text.trim());
-    let unit = if unit.is_empty() && !number.is_empty() {
-        "s".into()
-    } else {
-        unit.trim().to_lowercase()
-    };
-    let (_, unit_ms) = UNITS
-        .iter()
-        .find(|(names, _)| names.contains(&unit.as_str()))?;
-    let thousandths = if number.is_empty() {
-        1000
-    } else {
-        parse_duration_ms(number.as_bytes())?
-    };
-    thousandths
-        .checked_mul(*unit_ms)
-        .filter(|total| total.is_multiple_of(1000))
-        .map(|total| total / 1000)
-}
+use crate::{Algorithm, InvalidLimit, Limit, Window, parse_algorithm, parse_spoken_duration_ms};
 
 /// Reads `count/window [algo] [burst n]`, in any letter case. The algorithm is `sliding` unless
 /// named, or `fixed` for a month.
@@ -60,37 +21,60 @@ impl FromStr for Limit {
     fn from_str(text: &str) -> Result<Limit, InvalidLimit> {
         let text = text.to_lowercase().replace('/', " per ");
         let words: Vec<_> = text.split_whitespace().collect();
-        let amount = |word: &str, fault| word.replace('_', "").parse::<u64>().map_err(|_| fault);
-        let (words, burst) = match &words[..] {
-            [rest @ .., "burst", burst] => (rest, Some(amount(burst, InvalidLimit::Burst)?)),
-            words => (words, None),
-        };
-        let ([count, "per", rest @ ..] | [count, "requests" | "request" | "req", "per", rest @ ..]) =
-            words
-        else {
-            return Err(InvalidLimit::Syntax);
-        };
-        let algorithm = rest
-            .last()
-            .and_then(|word| Algorithm::from_name(word.as_bytes()));
-        let window = match &rest[..rest.len() - usize::from(algorithm.is_some())] {
-            ["month" | "mo" | "1month" | "1mo"] | ["1", "month"] => Window::MONTH,
-            words @ [_] | words @ [_, _] => Window::from_millis(
-                parse_spoken_duration_ms(&words.join(" ")).ok_or(InvalidLimit::Syntax)?,
-            )?,
+        let mut words = words.as_slice();
+
+        let mut burst = None;
+        if let [rest @ .., "burst", amount] = words {
+            burst = Some(parse_amount(amount).ok_or(InvalidLimit::Burst)?);
+            words = rest;
+        }
+
+        let (count, mut window_words) = match words {
+            [count, "per", rest @ ..] => (count, rest),
+            [count, "requests" | "request" | "req", "per", rest @ ..] => (count, rest),
             _ => return Err(InvalidLimit::Syntax),
         };
-        let usual = if window == Window::MONTH {
-            Algorithm::Fixed
-        } else {
-            Algorithm::Sliding
-        };
-        let limit = Limit::new(
-            algorithm.unwrap_or(usual),
-            amount(count, InvalidLimit::Count)?,
-            window,
-        )?;
-        burst.into_iter().try_fold(limit, Limit::with_burst)
+
+        let mut algorithm = None;
+        if let [rest @ .., last] = window_words
+            && let Some(named) = parse_algorithm(last.as_bytes())
+        {
+            algorithm = Some(named);
+            window_words = rest;
+        }
+
+        let window = parse_window(window_words)?;
+        let algorithm = algorithm.unwrap_or(default_algorithm(window));
+        let count = parse_amount(count).ok_or(InvalidLimit::Count)?;
+        let limit = Limit::new(algorithm, count, window)?;
+        match burst {
+            Some(burst) => limit.with_burst(burst),
+            None => Ok(limit),
+        }
+    }
+}
+
+/// Reads a whole number, which may contain `_`.
+fn parse_amount(word: &str) -> Option<u64> {
+    word.replace('_', "").parse().ok()
+}
+
+fn parse_window(words: &[&str]) -> Result<Window, InvalidLimit> {
+    match words {
+        ["month" | "mo" | "1month" | "1mo"] | ["1", "month"] => Ok(Window::MONTH),
+        [_] | [_, _] => {
+            let ms = parse_spoken_duration_ms(&words.join(" ")).ok_or(InvalidLimit::Syntax)?;
+            Window::from_millis(ms)
+        }
+        _ => Err(InvalidLimit::Syntax),
+    }
+}
+
+fn default_algorithm(window: Window) -> Algorithm {
+    if window == Window::MONTH {
+        Algorithm::Fixed
+    } else {
+        Algorithm::Sliding
     }
 }
 
@@ -98,11 +82,10 @@ impl FromStr for Limit {
 impl fmt::Display for Limit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{} {}", self.count(), self.window(), self.algorithm())?;
-        if self.capacity() == self.count() {
-            Ok(())
-        } else {
-            write!(f, " burst {}", self.capacity())
+        if self.capacity() != self.count() {
+            write!(f, " burst {}", self.capacity())?;
         }
+        Ok(())
     }
 }
 
@@ -134,8 +117,8 @@ mod tests {
     }
 
     #[test]
-    fn a_faulty_limit_gets_its_cause() {
-        for (text, fault) in [
+    fn an_invalid_limit_is_refused_with_its_cause() {
+        for (text, cause) in [
             ("", InvalidLimit::Syntax),
             ("10", InvalidLimit::Syntax),
             ("10/", InvalidLimit::Syntax),
@@ -148,7 +131,7 @@ mod tests {
             ("10/s burst 20", InvalidLimit::BurstAlgorithm),
             ("10/month token", InvalidLimit::Month),
         ] {
-            assert_eq!(text.parse::<Limit>(), Err(fault), "{text}");
+            assert_eq!(text.parse::<Limit>(), Err(cause), "{text}");
         }
     }
 }

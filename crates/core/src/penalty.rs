@@ -35,7 +35,7 @@ impl BanPolicy {
         }
     }
 
-    /// The arguments of [`BanPolicy::new`].
+    /// The arguments of [`BanPolicy::new`]: `[strikes, within_ms, duration_ms]`.
     pub fn arguments(&self) -> [u64; 3] {
         [self.strikes, self.within_ms, self.duration_ms]
     }
@@ -46,7 +46,7 @@ impl BanPolicy {
 pub struct Penalty {
     /// When the ban ends.
     pub banned_until: Time,
-    /// Denials since the first that is still remembered.
+    /// The number of denials. It counts only until `strikes_until`.
     pub strikes: u64,
     /// When the strikes are forgotten.
     pub strikes_until: Time,
@@ -68,7 +68,7 @@ impl Penalty {
         }
     }
 
-    /// When there is nothing left to remember.
+    /// When both the ban and the strikes have expired.
     #[inline]
     pub fn expires_at(&self) -> Time {
         self.banned_until.max(self.strikes_until)
@@ -79,6 +79,7 @@ impl Penalty {
         self.banned_until = self.banned_until.max(now.plus_ms(duration_ms));
     }
 
+    /// Counts a denial, and starts a ban if `policy` says so.
     pub(crate) fn strike(&mut self, policy: &BanPolicy, now: Time) {
         self.strikes = self.live_strikes(now) + 1;
         if self.strikes >= policy.strikes {

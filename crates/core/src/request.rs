@@ -35,12 +35,14 @@ impl Request {
         }
     }
 
-    /// Makes this what [`Request::new`] gives, without allocating.
+    /// Resets this request to what [`Request::new`] gives, and reuses its allocation.
     #[inline]
     pub fn restart(&mut self, limit: Limit) {
         self.limits.clear();
         self.limits.push(limit);
-        (self.cost, self.max_wait_ms, self.ban) = (1, None, None);
+        self.cost = 1;
+        self.max_wait_ms = None;
+        self.ban = None;
     }
 
     /// Adds a limit.
@@ -69,20 +71,19 @@ impl Request {
         if ms > MAX_DURATION_MS {
             return Err(InvalidLimit::MaxWait);
         }
-        if !self
-            .limits
-            .iter()
-            .any(|limit| limit.algorithm() == Algorithm::Leaky)
-        {
+        let is_leaky = |limit: &Limit| limit.algorithm() == Algorithm::Leaky;
+        if !self.limits.iter().any(is_leaky) {
             return Err(InvalidLimit::MaxWaitAlgorithm);
         }
         self.max_wait_ms = Some(ms);
         Ok(())
     }
 
-    /// Replaces each limit with one on the same counter.
+    /// Replaces each limit. `map` must return a limit on the same counter.
     pub fn map_limits(&mut self, map: impl Fn(&Limit) -> Limit) {
-        self.limits.iter_mut().for_each(|limit| *limit = map(limit));
+        for limit in &mut self.limits {
+            *limit = map(limit);
+        }
     }
 
     /// Makes each denial a strike toward a ban.

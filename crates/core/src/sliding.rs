@@ -29,7 +29,7 @@ impl Meter for Sliding {
                 0
             };
             *self = Sliding {
-                end: window.end_after(now),
+                end: crate::window_end_at(window, now),
                 current: 0,
                 previous,
             };

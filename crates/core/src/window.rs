@@ -1,10 +1,12 @@
 //! The period that a limit counts over.
 
 use std::fmt;
+use std::ops::Range;
 use std::time::Duration;
 
 use time::{Time as TimeOfDay, UtcDateTime};
 
+use crate::duration::{DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS};
 use crate::{InvalidLimit, MAX_DURATION_MS, Time};
 
 /// The period that a limit counts over: a duration from 1 ms to 400 days, or the calendar month.
@@ -34,46 +36,56 @@ impl Window {
     /// The length in milliseconds, or `None` for the calendar month.
     #[inline]
     pub fn as_millis(self) -> Option<u64> {
-        (self != Window::MONTH).then_some(self.0)
+        if self == Window::MONTH {
+            None
+        } else {
+            Some(self.0)
+        }
     }
 
-    /// The length in milliseconds of the window that holds `now`.
+    /// The same as [`window_millis_at`].
     #[doc(hidden)]
     pub fn millis_at(self, now: Time) -> u64 {
-        self.as_millis().unwrap_or_else(|| {
-            let (start, end) = month_around(now);
-            start.ms_until(end)
-        })
+        window_millis_at(self, now)
     }
 
-    /// The length in microseconds. Only `fixed` meets the month, and it does not ask.
+    /// The length in microseconds, or 0 for the calendar month.
     #[inline]
     pub(crate) fn micros(self) -> u64 {
         self.0 * 1000
     }
+}
 
-    /// When the window that holds `now` ends.
-    #[inline]
-    pub(crate) fn end_after(self, now: Time) -> Time {
-        match self.micros() {
-            0 => month_around(now).1,
-            length => Time(now.0 - now.0 % length + length),
+/// The length in milliseconds of the window that contains `now`. Only a month's length varies.
+pub fn window_millis_at(window: Window, now: Time) -> u64 {
+    match window.as_millis() {
+        Some(ms) => ms,
+        None => {
+            let month = month_containing(now);
+            month.start.ms_until(month.end)
         }
     }
 }
 
-fn month_around(now: Time) -> (Time, Time) {
-    let today =
-        UtcDateTime::from_unix_timestamp((now.0 / 1_000_000) as i64).expect("clocks end in 2200");
-    let first = today
+/// When the window that contains `now` ends. Windows start at multiples of their length.
+#[inline]
+pub fn window_end_at(window: Window, now: Time) -> Time {
+    match window.micros() {
+        0 => month_containing(now).end,
+        length => Time(now.0 - now.0 % length + length),
+    }
+}
+
+fn month_containing(now: Time) -> Range<Time> {
+    let unix_seconds = (now.as_ms() / SECOND_MS) as i64;
+    let today = UtcDateTime::from_unix_timestamp(unix_seconds).expect("clocks end in 2200");
+    let first_day = today
         .replace_day(1)
         .expect("every month has a first day")
         .replace_time(TimeOfDay::MIDNIGHT);
-    let start = Time::from_ms(first.unix_timestamp() as u64 * 1000);
-    (
-        start,
-        start.plus_ms(u64::from(first.month().length(first.year())) * 86_400_000),
-    )
+    let days = first_day.month().length(first_day.year());
+    let start = Time::from_ms(first_day.unix_timestamp() as u64 * SECOND_MS);
+    start..start.plus_ms(u64::from(days) * DAY_MS)
 }
 
 impl TryFrom<Duration> for Window {
@@ -93,17 +105,17 @@ impl fmt::Display for Window {
         let Some(ms) = self.as_millis() else {
             return f.write_str("month");
         };
-        let units = [
-            (86_400_000, "d"),
-            (3_600_000, "h"),
-            (60_000, "m"),
-            (1000, "s"),
-        ];
-        let (size, unit) = units
-            .into_iter()
-            .find(|(size, _)| ms.is_multiple_of(*size))
-            .unwrap_or((1, "ms"));
-        write!(f, "{}{unit}", ms / size)
+        for (unit_ms, unit) in [
+            (DAY_MS, "d"),
+            (HOUR_MS, "h"),
+            (MINUTE_MS, "m"),
+            (SECOND_MS, "s"),
+        ] {
+            if ms.is_multiple_of(unit_ms) {
+                return write!(f, "{}{unit}", ms / unit_ms);
+            }
+        }
+        write!(f, "{ms}ms")
     }
 }
 
@@ -111,12 +123,18 @@ impl fmt::Display for Window {
 mod tests {
     use super::*;
 
+    fn days_in_month_at(unix_seconds: u64) -> u64 {
+        window_millis_at(Window::MONTH, Time::from_ms(unix_seconds * SECOND_MS)) / DAY_MS
+    }
+
     #[test]
     fn months_follow_the_calendar() {
-        let days = |unix_s: u64| Window::MONTH.millis_at(Time::from_ms(unix_s * 1000)) / 86_400_000;
-        assert_eq!(days(0), 31);
-        assert_eq!(days(1_835_481_599), 29, "February 2028");
-        assert_eq!(days(4_106_419_200), 28, "February 2100");
-        assert_eq!(Window::MONTH.end_after(Time(Time::END.0 - 1)), Time::END);
+        assert_eq!(days_in_month_at(0), 31);
+        assert_eq!(days_in_month_at(1_835_481_599), 29, "February 2028");
+        assert_eq!(days_in_month_at(4_106_419_200), 28, "February 2100");
+        assert_eq!(
+            window_end_at(Window::MONTH, Time(Time::END.0 - 1)),
+            Time::END
+        );
     }
 }
