@@ -5,8 +5,8 @@ use std::time::{Instant, SystemTime};
 
 use tollgate_core::Time;
 
-/// The system's time must be this far ahead to count as a step, not as noise between two readings.
-const STEP_MICROS: u64 = 100_000;
+/// The system's time must be this far ahead to count as a step. Less is noise between readings.
+const MIN_STEP_MICROS: u64 = 100_000;
 
 /// Why a clock cannot be set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -25,8 +25,9 @@ pub enum ClockError {
 /// Time since the Unix epoch that never runs backwards.
 #[derive(Debug)]
 pub struct Clock {
-    /// The time at `started`, or simply the time if the clock is manual.
+    /// The time at `started`. For a manual clock, it is the time now.
     base_micros: AtomicU64,
+    /// `None` for a manual clock.
     started: Option<Instant>,
 }
 
@@ -52,36 +53,37 @@ impl Clock {
     /// The time now.
     #[inline]
     pub fn now(&self) -> Time {
-        let elapsed = self
-            .started
-            .map_or(0, |started| started.elapsed().as_micros() as u64);
-        Time((self.base_micros.load(Relaxed) + elapsed).min(Time::END.0 - 1))
+        let mut micros = self.base_micros.load(Relaxed);
+        if let Some(started) = self.started {
+            micros += started.elapsed().as_micros() as u64;
+        }
+        Time(micros.min(Time::END.0 - 1))
     }
 
     /// Moves a manual clock forward.
     pub fn set(&self, time: Time) -> Result<(), ClockError> {
         if self.started.is_some() {
-            Err(ClockError::NotManual)
-        } else if time >= Time::END {
-            Err(ClockError::TooLate)
-        } else if self.base_micros.fetch_max(time.0, Relaxed) > time.0 {
-            Err(ClockError::Backward)
-        } else {
-            Ok(())
+            return Err(ClockError::NotManual);
         }
+        if time >= Time::END {
+            return Err(ClockError::TooLate);
+        }
+        let previous = self.base_micros.fetch_max(time.0, Relaxed);
+        if time.0 < previous {
+            return Err(ClockError::Backward);
+        }
+        Ok(())
     }
 
     /// Follows the system's time if it has stepped forward, as it does after a suspend.
     pub(crate) fn catch_up(&self, system: SystemTime) {
         let Some(started) = self.started else { return };
-        let system = system
+        let since_epoch = system
             .duration_since(SystemTime::UNIX_EPOCH)
             .unwrap_or_default();
-        let base = system
-            .saturating_sub(started.elapsed())
-            .as_micros()
-            .min(Time::END.0.into()) as u64;
-        if base > self.base_micros.load(Relaxed) + STEP_MICROS {
+        let at_start = since_epoch.saturating_sub(started.elapsed());
+        let base = at_start.as_micros().min(Time::END.0.into()) as u64;
+        if base > self.base_micros.load(Relaxed) + MIN_STEP_MICROS {
             self.base_micros.fetch_max(base, Relaxed);
         }
     }
@@ -95,13 +97,18 @@ mod tests {
 
     const HOUR: Duration = Duration::from_secs(3600);
 
+    /// Has the effect on `clock` that the passing of monotonic time has.
+    fn pass_time(clock: &mut Clock, duration: Duration) {
+        clock.started = Some(clock.started.unwrap() - duration);
+    }
+
     #[test]
     fn a_step_back_is_ignored_and_time_goes_on() {
-        let clock = Clock::system();
+        let mut clock = Clock::system();
         let before = clock.now();
         clock.catch_up(SystemTime::now() - HOUR);
         assert!(clock.now() >= before);
-        std::thread::sleep(Duration::from_millis(2));
+        pass_time(&mut clock, Duration::from_millis(2));
         assert!(
             clock.now() >= before.plus_ms(2),
             "a clock that stood still would lock everybody out"
@@ -113,7 +120,8 @@ mod tests {
         let clock = Clock::system();
         let before = clock.now();
         clock.catch_up(SystemTime::now() + HOUR);
-        assert_eq!((before.ms_until(clock.now()) + 30_000) / 60_000, 60);
+        let nearest_minute = (before.ms_until(clock.now()) + 30_000) / 60_000;
+        assert_eq!(nearest_minute, 60);
     }
 
     #[test]
