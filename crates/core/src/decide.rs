@@ -1,123 +1,183 @@
-//! One atomic step on a key: several limits, all or nothing, under a possible ban.
+//! Decides one request on one key: several limits, all or nothing, under a possible ban.
 
-use std::cmp::Reverse;
+use crate::{Counter, Decision, History, Limit, Operation, Penalty, Request, Time, Wait};
 
-use crate::{Counter, Decision, Limit, Operation, Penalty, Request, Time, Wait};
-
-/// Applies `request` to its `counters`, which come in the order of its limits and stand at `now`.
+/// Applies `request` to its `counters`, which are in the order of its limits and built for `now`.
 ///
-/// Every operation moves a bucket to the rate of its limit. After a peek, the caller keeps the
-/// counters that it had before.
+/// Every operation sets a bucket to the rate of its limit, even a peek. So after a peek, the caller
+/// must keep the states that it had before.
 #[inline(always)]
-pub fn decide(
+pub fn decide<H: History>(
     operation: Operation,
     request: &Request,
-    counters: &mut [Counter],
+    counters: &mut [Counter<H>],
     penalty: &mut Penalty,
     now: Time,
 ) -> Decision {
     let limits = &request.limits()[..counters.len()];
-    change(
-        limits,
-        counters,
-        #[inline(always)]
-        |counter, limit| counter.follow(limit),
-    );
-    match operation {
-        Operation::Charge => change(limits, counters, |counter, limit| {
-            counter.add(limit, request.cost_on(limit))
-        }),
-        Operation::Refund => change(limits, counters, |counter, limit| {
-            counter.refund(limit, request.cost_on(limit))
-        }),
-        Operation::Hit | Operation::Peek => {}
-    }
-
-    // A charge or a refund answers as a plain peek would.
-    let asks = matches!(operation, Operation::Hit | Operation::Peek);
-    let max_wait_ms = request.max_wait_ms().filter(|_| asks);
-    let (mut wait, mut slowest, mut hold_ms) = (Wait::NONE, 0, 0);
-    for (index, (limit, counter)) in limits.iter().zip(&*counters).enumerate() {
-        let cost = if asks { request.cost_on(limit) } else { 1 };
-        let (its_wait, its_hold_ms) = match limit.capacity() {
-            capacity if cost > capacity => (Wait::NEVER, 0),
-            0 => (Wait::NONE, 0),
-            _ => counter.wait_and_hold(limit, cost, max_wait_ms),
-        };
-        if its_wait > wait {
-            (wait, slowest) = (its_wait, index);
+    for (limit, counter) in limits.iter().zip(&mut *counters) {
+        // A limit of 0 never changes its counter.
+        if limit.count() == 0 {
+            continue;
         }
-        hold_ms = hold_ms.max(its_hold_ms);
+        counter.set_rate(limit);
+        match operation {
+            Operation::Charge => counter.add(limit, request.cost_on(limit)),
+            Operation::Refund => counter.refund(limit, request.cost_on(limit)),
+            Operation::Hit | Operation::Peek => {}
+        }
     }
 
-    let allowed = wait == Wait::NONE;
+    let delay = longest_delay(operation, request, limits, counters);
+    let has_room = delay.wait == Wait::NONE;
     if operation == Operation::Hit && !penalty.is_banned(now) {
-        if allowed {
-            change(
-                limits,
-                counters,
-                #[inline(always)]
-                |counter, limit| counter.add(limit, request.cost_on(limit)),
-            );
+        if has_room {
+            record_hit(request, limits, counters);
         } else if let Some(policy) = request.ban() {
             penalty.strike(policy, now);
         }
     }
+
     if penalty.is_banned(now) {
-        let reset_ms = now.ms_until(penalty.banned_until);
-        let wait = wait.max(Wait::from_ms(reset_ms));
-        return Decision {
-            allowed: false,
-            limit: limits[0].capacity(),
-            remaining: 0,
-            wait,
-            reset_ms,
-            which: None,
-        };
+        banned(&limits[0], delay.wait, now.ms_until(penalty.banned_until))
+    } else if has_room {
+        allowed(limits, counters, delay.hold_ms)
+    } else {
+        denied(limits, counters, &delay)
     }
-    if !allowed {
-        return report(limits, counters, slowest, false, wait);
-    }
-    let tightness = |decision: &Decision| (Reverse(decision.remaining), decision.reset_ms);
-    let mut tightest = report(limits, counters, 0, true, Wait::from_ms(hold_ms));
-    for index in 1..limits.len() {
-        let other = report(limits, counters, index, true, tightest.wait);
-        if tightness(&other) > tightness(&tightest) {
-            tightest = other;
-        }
-    }
-    tightest
 }
 
-/// Changes each counter, except that a limit of 0 never changes its own.
+/// How long a request is delayed by all of its limits together.
+struct Delay {
+    /// How long until every limit has room.
+    wait: Wait,
+    /// The index of the first limit with that wait.
+    slowest: usize,
+    /// How long the request is held if it passes now.
+    hold_ms: u64,
+}
+
 #[inline(always)]
-fn change(limits: &[Limit], counters: &mut [Counter], apply: impl Fn(&mut Counter, &Limit)) {
+fn longest_delay<H: History>(
+    operation: Operation,
+    request: &Request,
+    limits: &[Limit],
+    counters: &[Counter<H>],
+) -> Delay {
+    let mut delay = Delay {
+        wait: Wait::NONE,
+        slowest: 0,
+        hold_ms: 0,
+    };
+    for (index, (limit, counter)) in limits.iter().zip(counters).enumerate() {
+        let (cost, max_wait_ms) = match operation {
+            Operation::Hit | Operation::Peek => (request.cost_on(limit), request.max_wait_ms()),
+            // These have been applied already. They answer as a peek with no options would.
+            Operation::Charge | Operation::Refund => (1, None),
+        };
+        let wait = if cost > limit.capacity() {
+            Wait::NEVER
+        } else if limit.capacity() == 0 {
+            Wait::NONE
+        } else {
+            let hold_ms = counter.hold_ms();
+            delay.hold_ms = delay.hold_ms.max(hold_ms);
+            let mut wait_ms = counter.ms_until_room(limit, cost);
+            if let Some(max_wait_ms) = max_wait_ms {
+                // The hit must also wait until its hold has shrunk to what the caller accepts.
+                wait_ms = wait_ms.max(hold_ms.saturating_sub(max_wait_ms));
+            }
+            Wait::from_ms(wait_ms)
+        };
+        if wait > delay.wait {
+            delay.wait = wait;
+            delay.slowest = index;
+        }
+    }
+    delay
+}
+
+#[inline(always)]
+fn record_hit<H: History>(request: &Request, limits: &[Limit], counters: &mut [Counter<H>]) {
     for (limit, counter) in limits.iter().zip(counters) {
         if limit.count() > 0 {
-            apply(counter, limit);
+            counter.add(limit, request.cost_on(limit));
         }
     }
 }
 
-#[inline(always)]
-fn report(
-    limits: &[Limit],
-    counters: &[Counter],
-    index: usize,
-    allowed: bool,
-    wait: Wait,
-) -> Decision {
-    let (limit, counter) = (limits[index].capacity(), &counters[index]);
-    let (remaining, reset_ms) = match limit {
-        0 => (0, 0),
-        _ => (limit.saturating_sub(counter.used()), counter.reset_ms()),
-    };
+#[inline]
+fn banned(first_limit: &Limit, wait_for_room: Wait, ban_ms: u64) -> Decision {
     Decision {
-        allowed,
-        limit,
-        remaining,
-        wait,
-        reset_ms,
-        which: Some(index as u8),
+        allowed: false,
+        limit: first_limit.capacity(),
+        remaining: 0,
+        wait: wait_for_room.max(Wait::from_ms(ban_ms)),
+        reset_ms: ban_ms,
+        which: None,
+    }
+}
+
+/// Reports the limit with the longest wait.
+#[inline(always)]
+fn denied<H: History>(limits: &[Limit], counters: &[Counter<H>], delay: &Delay) -> Decision {
+    let limit = &limits[delay.slowest];
+    let headroom = Headroom::of(limit, &counters[delay.slowest]);
+    Decision {
+        allowed: false,
+        limit: limit.capacity(),
+        remaining: headroom.remaining,
+        wait: delay.wait,
+        reset_ms: headroom.reset_ms,
+        which: Some(delay.slowest as u8),
+    }
+}
+
+/// Reports the limit with the least headroom.
+#[inline(always)]
+fn allowed<H: History>(limits: &[Limit], counters: &[Counter<H>], hold_ms: u64) -> Decision {
+    let mut tightest = 0;
+    let mut least = Headroom::of(&limits[0], &counters[0]);
+    for index in 1..limits.len() {
+        let headroom = Headroom::of(&limits[index], &counters[index]);
+        if headroom.is_less_than(&least) {
+            tightest = index;
+            least = headroom;
+        }
+    }
+    Decision {
+        allowed: true,
+        limit: limits[tightest].capacity(),
+        remaining: least.remaining,
+        wait: Wait::from_ms(hold_ms),
+        reset_ms: least.reset_ms,
+        which: Some(tightest as u8),
+    }
+}
+
+/// What is left of one limit.
+#[derive(Default)]
+struct Headroom {
+    remaining: u64,
+    reset_ms: u64,
+}
+
+impl Headroom {
+    #[inline(always)]
+    fn of<H: History>(limit: &Limit, counter: &Counter<H>) -> Headroom {
+        if limit.capacity() == 0 {
+            return Headroom::default();
+        }
+        Headroom {
+            remaining: limit.capacity().saturating_sub(counter.used()),
+            reset_ms: counter.reset_ms(),
+        }
+    }
+
+    /// Fewer remaining units are less headroom. On a tie, the later reset is.
+    #[inline]
+    fn is_less_than(&self, other: &Headroom) -> bool {
+        self.remaining < other.remaining
+            || (self.remaining == other.remaining && self.reset_ms > other.reset_ms)
     }
 }

@@ -1,22 +1,23 @@
-//! The fixed window: a count that starts again whenever the window turns.
+//! The fixed window: a count that starts again from zero in each window.
 
-use crate::counter::Meter;
-use crate::{Limit, MAX_USAGE, Time, Window};
+use crate::meter::Meter;
+use crate::{Limit, MAX_USAGE, Time, Window, window_end_at};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Fixed {
-    pub(crate) end: Time,
-    pub(crate) used: u64,
+/// The state of a `fixed` counter.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct FixedWindow {
+    /// The end of the current window.
+    pub end: Time,
+    /// The units recorded in the current window.
+    pub used: u64,
 }
 
-impl Meter for Fixed {
+impl Meter for FixedWindow {
     #[inline(always)]
     fn advance(&mut self, window: Window, now: Time) {
         if now >= self.end {
-            *self = Fixed {
-                end: crate::window_end_at(window, now),
-                used: 0,
-            };
+            self.end = window_end_at(window, now);
+            self.used = 0;
         }
     }
 
@@ -39,6 +40,7 @@ impl Meter for Fixed {
         self.used = (self.used + cost).min(MAX_USAGE);
     }
 
+    #[inline]
     fn refund(&mut self, _: &Limit, cost: u64, _: Time) {
         self.used = self.used.saturating_sub(cost);
     }

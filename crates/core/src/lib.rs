@@ -1,11 +1,13 @@
 //! Limits, decisions and the five algorithms.
 //!
-//! Nothing here does I/O, takes a lock or reads a clock: time is an argument. [`decide`] applies a
-//! [`Request`] to the [`Counter`]s that it names, and each algorithm has a file of its own.
+//! [`decide()`] applies a [`Request`] to the [`Counter`]s that it names. A counter wraps the
+//! [`State`] of one algorithm, and each algorithm has a file of its own.
+//!
+//! Nothing here does I/O, takes a lock or reads a clock. The caller passes the time in, and stores
+//! the states between decisions.
 //!
 //! This crate is a part of Tollgate's implementation. Applications use `tollgate-client`.
 
-mod adopt;
 mod algorithm;
 mod bounds;
 mod bytes;
@@ -19,6 +21,7 @@ mod leaky;
 mod limit;
 mod limit_text;
 mod log;
+mod meter;
 mod penalty;
 mod request;
 mod sliding;
@@ -26,21 +29,24 @@ mod time;
 mod token;
 mod window;
 
-pub use crate::adopt::SavedCounter;
 pub use crate::algorithm::{ALGORITHMS, Algorithm, parse_algorithm};
 pub use crate::bounds::{
     MAX_AMOUNT, MAX_COUNTERS, MAX_DRAIN_MS, MAX_DURATION_MS, MAX_KEY_BYTES, MAX_LIMITS,
     MAX_LOG_ENTRIES, MAX_NAME_BYTES, MAX_SYNC_MS, MAX_USAGE, check_key,
 };
 pub use crate::bytes::same_bytes;
-pub use crate::counter::{Counter, Parts};
+pub use crate::counter::{Counter, State};
 pub use crate::decide::decide;
 pub use crate::decision::{Decision, Wait};
 pub use crate::duration::{parse_duration_ms, parse_spoken_duration_ms};
 pub use crate::error::InvalidLimit;
+pub use crate::fixed::FixedWindow;
+pub use crate::leaky::LeakyBucket;
 pub use crate::limit::{Limit, resize_limit};
-pub use crate::log::History;
+pub use crate::log::{History, LogEntry, SlidingLog};
 pub use crate::penalty::{BanPolicy, Penalty};
 pub use crate::request::{Operation, Request};
+pub use crate::sliding::SlidingWindow;
 pub use crate::time::Time;
+pub use crate::token::TokenBucket;
 pub use crate::window::{Window, window_end_at, window_millis_at};

@@ -1,15 +1,27 @@
-//! The sliding counter: this window's count, plus the share of the previous window's count that
-//! would still be inside the last window if its hits were evenly spread.
+//! The sliding window: this window's count, plus a share of the previous window's count.
+//!
+//! The share assumes that the previous window's hits were evenly spread. It fades from all to
+//! nothing as the current window passes.
 
-use crate::counter::Meter;
-use crate::{Limit, MAX_USAGE, Time, Window};
+use crate::meter::Meter;
+use crate::{Limit, MAX_USAGE, Time, Window, window_end_at};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Sliding {
+/// The state of a `sliding` counter.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct SlidingWindow {
     /// The end of the current window.
-    pub(crate) end: Time,
-    pub(crate) current: u64,
-    pub(crate) previous: u64,
+    pub end: Time,
+    /// The units recorded in the current window.
+    pub current: u64,
+    /// The units recorded in the window before it.
+    pub previous: u64,
+}
+
+impl SlidingWindow {
+    #[inline]
+    fn next_end(&self, window: Window) -> Time {
+        Time(self.end.0 + window.micros())
+    }
 }
 
 /// The first instant at which `units`, fading until `end`, round down to `room` or less.
@@ -19,21 +31,16 @@ fn faded_at(units: u64, room: u64, end: Time, window: Window) -> Time {
     Time(end.0 - left as u64)
 }
 
-impl Meter for Sliding {
+impl Meter for SlidingWindow {
     #[inline(always)]
     fn advance(&mut self, window: Window, now: Time) {
-        if now >= self.end {
-            let previous = if now.0 < self.end.0 + window.micros() {
-                self.current
-            } else {
-                0
-            };
-            *self = Sliding {
-                end: crate::window_end_at(window, now),
-                current: 0,
-                previous,
-            };
+        if now < self.end {
+            return;
         }
+        let is_next_window = now < self.next_end(window);
+        self.previous = if is_next_window { self.current } else { 0 };
+        self.current = 0;
+        self.end = window_end_at(window, now);
     }
 
     #[inline(always)]
@@ -41,7 +48,7 @@ impl Meter for Sliding {
         if self.previous == 0 {
             return self.current;
         }
-        // A counter from a clock that is ahead can have a window that has not begun.
+        // A state written under a clock that is ahead can have a window that has not begun.
         let left = (self.end.0 - now.0).min(window.micros());
         let share = u128::from(self.previous) * u128::from(left) / u128::from(window.micros());
         self.current + share as u64
@@ -49,18 +56,15 @@ impl Meter for Sliding {
 
     #[inline(always)]
     fn fits_at(&self, limit: &Limit, cost: u64, now: Time) -> Time {
-        let (window, room) = (limit.window(), limit.capacity() - cost);
+        let window = limit.window();
+        let room = limit.capacity() - cost;
         if self.used(window, now) <= room {
             now
         } else if self.current <= room {
             faded_at(self.previous, room - self.current, self.end, window)
         } else {
-            faded_at(
-                self.current,
-                room,
-                Time(self.end.0 + window.micros()),
-                window,
-            )
+            // The current count starts to fade only in the next window.
+            faded_at(self.current, room, self.next_end(window), window)
         }
     }
 
@@ -69,16 +73,19 @@ impl Meter for Sliding {
         self.current = (self.current + cost).min(MAX_USAGE);
     }
 
+    #[inline]
     fn refund(&mut self, _: &Limit, cost: u64, _: Time) {
         self.current = self.current.saturating_sub(cost);
     }
 
     #[inline(always)]
     fn expires_at(&self, window: Window) -> Time {
-        match (self.current, self.previous) {
-            (0, 0) => Time(0),
-            (0, _) => self.end,
-            _ => Time(self.end.0 + window.micros()),
+        if self.current > 0 {
+            self.next_end(window)
+        } else if self.previous > 0 {
+            self.end
+        } else {
+            Time(0)
         }
     }
 }

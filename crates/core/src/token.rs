@@ -4,88 +4,72 @@
 //! is W drops and L drops come back each microsecond, so every quantity is a whole number and no
 //! rate is ever rounded.
 
-use crate::counter::Meter;
+use crate::meter::Meter;
 use crate::{Limit, MAX_AMOUNT, MAX_DRAIN_MS, MAX_USAGE, Time, Window};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Bucket {
+const MAX_DRAIN_MICROS: u64 = MAX_DRAIN_MS * 1000;
+/// Below this, a floating-point quotient never rounds up to the next whole number.
+const EXACT_FLOAT_DIVISION: u128 = 1 << 52;
+
+/// The state of a `token` counter.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct TokenBucket {
     /// The first microsecond at which nothing is missing.
-    pub(crate) full_at: Time,
+    pub full_at: Time,
     /// Drops that the last microsecond brings beyond what is missing. Less than `rate`.
-    pub(crate) surplus: u64,
+    pub surplus: u64,
     /// Drops a microsecond: the limit that the last command named.
-    pub(crate) rate: u64,
+    pub rate: u64,
 }
 
-#[inline]
-fn drops(tokens: u64, window: Window) -> u128 {
-    u128::from(tokens) * u128::from(window.micros())
-}
-
-/// Integer division takes up to 90 cycles on older processors, and for 128 bits is a library call.
-/// Below 2^52, a quotient in floating point never rounds up to the next whole number, so it is exact.
-#[inline(always)]
-fn div_ceil(drops: u128, divisor: u64) -> u64 {
-    let rounded_up = drops + u128::from(divisor - 1);
-    if rounded_up < 1 << 52 {
-        (rounded_up as i64 as f64 / divisor as i64 as f64) as i64 as u64
-    } else {
-        div_wide(rounded_up, divisor)
-    }
-}
-
-#[inline(never)]
-fn div_wide(drops: u128, divisor: u64) -> u64 {
-    (drops / u128::from(divisor)) as u64
-}
-
-impl Bucket {
-    /// A bucket that lacks `missing` drops now, or as many as it can.
+impl TokenBucket {
+    /// A bucket that is missing this many drops now, up to the ceilings on usage and refill time.
     #[inline(always)]
-    fn lacking(missing: u128, limit: &Limit, now: Time) -> Bucket {
+    fn with_missing(missing: u128, limit: &Limit, now: Time) -> TokenBucket {
         let rate = limit.count();
-        let most = drops(MAX_USAGE, limit.window())
-            .min(u128::from(rate) * u128::from(MAX_DRAIN_MS * 1000));
-        let missing = missing.min(most);
-        let micros = div_ceil(missing, rate);
-        let surplus = (u128::from(micros) * u128::from(rate) - missing) as u64;
-        Bucket {
-            full_at: Time(now.0 + micros),
-            surplus,
+        let usage_ceiling = drops(MAX_USAGE, limit.window());
+        let refill_ceiling = u128::from(rate) * u128::from(MAX_DRAIN_MICROS);
+        let missing = missing.min(usage_ceiling.min(refill_ceiling));
+        let refill_micros = div_ceil(missing, rate);
+        let surplus = u128::from(refill_micros) * u128::from(rate) - missing;
+        TokenBucket {
+            full_at: Time(now.0 + refill_micros),
+            surplus: surplus as u64,
             rate,
         }
     }
 
-    /// Whether any bucket can be full in `micros`, with this surplus and rate.
-    pub(crate) fn is_possible(micros: u64, surplus: u64, rate: u64, window: Window) -> bool {
-        let missing = Bucket {
-            full_at: Time(micros),
-            surplus,
-            rate,
-        }
-        .missing(Time(0));
-        surplus < rate
-            && rate <= MAX_AMOUNT
-            && micros <= MAX_DRAIN_MS * 1000
-            && missing <= drops(MAX_USAGE, window)
-    }
-
-    #[inline(always)]
-    fn missing(&self, now: Time) -> u128 {
-        let coming = u128::from(self.full_at.0.saturating_sub(now.0)) * u128::from(self.rate);
-        coming.saturating_sub(u128::from(self.surplus))
+    /// Whether the algorithm could have left a bucket in this state at `now`.
+    pub fn is_valid(&self, window: Window, now: Time) -> bool {
+        self.surplus < self.rate
+            && self.rate <= MAX_AMOUNT
+            && self.refill_micros(now) <= MAX_DRAIN_MICROS
+            && self.missing(now) <= drops(MAX_USAGE, window)
     }
 
     /// Keeps what is missing, and refills at the rate of `limit` from now on.
     #[inline]
-    pub(crate) fn follow(&mut self, limit: &Limit, now: Time) {
+    pub(crate) fn set_rate(&mut self, limit: &Limit, now: Time) {
         if self.rate != limit.count() {
-            *self = Bucket::lacking(self.missing(now), limit, now);
+            *self = TokenBucket::with_missing(self.missing(now), limit, now);
         }
+    }
+
+    #[inline]
+    fn refill_micros(&self, now: Time) -> u64 {
+        self.full_at.0.saturating_sub(now.0)
+    }
+
+    /// The drops that are missing at `now`.
+    #[inline(always)]
+    fn missing(&self, now: Time) -> u128 {
+        let coming = u128::from(self.refill_micros(now)) * u128::from(self.rate);
+        coming.saturating_sub(u128::from(self.surplus))
     }
 }
 
-impl Meter for Bucket {
+impl Meter for TokenBucket {
+    /// Does nothing, because what is missing is computed from `full_at`.
     #[inline(always)]
     fn advance(&mut self, _: Window, _: Time) {}
 
@@ -96,27 +80,24 @@ impl Meter for Bucket {
 
     #[inline(always)]
     fn fits_at(&self, limit: &Limit, cost: u64, now: Time) -> Time {
-        match self
-            .missing(now)
-            .saturating_sub(drops(limit.capacity() - cost, limit.window()))
-        {
-            0 => now,
-            excess => Time(now.0 + div_ceil(excess, self.rate)),
+        let room = drops(limit.capacity() - cost, limit.window());
+        let excess = self.missing(now).saturating_sub(room);
+        if excess == 0 {
+            return now;
         }
+        Time(now.0 + div_ceil(excess, self.rate))
     }
 
     #[inline(always)]
     fn add(&mut self, limit: &Limit, cost: u64, now: Time) {
-        *self = Bucket::lacking(self.missing(now) + drops(cost, limit.window()), limit, now);
+        let missing = self.missing(now) + drops(cost, limit.window());
+        *self = TokenBucket::with_missing(missing, limit, now);
     }
 
     fn refund(&mut self, limit: &Limit, cost: u64, now: Time) {
-        *self = Bucket::lacking(
-            self.missing(now)
-                .saturating_sub(drops(cost, limit.window())),
-            limit,
-            now,
-        );
+        let refunded = drops(cost, limit.window());
+        let missing = self.missing(now).saturating_sub(refunded);
+        *self = TokenBucket::with_missing(missing, limit, now);
     }
 
     #[inline(always)]
@@ -125,21 +106,45 @@ impl Meter for Bucket {
     }
 }
 
+#[inline]
+fn drops(tokens: u64, window: Window) -> u128 {
+    u128::from(tokens) * u128::from(window.micros())
+}
+
+/// Divides exactly and rounds up, in floating point where it can.
+///
+/// Integer division takes up to 90 cycles on older processors, and for 128 bits is a library call.
+#[inline(always)]
+fn div_ceil(drops: u128, divisor: u64) -> u64 {
+    let dividend = drops + u128::from(divisor - 1);
+    if dividend >= EXACT_FLOAT_DIVISION {
+        return div_wide(dividend, divisor);
+    }
+    // The casts go through `i64`, which x86-64 converts in one instruction.
+    let quotient = dividend as i64 as f64 / divisor as i64 as f64;
+    quotient as i64 as u64
+}
+
+#[cold]
+#[inline]
+fn div_wide(dividend: u128, divisor: u64) -> u64 {
+    (dividend / u128::from(divisor)) as u64
+}
+
 #[cfg(test)]
 mod tests {
+    use super::div_ceil;
+
     #[test]
     fn division_is_exact_on_both_sides_of_its_fast_range() {
         for divisor in [1, 3, 1000, 86_400_000_000, (1 << 26) + 1, (1 << 50) - 1] {
             for bits in [1, 30, 51, 52, 53, 63] {
-                let multiple = (1_u128 << bits).next_multiple_of(divisor);
-                for drops in [multiple - divisor, multiple]
-                    .into_iter()
-                    .flat_map(|it| it.saturating_sub(2)..it + 2)
-                {
-                    assert_eq!(
-                        u128::from(super::div_ceil(drops, divisor as u64)),
-                        drops.div_ceil(divisor)
-                    );
+                let next_multiple = (1_u128 << bits).next_multiple_of(divisor);
+                for multiple in [next_multiple - divisor, next_multiple] {
+                    for drops in multiple.saturating_sub(2)..multiple + 2 {
+                        let quotient = div_ceil(drops, divisor as u64);
+                        assert_eq!(u128::from(quotient), drops.div_ceil(divisor));
+                    }
                 }
             }
         }

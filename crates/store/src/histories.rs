@@ -1,103 +1,117 @@
-//! The histories of a shard's logs, which are too large and changeable to lie in records.
+//! Holds the histories of a shard's logs, which change size too often to be stored in records.
 
-use tollgate_core::History;
+use crate::packed_history::PackedHistory;
 
-/// A handle is a position plus one. Handle 0 is the empty history.
+/// Names a history in a shard: its index in the slab, plus one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct HistoryHandle(pub(crate) u64);
+
+impl HistoryHandle {
+    /// The empty history, which is not stored.
+    pub(crate) const EMPTY: HistoryHandle = HistoryHandle(0);
+
+    /// For [`HistoryHandle::EMPTY`], this is out of the bounds of any slab.
+    #[inline]
+    fn index(self) -> usize {
+        (self.0 as usize).wrapping_sub(1)
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Histories {
     bytes: usize,
-    /// Boxed, to keep it out of the cache lines that every decision reads.
-    places: Box<Places>,
+    /// The box keeps the slab out of the cache lines that every decision reads.
+    slab: Box<Slab>,
 }
 
-/// Not a `Slab`, which cannot give an entry's address without reading it.
+/// The `slab` crate would not do, because it cannot give an entry's address without reading it.
 #[derive(Default)]
-struct Places {
-    /// A free place has an empty history.
-    all: Vec<History>,
+struct Slab {
+    /// A free entry holds an empty history.
+    entries: Vec<PackedHistory>,
     free: Vec<u32>,
 }
 
-fn position(handle: u64) -> usize {
-    (handle as usize).wrapping_sub(1)
+impl Slab {
+    fn bytes(&self) -> usize {
+        self.entries.capacity() * size_of::<PackedHistory>()
+    }
 }
 
 impl Histories {
-    #[inline(always)]
+    /// The memory held by the slab and by the histories in it.
+    #[inline]
     pub(crate) fn bytes(&self) -> usize {
         self.bytes
     }
 
-    #[inline(always)]
-    pub(crate) fn get(&self, handle: u64) -> Option<&History> {
-        self.places.all.get(position(handle))
+    #[inline]
+    pub(crate) fn get(&self, handle: HistoryHandle) -> Option<&PackedHistory> {
+        self.slab.entries.get(handle.index())
     }
 
-    /// Where a history begins and ends.
-    #[inline(always)]
-    pub(crate) fn addresses(&self, handle: u64) -> Option<[usize; 2]> {
+    /// The addresses of the first and last bytes of a history's entry in the slab.
+    #[inline]
+    pub(crate) fn addresses(&self, handle: HistoryHandle) -> Option<[usize; 2]> {
         let start = std::ptr::from_ref(self.get(handle)?).addr();
-        Some([start, start + size_of::<History>() - 1])
+        Some([start, start + size_of::<PackedHistory>() - 1])
     }
 
-    pub(crate) fn mark_sent(&mut self, handle: u64) {
-        self.places
-            .all
-            .get_mut(position(handle))
-            .into_iter()
-            .for_each(History::mark_sent);
+    pub(crate) fn mark_sent(&mut self, handle: HistoryHandle) {
+        if let Some(history) = self.slab.entries.get_mut(handle.index()) {
+            history.mark_sent();
+        }
     }
 
     /// Takes a history out, which frees its handle.
     #[inline(always)]
-    pub(crate) fn take(&mut self, handle: u64) -> History {
-        if handle == 0 {
-            return History::default();
+    pub(crate) fn remove(&mut self, handle: HistoryHandle) -> PackedHistory {
+        if handle == HistoryHandle::EMPTY {
+            return PackedHistory::default();
         }
-        let history = std::mem::take(&mut self.places.all[position(handle)]);
-        self.places.free.push(position(handle) as u32);
+        let history = std::mem::take(&mut self.slab.entries[handle.index()]);
+        self.slab.free.push(handle.index() as u32);
         self.bytes -= history.heap_bytes();
         history
     }
 
-    /// Keeps a history, and gives its handle.
     #[inline(always)]
-    pub(crate) fn keep(&mut self, history: History) -> u64 {
+    pub(crate) fn insert(&mut self, history: PackedHistory) -> HistoryHandle {
         if history.is_empty() {
-            return 0;
+            return HistoryHandle::EMPTY;
         }
         self.bytes += history.heap_bytes();
-        let position = match self.places.free.pop() {
-            Some(position) => position as usize,
-            None => self.resizing(|places| {
-                places.all.push(History::default());
-                places.all.len() - 1
-            }),
+        let index = match self.slab.free.pop() {
+            Some(index) => index as usize,
+            None => self.grow(),
         };
-        self.places.all[position] = history;
-        position as u64 + 1
+        self.slab.entries[index] = history;
+        HistoryHandle(index as u64 + 1)
     }
 
-    /// Gives back the free places at the end, if most are free.
+    /// Adds an entry to the slab, and returns its index.
+    fn grow(&mut self) -> usize {
+        self.bytes -= self.slab.bytes();
+        self.slab.entries.push(PackedHistory::default());
+        self.bytes += self.slab.bytes();
+        self.slab.entries.len() - 1
+    }
+
+    /// Releases the free entries at the end of the slab, if at most a quarter of it is in use.
     pub(crate) fn shrink(&mut self) {
-        if self.places.all.len() - self.places.free.len() <= self.places.all.capacity() / 4 {
-            self.resizing(|Places { all, free }| {
-                all.truncate(
-                    all.iter()
-                        .rposition(|history| !history.is_empty())
-                        .map_or(0, |last| last + 1),
-                );
-                free.retain(|position| (*position as usize) < all.len());
-                all.shrink_to_fit();
-                free.shrink_to_fit();
-            });
+        let slab = &mut *self.slab;
+        let in_use = slab.entries.len() - slab.free.len();
+        if in_use > slab.entries.capacity() / 4 {
+            return;
         }
-    }
-
-    fn resizing<T>(&mut self, change: impl FnOnce(&mut Places) -> T) -> T {
-        self.bytes -= self.places.all.capacity() * size_of::<History>();
-        let outcome = change(&mut self.places);
-        self.bytes += self.places.all.capacity() * size_of::<History>();
-        outcome
+        self.bytes -= slab.bytes();
+        while slab.entries.last().is_some_and(PackedHistory::is_empty) {
+            slab.entries.pop();
+        }
+        slab.free
+            .retain(|index| (*index as usize) < slab.entries.len());
+        slab.entries.shrink_to_fit();
+        slab.free.shrink_to_fit();
+        self.bytes += slab.bytes();
     }
 }

@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, Hasher};
 
-/// Where a key lives in one store. Each store hashes with a random seed, as clients choose the keys.
+/// A key's hash in one store. Each store has a random seed, because clients choose the keys.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct KeyHash(u64);
 
@@ -14,16 +14,16 @@ impl KeyHash {
         KeyHash(hasher.finish())
     }
 
-    /// The low bits choose the shard, and the high bits are kept in its index.
+    /// The upper half. Its low bits choose the shard, and its high bits are kept in the index.
     #[inline]
     pub(crate) fn upper(self) -> u32 {
         (self.0 >> 32) as u32
     }
 
-    /// The first of `slots` index slots to look at.
+    /// The bucket at which a search starts, in an index of `buckets`. It uses the lower half.
     #[inline]
-    pub(crate) fn home(self, slots: usize) -> usize {
-        ((u64::from(self.0 as u32) * slots as u64) >> 32) as usize
+    pub(crate) fn first_bucket(self, buckets: usize) -> usize {
+        ((u64::from(self.0 as u32) * buckets as u64) >> 32) as usize
     }
 }
 

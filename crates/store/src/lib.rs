@@ -1,35 +1,57 @@
-//! The keyspace: atomic steps on keys, expiry, and the layout of records in memory.
+//! The keyspace: atomic operations on keys, expiry, eviction, and the log of changes.
 //!
-//! A [`Store`] is a fixed number of shards, each a lock round one mapping of memory that holds a
-//! small index and packed records. It reads no clock: callers take the time from a [`Clock`].
+//! A [`Store`] has a fixed number of shards, each behind a lock. It reads no clock: callers take
+//! the time from a [`Clock`]. From the top down, the modules are:
+//!
+//! | layer | modules |
+//! |---|---|
+//! | The public API | `store`, `sweeper`, `clock`, `hot_keys`, `sampler` |
+//! | All the shards | `shards`, `eviction`, `prefetcher`, `prefetch` |
+//! | Operations on one shard | `decide`, `fast_path`, `edit`, `inspect`, `expiry` |
+//! | Snapshots and replication | `chunk`, `save`, `load`, `restore`, `replication` |
+//! | One shard's data | `shard`, `table`, `key`, `histories`, `change_log` |
+//! | The layout in memory | `record`, `cell`, `packed_state`, `packed_history`, `window` |
 //!
 //! This crate is a part of Tollgate's implementation. Applications use `tollgate-client`.
 
 mod cell;
+mod change_log;
+mod chunk;
 mod clock;
-mod evict;
+mod decide;
+mod edit;
+mod eviction;
+mod expiry;
+mod fast_path;
 mod histories;
-mod hot;
+mod hot_keys;
+mod inspect;
 mod key;
 mod load;
-mod lone;
+mod packed_history;
+mod packed_state;
 mod prefetch;
+mod prefetcher;
 mod record;
-mod saved;
+mod replication;
+mod restore;
+mod sampler;
+mod save;
 mod shard;
-mod step;
+mod shards;
 mod store;
-mod sweep;
+mod sweeper;
 mod table;
-mod tracking;
-mod warm;
+mod window;
 
+pub use crate::chunk::{Chunk, InvalidChunk};
 pub use crate::clock::{Clock, ClockError};
-pub use crate::hot::{HotKeys, Sampler};
+pub use crate::hot_keys::HotKeys;
+pub use crate::inspect::{CounterReport, KeyReport};
 pub use crate::key::{Key, KeyHash};
 pub use crate::load::Load;
-pub use crate::saved::{Chunk, InvalidChunk};
-pub use crate::shard::{CounterReport, KeyReport};
-pub use crate::store::{Stats, Store};
-pub use crate::sweep::Sweeper;
-pub use crate::tracking::{Review, Sink};
+pub use crate::replication::{Review, Sink};
+pub use crate::sampler::Sampler;
+pub use crate::shard::Stats;
+pub use crate::store::Store;
+pub use crate::sweeper::Sweeper;

@@ -1,217 +1,229 @@
-//! Takes in keys that were written down, from a snapshot or from another node.
+//! Loads one saved key into a shard, from a snapshot or from another node.
 
-use arrayvec::ArrayVec;
 use smallvec::SmallVec;
 use tollgate_core::{
-    Algorithm, History, MAX_AMOUNT, MAX_COUNTERS, MAX_DURATION_MS, MAX_NAME_BYTES, Parts,
-    SavedCounter, Time, Window, check_key,
+    ALGORITHMS, Algorithm, MAX_AMOUNT, MAX_COUNTERS, MAX_DURATION_MS, MAX_NAME_BYTES, Time,
+    check_key,
 };
 
-use crate::Store;
-use crate::cell::{Cell, CellId};
+use crate::cell::{Cell, CellId, CellKind};
+use crate::chunk::{InvalidChunk, LOG_APPEND, SavedCell, SavedCounter, SavedKey};
+use crate::inspect::counter_usage;
 use crate::key::Key;
-use crate::saved::{Chunk, InvalidChunk, LOG_CHANGE, SavedCell, SavedKey};
+use crate::packed_history::PackedHistory;
+use crate::packed_state::PackedState;
+use crate::restore::{UncheckedCounter, require};
 use crate::shard::Shard;
+use crate::window::decode_window;
 
-/// Keys whose memory is asked for together.
-const BATCH_LEN: usize = 32;
+/// The most cells on one key: its counters, a ban, and a count of strikes.
+const MAX_CELLS: usize = MAX_COUNTERS + 2;
 
-/// What happens to a key that is already there.
+/// What happens to a key that the store already has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Load {
-    /// The new one takes its place. That is no change for followers to hear of.
+    /// The loaded key takes its place. The replicas are not sent the change.
     Replace,
-    /// Each counter keeps the greater usage, and the key the longer ban, so it is safe to repeat.
+    /// Each counter keeps the greater usage, and the key keeps the longer ban. It is safe to retry.
     Merge,
 }
 
-type Cells<'a> = SmallVec<[Cell<'a>; 2]>;
+type CellList<'a> = SmallVec<[Cell<'a>; 2]>;
 
-fn is_same(one: &Cell, other: &Cell) -> bool {
-    one.id == other.id && one.name == other.name
+pub(crate) fn load_key(
+    shard: &mut Shard,
+    key: Key,
+    saved: &SavedKey,
+    saved_at: Time,
+    load: Load,
+) -> Result<(), InvalidChunk> {
+    let mut loaded = CellList::new();
+    if let Err(error) = restore_cells(shard, key, saved, saved_at, &mut loaded) {
+        free_histories(shard, &loaded);
+        return Err(error);
+    }
+
+    let lookup = shard.table().find(key);
+    let mut existing = CellList::new();
+    if load == Load::Merge
+        && let Some(offset) = lookup.record_offset()
+    {
+        existing.extend(shard.table().record(offset).live_cells(shard.now()));
+    }
+    let Selection { accepted, rejected } = select(shard, existing, &loaded);
+    free_histories(shard, &rejected);
+
+    let added = accepted.iter().copied();
+    match load {
+        Load::Replace => shard.rewrite_unlogged(lookup, key, |_| false, added),
+        Load::Merge => {
+            let keep = |old: &Cell| find_same(&accepted, old).is_none();
+            shard.rewrite(lookup, key, keep, added);
+        }
+    }
+    Ok(())
 }
 
-impl Shard {
-    /// A saved cell as it stands now. A log's history is kept, and must be taken if the cell is not.
-    fn adopt<'a>(&mut self, key: Key, saved: &SavedCell<'a>, at: Time) -> Option<Cell<'a>> {
-        let now = self.now;
-        let until =
-            |left: u64| (left <= MAX_DURATION_MS * 1000).then(|| Time(at.min(now).0 + left));
-        match *saved {
-            SavedCell::Ban { left } => Some(Cell::ban(until(left)?)),
-            SavedCell::Strikes { left, count } => (1..MAX_AMOUNT)
-                .contains(&count)
-                .then_some(Cell::strikes(count, until(left)?)),
-            SavedCell::Counter {
-                algorithm: number,
-                window_ms,
-                name,
-                capacity,
-                left,
-                first,
-                second,
-                ref older,
-            } => {
-                let algorithm = if number == LOG_CHANGE {
-                    Algorithm::Log
-                } else {
-                    *Algorithm::ALL.get(usize::from(number))?
-                };
-                let window = if window_ms == 0 {
-                    Window::MONTH
-                } else {
-                    Window::from_millis(window_ms).ok()?
-                };
-                let id = (name.len() <= MAX_NAME_BYTES)
-                    .then(|| CellId::counter(algorithm, window, name))?;
-                let parts = Parts {
-                    expires_at: Time(at.0.checked_add(left)?),
-                    first,
-                    second,
-                };
-                let mut cell = Cell {
-                    id,
-                    name,
-                    capacity: capacity as f32,
-                    parts,
-                };
-                let earlier = if number == LOG_CHANGE {
-                    self.take_history(key, &cell)
-                } else {
-                    History::default()
-                };
-                let mut counter = SavedCounter {
-                    algorithm,
-                    window,
-                    at,
-                    parts,
-                    older,
-                }
-                .adopt(earlier, now)?;
-                cell.parts = counter.parts();
-                cell.parts.second |= counter
-                    .history_mut()
-                    .map_or(0, |history| self.histories.keep(std::mem::take(history)));
-                Some(cell)
+/// Checks the saved cells, and appends them to `cells` as they are now.
+///
+/// The histories of the logs in `cells` are stored in the shard, even if this fails.
+fn restore_cells<'a>(
+    shard: &mut Shard,
+    key: Key,
+    saved: &SavedKey<'a>,
+    saved_at: Time,
+    cells: &mut CellList<'a>,
+) -> Result<(), InvalidChunk> {
+    require(check_key(key.bytes).is_ok())?;
+    require(saved.cells.len() <= MAX_CELLS)?;
+    for saved_cell in &saved.cells {
+        let cell = match *saved_cell {
+            SavedCell::Counter(ref counter) => restore_counter(shard, key, counter, saved_at)?,
+            SavedCell::Ban { ttl_micros } => {
+                Cell::ban(penalty_expiry(ttl_micros, saved_at, shard.now())?)
             }
-        }
-    }
-
-    /// Erases the key's log that is the same counter as `like`, and gives its history if it is live.
-    fn take_history(&mut self, key: Key, like: &Cell) -> History {
-        let found = self.table.find(key).record.and_then(|at| {
-            self.table
-                .record(at)
-                .cells()
-                .find(|(_, cell)| is_same(cell, like))
-        });
-        let Some((at, cell)) = found else {
-            return History::default();
+            SavedCell::Strikes { ttl_micros, count } => {
+                require((1..MAX_AMOUNT).contains(&count))?;
+                Cell::strikes(count, penalty_expiry(ttl_micros, saved_at, shard.now())?)
+            }
         };
-        let history = Some(self.histories.take(cell.history())).filter(|_| cell.is_live(self.now));
-        Cell::erase(self.table.bytes_mut(at));
-        history.unwrap_or_default()
+        let is_duplicate = find_same(cells, &cell).is_some();
+        cells.push(cell);
+        require(!is_duplicate)?;
     }
+    Ok(())
+}
 
-    /// What decides between two states of one cell.
-    fn weight(&self, cell: &Cell) -> (u64, Time) {
-        (
-            cell.id
-                .algorithm()
-                .map_or(cell.parts.first, |algorithm| self.usage(algorithm, cell).0),
-            cell.parts.expires_at,
-        )
+/// A penalty from a clock that is ahead of ours keeps only the time that it had left.
+fn penalty_expiry(ttl_micros: u64, saved_at: Time, now: Time) -> Result<Time, InvalidChunk> {
+    require(ttl_micros <= MAX_DURATION_MS * 1000)?;
+    Ok(Time(saved_at.min(now).0 + ttl_micros))
+}
+
+fn restore_counter<'a>(
+    shard: &mut Shard,
+    key: Key,
+    saved: &SavedCounter<'a>,
+    saved_at: Time,
+) -> Result<Cell<'a>, InvalidChunk> {
+    let algorithm = match saved.algorithm_code {
+        LOG_APPEND => Algorithm::Log,
+        code => *ALGORITHMS.get(usize::from(code)).ok_or(InvalidChunk)?,
+    };
+    let window = decode_window(saved.window_ms).ok_or(InvalidChunk)?;
+    require(saved.name.len() <= MAX_NAME_BYTES)?;
+    let expires_at = saved_at
+        .0
+        .checked_add(saved.ttl_micros)
+        .ok_or(InvalidChunk)?;
+    let mut cell = Cell {
+        id: CellId::counter(algorithm, window, saved.name),
+        name: saved.name,
+        capacity: saved.capacity as f32,
+        state: PackedState {
+            expires_at: Time(expires_at),
+            first: saved.first,
+            second: saved.second,
+        },
+    };
+
+    let history = if saved.algorithm_code == LOG_APPEND {
+        take_existing_history(shard, key, &cell)
+    } else {
+        PackedHistory::default()
+    };
+    let unchecked = UncheckedCounter {
+        algorithm,
+        window,
+        saved_at,
+        state: cell.state,
+        older: &saved.older,
+    };
+    let counter = unchecked.restore(history, shard.now())?;
+    cell.state = PackedState::pack(&counter);
+    if let Some(history) = counter.into_history() {
+        cell.state.set_history(shard.store_history(history));
     }
+    Ok(cell)
+}
 
-    fn load(
-        &mut self,
-        key: Key,
-        saved: &SavedKey,
-        at: Time,
-        load: Load,
-    ) -> Result<(), InvalidChunk> {
-        let mut cells = Cells::new();
-        let sound = check_key(key.bytes).is_ok()
-            && saved.cells.len() <= MAX_COUNTERS + 2
-            && saved.cells.iter().all(|saved| {
-                let Some(cell) = self.adopt(key, saved, at) else {
-                    return false;
-                };
-                cells.push(cell);
-                !cells[..cells.len() - 1]
-                    .iter()
-                    .any(|other| is_same(other, &cell))
-            });
-        let place = self.table.find(key);
-        let old = place
-            .record
-            .filter(|_| load == Load::Merge)
-            .map(|at| self.table.record(at));
-        let old: Cells = old
-            .into_iter()
-            .flat_map(|record| record.live_cells(self.now))
-            .collect();
-        let is_counter = |cell: &Cell| cell.id.algorithm().is_some();
-        let mut room =
-            MAX_COUNTERS.saturating_sub(old.iter().filter(|cell| is_counter(cell)).count());
-        let mut wins = |cell: &Cell| match old.iter().find(|other| is_same(other, cell)) {
-            Some(other) => self.weight(cell) > self.weight(other),
-            None => !is_counter(cell) || room.checked_sub(1).map(|left| room = left).is_some(),
-        };
-        let (cells, losers): (Cells, Cells) = cells
-            .into_iter()
-            .partition(|cell| sound && cell.is_live(self.now) && wins(cell));
-        drop(old);
-        losers
-            .iter()
-            .for_each(|cell| _ = self.histories.take(cell.history()));
-        match load {
-            _ if !sound => return Err(InvalidChunk),
-            Load::Replace => self.replace(place, key, |_| false, cells),
-            Load::Merge => self.rewrite(
-                place,
-                key,
-                |old| !cells.iter().any(|cell| is_same(cell, old)),
-                cells.iter().copied(),
-            ),
-        }
-        Ok(())
+/// Erases the key's own copy of `log`. Returns its history, which is empty if it had expired.
+fn take_existing_history(shard: &mut Shard, key: Key, log: &Cell) -> PackedHistory {
+    let Some(record_offset) = shard.table().find(key).record_offset() else {
+        return PackedHistory::default();
+    };
+    let mut cells = shard.table().record(record_offset).cells();
+    let Some((offset, existing)) = cells.find(|(_, cell)| cell.has_same_identity(log)) else {
+        return PackedHistory::default();
+    };
+    let is_live = existing.is_live(shard.now());
+    let history = shard.take_history(existing.history());
+    shard.erase_cell(offset);
+    if is_live {
+        history
+    } else {
+        PackedHistory::default()
     }
 }
 
-impl Store {
-    /// Takes in the keys of a chunk that `wanted` picks.
-    pub fn load(
-        &self,
-        chunk: Chunk,
-        now: Time,
-        load: Load,
-        wanted: impl Fn(&[u8]) -> bool,
-    ) -> Result<(), InvalidChunk> {
-        let mut rest = chunk.keys;
-        while !rest.is_empty() {
-            let (mut batch, mut hashes) = (
-                ArrayVec::<SavedKey, BATCH_LEN>::new(),
-                ArrayVec::<_, BATCH_LEN>::new(),
-            );
-            while !rest.is_empty() && !batch.is_full() {
-                let saved: SavedKey;
-                (saved, rest) = postcard::take_from_bytes(rest).map_err(|_| InvalidChunk)?;
-                if wanted(saved.key) {
-                    let hash = self.key(saved.key).hash;
-                    hashes.push(hash);
-                    batch.push(saved);
-                }
-            }
-            self.prefetch(&hashes, false);
-            for (saved, hash) in batch.iter().zip(hashes) {
-                let key = Key {
-                    bytes: saved.key,
-                    hash,
-                };
-                self.step(key, now, |shard| shard.load(key, saved, chunk.at, load))?;
-            }
+#[derive(Default)]
+struct Selection<'a> {
+    accepted: CellList<'a>,
+    rejected: CellList<'a>,
+}
+
+/// Accepts each loaded cell that outweighs the key's existing one, or that is new and has room.
+fn select<'a>(shard: &Shard, existing: CellList, loaded: &[Cell<'a>]) -> Selection<'a> {
+    let mut selection = Selection::default();
+    let mut counters = existing.iter().filter(|cell| cell.is_counter()).count();
+    for cell in loaded {
+        let is_accepted = if !cell.is_live(shard.now()) {
+            false
+        } else if let Some(old) = find_same(&existing, cell) {
+            Weight::of(shard, cell) > Weight::of(shard, old)
+        } else if cell.is_counter() {
+            counters += 1;
+            counters <= MAX_COUNTERS
+        } else {
+            true
+        };
+        if is_accepted {
+            selection.accepted.push(*cell);
+        } else {
+            selection.rejected.push(*cell);
         }
-        Ok(())
+    }
+    selection
+}
+
+/// Orders two states of one cell in a merge. The fields are compared in this order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Weight {
+    /// A counter's units in use, or the number of strikes.
+    amount: u64,
+    expires_at: Time,
+}
+
+impl Weight {
+    fn of(shard: &Shard, cell: &Cell) -> Weight {
+        let amount = match cell.kind() {
+            CellKind::Counter(algorithm) => counter_usage(shard, algorithm, cell).used,
+            CellKind::Strikes => cell.state.strikes(),
+            CellKind::Ban => 0,
+        };
+        Weight {
+            amount,
+            expires_at: cell.state.expires_at,
+        }
+    }
+}
+
+fn find_same<'list, 'a>(cells: &'list [Cell<'a>], wanted: &Cell) -> Option<&'list Cell<'a>> {
+    cells.iter().find(|cell| cell.has_same_identity(wanted))
+}
+
+fn free_histories(shard: &mut Shard, cells: &[Cell]) {
+    for cell in cells {
+        shard.take_history(cell.history());
     }
 }

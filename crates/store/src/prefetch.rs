@@ -1,4 +1,4 @@
-//! The cache hint that lets a batch's memory misses overlap.
+//! The processor's prefetch instruction.
 
 #![allow(unsafe_code)]
 
@@ -7,7 +7,8 @@
 pub(crate) fn prefetch(address: usize) {
     let address = std::ptr::without_provenance::<u8>(address);
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults and changes nothing that a program can see, and every x86-64 has SSE.
+    // SAFETY: a prefetch never faults and changes nothing that a program can see.
+    // Every x86-64 processor has SSE.
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         _mm_prefetch::<_MM_HINT_T0>(address.cast());
@@ -17,5 +18,6 @@ pub(crate) fn prefetch(address: usize) {
     unsafe {
         std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
     }
+    // Other processors do nothing.
     let _ = address;
 }

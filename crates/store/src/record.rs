@@ -1,7 +1,7 @@
 //! A record: one key and its cells, in one run of bytes.
 //!
 //! ```text
-//! u32  key length (11 bits), flags (3), size in units of 4 bytes (18)
+//! u32  header, from the low bit: key length (11 bits), flags (3), size in units of 4 bytes (18)
 //! the key, padded to 4 bytes
 //! the cells
 //! ```
@@ -10,81 +10,76 @@
 
 use tollgate_core::Time;
 
-use crate::cell::Cell;
+use crate::cell::{ALIGNMENT, Cell};
+
+/// The size of a record with a 16-byte key and one counter. It may span two cache lines.
+pub(crate) const TYPICAL_RECORD_BYTES: usize = 44;
 
 const HEADER_BYTES: usize = 4;
 const KEY_LEN_MASK: u32 = (1 << 11) - 1;
 const SIZE_SHIFT: u32 = 14;
+/// The most memory that a builder keeps between records.
+const RETAINED_BUILDER_BYTES: usize = 256;
 
+/// A flag, as its bit in the header.
 #[derive(Clone, Copy)]
 pub(crate) enum Flag {
-    /// It is garbage.
+    /// The record was removed or replaced. The next rebuild of the table drops it.
     Dead = 1 << 11,
-    /// Followers have yet to hear of it.
+    /// The record has changed since it was last sent to the replicas.
     Changed = 1 << 12,
-    /// A follower's record that the copy under way has not reached.
+    /// The record is on a replica, and the full copy in progress has not replaced it yet.
     Stale = 1 << 13,
 }
 
+/// A view of one record in a table.
 #[derive(Clone, Copy)]
 pub(crate) struct Record<'a> {
-    /// Where the record starts in its table.
-    pub(crate) at: usize,
+    offset: usize,
     header: u32,
     bytes: &'a [u8],
 }
 
-#[inline(always)]
-fn header_of(bytes: &[u8]) -> u32 {
-    u32::from_le_bytes(bytes[..HEADER_BYTES].try_into().expect("four bytes"))
-}
-
-#[inline]
-fn cells_offset(key: &[u8]) -> usize {
-    HEADER_BYTES + key.len().next_multiple_of(4)
-}
-
 impl<'a> Record<'a> {
+    /// The record at `offset` in a table's memory.
     #[inline(always)]
-    pub(crate) fn read(memory: &'a [u8], at: usize) -> Record<'a> {
-        let header = header_of(&memory[at..]);
+    pub(crate) fn read(memory: &'a [u8], offset: usize) -> Record<'a> {
+        let header = read_header(&memory[offset..]);
+        let size = (header >> SIZE_SHIFT) as usize * ALIGNMENT;
         Record {
-            at,
+            offset,
             header,
-            bytes: &memory[at..at + (header >> SIZE_SHIFT) as usize * 4],
+            bytes: &memory[offset..offset + size],
         }
     }
 
-    /// Starts a record in `out`, for cells to be appended to.
-    pub(crate) fn begin(out: &mut Vec<u8>, key: &[u8]) {
-        out.clear();
-        out.resize(HEADER_BYTES, 0);
-        out.extend_from_slice(key);
-        out.resize(cells_offset(key), 0);
-    }
-
-    /// Completes the record in `out`, and says whether it has any cell.
-    pub(crate) fn finish(out: &mut [u8], key: &[u8]) -> bool {
-        let header = key.len() as u32 | ((out.len() / 4) as u32) << SIZE_SHIFT;
-        out[..HEADER_BYTES].copy_from_slice(&header.to_le_bytes());
-        out.len() > cells_offset(key)
-    }
-
-    /// Sets or clears a flag of the record at the start of `bytes`.
+    /// Sets a flag of the record at the start of `bytes`.
     #[inline]
-    pub(crate) fn set_flag(bytes: &mut [u8], flag: Flag, on: bool) {
-        let header = header_of(bytes) & !(flag as u32) | if on { flag as u32 } else { 0 };
-        bytes[..HEADER_BYTES].copy_from_slice(&header.to_le_bytes());
+    pub(crate) fn set_flag(bytes: &mut [u8], flag: Flag) {
+        write_header(bytes, read_header(bytes) | flag as u32);
+    }
+
+    /// Clears a flag of the record at the start of `bytes`.
+    #[inline]
+    pub(crate) fn clear_flag(bytes: &mut [u8], flag: Flag) {
+        write_header(bytes, read_header(bytes) & !(flag as u32));
     }
 
     #[inline]
-    pub(crate) fn has(self, flag: Flag) -> bool {
+    pub(crate) fn has_flag(self, flag: Flag) -> bool {
         self.header & flag as u32 != 0
     }
 
+    /// Where the record starts in its table.
     #[inline]
-    pub(crate) fn is_dead(self) -> bool {
-        self.has(Flag::Dead)
+    pub(crate) fn offset(self) -> usize {
+        self.offset
+    }
+
+    /// Where the next record starts in the table.
+    #[inline]
+    pub(crate) fn end_offset(self) -> usize {
+        self.offset + self.bytes.len()
     }
 
     #[inline]
@@ -92,47 +87,124 @@ impl<'a> Record<'a> {
         self.bytes
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn key(self) -> &'a [u8] {
-        &self.bytes[HEADER_BYTES..HEADER_BYTES + (self.header & KEY_LEN_MASK) as usize]
+        let len = (self.header & KEY_LEN_MASK) as usize;
+        &self.bytes[HEADER_BYTES..HEADER_BYTES + len]
     }
 
-    /// Every cell, expired or not, with where it starts in the table.
+    /// Every cell, expired or not, with its offset in the table.
+    #[inline]
+    pub(crate) fn cells(self) -> Cells<'a> {
+        Cells {
+            record: self,
+            position: first_cell_position(self.key()),
+        }
+    }
+
+    /// The record's cell and its offset in the table, if the record has only one.
     #[inline(always)]
-    pub(crate) fn cells(self) -> impl Iterator<Item = (usize, Cell<'a>)> {
-        let mut offset = cells_offset(self.key());
-        std::iter::from_fn(
-            #[inline(always)]
-            move || {
-                if offset >= self.bytes.len() {
-                    return None;
-                }
-                let (cell, size) = Cell::read(&self.bytes[offset..]);
-                offset += size;
-                Some((self.at + offset - size, cell))
-            },
-        )
+    pub(crate) fn only_cell(self) -> Option<(usize, Cell<'a>)> {
+        let position = first_cell_position(self.key());
+        let (cell, size) = Cell::read(&self.bytes[position..]);
+        if position + size != self.bytes.len() {
+            return None;
+        }
+        Some((self.offset + position, cell))
     }
 
-    /// The record's cell, if it has only one, with where it starts in the table.
-    #[inline(always)]
-    pub(crate) fn lone_cell(self) -> Option<(usize, Cell<'a>)> {
-        let offset = cells_offset(self.key());
-        let (cell, size) = Cell::read(&self.bytes[offset..]);
-        (offset + size == self.bytes.len()).then_some((self.at + offset, cell))
-    }
-
+    /// The cells that have not expired.
     pub(crate) fn live_cells(self, now: Time) -> impl Iterator<Item = Cell<'a>> {
         self.cells()
             .map(|(_, cell)| cell)
             .filter(move |cell| cell.is_live(now))
     }
 
-    /// When the key is gone.
+    /// When the last of its cells expires.
     pub(crate) fn expires_at(self) -> Time {
         self.cells()
-            .map(|(_, cell)| cell.parts.expires_at)
+            .map(|(_, cell)| cell.state.expires_at)
             .max()
             .unwrap_or_default()
     }
+
+    #[inline]
+    pub(crate) fn is_live(self, now: Time) -> bool {
+        now < self.expires_at()
+    }
+}
+
+/// The iterator of [`Record::cells`].
+pub(crate) struct Cells<'a> {
+    record: Record<'a>,
+    /// Where the next cell starts in the record.
+    position: usize,
+}
+
+impl<'a> Iterator for Cells<'a> {
+    type Item = (usize, Cell<'a>);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<(usize, Cell<'a>)> {
+        if self.position >= self.record.bytes.len() {
+            return None;
+        }
+        let offset = self.record.offset + self.position;
+        let (cell, size) = Cell::read(&self.record.bytes[self.position..]);
+        self.position += size;
+        Some((offset, cell))
+    }
+}
+
+/// Builds records one after another, in a buffer that it reuses.
+#[derive(Default)]
+pub(crate) struct RecordBuilder {
+    bytes: Vec<u8>,
+}
+
+impl RecordBuilder {
+    /// Starts a record. The builder must be new or cleared.
+    #[inline(always)]
+    pub(crate) fn begin(&mut self, key: &[u8]) {
+        self.bytes.extend_from_slice(&[0; HEADER_BYTES]);
+        self.bytes.extend_from_slice(key);
+        self.bytes.resize(first_cell_position(key), 0);
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, cell: &Cell) {
+        cell.append_to(&mut self.bytes);
+    }
+
+    /// The bytes of the record, or `None` if it has no cells.
+    #[inline]
+    pub(crate) fn finish(&mut self, key: &[u8]) -> Option<&[u8]> {
+        if self.bytes.len() == first_cell_position(key) {
+            return None;
+        }
+        let size = (self.bytes.len() / ALIGNMENT) as u32;
+        write_header(&mut self.bytes, key.len() as u32 | (size << SIZE_SHIFT));
+        Some(&self.bytes)
+    }
+
+    #[inline]
+    pub(crate) fn clear(&mut self) {
+        self.bytes.clear();
+        self.bytes.shrink_to(RETAINED_BUILDER_BYTES);
+    }
+}
+
+#[inline]
+fn read_header(bytes: &[u8]) -> u32 {
+    u32::from_le_bytes(bytes[..HEADER_BYTES].try_into().expect("four bytes"))
+}
+
+#[inline]
+fn write_header(bytes: &mut [u8], header: u32) {
+    bytes[..HEADER_BYTES].copy_from_slice(&header.to_le_bytes());
+}
+
+#[inline]
+fn first_cell_position(key: &[u8]) -> usize {
+    HEADER_BYTES + key.len().next_multiple_of(ALIGNMENT)
 }

@@ -1,257 +1,288 @@
-//! One shard's keys, and the steps on them other than decisions.
+//! One shard's data: its table, its logs' histories and its change log.
+//!
+//! Every write to the table goes through a method here, which keeps the three consistent.
 
-use tollgate_core::{Algorithm, Counter, History, Parts, Penalty, Time, Window};
+use tollgate_core::Time;
 
-use crate::cell::{Cell, CellId};
-use crate::histories::Histories;
+use crate::cell::Cell;
+use crate::change_log::ChangeLog;
+use crate::histories::{Histories, HistoryHandle};
 use crate::key::Key;
-use crate::record::Record;
-use crate::table::{Place, Table};
-use crate::tracking::Tracking;
+use crate::packed_history::PackedHistory;
+use crate::record::{Record, RecordBuilder};
+use crate::table::{Lookup, Table};
 
-/// One counter, as `RL.INSPECT` shows it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct CounterReport {
-    /// Empty if the counter has no name.
-    pub name: Vec<u8>,
-    /// How it counts.
-    pub algorithm: Algorithm,
-    /// What it counts over.
-    pub window: Window,
-    /// Whole units in use.
-    pub used: u64,
-    /// How long until it is wholly unused.
-    pub reset_ms: u64,
+/// The next expiry of a shard that has nothing to expire.
+pub(crate) const NEVER: Time = Time(u64::MAX);
+
+/// A store's totals.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stats {
+    /// Keys, including those that have expired and are not yet reclaimed.
+    pub keys: u64,
+    /// Keys reclaimed after they expired.
+    pub expired: u64,
+    /// Keys removed to stay under the memory cap.
+    pub evicted: u64,
 }
 
-/// All that a key holds.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct KeyReport {
-    /// Its live counters.
-    pub counters: Vec<CounterReport>,
-    /// Its ban and strikes.
-    pub penalty: Penalty,
+/// Why a record is removed.
+#[derive(Clone, Copy)]
+pub(crate) enum Removal {
+    Expired,
+    Evicted,
+    /// This node no longer needs the key.
+    Dropped,
+    /// A command deleted the key. This is the only removal that the replicas are sent.
+    Deleted,
 }
 
-/// In this order, the fields that every decision reads come first.
+/// The fields that every decision reads come first, so that they share cache lines with the lock.
 #[repr(C)]
 pub(crate) struct Shard {
-    /// The latest time that any caller has brought. Threads read the clock once a batch, so one can
-    /// arrive with an earlier time than the last.
-    pub(crate) now: Time,
-    /// Nothing can be reclaimed before this.
-    pub(crate) next_expiry: Time,
-    /// What [`Shard::bytes`] was when the store last added it up.
-    pub(crate) counted_bytes: usize,
-    pub(crate) tracking: Option<Box<Tracking>>,
-    pub(crate) histories: Histories,
-    pub(crate) table: Table,
-    pub(crate) expired: u64,
-    pub(crate) evicted: u64,
-    scratch: Vec<u8>,
+    now: Time,
+    next_expiry: Time,
+    change_log: ChangeLog,
+    histories: Histories,
+    table: Table,
+    expired: u64,
+    evicted: u64,
+    builder: RecordBuilder,
 }
 
 impl Shard {
-    pub(crate) fn new(table: Table) -> Shard {
-        let (now, next_expiry, histories) = (Time(0), Time(u64::MAX), Histories::default());
+    pub(crate) fn new(table: Table, change_log: ChangeLog) -> Shard {
         Shard {
-            now,
-            next_expiry,
-            counted_bytes: 0,
-            tracking: None,
+            now: Time(0),
+            next_expiry: NEVER,
+            change_log,
+            histories: Histories::default(),
             table,
-            histories,
             expired: 0,
             evicted: 0,
-            scratch: Vec::new(),
+            builder: RecordBuilder::default(),
         }
     }
 
+    /// The latest time that any caller has passed in.
+    #[inline]
+    pub(crate) fn now(&self) -> Time {
+        self.now
+    }
+
+    /// Moves the time forward, but never back. A thread reads the clock once for each batch, so it
+    /// can arrive with an earlier time than the thread before it.
+    #[inline]
+    pub(crate) fn advance_to(&mut self, now: Time) {
+        self.now = self.now.max(now);
+    }
+
+    #[inline]
+    pub(crate) fn table(&self) -> &Table {
+        &self.table
+    }
+
+    #[inline]
+    pub(crate) fn histories(&self) -> &Histories {
+        &self.histories
+    }
+
+    #[inline]
+    pub(crate) fn change_log(&self) -> &ChangeLog {
+        &self.change_log
+    }
+
+    /// The memory that the keys hold.
     #[inline]
     pub(crate) fn bytes(&self) -> usize {
         self.table.resident_bytes() + self.histories.bytes()
     }
 
+    pub(crate) fn stats(&self) -> Stats {
+        Stats {
+            keys: self.table.len() as u64,
+            expired: self.expired,
+            evicted: self.evicted,
+        }
+    }
+
     /// The key's record, unless all of it has expired.
     pub(crate) fn live_record(&self, key: Key) -> Option<Record<'_>> {
-        let record = self.table.record(self.table.find(key).record?);
-        (self.now < record.expires_at()).then_some(record)
-    }
-
-    /// The whole units that a counter's cell has in use, and how long until it has none.
-    pub(crate) fn usage(&self, algorithm: Algorithm, cell: &Cell) -> (u64, u64) {
-        let window = cell.id.window();
-        let counter = Counter::restore(algorithm, window, cell.parts, History::default(), self.now);
-        let older = self
-            .histories
-            .get(cell.history())
-            .map_or(0, |history| history.units_within(window, self.now));
-        (counter.used() + older, counter.reset_ms())
-    }
-
-    pub(crate) fn inspect(&self, key: Key) -> KeyReport {
-        let mut report = KeyReport::default();
-        for cell in self
-            .live_record(key)
-            .into_iter()
-            .flat_map(|record| record.live_cells(self.now))
-        {
-            match cell.id.algorithm() {
-                Some(algorithm) => {
-                    let (used, reset_ms) = self.usage(algorithm, &cell);
-                    let (name, window) = (cell.name.to_vec(), cell.id.window());
-                    report.counters.push(CounterReport {
-                        name,
-                        algorithm,
-                        window,
-                        used,
-                        reset_ms,
-                    });
-                }
-                None => note_penalty(&mut report.penalty, cell.id, cell.parts),
-            }
+        let record = self.table.record(self.table.find(key).record_offset()?);
+        if record.is_live(self.now) {
+            Some(record)
+        } else {
+            None
         }
-        report
     }
 
-    /// Removes the live cells that `doomed` picks, and counts them.
-    pub(crate) fn remove_cells(&mut self, key: Key, doomed: impl Fn(&Cell) -> bool) -> usize {
-        let Some(record) = self.live_record(key) else {
-            return 0;
-        };
-        let count = record.live_cells(self.now).filter(&doomed).count();
-        if count > 0 {
-            self.rewrite(self.table.find(key), key, |cell| !doomed(cell), []);
+    /// The records that have not expired, oldest first.
+    pub(crate) fn live_records(&self) -> impl Iterator<Item = Record<'_>> {
+        self.table
+            .records()
+            .filter(|record| record.is_live(self.now))
+    }
+
+    /// Whether a sweep may find something to reclaim.
+    pub(crate) fn may_have_expired(&self) -> bool {
+        self.now >= self.next_expiry
+    }
+
+    /// Records that nothing can be reclaimed before `time`. Later writes bring it forward.
+    pub(crate) fn set_next_expiry(&mut self, time: Time) {
+        self.next_expiry = time;
+    }
+
+    /// Takes a log's history out. The caller must then overwrite or erase the log's cell.
+    #[inline(always)]
+    pub(crate) fn take_history(&mut self, handle: HistoryHandle) -> PackedHistory {
+        self.histories.remove(handle)
+    }
+
+    /// Stores a log's history. The caller must then write the handle to a cell, or take it again.
+    #[inline(always)]
+    pub(crate) fn store_history(&mut self, history: PackedHistory) -> HistoryHandle {
+        self.histories.insert(history)
+    }
+
+    /// Writes over the cell at `offset`. Returns false, and writes nothing, if `cell` does not fit.
+    #[inline(always)]
+    pub(crate) fn overwrite_cell(&mut self, offset: usize, cell: &Cell) -> bool {
+        let fits = self.table.overwrite_cell(offset, cell);
+        if fits {
+            self.next_expiry = self.next_expiry.min(cell.state.expires_at);
         }
-        count
+        fits
     }
 
-    /// Changes the key's ban and strikes.
-    pub(crate) fn change_penalty<T>(
-        &mut self,
-        key: Key,
-        change: impl FnOnce(&mut Penalty, Time) -> T,
-    ) -> T {
-        let place = self.table.find(key);
-        let mut penalty = Penalty::default();
-        for cell in place
-            .record
-            .into_iter()
-            .flat_map(|at| self.table.record(at).live_cells(self.now))
-        {
-            note_penalty(&mut penalty, cell.id, cell.parts);
-        }
-        let outcome = change(&mut penalty, self.now);
-        self.rewrite(
-            place,
-            key,
-            |cell| cell.id.algorithm().is_some(),
-            penalty_cells(&penalty),
-        );
-        outcome
+    /// Makes the cell at `offset` an expired one. Its history must have been taken.
+    pub(crate) fn erase_cell(&mut self, offset: usize) {
+        self.table.erase_cell(offset);
     }
 
-    /// As [`Shard::replace`], for a change that followers must hear of.
+    /// Gives the key a new record: the old cells that `keep` picks, and then `added`.
+    ///
+    /// Expired cells are left out, and a key with no cells is removed. The change is logged.
     pub(crate) fn rewrite<'c>(
         &mut self,
-        place: Place,
+        lookup: Lookup,
         key: Key,
         keep: impl Fn(&Cell) -> bool,
         added: impl IntoIterator<Item = Cell<'c>>,
     ) {
-        self.replace(place, key, keep, added);
-        let Some(tracking) = &mut self.tracking else {
+        self.rewrite_unlogged(lookup, key, keep, added);
+        if !self.change_log.is_enabled() {
             return;
-        };
-        match self.table.find(key).record {
-            Some(at) => self.table.mark_changed(at),
-            None => tracking
-                .deleted
-                .extend(place.record.map(|_| key.bytes.into())),
+        }
+        if let Some(offset) = self.table.find(key).record_offset() {
+            self.table.mark_changed(offset);
+        } else if lookup.record_offset().is_some() {
+            self.change_log.push_deleted(key.bytes);
         }
     }
 
-    /// Gives the key a new record, of the live cells among `added` and those that `keep` picks.
-    pub(crate) fn replace<'c>(
+    /// The same as [`Shard::rewrite`], but the replicas are not sent the change.
+    pub(crate) fn rewrite_unlogged<'c>(
         &mut self,
-        place: Place,
+        lookup: Lookup,
         key: Key,
         keep: impl Fn(&Cell) -> bool,
         added: impl IntoIterator<Item = Cell<'c>>,
     ) {
-        let now = self.now;
-        Record::begin(&mut self.scratch, key.bytes);
-        let mut append = |cell: &Cell| {
-            self.next_expiry = self.next_expiry.min(cell.parts.expires_at);
-            cell.append_to(&mut self.scratch);
-        };
-        for (_, cell) in place
-            .record
-            .into_iter()
-            .flat_map(|at| self.table.record(at).cells())
-        {
-            if cell.is_live(now) && keep(&cell) {
-                append(&cell);
-            } else {
-                self.histories.take(cell.history());
+        self.builder.begin(key.bytes);
+        if let Some(offset) = lookup.record_offset() {
+            for (_, cell) in self.table.record(offset).cells() {
+                if cell.is_live(self.now) && keep(&cell) {
+                    self.next_expiry = self.next_expiry.min(cell.state.expires_at);
+                    self.builder.push(&cell);
+                } else {
+                    self.histories.remove(cell.history());
+                }
             }
         }
-        added
-            .into_iter()
-            .filter(|cell| cell.is_live(now))
-            .for_each(|cell| append(&cell));
-        if Record::finish(&mut self.scratch, key.bytes) {
-            self.table.put(place, key, &self.scratch);
-            self.count_in_slot(key.bytes, place.record.is_none().into());
-        } else if let Some(at) = place.record {
-            self.count_in_slot(key.bytes, -1);
-            self.table.kill(at);
+        for cell in added {
+            if cell.is_live(self.now) {
+                self.next_expiry = self.next_expiry.min(cell.state.expires_at);
+                self.builder.push(&cell);
+            }
         }
-        self.scratch.clear();
-        self.scratch.shrink_to(256);
-    }
 
-    /// Removes the record at `at`.
-    pub(crate) fn discard(&mut self, at: usize) {
-        for (_, cell) in self.table.record(at).cells() {
-            self.histories.take(cell.history());
+        if let Some(record) = self.builder.finish(key.bytes) {
+            self.table.put(lookup, key, record);
+            if lookup.record_offset().is_none() {
+                self.change_log.count_added(key.bytes);
+            }
+        } else if let Some(offset) = lookup.record_offset() {
+            self.change_log.count_removed(key.bytes);
+            self.table.remove(offset);
         }
-        self.count_in_slot(self.table.record(at).key(), -1);
-        self.table.kill(at);
+        self.builder.clear();
     }
 
-    fn count_in_slot(&self, key: &[u8], change: i32) {
-        self.tracking
-            .iter()
-            .filter(|_| change != 0)
-            .for_each(|tracking| tracking.slots.add(key, change));
+    /// Removes the record at `offset`, and its histories.
+    pub(crate) fn remove(&mut self, offset: usize, removal: Removal) {
+        let record = self.table.record(offset);
+        for (_, cell) in record.cells() {
+            self.histories.remove(cell.history());
+        }
+        self.change_log.count_removed(record.key());
+        match removal {
+            Removal::Expired => self.expired += 1,
+            Removal::Evicted => self.evicted += 1,
+            Removal::Dropped => {}
+            Removal::Deleted => self.change_log.push_deleted(record.key()),
+        }
+        self.table.remove(offset);
     }
 
+    /// Removes every key. The replicas are not sent the change.
     pub(crate) fn clear(&mut self) {
-        if self.tracking.is_some() {
-            self.table
-                .records()
-                .for_each(|record| self.count_in_slot(record.key(), -1));
+        if self.change_log.is_enabled() {
+            for record in self.table.records() {
+                self.change_log.count_removed(record.key());
+            }
         }
         self.table.clear();
         self.histories = Histories::default();
     }
-}
 
-#[inline]
-pub(crate) fn note_penalty(penalty: &mut Penalty, id: CellId, parts: Parts) {
-    match id {
-        CellId::BAN => penalty.banned_until = parts.expires_at,
-        CellId::STRIKES => {
-            (penalty.strikes, penalty.strikes_until) = (parts.first, parts.expires_at)
-        }
-        _ => {}
+    /// Releases the memory of removed records. This moves the others.
+    pub(crate) fn compact(&mut self) {
+        self.table.rebuild(0);
+        self.histories.shrink();
     }
-}
 
-pub(crate) fn penalty_cells(penalty: &Penalty) -> [Cell<'static>; 2] {
-    [
-        Cell::ban(penalty.banned_until),
-        Cell::strikes(penalty.strikes, penalty.strikes_until),
-    ]
+    pub(crate) fn mark_stale(&mut self, record_offset: usize) {
+        self.table.mark_stale(record_offset);
+    }
+
+    /// Logs that a record has been changed in place.
+    #[inline(always)]
+    pub(crate) fn mark_changed(&mut self, record_offset: usize) {
+        if self.change_log.is_enabled() {
+            self.table.mark_changed(record_offset);
+        }
+    }
+
+    /// Records that the replicas have the current state of a record.
+    #[inline]
+    pub(crate) fn mark_sent(&mut self, record_offset: usize) {
+        for (_, cell) in self.table.record(record_offset).cells() {
+            self.histories.mark_sent(cell.history());
+        }
+        self.table.mark_unchanged(record_offset);
+    }
+
+    /// Takes the keys that commands have deleted since the last call.
+    #[inline]
+    pub(crate) fn take_deleted(&mut self) -> Vec<Box<[u8]>> {
+        self.change_log.take_deleted()
+    }
+
+    /// Takes the offsets of the records that have changed since the last call. An offset may be
+    /// repeated, or its record may be dead.
+    #[inline]
+    pub(crate) fn take_changed(&mut self) -> Vec<usize> {
+        self.table.take_changed()
+    }
 }

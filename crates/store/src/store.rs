@@ -1,78 +1,103 @@
-//! The shards, their locks, and the steps that callers can take.
+//! The store's public operations. Each one locks a shard, and calls the module that does the work.
 
-use std::cell::RefCell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
-use parking_lot::ReentrantMutex;
-use tollgate_core::{Decision, InvalidLimit, Operation, Penalty, Request, Time};
+use arrayvec::ArrayVec;
+use tollgate_core::{BanPolicy, Decision, InvalidLimit, Operation, Request, Time, check_key};
 
+use crate::change_log::{ChangeLog, SlotCounts};
+use crate::chunk::{Chunk, InvalidChunk, SavedKey};
+use crate::eviction::Evictor;
+use crate::inspect::KeyReport;
 use crate::key::{Key, KeyHash};
-use crate::shard::{KeyReport, Shard};
+use crate::load::Load;
+use crate::prefetcher::Prefetcher;
+use crate::replication::{Review, Sink};
+use crate::shard::{Shard, Stats};
+use crate::shards::Shards;
 use crate::table::Table;
-use crate::tracking::SlotCounts;
+use crate::{decide, edit, expiry, inspect, load, replication, save};
 
-/// Reentrant, so that [`Store::atomically`] can hold shards while the ordinary steps run.
-#[repr(align(64))]
-pub(crate) struct Lock(pub(crate) ReentrantMutex<RefCell<Shard>>);
+/// Many shards keep the pause for each rebuild short.
+const PREFERRED_SHARDS: usize = 2048;
+/// A store that tracks changes has fewer, because every drain visits every shard.
+const PREFERRED_TRACKING_SHARDS: usize = 512;
+const MAX_SHARDS: usize = 16_384;
+/// Each shard wastes half a page, and a small one has too few keys to choose evictions well.
+const MIN_BYTES_PER_SHARD: usize = 256 << 10;
+const MAX_BYTES_PER_SHARD: usize = 64 << 20;
+/// The number of loaded keys whose memory is prefetched together.
+const LOAD_BATCH_LEN: usize = 32;
+/// The time for an operation that needs none. It leaves a shard's time as it is.
+const NO_TIME: Time = Time(0);
 
-/// A store's totals.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Stats {
-    /// Keys, with those that have expired and are not yet reclaimed.
-    pub keys: u64,
-    /// Keys reclaimed after they expired.
-    pub expired: u64,
-    /// Keys removed to stay under the memory cap.
-    pub evicted: u64,
-}
-
-/// Keys and their counters, shared between threads. Every step on a key is atomic.
+/// Keys and their counters, shared between threads. Every operation on a key is atomic.
 pub struct Store {
-    pub(crate) shards: Box<[Lock]>,
-    /// Where each shard's index was when last seen. A stale hint costs a cache miss, nothing more.
-    pub(crate) index_hints: Box<[AtomicU64]>,
+    shards: Shards,
     seed: ahash::RandomState,
-    pub(crate) slots: Option<Arc<SlotCounts>>,
-    max_bytes: usize,
-    bytes: AtomicUsize,
-    pub(crate) next_victim: AtomicUsize,
+    prefetcher: Prefetcher,
+    evictor: Evictor,
+    /// `None` unless the store tracks its changes.
+    slot_counts: Option<Arc<SlotCounts>>,
 }
 
 impl Store {
     /// An empty store that evicts keys rather than hold more than `max_bytes`.
     pub fn new(max_bytes: usize) -> Store {
-        Store::with_shards(max_bytes, 2048)
+        Store::build(max_bytes, PREFERRED_SHARDS, None)
     }
 
-    /// Many shards keep each pause short, but each wastes half a page, and a small one has too few
-    /// keys to choose evictions well. So a very small or large store does not get the `usual` number.
-    pub(crate) fn with_shards(max_bytes: usize, usual: usize) -> Store {
-        let count = (max_bytes >> 18)
-            .clamp(1, usual)
-            .max(max_bytes >> 26)
-            .min(1 << 14)
+    /// An empty store that also tracks its changes, and counts its keys in each of `slots` slots.
+    pub fn tracking(max_bytes: usize, slots: u16, slot_of: fn(&[u8]) -> u16) -> Store {
+        let slot_counts = Arc::new(SlotCounts::new(slots, slot_of));
+        Store::build(max_bytes, PREFERRED_TRACKING_SHARDS, Some(slot_counts))
+    }
+
+    fn build(
+        max_bytes: usize,
+        preferred_shards: usize,
+        slot_counts: Option<Arc<SlotCounts>>,
+    ) -> Store {
+        let shard_count = (max_bytes / MIN_BYTES_PER_SHARD)
+            .clamp(1, preferred_shards)
+            .max(max_bytes / MAX_BYTES_PER_SHARD)
+            .min(MAX_SHARDS)
             .next_power_of_two();
         let seed = ahash::RandomState::new();
-        let shard = |number| {
-            Lock(ReentrantMutex::new(RefCell::new(Shard::new(Table::new(
-                seed.clone(),
-                number,
-            )))))
-        };
-        let shards = (0..count).map(shard).collect();
-        let index_hints = (0..count).map(|_| AtomicU64::new(0)).collect();
+        let shards = Shards::new(shard_count, |index| {
+            let change_log = match &slot_counts {
+                Some(slot_counts) => ChangeLog::enabled(Arc::clone(slot_counts)),
+                None => ChangeLog::disabled(),
+            };
+            Shard::new(Table::new(seed.clone(), index), change_log)
+        });
         Store {
             shards,
-            index_hints,
             seed,
-            slots: None,
-            max_bytes,
-            bytes: AtomicUsize::new(0),
-            next_victim: AtomicUsize::new(0),
+            prefetcher: Prefetcher::new(shard_count),
+            evictor: Evictor::new(max_bytes),
+            slot_counts,
         }
     }
 
+    pub(crate) fn shards(&self) -> &Shards {
+        &self.shards
+    }
+
+    /// Runs `operation` on the key's shard. Then evicts, if it took the store over its memory cap.
+    #[inline(always)]
+    fn update<T>(&self, key: Key, now: Time, operation: impl FnOnce(&mut Shard) -> T) -> T {
+        let index = self.shards.index_of(key.hash);
+        let measured = self.shards.update_and_measure(index, now, operation);
+        if measured.grew && self.bytes() > self.max_bytes() {
+            self.evictor.make_room(&self.shards, now);
+        }
+        measured.result
+    }
+}
+
+/// Operations on keys.
+impl Store {
     /// Hashes a key for this store.
     #[inline]
     pub fn key<'a>(&self, bytes: &'a [u8]) -> Key<'a> {
@@ -80,6 +105,13 @@ impl Store {
             bytes,
             hash: KeyHash::new(&self.seed, bytes),
         }
+    }
+
+    /// Starts to load the keys' memory into the cache. Pass `with_histories` if they may be logs.
+    #[inline]
+    pub fn prefetch(&self, hashes: &[KeyHash], with_histories: bool) {
+        self.prefetcher
+            .prefetch(&self.shards, hashes, with_histories);
     }
 
     /// Hits, peeks, charges or refunds.
@@ -91,166 +123,193 @@ impl Store {
         request: &Request,
         now: Time,
     ) -> Result<Decision, InvalidLimit> {
-        tollgate_core::check_key(key.bytes)?;
-        self.step(
+        check_key(key.bytes)?;
+        self.update(
             key,
             now,
             #[inline(always)]
-            |shard| shard.decide(key, operation, request),
+            |shard| decide::decide(shard, key, operation, request),
         )
     }
 
-    /// Bans a key, and gives the milliseconds of ban that it has left.
+    /// Bans a key, and returns the milliseconds of ban that it has left.
     pub fn ban(&self, key: Key, duration_ms: u64, now: Time) -> Result<u64, InvalidLimit> {
-        tollgate_core::check_key(key.bytes)?;
-        let duration_ms = tollgate_core::BanPolicy::check_duration_ms(duration_ms)?;
-        let ban = |penalty: &mut Penalty, now: Time| {
-            penalty.ban(duration_ms, now);
-            now.ms_until(penalty.banned_until)
-        };
-        Ok(self.step(key, now, |shard| shard.change_penalty(key, ban)))
+        check_key(key.bytes)?;
+        BanPolicy::check_duration_ms(duration_ms)?;
+        Ok(self.update(key, now, |shard| edit::ban(shard, key, duration_ms)))
     }
 
-    /// Lifts a key's ban and forgets its strikes, and says whether it was banned.
+    /// Removes a key's ban and strikes, and returns whether it was banned.
     pub fn unban(&self, key: Key, now: Time) -> bool {
-        self.step(key, now, |shard| {
-            shard.change_penalty(key, |penalty, now| std::mem::take(penalty).is_banned(now))
-        })
+        self.update(key, now, |shard| edit::unban(shard, key))
     }
 
-    /// Removes a key's counters, or those with one name, and counts them.
+    /// Removes a key's counters, or only those with this name, and returns how many there were.
     pub fn reset(&self, key: Key, name: Option<&[u8]>, now: Time) -> usize {
-        self.step(key, now, |shard| {
-            shard.remove_cells(key, |cell| {
-                cell.id.algorithm().is_some() && name.is_none_or(|name| name == cell.name)
-            })
-        })
+        self.update(key, now, |shard| edit::reset(shard, key, name))
     }
 
-    /// Removes a key, ban and all, and says whether it existed.
+    /// Removes a key, including its ban, and returns whether it existed.
     pub fn delete(&self, key: Key, now: Time) -> bool {
-        self.step(key, now, |shard| shard.remove_cells(key, |_| true) > 0)
+        self.update(key, now, |shard| edit::delete(shard, key))
     }
 
-    /// How long until a key is gone, if it exists.
+    /// How long until a key expires, if it exists.
     pub fn ttl_ms(&self, key: Key, now: Time) -> Option<u64> {
-        self.step(key, now, |shard| {
-            shard
-                .live_record(key)
-                .map(|record| shard.now.ms_until(record.expires_at()))
-        })
+        self.update(key, now, |shard| inspect::ttl_ms(shard, key))
     }
 
     /// All that a key holds.
     pub fn inspect(&self, key: Key, now: Time) -> KeyReport {
-        self.step(key, now, |shard| shard.inspect(key))
+        self.update(key, now, |shard| inspect::inspect(shard, key))
     }
 
+    /// Runs `operations` while no other thread can touch `keys`. `None` stands for every key.
+    pub fn atomically<T>(&self, keys: Option<&[KeyHash]>, operations: impl FnOnce() -> T) -> T {
+        let indexes = match keys {
+            Some(keys) => keys
+                .iter()
+                .map(|hash| self.shards.index_of(*hash))
+                .collect(),
+            None => (0..self.shard_count()).collect(),
+        };
+        self.shards.hold(indexes, operations)
+    }
+}
+
+/// Operations on the whole keyspace.
+impl Store {
     /// Removes every key.
     pub fn clear(&self) {
         self.atomically(None, || {
-            (0..self.shards.len()).for_each(|index| self.in_shard(index, Time(0), Shard::clear))
+            for index in 0..self.shard_count() {
+                self.shards.update(index, NO_TIME, Shard::clear);
+            }
         });
     }
 
-    /// Runs `steps` while no other thread can touch `keys`, or any key if there is no list.
-    pub fn atomically<T>(&self, keys: Option<&[KeyHash]>, steps: impl FnOnce() -> T) -> T {
-        let mut indexes: Vec<usize> = match keys {
-            Some(keys) => keys.iter().map(|hash| self.shard_of(*hash)).collect(),
-            None => (0..self.shards.len()).collect(),
-        };
-        // One order for all threads, or two of them could wait for each other.
-        indexes.sort_unstable();
-        indexes.dedup();
-        let _held: Vec<_> = indexes
-            .into_iter()
-            .map(|index| self.shards[index].0.lock())
-            .collect();
-        steps()
+    /// Reclaims all that has expired, without the pauses that a [`Sweeper`](crate::Sweeper) takes.
+    pub fn sweep(&self, now: Time) {
+        for index in 0..self.shard_count() {
+            self.shards.update(index, now, |shard| {
+                expiry::sweep(shard);
+                expiry::compact_if_needed(shard);
+            });
+        }
     }
 
     /// How many shards there are.
     pub fn shard_count(&self) -> usize {
-        self.shards.len()
+        self.shards.count()
     }
 
     /// The keys in one shard.
     pub fn keys_in_shard(&self, index: usize, now: Time) -> Vec<Box<[u8]>> {
-        self.in_shard(index, now, |shard| {
-            let live = shard
-                .table
-                .records()
-                .filter(|record| shard.now < record.expires_at());
-            live.map(|record| record.key().into()).collect()
+        self.shards.update(index, now, |shard| {
+            let records = shard.live_records();
+            records.map(|record| record.key().into()).collect()
         })
+    }
+
+    /// How many keys a slot has. It is 0 unless the store tracks its changes.
+    pub fn keys_in_slot(&self, slot: usize) -> u64 {
+        match &self.slot_counts {
+            Some(slot_counts) => slot_counts.keys_in_slot(slot),
+            None => 0,
+        }
     }
 
     /// The totals.
     pub fn stats(&self) -> Stats {
-        let mut stats = Stats::default();
-        // Against the order of long scans, so that it waits for one once, and not at every shard.
-        for lock in self.shards.iter().rev() {
-            let guard = lock.0.lock();
-            let shard = guard.borrow();
-            stats.keys += shard.table.len() as u64;
-            stats.expired += shard.expired;
-            stats.evicted += shard.evicted;
-        }
-        stats
+        self.shards.stats()
     }
 
     /// The memory that keys hold.
+    #[inline]
     pub fn bytes(&self) -> usize {
-        self.bytes.load(Relaxed)
+        self.shards.bytes()
     }
 
     /// The memory cap.
-    pub fn max_bytes(&self) -> usize {
-        self.max_bytes
-    }
-
     #[inline]
-    pub(crate) fn shard_of(&self, hash: KeyHash) -> usize {
-        hash.upper() as usize & (self.shards.len() - 1)
+    pub fn max_bytes(&self) -> usize {
+        self.evictor.max_bytes()
+    }
+}
+
+/// Snapshots and replication.
+impl Store {
+    /// Appends one shard's keys to `out`, as a chunk.
+    pub fn save_shard(&self, index: usize, now: Time, out: &mut Vec<u8>) {
+        self.shards
+            .update(index, now, |shard| save::save_shard(shard, out));
     }
 
-    #[inline(always)]
-    pub(crate) fn step<T>(&self, key: Key, now: Time, step: impl FnOnce(&mut Shard) -> T) -> T {
-        let mut grew = false;
-        let outcome = self.in_shard(
-            self.shard_of(key.hash),
-            now,
-            #[inline(always)]
-            |shard| {
-                let outcome = step(shard);
-                grew = shard.bytes() > shard.counted_bytes;
-                outcome
-            },
-        );
-        if grew && self.bytes() > self.max_bytes {
-            self.make_room(now);
+    /// Loads the keys of a chunk that `is_wanted` picks.
+    pub fn load(
+        &self,
+        mut chunk: Chunk,
+        now: Time,
+        load: Load,
+        is_wanted: impl Fn(&[u8]) -> bool,
+    ) -> Result<(), InvalidChunk> {
+        while chunk.has_keys() {
+            let mut batch = ArrayVec::<SavedKey, LOAD_BATCH_LEN>::new();
+            let mut hashes = ArrayVec::<KeyHash, LOAD_BATCH_LEN>::new();
+            while chunk.has_keys() && !batch.is_full() {
+                let saved = chunk.read_key()?;
+                if is_wanted(saved.key) {
+                    hashes.push(self.key(saved.key).hash);
+                    batch.push(saved);
+                }
+            }
+            self.prefetch(&hashes, false);
+            for (saved, hash) in batch.iter().zip(hashes) {
+                let key = Key {
+                    bytes: saved.key,
+                    hash,
+                };
+                self.update(key, now, |shard| {
+                    load::load_key(shard, key, saved, chunk.at, load)
+                })?;
+            }
         }
-        outcome
+        Ok(())
     }
 
-    /// Runs `step` under a shard's lock, and counts the memory that it takes or frees.
-    #[inline(always)]
-    pub(crate) fn in_shard<T>(
+    /// Gives `sink` each key that has changed since the last call. If a log has only gained
+    /// entries, only those entries are included.
+    pub fn drain_changes(&self, now: Time, sink: &mut impl Sink) {
+        let mut buffer = Vec::new();
+        for index in 0..self.shard_count() {
+            self.shards.update(index, now, |shard| {
+                replication::drain_changes(shard, sink, &mut buffer);
+            });
+        }
+    }
+
+    /// Gives `changes` a shard's changes, and then gives `copy` all of its keys.
+    ///
+    /// Both happen under one lock. Otherwise a log's new entries could be in the copy, and then
+    /// come again as a change.
+    pub fn copy_shard(
         &self,
         index: usize,
         now: Time,
-        step: impl FnOnce(&mut Shard) -> T,
-    ) -> T {
-        let guard = self.shards[index].0.lock();
-        let shard = &mut *guard.borrow_mut();
-        shard.now = shard.now.max(now);
-        let outcome = step(shard);
-        let bytes = shard.bytes();
-        if bytes != shard.counted_bytes {
-            self.bytes
-                .fetch_add(bytes.wrapping_sub(shard.counted_bytes), Relaxed);
-            shard.counted_bytes = bytes;
-        }
-        outcome
+        changes: &mut impl Sink,
+        copy: &mut impl Sink,
+    ) {
+        let mut buffer = Vec::new();
+        self.shards.update(index, now, |shard| {
+            replication::drain_changes(shard, changes, &mut buffer);
+            replication::copy(shard, copy, &mut buffer);
+        });
+    }
+
+    /// Does to each key in a shard what `choose` says, given the key's slot and whether it is
+    /// marked as stale.
+    pub fn review(&self, index: usize, choose: impl Fn(u16, bool) -> Review) {
+        self.shards
+            .update(index, NO_TIME, |shard| replication::review(shard, choose));
     }
 }

@@ -1,80 +1,108 @@
 //! A hash table of records of any size, in one mapping of memory.
 //!
-//! The mapping starts with an index of 32-bit slots, probed linearly. Each holds a record's offset
-//! and, in the bits that the offset leaves, part of its key's hash. Records follow, in the order in
-//! which they came. Nothing is ever taken out: a record is marked dead, and one mechanism,
-//! [`Table::rebuild`], grows, shrinks and compacts by copying the living to a new mapping. Pages
-//! that were never written cost nothing, and the old mapping goes straight back to the system.
+//! The mapping starts with an index of 32-bit buckets, which are probed linearly. A bucket holds a
+//! record's offset in its low bits, and part of the key's hash in the rest. An empty bucket is 0.
+//! The records follow the index, in the order in which they were added.
+//!
+//! Removing a record only marks it as dead. [`Table::rebuild`] grows, shrinks and compacts the
+//! table, by copying the other records to a new mapping. Pages that were never written cost
+//! nothing, and the old mapping goes straight back to the operating system.
 
 use std::alloc::{Layout, handle_alloc_error};
 
 use memmap2::MmapMut;
 use tollgate_core::same_bytes;
 
+use crate::cell::{ALIGNMENT, Cell};
 use crate::key::{Key, KeyHash};
 use crate::prefetch::prefetch;
-use crate::record::{Flag, Record};
+use crate::record::{Flag, Record, TYPICAL_RECORD_BYTES};
 
 pub(crate) const PAGE_BYTES: usize = 4096;
-const SLOT_BYTES: usize = 4;
-/// A 16-byte key with one counter. It may lie across two cache lines.
-pub(crate) const USUAL_RECORD_BYTES: usize = 44;
-const HINT_SLOT_BITS: u32 = 28;
+const BUCKET_BYTES: usize = 4;
+const MIN_BUCKETS: usize = 64;
+/// A rebuild gives each 100 keys this many buckets, plus a part of the spread. The part differs
+/// between shards, so that they do not all grow at once.
+const BUCKETS_PER_100_KEYS: usize = 190;
+const BUCKETS_PER_100_KEYS_SPREAD: usize = 50;
 
-/// The outcome of a search, good until the table next changes shape.
+/// The result of a search for a key. It is valid until a record is added or the table is rebuilt.
 #[derive(Clone, Copy)]
-pub(crate) struct Place {
-    /// The slot that the key has, or would get.
-    slot: usize,
-    /// Where its record starts, if it has a living one.
-    pub(crate) record: Option<usize>,
+pub(crate) struct Lookup {
+    /// The bucket that the key has, or would get.
+    bucket: usize,
+    record_offset: Option<usize>,
 }
 
-/// In this order, the fields that every decision reads share a cache line.
+impl Lookup {
+    /// Where the key's record starts, if it has one.
+    #[inline]
+    pub(crate) fn record_offset(self) -> Option<usize> {
+        self.record_offset
+    }
+}
+
+/// Where a table's index is, in one word that can be read without the shard's lock.
+///
+/// The high bits are the page number of the index, and the low bits are its number of buckets.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct IndexHint(pub(crate) u64);
+
+impl IndexHint {
+    const PAGE_SHIFT: u32 = 28;
+
+    /// The addresses at which the search for a key starts, and by which it has probably ended.
+    #[inline]
+    pub(crate) fn bucket_addresses(self, hash: KeyHash) -> [usize; 2] {
+        let page = (self.0 >> IndexHint::PAGE_SHIFT) as usize;
+        let buckets = (self.0 & ((1 << IndexHint::PAGE_SHIFT) - 1)) as usize;
+        let first = page * PAGE_BYTES + hash.first_bucket(buckets) * BUCKET_BYTES;
+        [first, first + 4 * BUCKET_BYTES]
+    }
+}
+
+/// The fields that every decision reads come first, so that they share a cache line.
 #[repr(C)]
 pub(crate) struct Table {
     memory: Option<MmapMut>,
-    slots: usize,
-    /// The bits of a slot that hold an offset, in units of 4 bytes.
+    buckets: usize,
+    /// The bits of a bucket that hold an offset, in units of [`ALIGNMENT`].
     offset_mask: u32,
     /// Where the next record goes.
     end: usize,
-    filled_slots: usize,
+    /// This includes the buckets of dead records.
+    filled_buckets: usize,
     len: usize,
     dead_bytes: usize,
-    /// Slots per 100 keys after a rebuild. Tables differ in it, so that they do not all grow at once.
-    headroom: usize,
+    buckets_per_100_keys: usize,
     seed: ahash::RandomState,
-    /// Where the records that are flagged as changed start, and some that no longer are.
+    /// The offset of every record that has [`Flag::Changed`], and of some that no longer have it.
+    /// The table holds the list because a rebuild moves the records.
     changed: Vec<usize>,
 }
 
-#[inline(always)]
-fn slot_at(memory: &[u8], slot: usize) -> u32 {
-    u32::from_le_bytes(
-        memory[slot * SLOT_BYTES..][..SLOT_BYTES]
-            .try_into()
-            .expect("four bytes"),
-    )
-}
-
 impl Table {
-    pub(crate) fn new(seed: ahash::RandomState, number: usize) -> Table {
-        let headroom = 190 + number % 50;
+    pub(crate) fn new(seed: ahash::RandomState, shard_index: usize) -> Table {
+        let spread = shard_index % BUCKETS_PER_100_KEYS_SPREAD;
+        Table::empty(seed, BUCKETS_PER_100_KEYS + spread)
+    }
+
+    fn empty(seed: ahash::RandomState, buckets_per_100_keys: usize) -> Table {
         Table {
             memory: None,
-            slots: 0,
+            buckets: 0,
             offset_mask: 0,
             end: 0,
-            filled_slots: 0,
+            filled_buckets: 0,
             len: 0,
             dead_bytes: 0,
-            headroom,
-            changed: Vec::new(),
+            buckets_per_100_keys,
             seed,
+            changed: Vec::new(),
         }
     }
 
+    /// The number of records that are not dead.
     pub(crate) fn len(&self) -> usize {
         self.len
     }
@@ -85,195 +113,244 @@ impl Table {
         self.end.next_multiple_of(PAGE_BYTES)
     }
 
-    /// Whether a rebuild would give back enough to be worth its time.
-    pub(crate) fn is_wasteful(&self) -> bool {
-        self.dead_bytes > 0 && (self.len == 0 || self.dead_bytes > (self.end / 6).max(PAGE_BYTES))
+    /// Whether a rebuild would release enough memory to be worth its time.
+    pub(crate) fn needs_compaction(&self) -> bool {
+        if self.len == 0 {
+            return self.dead_bytes > 0;
+        }
+        self.dead_bytes > (self.end / 6).max(PAGE_BYTES)
     }
 
     #[inline(always)]
-    fn memory(&self) -> &[u8] {
-        self.memory.as_deref().unwrap_or_default()
+    pub(crate) fn find(&self, key: Key) -> Lookup {
+        let lookup = self.probe(
+            key.hash,
+            #[inline(always)]
+            |offset| same_bytes(self.record(offset).key(), key.bytes),
+        );
+        // A key whose record is dead keeps its bucket, for the record that it may get next.
+        let is_dead = |offset| self.record(offset).has_flag(Flag::Dead);
+        Lookup {
+            bucket: lookup.bucket,
+            record_offset: lookup.record_offset.filter(|offset| !is_dead(*offset)),
+        }
     }
 
-    /// The table from offset `at` on.
     #[inline(always)]
-    pub(crate) fn bytes_mut(&mut self, at: usize) -> &mut [u8] {
-        &mut self.memory.as_deref_mut().unwrap_or_default()[at..]
+    pub(crate) fn record(&self, offset: usize) -> Record<'_> {
+        Record::read(self.memory(), offset)
     }
 
-    #[inline(always)]
-    pub(crate) fn record(&self, at: usize) -> Record<'_> {
-        Record::read(self.memory(), at)
-    }
-
-    /// The first living record from offset `at` on. Start with 0.
+    /// The first record that is not dead, from `offset` on. An offset of 0 gives the oldest.
     #[inline]
-    pub(crate) fn next_record(&self, at: usize) -> Option<Record<'_>> {
-        let mut at = at.max(self.slots * SLOT_BYTES);
-        while at < self.end {
-            let record = self.record(at);
-            if !record.is_dead() {
+    pub(crate) fn next_record(&self, offset: usize) -> Option<Record<'_>> {
+        let mut offset = offset.max(self.index_bytes());
+        while offset < self.end {
+            let record = self.record(offset);
+            if !record.has_flag(Flag::Dead) {
                 return Some(record);
             }
-            at += record.bytes().len();
+            offset = record.end_offset();
         }
         None
     }
 
-    /// The living records, oldest first.
+    /// The records that are not dead, oldest first.
     pub(crate) fn records(&self) -> impl Iterator<Item = Record<'_>> {
         std::iter::successors(self.next_record(0), |record| {
-            self.next_record(record.at + record.bytes().len())
+            self.next_record(record.end_offset())
         })
     }
 
-    /// Walks the slots from the home of `hash`, until one is empty or points at an accepted offset.
-    #[inline(always)]
-    fn probe(&self, hash: KeyHash, accept: impl Fn(usize) -> bool) -> (usize, Option<usize>) {
-        let Some(memory) = self.memory.as_deref() else {
-            return (0, None);
-        };
-        let mut slot = hash.home(self.slots);
-        loop {
-            let entry = slot_at(memory, slot);
-            if entry == 0 {
-                return (slot, None);
+    /// Where a key's record probably starts. This reads only the index.
+    #[inline]
+    pub(crate) fn likely_record_offset(&self, hash: KeyHash) -> Option<usize> {
+        self.probe(hash, |_| true).record_offset
+    }
+
+    /// The addresses of the first and last bytes of a typical record at `offset`.
+    #[inline]
+    pub(crate) fn record_addresses(&self, offset: usize) -> [usize; 2] {
+        let start = self.memory().as_ptr().addr() + offset;
+        [start, start + TYPICAL_RECORD_BYTES - 1]
+    }
+
+    #[inline]
+    pub(crate) fn index_hint(&self) -> IndexHint {
+        let page = self.memory().as_ptr().addr() / PAGE_BYTES;
+        IndexHint(((page as u64) << IndexHint::PAGE_SHIFT) | self.buckets as u64)
+    }
+
+    /// Makes `record` the record of `key`, in place of any that `lookup` found.
+    pub(crate) fn put(&mut self, mut lookup: Lookup, key: Key, record: &[u8]) {
+        if let Some(offset) = lookup.record_offset {
+            if self.record(offset).bytes().len() == record.len() {
+                self.write(offset, record);
+                return;
             }
-            let at = (entry & self.offset_mask) as usize * 4;
-            if (entry ^ hash.upper()) & !self.offset_mask == 0 && accept(at) {
-                return (slot, Some(at));
-            }
-            slot = if slot + 1 == self.slots { 0 } else { slot + 1 };
+            self.remove(offset);
         }
-    }
-
-    #[inline(always)]
-    pub(crate) fn find(&self, key: Key) -> Place {
-        let (slot, at) = self.probe(
-            key.hash,
-            #[inline(always)]
-            |at| same_bytes(self.record(at).key(), key.bytes),
-        );
-        Place {
-            slot,
-            record: at.filter(|at| !self.record(*at).is_dead()),
-        }
-    }
-
-    /// The index's page number and its count of slots, in one word.
-    #[inline(always)]
-    pub(crate) fn index_hint(&self) -> u64 {
-        ((self.memory().as_ptr().addr() / PAGE_BYTES) as u64) << HINT_SLOT_BITS | self.slots as u64
-    }
-
-    /// Where the search for a key begins, and where it has probably ended by.
-    #[inline(always)]
-    pub(crate) fn slot_addresses(index_hint: u64, hash: KeyHash) -> [usize; 2] {
-        let (page, slots) = (
-            index_hint >> HINT_SLOT_BITS,
-            index_hint & ((1 << HINT_SLOT_BITS) - 1),
-        );
-        let slot = page as usize * PAGE_BYTES + hash.home(slots as usize) * SLOT_BYTES;
-        [slot, slot + 4 * SLOT_BYTES]
-    }
-
-    /// Where a key's record probably starts, going by the index alone.
-    #[inline(always)]
-    pub(crate) fn likely_record(&self, hash: KeyHash) -> Option<usize> {
-        self.probe(hash, |_| true).1
-    }
-
-    #[inline(always)]
-    pub(crate) fn address(&self, at: usize) -> usize {
-        self.memory().as_ptr().addr() + at
-    }
-
-    /// Makes `record` the record of `key`, which was looked for at `place`.
-    pub(crate) fn put(&mut self, mut place: Place, key: Key, record: &[u8]) {
-        if let Some(at) = place.record {
-            if self.record(at).bytes().len() == record.len() {
-                return self.bytes_mut(at)[..record.len()].copy_from_slice(record);
-            }
-            self.kill(at);
-        }
-        if self.end + record.len() > self.memory().len()
-            || (self.filled_slots + 1) * 5 > self.slots * 4
-        {
+        let is_out_of_memory = self.end + record.len() > self.memory().len();
+        // The index is kept at most four fifths full.
+        let is_index_full = (self.filled_buckets + 1) * 5 > self.buckets * 4;
+        if is_out_of_memory || is_index_full {
             self.rebuild(record.len());
-            place = self.find(key);
+            lookup = self.find(key);
         }
-        self.append(place.slot, key.hash, record);
+        self.append(lookup.bucket, key.hash, record);
     }
 
-    fn append(&mut self, slot: usize, hash: KeyHash, record: &[u8]) {
-        let entry = hash.upper() & !self.offset_mask | (self.end / 4) as u32;
-        self.filled_slots += usize::from(slot_at(self.memory(), slot) == 0);
-        self.bytes_mut(slot * SLOT_BYTES)[..SLOT_BYTES].copy_from_slice(&entry.to_le_bytes());
-        self.bytes_mut(self.end)[..record.len()].copy_from_slice(record);
+    /// Marks the record at `offset` as dead.
+    pub(crate) fn remove(&mut self, offset: usize) {
+        self.dead_bytes += self.record(offset).bytes().len();
+        self.len -= 1;
+        Record::set_flag(self.bytes_from(offset), Flag::Dead);
+    }
+
+    pub(crate) fn clear(&mut self) {
+        *self = Table::empty(self.seed.clone(), self.buckets_per_100_keys);
+    }
+
+    /// Applies [`Cell::overwrite`] to the cell at `offset`.
+    #[inline(always)]
+    pub(crate) fn overwrite_cell(&mut self, offset: usize, cell: &Cell) -> bool {
+        cell.overwrite(self.bytes_from(offset))
+    }
+
+    /// Applies [`Cell::erase`] to the cell at `offset`.
+    pub(crate) fn erase_cell(&mut self, offset: usize) {
+        Cell::erase(self.bytes_from(offset));
+    }
+
+    pub(crate) fn mark_stale(&mut self, offset: usize) {
+        Record::set_flag(self.bytes_from(offset), Flag::Stale);
+    }
+
+    #[inline]
+    pub(crate) fn mark_changed(&mut self, offset: usize) {
+        if !self.record(offset).has_flag(Flag::Changed) {
+            Record::set_flag(self.bytes_from(offset), Flag::Changed);
+            self.changed.push(offset);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn mark_unchanged(&mut self, offset: usize) {
+        Record::clear_flag(self.bytes_from(offset), Flag::Changed);
+    }
+
+    /// Takes the list of changed records, and starts to load those records into the cache.
+    pub(crate) fn take_changed(&mut self) -> Vec<usize> {
+        for offset in &self.changed {
+            let [first_byte, _] = self.record_addresses(*offset);
+            prefetch(first_byte);
+        }
+        for offset in &self.changed {
+            let [_, last_byte] = self.record_addresses(*offset);
+            prefetch(last_byte);
+        }
+        let next = Vec::with_capacity(self.changed.len());
+        std::mem::replace(&mut self.changed, next)
+    }
+
+    /// Moves the records that are not dead to a new mapping. The mapping has room for twice their
+    /// size plus twice `extra_bytes`.
+    pub(crate) fn rebuild(&mut self, extra_bytes: usize) {
+        let mut next = Table::empty(self.seed.clone(), self.buckets_per_100_keys);
+        let record_bytes = self.end - self.index_bytes() - self.dead_bytes + extra_bytes;
+        if record_bytes > 0 {
+            next.allocate(self.len, record_bytes * 2);
+        }
+        for record in self.records() {
+            if record.has_flag(Flag::Changed) {
+                next.changed.push(next.end);
+            }
+            let hash = KeyHash::new(&self.seed, record.key());
+            let empty_bucket = next.probe(hash, |_| false).bucket;
+            next.append(empty_bucket, hash, record.bytes());
+        }
+        *self = next;
+    }
+
+    /// Gives an empty table its mapping.
+    fn allocate(&mut self, keys: usize, record_bytes: usize) {
+        self.buckets = (keys * self.buckets_per_100_keys / 100).max(MIN_BUCKETS);
+        self.end = self.index_bytes();
+        let size = (self.index_bytes() + record_bytes).next_multiple_of(PAGE_BYTES);
+        let Ok(memory) = MmapMut::map_anon(size) else {
+            handle_alloc_error(Layout::new::<u8>());
+        };
+        self.memory = Some(memory);
+        self.offset_mask = ((size / ALIGNMENT).next_power_of_two() - 1) as u32;
+    }
+
+    /// Walks the buckets for `hash`, until one is empty or `is_match` accepts its record's offset.
+    #[inline(always)]
+    fn probe(&self, hash: KeyHash, is_match: impl Fn(usize) -> bool) -> Lookup {
+        let Some(memory) = self.memory.as_deref() else {
+            return Lookup {
+                bucket: 0,
+                record_offset: None,
+            };
+        };
+        let mut bucket = hash.first_bucket(self.buckets);
+        loop {
+            let entry = read_bucket(memory, bucket);
+            if entry == 0 {
+                return Lookup {
+                    bucket,
+                    record_offset: None,
+                };
+            }
+            let offset = (entry & self.offset_mask) as usize * ALIGNMENT;
+            let is_same_hash = (entry ^ hash.upper()) & !self.offset_mask == 0;
+            if is_same_hash && is_match(offset) {
+                return Lookup {
+                    bucket,
+                    record_offset: Some(offset),
+                };
+            }
+            bucket += 1;
+            if bucket == self.buckets {
+                bucket = 0;
+            }
+        }
+    }
+
+    fn append(&mut self, bucket: usize, hash: KeyHash, record: &[u8]) {
+        if read_bucket(self.memory(), bucket) == 0 {
+            self.filled_buckets += 1;
+        }
+        let entry = (hash.upper() & !self.offset_mask) | (self.end / ALIGNMENT) as u32;
+        self.write(bucket * BUCKET_BYTES, &entry.to_le_bytes());
+        self.write(self.end, record);
         self.end += record.len();
         self.len += 1;
     }
 
-    pub(crate) fn kill(&mut self, at: usize) {
-        self.dead_bytes += self.record(at).bytes().len();
-        self.len -= 1;
-        self.set_flag(at, Flag::Dead, true);
+    #[inline]
+    fn index_bytes(&self) -> usize {
+        self.buckets * BUCKET_BYTES
     }
 
     #[inline]
-    pub(crate) fn set_flag(&mut self, at: usize, flag: Flag, on: bool) {
-        Record::set_flag(self.bytes_mut(at), flag, on);
+    fn memory(&self) -> &[u8] {
+        self.memory.as_deref().unwrap_or_default()
     }
 
     #[inline]
-    pub(crate) fn mark_changed(&mut self, at: usize) {
-        if !self.record(at).has(Flag::Changed) {
-            self.set_flag(at, Flag::Changed, true);
-            self.changed.push(at);
-        }
+    fn bytes_from(&mut self, offset: usize) -> &mut [u8] {
+        &mut self.memory.as_deref_mut().unwrap_or_default()[offset..]
     }
 
-    /// Where changed records start. They are on their way into the cache.
-    pub(crate) fn take_changed(&mut self) -> Vec<usize> {
-        for more in [0, USUAL_RECORD_BYTES - 1] {
-            self.changed
-                .iter()
-                .for_each(|at| prefetch(self.address(at + more)));
-        }
-        let expected = self.changed.len();
-        std::mem::replace(&mut self.changed, Vec::with_capacity(expected))
+    #[inline]
+    fn write(&mut self, offset: usize, bytes: &[u8]) {
+        self.bytes_from(offset)[..bytes.len()].copy_from_slice(bytes);
     }
+}
 
-    pub(crate) fn clear(&mut self) {
-        *self = self.emptied();
-    }
-
-    fn emptied(&self) -> Table {
-        Table {
-            headroom: self.headroom,
-            ..Table::new(self.seed.clone(), 0)
-        }
-    }
-
-    /// Moves the living records to a new mapping, with room to double and for `extra_bytes` more.
-    pub(crate) fn rebuild(&mut self, extra_bytes: usize) {
-        let mut next = self.emptied();
-        let needed = self.end - self.slots * SLOT_BYTES - self.dead_bytes + extra_bytes;
-        if needed > 0 {
-            next.slots = (self.len * self.headroom / 100).max(64);
-            next.end = next.slots * SLOT_BYTES;
-            let size = (next.end + needed * 2).next_multiple_of(PAGE_BYTES);
-            let memory =
-                MmapMut::map_anon(size).unwrap_or_else(|_| handle_alloc_error(Layout::new::<u8>()));
-            next.memory = Some(memory);
-            next.offset_mask = ((size / 4).next_power_of_two() - 1) as u32;
-        }
-        for record in self.records() {
-            let hash = KeyHash::new(&self.seed, record.key());
-            next.changed
-                .extend(record.has(Flag::Changed).then_some(next.end));
-            next.append(next.probe(hash, |_| false).0, hash, record.bytes());
-        }
-        *self = next;
-    }
+#[inline]
+fn read_bucket(memory: &[u8], bucket: usize) -> u32 {
+    let bytes = &memory[bucket * BUCKET_BYTES..][..BUCKET_BYTES];
+    u32::from_le_bytes(bytes.try_into().expect("four bytes"))
 }

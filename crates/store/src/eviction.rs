@@ -1,0 +1,169 @@
+//! Keeps a store under its memory cap, by evicting the keys that matter least.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use tollgate_core::Time;
+
+use crate::cell::{ALIGNMENT, CellKind};
+use crate::expiry;
+use crate::inspect::counter_usage;
+use crate::record::Record;
+use crate::shard::{Removal, Shard};
+use crate::shards::Shards;
+
+/// One call tries each shard at most this many times.
+const MAX_ROUNDS: usize = 8;
+/// An eviction aims to free one key in this many, so that many new keys share its cost.
+const TARGET_ONE_IN: usize = 8;
+/// Keys of a higher priority than the shard's lowest are evicted only to free one in this many.
+const MINIMUM_ONE_IN: usize = 64;
+
+/// The memory cap, and the next shard to evict from.
+pub(crate) struct Evictor {
+    max_bytes: usize,
+    next_shard: AtomicUsize,
+}
+
+impl Evictor {
+    pub(crate) fn new(max_bytes: usize) -> Evictor {
+        Evictor {
+            max_bytes,
+            next_shard: AtomicUsize::new(0),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn max_bytes(&self) -> usize {
+        self.max_bytes
+    }
+
+    /// Evicts from the shards in turn, until they are under the cap.
+    #[cold]
+    pub(crate) fn make_room(&self, shards: &Shards, now: Time) {
+        for _ in 0..shards.count() * MAX_ROUNDS {
+            if shards.bytes() <= self.max_bytes {
+                return;
+            }
+            let index = self.next_shard.fetch_add(1, Relaxed) % shards.count();
+            // The caller may hold other shards, so waiting for this one could deadlock.
+            shards.try_update(index, now, |shard| {
+                // A shard far below its share is not the cause, and may hold nothing but a ban.
+                let fair_share = self.max_bytes / shards.count();
+                if shard.bytes() >= fair_share / 2 {
+                    evict(shard);
+                }
+            });
+        }
+    }
+}
+
+/// Frees part of the shard: first the keys that have expired, and then those that rank lowest.
+fn evict(shard: &mut Shard) {
+    let keys_before = shard.table().len();
+    let target = keys_before.div_ceil(TARGET_ONE_IN);
+    let minimum = keys_before.div_ceil(MINIMUM_ONE_IN);
+
+    expiry::sweep(shard);
+    let mut freed = keys_before - shard.table().len();
+
+    let candidates = lowest_ranked(shard, target.saturating_sub(freed));
+    for candidate in &candidates {
+        if freed >= minimum && candidate.priority > candidates[0].priority {
+            break;
+        }
+        shard.remove(candidate.offset, Removal::Evicted);
+        freed += 1;
+    }
+    if freed > 0 || shard.table().needs_compaction() {
+        shard.compact();
+    }
+}
+
+/// The `count` keys that rank lowest, lowest first.
+fn lowest_ranked(shard: &Shard, count: usize) -> Vec<Candidate> {
+    let records = shard.table().records();
+    let mut candidates: Vec<_> = records
+        .map(|record| Candidate::new(shard, record))
+        .collect();
+    if count < candidates.len() {
+        candidates.select_nth_unstable(count);
+        candidates.truncate(count);
+    }
+    candidates.sort_unstable();
+    candidates
+}
+
+/// How much it matters to keep a key, least first. An evicted client starts again from nothing.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Priority {
+    UnderLimit,
+    /// The key has a full counter, or strikes.
+    AtLimit,
+    Banned,
+}
+
+/// How full a counter is. Both fields saturate.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Fullness {
+    /// The share of the capacity that is in use, in 256ths.
+    share: u16,
+    units: u16,
+}
+
+impl Fullness {
+    const MAX: Fullness = Fullness {
+        share: u16::MAX,
+        units: u16::MAX,
+    };
+}
+
+/// A key's rank. The fields are compared in this order, and the least key is evicted first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Candidate {
+    priority: Priority,
+    /// That of the key's fullest counter.
+    fullness: Fullness,
+    age_rank: u32,
+    offset: usize,
+}
+
+impl Candidate {
+    fn new(shard: &Shard, record: Record) -> Candidate {
+        let mut priority = Priority::UnderLimit;
+        let mut fullness = Fullness::default();
+        for cell in record.live_cells(shard.now()) {
+            match cell.kind() {
+                CellKind::Counter(algorithm) => {
+                    let used = counter_usage(shard, algorithm, &cell).used as f32;
+                    fullness = fullness.max(Fullness {
+                        share: (used / cell.capacity * 256.0) as u16,
+                        units: used as u16,
+                    });
+                    if used >= cell.capacity {
+                        priority = priority.max(Priority::AtLimit);
+                    }
+                }
+                CellKind::Strikes => {
+                    fullness = Fullness::MAX;
+                    priority = priority.max(Priority::AtLimit);
+                }
+                CellKind::Ban => priority = Priority::Banned,
+            }
+        }
+
+        // Records are appended, so an older one has a lower offset.
+        let oldest_first = (record.offset() / ALIGNMENT) as u32;
+        let age_rank = match priority {
+            // A new client needs time to build up usage.
+            Priority::UnderLimit => oldest_first,
+            // A flood of new keys with a limit of 1 must not push out the existing clients.
+            Priority::AtLimit | Priority::Banned => u32::MAX - oldest_first,
+        };
+        Candidate {
+            priority,
+            fullness,
+            age_rank,
+            offset: record.offset(),
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! What a cluster does with a shard: drain its changes, copy it, and review the keys that it holds.
+
+use tollgate_core::Time;
+
+use crate::record::Flag;
+use crate::save::{LogEntries, save_deletion, save_record};
+use crate::shard::{Removal, Shard};
+
+/// Receives saved keys, to send them to other nodes.
+pub trait Sink {
+    /// Whether keys in this slot are wanted.
+    fn wants(&self, slot: u16) -> bool;
+    /// Receives one key, encoded as it would be in a chunk taken at `at`.
+    fn take(&mut self, slot: u16, at: Time, saved: &[u8]);
+}
+
+/// What [`Store::review`](crate::Store::review) does with a key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Review {
+    /// Leaves it.
+    Keep,
+    /// Marks it as stale, until it is next loaded.
+    MarkStale,
+    /// Removes it. The replicas are not sent the removal.
+    Drop,
+    /// Removes it as a command would, so the replicas are sent the removal.
+    Delete,
+}
+
+/// Gives `sink` the keys that have been deleted or changed since the last call.
+pub(crate) fn drain_changes(shard: &mut Shard, sink: &mut impl Sink, buffer: &mut Vec<u8>) {
+    if !shard.change_log().is_enabled() {
+        return;
+    }
+    // Deletions go first, because a deleted key may have been created again.
+    for key in shard.take_deleted() {
+        buffer.clear();
+        save_deletion(&key, buffer);
+        sink.take(shard.change_log().slot_of(&key), shard.now(), buffer);
+    }
+    for offset in shard.take_changed() {
+        let record = shard.table().record(offset);
+        if record.has_flag(Flag::Dead) || !record.has_flag(Flag::Changed) {
+            continue;
+        }
+        let slot = shard.change_log().slot_of(record.key());
+        if sink.wants(slot) {
+            buffer.clear();
+            save_record(shard, record, LogEntries::Unsent, buffer);
+            sink.take(slot, shard.now(), buffer);
+        }
+        shard.mark_sent(offset);
+    }
+}
+
+/// Gives `sink` the whole of every key that it wants.
+pub(crate) fn copy(shard: &Shard, sink: &mut impl Sink, buffer: &mut Vec<u8>) {
+    for record in shard.table().records() {
+        let slot = shard.change_log().slot_of(record.key());
+        if sink.wants(slot) && record.is_live(shard.now()) {
+            buffer.clear();
+            save_record(shard, record, LogEntries::All, buffer);
+            sink.take(slot, shard.now(), buffer);
+        }
+    }
+}
+
+/// Does to each key what `choose` says, given the key's slot and whether it is marked as stale.
+pub(crate) fn review(shard: &mut Shard, choose: impl Fn(u16, bool) -> Review) {
+    let mut next_offset = 0;
+    while let Some(record) = shard.table().next_record(next_offset) {
+        next_offset = record.end_offset();
+        let slot = shard.change_log().slot_of(record.key());
+        match choose(slot, record.has_flag(Flag::Stale)) {
+            Review::Keep => {}
+            Review::MarkStale => shard.mark_stale(record.offset()),
+            Review::Drop => shard.remove(record.offset(), Removal::Dropped),
+            Review::Delete => shard.remove(record.offset(), Removal::Deleted),
+        }
+    }
+}
