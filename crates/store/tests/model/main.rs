@@ -1,159 +1,101 @@
-//! The store and the algorithms, against a naive model of the manual.
+//! The store, against the naive model that the core crate tests the algorithms with.
 
+#[path = "../../../core/tests/model/naive/mod.rs"]
+#[expect(
+    unused_imports,
+    reason = "only the core crate's test needs `CounterId`"
+)]
 mod naive;
 
-use proptest::prelude::*;
-use proptest::sample::select;
-use proptest::test_runner::RngSeed;
-use tollgate_core::{
-    Algorithm, BanPolicy, Limit, MAX_AMOUNT, MAX_DURATION_MS, Operation, Request, Time, Window,
-};
+use proptest::test_runner::TestCaseResult;
+use proptest::{prop_assert, prop_assert_eq};
+use tollgate_core::{MAX_DURATION_MS, Operation, Time};
 use tollgate_store::Store;
 
-use crate::naive::Model;
+use crate::naive::{Action, KEYS, ModelKey, Script, calendar_scripts, check_random_scripts};
 
-#[derive(Clone, Debug)]
-enum Step {
-    Decide(Operation, Request),
-    Ban(u64),
-    Unban,
-    Reset,
-    Sweep,
+const KEY_NAMES: [&[u8]; KEYS] = [b"key", b"another key", b"key:000000000042"];
+/// A store this small has one shard, so the keys share a table.
+const STORE_BYTES: usize = 1 << 18;
+
+#[test]
+fn every_reply_agrees_with_the_model() {
+    check_random_scripts(100..160, agrees_with_the_model);
 }
 
-fn amount() -> impl Strategy<Value = u64> {
-    prop_oneof![12 => 0..12_u64, 1 => select(vec![1500, u32::MAX.into(), 1 << 32, MAX_AMOUNT - 1, MAX_AMOUNT])]
-}
-
-fn limit() -> impl Strategy<Value = Limit> {
-    let window = select(vec![1, 7, 1000, 1000, 1000, 1000, MAX_DURATION_MS]);
-    let options = (
-        prop::option::weighted(0.3, amount()),
-        prop::option::weighted(0.1, amount()),
-        0..8_u8,
-    );
-    (select(&Algorithm::ALL[..]), amount(), window, options).prop_map(
-        |(algorithm, count, window, (burst, units, name))| {
-            let mut limit =
-                Limit::new(algorithm, count, Window::from_millis(window).unwrap()).unwrap();
-            limit = burst
-                .and_then(|burst| limit.clone().with_burst(burst).ok())
-                .unwrap_or(limit);
-            limit = units
-                .map(|units| limit.clone().with_units(units).unwrap())
-                .unwrap_or(limit);
-            if name < 2 {
-                limit.with_name([name; 5]).unwrap()
-            } else {
-                limit
-            }
-        },
-    )
-}
-
-/// A few limits that a case keeps coming back to, or its counters would seldom fill.
-fn request(favourites: Vec<Limit>) -> impl Strategy<Value = Request> {
-    let limits = prop::collection::vec(prop_oneof![5 => select(favourites), 1 => limit()], 1..4);
-    let cost = prop_oneof![3 => Just(1), 2 => amount()];
-    let ban = prop::option::weighted(0.15, (1..4_u64, 1..2000_u64, 1..500_u64));
-    (limits, cost, prop::option::of(0..1000_u64), ban).prop_map(|(limits, cost, max_wait, ban)| {
-        let mut request = Request::new(limits[0].clone());
-        // A repeated counter and a MAXWAIT without a queue are refused, and so left out.
-        limits.into_iter().for_each(|limit| _ = request.push(limit));
-        max_wait
-            .into_iter()
-            .for_each(|ms| _ = request.set_max_wait_ms(ms));
-        request.set_cost(cost).unwrap();
-        ban.into_iter().for_each(|(strikes, within, ms)| {
-            request.set_ban(BanPolicy::new(strikes, within, ms).unwrap())
-        });
-        request
-    })
-}
-
-/// Steps, each after a pause in microseconds.
-fn script() -> impl Strategy<Value = Vec<(u64, Step)>> {
-    use Operation::{Charge, Hit, Peek, Refund};
-    prop::collection::vec(limit(), 1..4).prop_flat_map(|favourites| {
-        let operation = select(vec![Hit, Hit, Hit, Hit, Hit, Peek, Charge, Refund]);
-        let step = prop_oneof![
-            60 => (operation, request(favourites)).prop_map(|(operation, request)| Step::Decide(operation, request)),
-            1 => (1..500_u64).prop_map(Step::Ban),
-            1 => Just(Step::Unban),
-            1 => Just(Step::Reset),
-            3 => Just(Step::Sweep),
-        ];
-        let pause = prop_oneof![
-            20 => Just(0),
-            20 => 0..3000_u64,
-            20 => (0..8_u64).prop_map(|tenths| tenths * 100_000),
-            1 => 0..MAX_DURATION_MS * 1000,
-        ];
-        prop::collection::vec((pause, step), 1..80)
-    })
-}
-
-fn start() -> impl Strategy<Value = u64> {
-    select(vec![
-        0,
-        1_798_000_000_000_000,
-        (1 << 48) * 6 - 2_000_000,
-        Time::END.0 - 80 * MAX_DURATION_MS * 1000,
-    ])
-}
-
-fn config() -> ProptestConfig {
-    ProptestConfig {
-        cases: 1500,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
+#[test]
+fn every_calendar_month_agrees_with_the_model() {
+    for script in calendar_scripts() {
+        agrees_with_the_model(script).unwrap();
     }
 }
 
-proptest! {
-    #![proptest_config(config())]
+#[test]
+fn a_denied_hit_passes_after_exactly_its_wait() {
+    check_random_scripts(200..260, waits_are_exact);
+}
 
-    #[test]
-    fn every_reply_agrees_with_the_model(mut t in start(), script in script()) {
-        let (store, mut model) = (Store::new(1 << 18), Model::default());
-        let key = store.key(b"key");
-        for (pause, step) in script {
-            t += pause;
-            let (now, t) = (Time(t), u128::from(t));
-            match &step {
-                Step::Decide(operation, request) => {
-                    let decision = store.decide(key, *operation, request, now).unwrap();
-                    prop_assert_eq!(decision, model.decide(*operation, request, t), "{:?}", step);
-                }
-                Step::Ban(ms) => prop_assert_eq!(store.ban(key, *ms, now).unwrap(), model.ban(*ms, t)),
-                Step::Unban => prop_assert_eq!(store.unban(key, now), model.unban(t)),
-                Step::Reset => prop_assert_eq!(store.reset(key, None, now), model.reset(t)),
-                Step::Sweep => {
-                    store.sweep(now);
-                    prop_assert_eq!(store.stats().keys, u64::from(model.ttl_ms(t).is_some()));
-                }
+fn agrees_with_the_model(script: Script) -> TestCaseResult {
+    let store = Store::new(STORE_BYTES);
+    let mut models: [ModelKey; KEYS] = Default::default();
+    let mut now = script.start;
+    for step in &script.steps {
+        now = step.pause.end(now);
+        let key = store.key(KEY_NAMES[step.key]);
+        let model = &mut models[step.key];
+        match &step.action {
+            Action::Decide(operation, request) => {
+                let decision = store.decide(key, *operation, request, now).unwrap();
+                let expected = model.decide(*operation, request, now);
+                prop_assert_eq!(decision, expected, "{:?} at {:?}", step, now);
             }
-            prop_assert_eq!(store.ttl_ms(key, now), model.ttl_ms(t), "after {:?}", step);
-        }
-        store.sweep(Time(u64::MAX / 2));
-        prop_assert_eq!(store.bytes(), 0, "all memory comes back");
-    }
-
-    #[test]
-    fn a_denied_hit_passes_after_exactly_its_wait(start in start(), script in script()) {
-        let store = Store::new(1 << 18);
-        let (key, mut now) = (store.key(b"key"), Time(start));
-        for (pause, step) in script {
-            let Step::Decide(operation, request) = step else { continue };
-            now.0 += pause;
-            let decision = store.decide(key, operation, &request, now).unwrap();
-            let denied = operation == Operation::Hit && !decision.allowed;
-            if let Some(wait_ms) = decision.wait.as_ms().filter(|ms| denied && *ms < 2 * MAX_DURATION_MS) {
-                prop_assert!(!store.decide(key, Operation::Peek, &request, now.plus_ms(wait_ms - 1)).unwrap().allowed);
-                now = now.plus_ms(wait_ms);
-                prop_assert!(store.decide(key, Operation::Hit, &request, now).unwrap().allowed);
+            Action::Ban { duration_ms } => {
+                let ban_ms = store.ban(key, *duration_ms, now).unwrap();
+                prop_assert_eq!(ban_ms, model.ban(*duration_ms, now));
+            }
+            Action::Unban => prop_assert_eq!(store.unban(key, now), model.unban(now)),
+            Action::Reset => prop_assert_eq!(store.reset(key, None, now), model.reset(now)),
+            Action::Sweep => {
+                store.sweep(now);
+                let live = models.iter().filter(|model| model.ttl_ms(now).is_some());
+                prop_assert_eq!(store.stats().keys, live.count() as u64);
             }
         }
+        let expected = models[step.key].ttl_ms(now);
+        prop_assert_eq!(
+            store.ttl_ms(key, now),
+            expected,
+            "after {:?} at {:?}",
+            step,
+            now
+        );
     }
+    store.sweep(Time(u64::MAX / 2));
+    prop_assert_eq!(store.bytes(), 0, "all memory comes back");
+    Ok(())
+}
+
+fn waits_are_exact(script: Script) -> TestCaseResult {
+    let store = Store::new(STORE_BYTES);
+    let mut now = script.start;
+    for step in &script.steps {
+        let Action::Decide(operation, request) = &step.action else {
+            continue;
+        };
+        now = step.pause.end(now);
+        let key = store.key(KEY_NAMES[step.key]);
+        let decide = |operation, now| store.decide(key, operation, request, now).unwrap();
+
+        let decision = decide(*operation, now);
+        if *operation == Operation::Hit
+            && !decision.allowed
+            && let Some(wait_ms) = decision.wait.as_ms()
+            && wait_ms < 2 * MAX_DURATION_MS
+        {
+            prop_assert!(!decide(Operation::Peek, now.plus_ms(wait_ms - 1)).allowed);
+            now = now.plus_ms(wait_ms);
+            prop_assert!(decide(Operation::Hit, now).allowed);
+        }
+    }
+    Ok(())
 }
