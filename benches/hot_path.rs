@@ -1,22 +1,28 @@
-//! The parts of a decision, without the network.
+//! Times the parts of a decision, without the network.
 
 use std::hint::black_box;
 
 use criterion::{Criterion, Throughput};
-use tollgate_core::{Algorithm, Limit, Operation, Request, Time, Window};
+use tollgate_core::{ALGORITHMS, Algorithm, Limit, Operation, Request, Time, Window};
 use tollgate_protocol::{MAX_REQUEST_BYTES, Replies, Scanner, parse_request};
 use tollgate_store::{Key, Store};
 
 const HIT: &[u8] =
     b"*5\r\n$6\r\nRL.HIT\r\n$16\r\nkey:000000000042\r\n$5\r\ntoken\r\n$3\r\n100\r\n$2\r\n1m\r\n";
-const BATCH: usize = 64;
+const BATCH_LEN: usize = 64;
 
-fn request(algorithm: Algorithm, count: u64) -> Request {
-    Request::new(Limit::new(algorithm, count, Window::from_millis(60_000).unwrap()).unwrap())
+fn per_minute(algorithm: Algorithm, count: u64) -> Request {
+    let minute = Window::from_millis(60_000).unwrap();
+    Request::new(Limit::new(algorithm, count, minute).unwrap())
 }
 
-fn wire(criterion: &mut Criterion) {
-    let (mut scanner, mut request) = (Scanner::default(), request(Algorithm::Token, 100));
+fn key_bytes(number: u64) -> [u8; 16] {
+    u128::from(number).to_le_bytes()
+}
+
+fn bench_parsing(criterion: &mut Criterion) {
+    let mut scanner = Scanner::default();
+    let mut request = per_minute(Algorithm::Token, 100);
     criterion.bench_function("scan and parse", |bencher| {
         bencher.iter(|| {
             let (args, _) = scanner
@@ -26,10 +32,15 @@ fn wire(criterion: &mut Criterion) {
             parse_request(Operation::Hit, args.from(2).iter(), &mut request).unwrap();
         });
     });
-    let (store, mut out) = (Store::new(1 << 20), Replies::default());
+}
+
+fn bench_reply(criterion: &mut Criterion) {
+    let store = Store::new(1 << 20);
+    let request = per_minute(Algorithm::Token, 100);
     let decision = store
         .decide(store.key(b"key"), Operation::Hit, &request, Time(0))
         .unwrap();
+    let mut out = Replies::default();
     criterion.bench_function("write a reply", |bencher| {
         bencher.iter(|| {
             out.bytes.clear();
@@ -38,51 +49,50 @@ fn wire(criterion: &mut Criterion) {
     });
 }
 
-/// Batches of hits on keys picked at random, a microsecond apart.
-fn hits(criterion: &mut Criterion, name: &str, request: &Request, keys: u64) {
+/// Batches of hits, a microsecond apart, on existing keys that are picked at random.
+fn bench_hits(criterion: &mut Criterion, name: &str, request: &Request, keys: u64) {
     let store = Store::new(1 << 30);
-    let (mut random, mut now) = (fastrand::Rng::with_seed(1), Time(0));
-    let key = |number: u64| u128::from(number).to_le_bytes();
-    (0..keys)
-        .for_each(|number| _ = store.decide(store.key(&key(number)), Operation::Hit, request, now));
-    criterion
-        .benchmark_group("hit")
-        .throughput(Throughput::Elements(BATCH as u64))
-        .bench_function(name, |bencher| {
-            bencher.iter(|| {
-                let batch = [(); BATCH].map(|()| key(random.u64(..keys)));
-                let hashes = batch.each_ref().map(|key| store.key(key).hash);
-                store.prefetch(
-                    &hashes,
-                    request.limits()[0].algorithm() == tollgate_core::Algorithm::Log,
-                );
-                for (bytes, hash) in batch.iter().zip(hashes) {
-                    now.0 += 1;
-                    black_box(store.decide(Key { bytes, hash }, Operation::Hit, request, now))
-                        .unwrap();
-                }
-            });
+    let mut now = Time(0);
+    for number in 0..keys {
+        let bytes = key_bytes(number);
+        store
+            .decide(store.key(&bytes), Operation::Hit, request, now)
+            .unwrap();
+    }
+
+    let is_log = request.limits()[0].algorithm() == Algorithm::Log;
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut group = criterion.benchmark_group("hit");
+    group.throughput(Throughput::Elements(BATCH_LEN as u64));
+    group.bench_function(name, |bencher| {
+        bencher.iter(|| {
+            let batch: [_; BATCH_LEN] = std::array::from_fn(|_| key_bytes(random.u64(..keys)));
+            let hashes = batch.each_ref().map(|bytes| store.key(bytes).hash);
+            store.prefetch(&hashes, is_log);
+            for (bytes, hash) in batch.iter().zip(hashes) {
+                now.0 += 1;
+                black_box(store.decide(Key { bytes, hash }, Operation::Hit, request, now)).unwrap();
+            }
         });
+    });
 }
 
 fn main() {
     let mut criterion = Criterion::default().configure_from_args();
-    wire(&mut criterion);
-    for algorithm in Algorithm::ALL {
+    bench_parsing(&mut criterion);
+    bench_reply(&mut criterion);
+    for algorithm in ALGORITHMS {
         for keys in [1, 1_000_000] {
-            hits(
-                &mut criterion,
-                &format!("{algorithm}, {keys} keys"),
-                &request(algorithm, 100),
-                keys,
-            );
+            let name = format!("{algorithm}, {keys} keys");
+            bench_hits(&mut criterion, &name, &per_minute(algorithm, 100), keys);
         }
     }
     for entries in [1000, 10_000, 60_000] {
-        hits(
+        let name = format!("log of {entries}");
+        bench_hits(
             &mut criterion,
-            &format!("log of {entries}"),
-            &request(Algorithm::Log, entries),
+            &name,
+            &per_minute(Algorithm::Log, entries),
             1,
         );
     }
