@@ -1,7 +1,7 @@
 //! Compares short byte strings, such as keys and commands.
 
 /// The same as `==`, but faster for 8 to 32 bytes, because it avoids a call to `memcmp`.
-#[inline(always)]
+#[inline]
 pub fn same_bytes(a: &[u8], b: &[u8]) -> bool {
     if a.len() != b.len() {
         return false;

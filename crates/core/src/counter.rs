@@ -25,7 +25,7 @@ pub enum State<H> {
 
 impl<H: Default> State<H> {
     /// The state of a counter with no usage.
-    #[inline(always)]
+    #[inline]
     pub fn unused(algorithm: Algorithm) -> State<H> {
         match algorithm {
             Algorithm::Fixed => State::Fixed(FixedWindow::default()),
@@ -67,13 +67,13 @@ impl<H: History> Counter<H> {
     }
 
     /// The state, to be stored for the next decision.
-    #[inline(always)]
+    #[inline]
     pub fn state(&self) -> &State<H> {
         &self.state
     }
 
     /// A log's older entries, so that the caller can move them back to its storage.
-    #[inline(always)]
+    #[inline]
     pub fn history_mut(&mut self) -> Option<&mut H> {
         match &mut self.state {
             State::Log(log) => Some(&mut log.older),
@@ -82,7 +82,7 @@ impl<H: History> Counter<H> {
     }
 
     /// Consumes the counter, and returns a log's older entries.
-    #[inline(always)]
+    #[inline]
     pub fn into_history(self) -> Option<H> {
         match self.state {
             State::Log(log) => Some(log.older),
@@ -103,13 +103,13 @@ impl<H: History> Counter<H> {
     }
 
     /// How long until all usage has expired.
-    #[inline(always)]
+    #[inline]
     pub fn reset_ms(&self) -> u64 {
         self.now.ms_until(self.expires_at())
     }
 
     /// Makes a bucket run at the rate of `limit` from now on. Other algorithms have no rate.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn set_rate(&mut self, limit: &Limit) {
         match &mut self.state {
             State::Token(bucket) | State::Leaky(LeakyBucket { queue: bucket }) => {
@@ -127,7 +127,7 @@ impl<H: History> Counter<H> {
     }
 
     /// How long a hit that passes now is held. Only a leaky bucket holds hits.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn hold_ms(&self) -> u64 {
         match &self.state {
             State::Leaky(bucket) => bucket.hold_ms(self.now),

@@ -13,7 +13,7 @@ pub struct FixedWindow {
 }
 
 impl Meter for FixedWindow {
-    #[inline(always)]
+    #[inline]
     fn advance(&mut self, window: Window, now: Time) {
         if now >= self.end {
             self.end = window_end_at(window, now);
@@ -21,12 +21,12 @@ impl Meter for FixedWindow {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn used(&self, _: Window, _: Time) -> u64 {
         self.used
     }
 
-    #[inline(always)]
+    #[inline]
     fn fits_at(&self, limit: &Limit, cost: u64, now: Time) -> Time {
         if self.used + cost <= limit.capacity() {
             now
@@ -35,7 +35,7 @@ impl Meter for FixedWindow {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn add(&mut self, _: &Limit, cost: u64, _: Time) {
         self.used = (self.used + cost).min(MAX_USAGE);
     }
@@ -45,7 +45,7 @@ impl Meter for FixedWindow {
         self.used = self.used.saturating_sub(cost);
     }
 
-    #[inline(always)]
+    #[inline]
     fn expires_at(&self, _: Window) -> Time {
         if self.used > 0 { self.end } else { Time(0) }
     }

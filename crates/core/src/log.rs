@@ -55,7 +55,7 @@ impl<H: History> Meter for SlidingLog<H> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn used(&self, _: Window, _: Time) -> u64 {
         self.older.units() + self.newest.units
     }
@@ -99,7 +99,7 @@ impl<H: History> Meter for SlidingLog<H> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn expires_at(&self, window: Window) -> Time {
         if self.newest.units > 0 {
             Time(self.newest.at.0 + window.micros())

@@ -68,7 +68,7 @@ impl Meter for SlidingWindow {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn add(&mut self, _: &Limit, cost: u64, _: Time) {
         self.current = (self.current + cost).min(MAX_USAGE);
     }
@@ -78,7 +78,7 @@ impl Meter for SlidingWindow {
         self.current = self.current.saturating_sub(cost);
     }
 
-    #[inline(always)]
+    #[inline]
     fn expires_at(&self, window: Window) -> Time {
         if self.current > 0 {
             self.next_end(window)

@@ -61,7 +61,7 @@ impl TokenBucket {
     }
 
     /// The drops that are missing at `now`.
-    #[inline(always)]
+    #[inline]
     fn missing(&self, now: Time) -> u128 {
         let coming = u128::from(self.refill_micros(now)) * u128::from(self.rate);
         coming.saturating_sub(u128::from(self.surplus))
@@ -70,7 +70,7 @@ impl TokenBucket {
 
 impl Meter for TokenBucket {
     /// Does nothing, because what is missing is computed from `full_at`.
-    #[inline(always)]
+    #[inline]
     fn advance(&mut self, _: Window, _: Time) {}
 
     #[inline(always)]
@@ -100,7 +100,7 @@ impl Meter for TokenBucket {
         *self = TokenBucket::with_missing(missing, limit, now);
     }
 
-    #[inline(always)]
+    #[inline]
     fn expires_at(&self, _: Window) -> Time {
         self.full_at
     }
@@ -114,7 +114,7 @@ fn drops(tokens: u64, window: Window) -> u128 {
 /// Divides exactly and rounds up, in floating point where it can.
 ///
 /// Integer division takes up to 90 cycles on older processors, and for 128 bits is a library call.
-#[inline(always)]
+#[inline]
 fn div_ceil(drops: u128, divisor: u64) -> u64 {
     let dividend = drops + u128::from(divisor - 1);
     if dividend >= EXACT_FLOAT_DIVISION {

@@ -90,7 +90,7 @@ fn prefetch_histories(shards: &Shards, batch: &[KeyHash]) {
 }
 
 /// The history of the first cell, in the record that the key probably has.
-#[inline(always)]
+#[inline]
 fn likely_history(shard: &Shard, hash: KeyHash) -> Option<HistoryHandle> {
     let offset = shard.table().likely_record_offset(hash)?;
     let (_, cell) = shard.table().record(offset).cells().next()?;
@@ -98,7 +98,7 @@ fn likely_history(shard: &Shard, hash: KeyHash) -> Option<HistoryHandle> {
 }
 
 /// Prefetches two addresses for each key. The two are often in one page.
-#[inline(always)]
+#[inline]
 fn run_stage(batch: &[KeyHash], addresses_of: impl Fn(KeyHash) -> Option<[usize; 2]>) {
     let mut pairs = [[0; 2]; BATCH_LEN];
     let mut len = 0;

@@ -118,7 +118,7 @@ impl Shards {
     }
 
     /// Runs `read` on a shard, or returns `None` if another thread holds the shard.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn try_read<T>(
         &self,
         index: usize,
