@@ -1,57 +1,69 @@
-//! A request's plan, in words.
+//! Describes a request's plan in words, for `tollgate rules explain`.
 
-use std::fmt::Write;
-
+use crate::error::PlanError;
+use crate::identity::{IdentityResolver, Occurrence, PathMatch};
+use crate::path;
 use crate::pattern::PathPattern;
-use crate::who::Who;
-use crate::{Part, PlanError, RequestInfo, RuleSet, path};
+use crate::plan::Part;
+use crate::request::RequestInfo;
+use crate::ruleset::RuleSet;
 
 impl RuleSet {
-    /// Who a request is from, the rules that it matches, and the keys that it would be counted under.
-    pub fn explain(&self, facts: &RequestInfo) -> Result<String, PlanError> {
-        let (who, path) = (
-            Who::new(self, facts),
-            path::readings(facts.path_and_query().0)?.swap_remove(0),
-        );
-        let mut routes = self.routes.find(&self.hosts_of(facts), &path);
-        routes.retain(|(rule, _)| self.rules[*rule].methods.contain(facts.method));
-        let everything = PathPattern::EVERYTHING;
-        let pattern = routes.first().map_or(&everything, |(rule, pattern)| {
-            &self.rules[*rule].paths[*pattern]
-        });
-        let (client, tier) = who.client((pattern, &path));
-        let address = who
-            .address
-            .map_or("unknown".into(), |address| address.to_string());
-        let mut text = format!(
-            "address  {address}\nclient   {}\ntier     {tier}\n",
-            client.as_deref().unwrap_or("unknown")
-        );
-        for rule in routes
-            .iter()
-            .map(|(rule, _)| &self.rules[*rule])
-            .filter(|rule| rule.limits_for(tier).is_empty())
-        {
-            let _ = writeln!(text, "rule     {}: unlimited for this tier", rule.name);
+    /// Who a request is from, the rules that it matches, and the keys that it would be counted
+    /// under.
+    pub fn explain(&self, request: &RequestInfo) -> Result<String, PlanError> {
+        let mut text = self.describe_client(request)?;
+        let plan = self.plan(request)?;
+        if plan.steps.is_empty() {
+            text += "\nNo rule limits this request.\n";
         }
-        let steps = self.plan(facts)?.steps;
-        for step in &steps {
-            let _ = writeln!(text, "\nkey      {}", step.key);
-            for Part { rule, limits, cost } in &step.parts {
-                let limits: Vec<_> = limits.iter().map(ToString::to_string).collect();
-                let shadow = if rule.shadow { " (shadow)" } else { "" };
-                let _ = writeln!(
-                    text,
-                    "rule     {}{shadow}: {}; cost {cost}",
-                    rule.name,
-                    limits.join(", ")
-                );
+        for step in &plan.steps {
+            text += &format!("\nkey      {}\n", step.key);
+            for part in &step.parts {
+                text += &describe_part(part);
             }
         }
-        Ok(if steps.is_empty() {
-            text + "\nNo rule limits this request.\n"
-        } else {
-            text
-        })
+        Ok(text)
     }
+
+    /// The client's address, identity and tier, and the matching rules that leave the tier unlimited.
+    fn describe_client(&self, request: &RequestInfo) -> Result<String, PlanError> {
+        let readings = path::readings(request.path())?;
+        let segments = &readings[0];
+        let mut routes = self.router.find(&self.hosts_to_match(request), segments);
+        routes.retain(|route| self.rules[route.rule_index].methods.matches(request.method));
+
+        // A `param:` source needs a pattern. The first matching rule gives it.
+        let any_path = PathPattern::ANY_PATH;
+        let pattern = match routes.first() {
+            Some(route) => &self.rules[route.rule_index].paths[route.path_index],
+            None => &any_path,
+        };
+        let mut resolver = IdentityResolver::new(self, request, Occurrence::First);
+        let client = resolver.client(PathMatch { pattern, segments });
+        let identity = client.identity.as_deref().unwrap_or("unknown");
+        let tier = client.tier;
+        let address = match resolver.address() {
+            Some(address) => address.to_string(),
+            None => "unknown".to_owned(),
+        };
+
+        let mut text = format!("address  {address}\nclient   {identity}\ntier     {tier}\n");
+        for route in &routes {
+            let rule = &self.rules[route.rule_index];
+            if rule.limits_for(tier).is_empty() {
+                text += &format!("rule     {}: unlimited for this tier\n", rule.name);
+            }
+        }
+        Ok(text)
+    }
+}
+
+fn describe_part(part: &Part) -> String {
+    let name = &part.rule.name;
+    let shadow = if part.rule.shadow { " (shadow)" } else { "" };
+    let limits: Vec<String> = part.limits.iter().map(ToString::to_string).collect();
+    let limits = limits.join(", ");
+    let cost = part.cost;
+    format!("rule     {name}{shadow}: {limits}; cost {cost}\n")
 }

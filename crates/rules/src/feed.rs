@@ -1,36 +1,94 @@
-//! What the rules service tells gateways, which they also keep on disk. No client's id shows in it.
+//! The updates that the rules service sends to gateways, which also keep them on disk.
 //!
-//! The encoding is postcard's, so the order of these fields is the format.
+//! The encoding is postcard's, so the order of these fields is the format. Clients appear only as
+//! hashes of their ids.
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::Fault;
-use crate::roster::Roster;
-use crate::{ClientId, RuleSet, RulesError, TierAssignment};
+use crate::client_table::{ClientId, ClientTable, TierAssignment};
+use crate::compile::without_clients;
+use crate::error::RulesError;
+use crate::ruleset::RuleSet;
 
-/// Names one change at the rules service. It is random, so that a database that was restored or
-/// replaced does not give the name to another change.
+/// Identifies one change at the rules service. It is random, so that a database that was restored
+/// or replaced does not reuse an id.
 pub type ChangeId = u64;
 
-/// A rules file, without its comments, and with its clients hashed.
+/// A rules file as gateways get it: without its comments, and with its clients hashed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Edition {
-    /// The change that made it, once there is one.
+    /// The change that stored this file. It is 0 until then.
     pub mark: ChangeId,
+    /// The file, without its `[clients]` table.
     text: String,
-    listed: Vec<(ClientId, TierAssignment)>,
+    file_clients: Vec<(ClientId, TierAssignment)>,
 }
 
-/// Client entries, packed. One with no member removes its client.
+impl Edition {
+    /// Takes the text of a file, and the rules that it was compiled to.
+    pub fn new(text: &str, rules: &RuleSet) -> Result<Edition, RulesError> {
+        let text = without_clients(text)?;
+        let file_clients = rules
+            .file_clients
+            .iter()
+            .map(|(id, assignment)| (id, assignment.clone()))
+            .collect();
+        Ok(Edition {
+            mark: 0,
+            text,
+            file_clients,
+        })
+    }
+
+    /// The rules, with the file's clients.
+    pub fn compile(&self) -> Result<RuleSet, RulesError> {
+        let mut rules = RuleSet::parse(&self.text)?;
+        for (id, assignment) in &self.file_clients {
+            rules.file_clients.insert(*id, assignment.clone());
+        }
+        Ok(rules)
+    }
+}
+
+/// Changes to the rules service's clients, encoded one after another.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entries(#[serde(with = "serde_bytes")] Vec<u8>);
 
-/// What has changed since a gateway last asked.
+/// One of [`Entries`], decoded.
+#[derive(Deserialize)]
+struct ClientChange {
+    id: ClientId,
+    /// `None` removes the client.
+    assignment: Option<TierAssignment>,
+}
+
+impl Entries {
+    /// Adds a client with its tier and account. `None` records that the client was removed.
+    pub fn push(&mut self, id: ClientId, assignment: Option<(&str, Option<&str>)>) {
+        // Postcard encodes these tuples as it would a `ClientChange`, and they need no copies.
+        postcard::to_io(&(id, assignment), &mut self.0).expect("a vector takes every write");
+    }
+
+    fn apply_to(&self, clients: &mut ClientTable) -> postcard::Result<()> {
+        let mut unread = &self.0[..];
+        while !unread.is_empty() {
+            let (change, rest) = postcard::take_from_bytes::<ClientChange>(unread)?;
+            match change.assignment {
+                Some(assignment) => clients.insert(change.id, assignment),
+                None => clients.remove(change.id),
+            }
+            unread = rest;
+        }
+        Ok(())
+    }
+}
+
+/// What has changed since a gateway last polled.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Update {
-    /// The change that it follows. With none, it has every client.
+    /// The change that this update follows. With `None`, the update has every client.
     pub since: Option<ChangeId>,
-    /// The last change in it.
+    /// The last change in this update.
     pub mark: ChangeId,
     /// The rules, unless the gateway has them.
     pub edition: Option<Edition>,
@@ -38,79 +96,38 @@ pub struct Update {
     pub clients: Entries,
 }
 
-impl Edition {
-    /// From the text of a file, and the rules that it was compiled to.
-    pub fn new(text: &str, rules: &RuleSet) -> Result<Edition, RulesError> {
-        let text = text.trim_start_matches('\u{feff}');
-        let mut file: toml::Table = text
-            .parse()
-            .map_err(|error| Fault::from(error).locate(text))?;
-        file.remove("clients");
-        let listed = rules
-            .listed
-            .iter()
-            .map(|(id, member)| (id, member.clone()))
-            .collect();
-        Ok(Edition {
-            mark: 0,
-            text: file.to_string(),
-            listed,
-        })
-    }
-
-    /// The rules, with the file's clients.
-    pub fn compile(&self) -> Result<RuleSet, RulesError> {
-        let mut rules = RuleSet::parse(&self.text)?;
-        self.listed
-            .iter()
-            .for_each(|(id, member)| _ = rules.listed.set(*id, Some(member.clone())));
-        Ok(rules)
-    }
-}
-
-impl Entries {
-    /// Adds a client's entry: its tier and account, if it has a tier.
-    pub fn push(&mut self, id: ClientId, member: Option<(&str, Option<&str>)>) {
-        postcard::to_io(&(id, member), &mut self.0).expect("a vector takes every write");
-    }
-}
-
 impl Update {
-    /// Its bytes.
+    /// The update as it is sent and stored.
     pub fn encode(&self) -> Vec<u8> {
         postcard::to_stdvec(self).expect("a vector takes every write")
     }
 
-    /// The update that is all of `bytes`.
+    /// Reads an update. It gives `None` unless `bytes` is exactly one update.
     pub fn decode(bytes: &[u8]) -> Option<Update> {
-        postcard::take_from_bytes(bytes)
-            .ok()
-            .and_then(|(update, rest)| rest.is_empty().then_some(update))
+        match postcard::take_from_bytes(bytes) {
+            Ok((update, [])) => Some(update),
+            Ok(_) | Err(_) => None,
+        }
     }
 }
 
 impl RuleSet {
-    /// These rules, with the service's clients as they are in `earlier` after an update, if that can be read.
+    /// These rules, with the service's clients taken from `earlier` and then updated. It gives
+    /// `None` if the update's clients cannot be decoded.
     pub fn updated(mut self, earlier: &RuleSet, update: &Update) -> Option<RuleSet> {
-        self.assigned = if update.since.is_some() {
-            earlier.assigned.clone()
-        } else {
-            Roster::default()
+        self.service_clients = match update.since {
+            Some(_) => earlier.service_clients.clone(),
+            None => ClientTable::default(),
         };
-        let mut rest = &update.clients.0[..];
-        while !rest.is_empty() {
-            let (id, member);
-            ((id, member), rest) = postcard::take_from_bytes(rest).ok()?;
-            self.assigned.set(id, member);
-        }
+        update.clients.apply_to(&mut self.service_clients).ok()?;
         Some(self)
     }
 
     /// Every client that the service has assigned.
     pub fn entries(&self) -> Entries {
         let mut entries = Entries::default();
-        for (id, member) in self.assigned.iter() {
-            entries.push(id, Some((&member.tier, member.account.as_deref())));
+        for (id, TierAssignment { tier, account }) in self.service_clients.iter() {
+            entries.push(id, Some((tier, account.as_deref())));
         }
         entries
     }

@@ -1,11 +1,12 @@
 //! Store keys: readable, stable, and never the same for two identities.
 //!
-//! These are stored with the counts, so a change here would reset everybody's usage.
+//! Keys are stored with the counts, so a change to their format would reset everybody's usage.
 
-use std::fmt::{self, Write};
+use std::fmt;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use sha2::{Digest, Sha256};
+use tollgate_core::MAX_KEY_BYTES;
 
 /// Everything that separates a key's parts, picks its slot or needs quoting in a shell is escaped.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
@@ -15,8 +16,36 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b':')
     .remove(b'/')
     .remove(b'@');
+
+/// A longer value is replaced by its start and a hash.
 const MAX_VALUE_BYTES: usize = 128;
-const KEPT_BYTES: usize = 32;
+/// How much of the start of a long value is kept.
+const KEPT_VALUE_BYTES: usize = 32;
+/// How much of the start of a long key is kept.
+const KEPT_KEY_BYTES: usize = 128;
+const DIGEST_BYTES: usize = 16;
+/// Most keys fit in this much, and so need one allocation.
+const TYPICAL_KEY_BYTES: usize = 64;
+
+/// What an identity's value is, such as `header.x-api-key`. It comes before the `=` in a key.
+#[derive(Clone, Copy)]
+pub(crate) struct Label<'a> {
+    pub(crate) kind: &'static str,
+    /// Empty for a kind that has no names, such as `ip`.
+    pub(crate) name: &'a str,
+}
+
+impl Label<'static> {
+    pub(crate) const ACCOUNT: Label<'static> = Label::unnamed("account");
+    /// For an id that the application gave in a [`Caller`](crate::Caller).
+    pub(crate) const CALLER: Label<'static> = Label::unnamed("caller");
+    pub(crate) const IP: Label<'static> = Label::unnamed("ip");
+    const RULE: Label<'static> = Label::unnamed("rule");
+
+    pub(crate) const fn unnamed(kind: &'static str) -> Label<'static> {
+        Label { kind, name: "" }
+    }
+}
 
 /// A key in the store.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,7 +68,33 @@ impl StoreKey {
         for (name, value) in entries {
             text.push(',');
             text.extend(percent_encode(name.as_bytes(), ESCAPED));
-            text += &part(("", ""), value.as_bytes());
+            text.push('=');
+            push_value(&mut text, value.as_bytes());
+        }
+        StoreKey::new(text, Some(identity_start))
+    }
+
+    /// The key for these identities together, in any order. `scope` is the name of a rule that
+    /// shares the key with no other.
+    pub(crate) fn for_identities(scope: Option<&str>, mut identities: Vec<String>) -> StoreKey {
+        let mut text = String::with_capacity(TYPICAL_KEY_BYTES);
+        text.push_str("rl:");
+        if let Some(rule_name) = scope {
+            push_identity(&mut text, Label::RULE, rule_name.as_bytes());
+            text.push(',');
+        }
+        if identities.is_empty() {
+            text.push_str("all");
+            return StoreKey::new(text, None);
+        }
+        identities.sort_unstable();
+        identities.dedup();
+        let identity_start = text.len();
+        for (index, identity) in identities.iter().enumerate() {
+            if index > 0 {
+                text.push(',');
+            }
+            text.push_str(identity);
         }
         StoreKey::new(text, Some(identity_start))
     }
@@ -56,15 +111,15 @@ impl StoreKey {
 
     /// A key that is too long keeps its start, and a hash of all of it.
     fn new(text: String, identity_start: Option<usize>) -> StoreKey {
-        if text.len() <= tollgate_core::MAX_KEY_BYTES {
+        if text.len() <= MAX_KEY_BYTES {
             return StoreKey {
                 text,
                 identity_start,
             };
         }
         StoreKey {
-            text: format!("{}+{}", &text[..MAX_VALUE_BYTES], digest(text.as_bytes())),
-            identity_start: identity_start.map(|start| start.min(MAX_VALUE_BYTES)),
+            text: format!("{}+{}", &text[..KEPT_KEY_BYTES], digest(text.as_bytes())),
+            identity_start: identity_start.map(|start| start.min(KEPT_KEY_BYTES)),
         }
     }
 }
@@ -75,55 +130,39 @@ impl fmt::Display for StoreKey {
     }
 }
 
-/// 128 bits of a hash, in hex.
-pub(crate) fn digest(bytes: &[u8]) -> String {
-    Sha256::digest(bytes)[..16]
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+/// One identity as a key spells it, such as `header.x-api-key=key-7f3a`.
+pub(crate) fn format_identity(label: Label, value: &[u8]) -> String {
+    let value_len = value.len().min(MAX_VALUE_BYTES);
+    let unescaped_len = label.kind.len() + label.name.len() + ".=".len() + value_len;
+    let mut text = String::with_capacity(unescaped_len);
+    push_identity(&mut text, label, value);
+    text
 }
 
-/// One identity, as `header.x-api-key=key-7f3a`. A long value keeps its start, and a hash of all of it.
-pub(crate) fn part((kind, name): (&str, &str), value: &[u8]) -> String {
-    let mut part =
-        String::with_capacity(kind.len() + name.len() + value.len().min(MAX_VALUE_BYTES) + 2);
-    part.push_str(kind);
-    if !name.is_empty() {
-        part.push('.');
-        part.extend(percent_encode(name.as_bytes(), ESCAPED));
+fn push_identity(text: &mut String, label: Label, value: &[u8]) {
+    text.push_str(label.kind);
+    if !label.name.is_empty() {
+        text.push('.');
+        text.extend(percent_encode(label.name.as_bytes(), ESCAPED));
     }
-    part.push('=');
+    text.push('=');
+    push_value(text, value);
+}
+
+/// A long value keeps its start, and a hash of all of it.
+fn push_value(text: &mut String, value: &[u8]) {
     if value.len() <= MAX_VALUE_BYTES {
-        part.extend(percent_encode(value, ESCAPED));
+        text.extend(percent_encode(value, ESCAPED));
     } else {
-        let _ = write!(
-            part,
-            "{}+{}",
-            percent_encode(&value[..KEPT_BYTES], ESCAPED),
-            digest(value)
-        );
+        text.extend(percent_encode(&value[..KEPT_VALUE_BYTES], ESCAPED));
+        text.push('+');
+        text.push_str(&digest(value));
     }
-    part
 }
 
-pub(crate) fn account(name: &str) -> String {
-    part(("account", ""), name.as_bytes())
-}
-
-/// The key for these identities together, in any order. `own` names a rule that shares it with no other.
-pub(crate) fn join(own: Option<&str>, mut parts: Vec<String>) -> StoreKey {
-    parts.sort_unstable();
-    parts.dedup();
-    let mut key = String::with_capacity(64) + "rl:";
-    if let Some(rule) = own {
-        key += &part(("rule", ""), rule.as_bytes());
-        key.push(',');
-    }
-    let identity_start = key.len();
-    match &parts[..] {
-        [] => return StoreKey::new(key + "all", None),
-        [only] => key += only,
-        _ => key += &parts.join(","),
-    }
-    StoreKey::new(key, Some(identity_start))
+/// The first 128 bits of the SHA-256 hash, in hex.
+pub(crate) fn digest(bytes: &[u8]) -> String {
+    let hash = Sha256::digest(bytes);
+    let start: [u8; DIGEST_BYTES] = std::array::from_fn(|index| hash[index]);
+    format!("{:032x}", u128::from_be_bytes(start))
 }

@@ -1,42 +1,44 @@
 //! The rules file, and which limits it puts on a request.
 //!
-//! [`RuleSet::parse`] checks a file and compiles it once. [`RuleSet::plan`] then turns the [`RequestInfo`]
-//! of a request into store keys and limits, at a cost that does not grow with the number of rules or
-//! clients. Nothing here does I/O.
+//! [`RuleSet::parse`] checks a file and compiles it once. [`RuleSet::plan`] then turns a
+//! [`RequestInfo`] into store keys and limits, at a cost that does not grow with the number of
+//! rules or clients. Nothing here does I/O.
 //!
 //! This crate is a part of Tollgate's implementation. Applications use `tollgate-gateway`.
 
-mod address;
-mod clients;
+mod bytes;
+mod client_table;
 mod compile;
 mod error;
 mod explain;
-mod facts;
 mod feed;
-mod file;
+mod host;
 mod identity;
 mod key;
+mod methods;
+mod name;
 mod needs;
+mod networks;
 mod path;
 mod pattern;
 mod plan;
 mod planner;
-mod roster;
+mod profile;
+mod proxies;
+mod request;
 mod routes;
 mod rule;
 mod ruleset;
-mod who;
+mod source;
 
-pub use crate::clients::Profile;
+pub use crate::client_table::{ClientId, TierAssignment};
+pub use crate::compile::MAX_FILE_BYTES;
 pub use crate::error::{PlanError, RulesError};
-pub use crate::facts::{Caller, RequestInfo};
 pub use crate::feed::{ChangeId, Edition, Entries, Update};
 pub use crate::key::StoreKey;
 pub use crate::needs::Need;
 pub use crate::plan::{Part, Plan, Step};
-pub use crate::roster::{ClientId, TierAssignment};
+pub use crate::profile::Profile;
+pub use crate::request::{Caller, RequestInfo};
 pub use crate::rule::{OnFailure, Rule};
 pub use crate::ruleset::{RuleSet, Visibility};
-
-/// The largest rules file.
-pub const MAX_FILE_BYTES: usize = 128 << 20;

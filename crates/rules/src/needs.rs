@@ -1,16 +1,18 @@
-//! What a rule reads besides a request's method, target and address.
+//! Lists what a rule reads besides a request's method, target and address.
 
 use http::HeaderName;
+use http::header::{ACCEPT_LANGUAGE, COOKIE};
 
-use crate::identity::Source;
-use crate::{Rule, RuleSet};
+use crate::rule::Rule;
+use crate::ruleset::RuleSet;
+use crate::source::Source;
 
-/// Something that a rule reads, which a record of a request may lack.
+/// Something that a rule reads, and that an access log may lack.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Need {
-    /// The host, to match.
+    /// The host, to match against `hosts`.
     Host,
-    /// A header that says who is calling, as in `header:x-api-key`, with the source as the file has it.
+    /// A header that says who is calling, and the source that reads it, such as `cookie:session`.
     Identity(HeaderName, String),
     /// The header that names the tier.
     Tier(HeaderName),
@@ -21,31 +23,30 @@ pub enum Need {
 impl RuleSet {
     /// What one of these rules reads.
     pub fn needs(&self, rule: &Rule) -> Vec<Need> {
-        let reads_client = rule.by.contains(&Source::Client) || !rule.tiers.is_empty();
-        let client = self
-            .client
-            .iter()
-            .take_while(|source| reads_client && **source != Source::Ip);
-        let identities = rule.by.iter().chain(client).filter_map(|source| {
-            let (header, written) = match source {
-                Source::Header(name) => (name.clone(), format!("header:{name}")),
-                Source::Cookie(name) => (http::header::COOKIE, format!("cookie:{name}")),
-                Source::Fingerprint => (http::header::ACCEPT_LANGUAGE, "fingerprint".into()),
-                Source::Client | Source::Ip | Source::Query(_) | Source::Param(_) => return None,
-            };
-            Some(Need::Identity(header, written))
-        });
-        let mut needs: Vec<_> = identities
-            .chain(rule.has_hosts.then_some(Need::Host))
-            .collect();
-        needs.extend(
-            self.tier_header
-                .clone()
-                .filter(|_| !rule.tiers.is_empty())
-                .map(Need::Tier),
-        );
-        needs.extend(rule.cost_header.clone().map(Need::Cost));
+        let has_tiers = !rule.tiers.is_empty();
+        let mut needs: Vec<Need> = rule.by.iter().filter_map(need_of).collect();
+        if has_tiers || rule.by.contains(&Source::Client) {
+            needs.extend(self.client_name_sources().filter_map(need_of));
+        }
+        if rule.has_hosts {
+            needs.push(Need::Host);
+        }
+        if has_tiers && let Some(header) = &self.tier_header {
+            needs.push(Need::Tier(header.clone()));
+        }
+        if let Some(header) = &rule.cost_header {
+            needs.push(Need::Cost(header.clone()));
+        }
         needs.dedup();
         needs
+    }
+}
+
+fn need_of(source: &Source) -> Option<Need> {
+    match source {
+        Source::Header(name) => Some(Need::Identity(name.clone(), format!("header:{name}"))),
+        Source::Cookie(name) => Some(Need::Identity(COOKIE, format!("cookie:{name}"))),
+        Source::Fingerprint => Some(Need::Identity(ACCEPT_LANGUAGE, "fingerprint".to_owned())),
+        Source::Client | Source::Ip | Source::Query(_) | Source::Param(_) => None,
     }
 }

@@ -1,70 +1,111 @@
-//! The ways in which a backend may read a path.
+//! Splits a request's path into segments, in every way that a backend might.
 //!
-//! Backends disagree about `%2F`, backslashes, `;parameters`, dot segments and doubled slashes. A
-//! rule that matched only one reading could be dodged by a spelling that its backend reads in
-//! another, so a rule applies if it matches any.
+//! Backends disagree about `%2F`, backslashes, `;parameters`, dot segments and doubled slashes.
+//! Each possible result is a *reading*. A rule applies if it matches any reading. Otherwise a
+//! client could evade the rule with a spelling that only the backend understands.
 
 use std::borrow::Cow;
 
 use percent_encoding::percent_decode;
 
-use crate::PlanError;
+use crate::bytes::before;
+use crate::error::PlanError;
 
-const MAX_ODD_BYTES: usize = 16 << 10;
-const MAX_ODD_SEGMENTS: usize = 256;
+/// An ambiguous path is parsed up to 64 times, so its size is limited.
+const MAX_AMBIGUOUS_BYTES: usize = 16 << 10;
+const MAX_AMBIGUOUS_SEPARATORS: usize = 256;
 
-/// Decoded, and none of them empty.
-pub(crate) type Segments<'a> = Vec<Cow<'a, [u8]>>;
+/// One segment of a path: decoded, and not empty.
+pub(crate) type Segment<'a> = Cow<'a, [u8]>;
 
-const DECODE_FIRST: u8 = 1;
-const BACKSLASHES: u8 = 2;
-const DROP_PARAMETERS: u8 = 4;
-const RESOLVE_DOTS: u8 = 8;
-const KEEP_EMPTY: u8 = 16;
-/// A URL parser takes the start of `//x/login` for a host.
-const DROP_HOST: u8 = 32;
+/// A path, as one kind of backend understands it.
+pub(crate) type Reading<'a> = Vec<Segment<'a>>;
 
-/// Every distinct reading. A plain path has one.
-pub(crate) fn readings(path: &[u8]) -> Result<Vec<Segments<'_>>, PlanError> {
-    let has = |bytes: &[u8]| path.iter().any(|byte| bytes.contains(byte));
-    let has_host = matches!(path, [b'/', b'/' | b'\\', ..]);
-    if !has_host && !has(b"%\\;") && !path.windows(2).any(|pair| pair == b"/.") {
-        return Ok(vec![
-            path.split(|byte| *byte == b'/')
-                .filter(|segment| !segment.is_empty())
-                .map(Cow::from)
-                .collect(),
-        ]);
+/// Something that only some backends do with a path. Each is one bit of [`Quirks`].
+#[derive(Clone, Copy)]
+enum Quirk {
+    /// Decodes before splitting, so that `%2F` separates segments.
+    DecodeFirst = 1,
+    /// Takes `\` for `/`.
+    SplitAtBackslash = 2,
+    /// Cuts each segment at its first `;`.
+    DropParameters = 4,
+    /// Resolves `.` and `..`.
+    ResolveDots = 8,
+    /// Lets `..` remove an empty segment, so that `/a//../b` is `/a/b` and not `/b`.
+    KeepEmptySegments = 16,
+    /// Takes the `x` of `//x/login` for a host, as a URL parser does.
+    DropHost = 32,
+}
+
+/// A set of quirks, which describes one kind of backend.
+#[derive(Clone, Copy, Default)]
+struct Quirks {
+    bits: u8,
+}
+
+impl Quirks {
+    /// The quirks that can change how this path is read.
+    fn relevant_to(path: &[u8], decoded: &[u8]) -> Quirks {
+        let mut quirks = Quirks::default();
+        if count_separators(decoded) != count_separators(path) {
+            quirks.insert(Quirk::DecodeFirst);
+        }
+        if decoded.contains(&b'\\') {
+            quirks.insert(Quirk::SplitAtBackslash);
+        }
+        if decoded.contains(&b';') {
+            quirks.insert(Quirk::DropParameters);
+        }
+        if decoded.contains(&b'.') {
+            quirks.insert(Quirk::ResolveDots);
+        }
+        if decoded.windows(2).any(|pair| pair == b"..") {
+            quirks.insert(Quirk::KeepEmptySegments);
+        }
+        if starts_with_host(path) {
+            quirks.insert(Quirk::DropHost);
+        }
+        quirks
     }
-    // Only the habits that can matter to this path are tried.
+
+    fn insert(&mut self, quirk: Quirk) {
+        self.bits |= quirk as u8;
+    }
+
+    fn has(self, quirk: Quirk) -> bool {
+        self.bits & quirk as u8 != 0
+    }
+
+    /// Every subset, starting with the empty one.
+    fn subsets(self) -> impl Iterator<Item = Quirks> {
+        (0..=self.bits)
+            .filter(move |bits| bits & !self.bits == 0)
+            .map(|bits| Quirks { bits })
+    }
+}
+
+/// Every distinct reading of a path. The first is that of a backend with no quirks, and most paths
+/// have no other.
+pub(crate) fn readings(path: &[u8]) -> Result<Vec<Reading<'_>>, PlanError> {
+    if !is_ambiguous(path) {
+        let segments = path
+            .split(|byte| *byte == b'/')
+            .filter(|segment| !segment.is_empty())
+            .map(Cow::Borrowed);
+        return Ok(vec![segments.collect()]);
+    }
     let decoded: Cow<[u8]> = percent_decode(path).into();
-    let slashes = |bytes: &[u8]| bytes.iter().filter(|byte| b"/\\;".contains(byte)).count();
-    if path.len() > MAX_ODD_BYTES || slashes(&decoded) > MAX_ODD_SEGMENTS {
+    if path.len() > MAX_AMBIGUOUS_BYTES || count_separators(&decoded) > MAX_AMBIGUOUS_SEPARATORS {
         return Err(PlanError::LongPath);
     }
-    let habits = [
-        (DROP_HOST, has_host),
-        (DECODE_FIRST, slashes(&decoded) != slashes(path)),
-        (BACKSLASHES, decoded.contains(&b'\\')),
-        (DROP_PARAMETERS, decoded.contains(&b';')),
-        (RESOLVE_DOTS, decoded.contains(&b'.')),
-        (KEEP_EMPTY, decoded.windows(2).any(|pair| pair == b"..")),
-    ];
-    let relevant: u8 = habits
-        .iter()
-        .filter(|(_, matters)| *matters)
-        .map(|(habit, _)| habit)
-        .sum();
     let mut readings = Vec::new();
-    for habits in (0..=relevant).filter(|habits| habits & !relevant == 0) {
-        let reading = read(
-            if habits & DECODE_FIRST == 0 {
-                path
-            } else {
-                &decoded
-            },
-            habits,
-        );
+    for quirks in Quirks::relevant_to(path, &decoded).subsets() {
+        let reading = if quirks.has(Quirk::DecodeFirst) {
+            read(&decoded, quirks)
+        } else {
+            read(path, quirks)
+        };
         if !readings.contains(&reading) {
             readings.push(reading);
         }
@@ -72,25 +113,50 @@ pub(crate) fn readings(path: &[u8]) -> Result<Vec<Segments<'_>>, PlanError> {
     Ok(readings)
 }
 
-fn read(path: &[u8], habits: u8) -> Segments<'static> {
-    let has = |habit: u8| habits & habit != 0;
-    let (mut segments, mut in_host) = (Segments::new(), has(DROP_HOST));
-    for segment in path.split(|byte| *byte == b'/' || (*byte == b'\\' && has(BACKSLASHES))) {
-        let segment = segment
-            .split(|byte| *byte == b';' && has(DROP_PARAMETERS))
-            .next()
-            .unwrap_or_default();
-        let segment: Vec<u8> = if has(DECODE_FIRST) {
-            segment.into()
+/// Whether the path has anything that backends may disagree about.
+fn is_ambiguous(path: &[u8]) -> bool {
+    starts_with_host(path)
+        || path.iter().any(|byte| matches!(byte, b'%' | b'\\' | b';'))
+        || path.windows(2).any(|pair| pair == b"/.")
+}
+
+fn starts_with_host(path: &[u8]) -> bool {
+    matches!(path, [b'/', b'/' | b'\\', ..])
+}
+
+fn count_separators(path: &[u8]) -> usize {
+    path.iter()
+        .filter(|byte| matches!(byte, b'/' | b'\\' | b';'))
+        .count()
+}
+
+/// Reads a path as a backend with these quirks does. With `DecodeFirst`, `path` is already decoded.
+fn read(path: &[u8], quirks: Quirks) -> Reading<'static> {
+    let is_separator =
+        |byte: &u8| *byte == b'/' || (*byte == b'\\' && quirks.has(Quirk::SplitAtBackslash));
+    let mut segments = Reading::new();
+    let mut expects_host = quirks.has(Quirk::DropHost);
+    for mut text in path.split(is_separator) {
+        if quirks.has(Quirk::DropParameters) {
+            text = before(text, b';');
+        }
+        if expects_host {
+            // The host is the first segment that is not empty.
+            expects_host = text.is_empty();
+            continue;
+        }
+        let segment: Vec<u8> = if quirks.has(Quirk::DecodeFirst) {
+            text.to_vec()
         } else {
-            percent_decode(segment).collect()
+            percent_decode(text).collect()
         };
         match &segment[..] {
-            _ if in_host => in_host = segment.is_empty(),
-            b"" if !has(KEEP_EMPTY) => {}
-            b"." if has(RESOLVE_DOTS) => {}
-            b".." if has(RESOLVE_DOTS) => _ = segments.pop(),
-            _ => segments.push(segment.into()),
+            b"" if !quirks.has(Quirk::KeepEmptySegments) => {}
+            b"." if quirks.has(Quirk::ResolveDots) => {}
+            b".." if quirks.has(Quirk::ResolveDots) => {
+                segments.pop();
+            }
+            _ => segments.push(Cow::Owned(segment)),
         }
     }
     segments.retain(|segment| !segment.is_empty());

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use tollgate_core::{Algorithm, BanPolicy, Limit, Operation};
 
-use crate::{Rule, StoreKey};
+use crate::key::StoreKey;
+use crate::rule::Rule;
 
 /// The commands that decide a request.
 #[derive(Clone, Debug)]
 pub struct Plan {
-    /// In the order in which to take them. It is empty if no rule limits the request.
+    /// The steps, in the order in which to run them. There are none if no rule limits the request.
     pub steps: Vec<Step>,
     /// What the `local` policy divides limits by.
     pub instances: u32,
@@ -56,8 +57,8 @@ impl Step {
 
     /// The longest hold. Queues on one key share their hold, so the shortest `max_wait` applies.
     pub fn max_wait(&self) -> Option<Duration> {
-        let queues = self.parts.iter().filter(|part| part.queues());
-        let shortest_ms = queues.filter_map(|part| part.rule.max_wait_ms).min()?;
+        let leaky_parts = self.parts.iter().filter(|part| part.queues());
+        let shortest_ms = leaky_parts.filter_map(|part| part.rule.max_wait_ms).min()?;
         Some(Duration::from_millis(shortest_ms))
     }
 
@@ -81,7 +82,8 @@ impl Step {
         self.first_rule().is_alternative
     }
 
-    /// Rules share a step only if they agree on all that is read from this one.
+    /// The rules of a step agree on `ban`, `sync`, `shadow` and `is_alternative`, so the first can
+    /// answer for all.
     pub(crate) fn first_rule(&self) -> &Rule {
         &self.parts[0].rule
     }

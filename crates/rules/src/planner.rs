@@ -1,134 +1,151 @@
-//! From a request to the plan that decides it.
+//! Turns a request into the plan that decides it.
 
-use std::cell::LazyCell;
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use tollgate_core::{Limit, MAX_LIMITS, Operation};
 
-use crate::identity::Source;
-use crate::pattern::plain_host;
-use crate::who::Who;
-use crate::{Part, Plan, PlanError, RequestInfo, Rule, RuleSet, Step, StoreKey, key, path};
-
-impl Step {
-    /// Bans come first, so that a banned client touches nothing else, and shadow rules last. Between
-    /// them, a step is refunded if a later one denies. That disturbs a queue's spacing, and for a
-    /// moment takes from all who share the key, so queues and wide keys come late.
-    fn turn(&self) -> impl Ord + use<> {
-        let rule = self.first_rule();
-        let narrow = rule
-            .by
-            .iter()
-            .filter(|source| matches!(source, Source::Client | Source::Ip))
-            .count();
-        (
-            rule.shadow,
-            rule.ban.is_none(),
-            self.parts.iter().any(Part::queues),
-            narrow == 0,
-            usize::MAX - rule.by.len(),
-        )
-    }
-}
-
-impl Plan {
-    fn add(&mut self, key: StoreKey, rule: &Arc<Rule>, limits: &[Limit], cost: u64) {
-        let mut on_key = self
-            .steps
-            .iter_mut()
-            .filter(|step| step.key == key)
-            .flat_map(|step| &mut step.parts);
-        if let Some(part) = on_key.find(|part| Arc::ptr_eq(&part.rule, rule)) {
-            // Another reading of the request came to the same counters.
-            part.cost = part.cost.max(cost);
-            return;
-        }
-        let part = Part {
-            rule: rule.clone(),
-            limits: limits.to_vec(),
-            cost,
-        };
-        let has_room = |step: &&mut Step| {
-            step.key == key
-                && step.sync() == rule.sync
-                && step.limits().count() + limits.len() <= MAX_LIMITS
-        };
-        match self.steps.iter_mut().find(has_room) {
-            Some(step) => step.parts.push(part),
-            None => self.steps.push(Step {
-                key,
-                operation: Operation::Hit,
-                parts: vec![part],
-            }),
-        }
-    }
-}
+use crate::error::PlanError;
+use crate::identity::{IdentityResolver, Occurrence, PathMatch};
+use crate::key::StoreKey;
+use crate::path;
+use crate::plan::{Part, Plan, Step};
+use crate::request::RequestInfo;
+use crate::rule::Rule;
+use crate::ruleset::RuleSet;
+use crate::source::Source;
 
 impl RuleSet {
-    /// The commands that decide a request. One that backends could read in several ways is counted
-    /// under each.
-    pub fn plan(&self, facts: &RequestInfo) -> Result<Plan, PlanError> {
-        let mut plan = Plan {
-            steps: Vec::new(),
-            instances: self.instances,
-            ietf_headers: self.ietf_headers,
-        };
-        let mut who = Who::new(self, facts);
-        let hosts = self.hosts_of(facts);
-        let readings = path::readings(facts.path_and_query().0)?;
-        loop {
-            for path in &readings {
-                for (rule, pattern) in self.routes.find(&hosts, path) {
-                    let rule = &self.rules[rule];
-                    if !rule.methods.contain(facts.method) {
-                        continue;
-                    }
-                    let matched = (&rule.paths[pattern], &path[..]);
-                    let client = LazyCell::new(|| who.client(matched));
-                    let limits = if rule.tiers.is_empty() {
-                        &rule.limits
-                    } else {
-                        rule.limits_for(client.1)
-                    };
-                    let identity = |source: &Source| match source {
-                        Source::Client => client.0.clone(),
-                        source => who.identity(source, matched),
-                    };
-                    if !limits.is_empty() {
-                        let parts = rule.by.iter().map(identity).collect::<Result<_, _>>()?;
-                        let key = key::join(rule.has_own_key().then_some(&rule.name), parts);
-                        plan.add(key, rule, limits, rule.cost_of(facts.method, path));
+    /// The commands that decide a request. If backends could read the request in several ways, it
+    /// is counted under each.
+    pub fn plan(&self, request: &RequestInfo) -> Result<Plan, PlanError> {
+        let hosts = self.hosts_to_match(request);
+        let readings = path::readings(request.path())?;
+        let mut steps = Vec::new();
+        for occurrence in [Occurrence::First, Occurrence::Last] {
+            let mut resolver = IdentityResolver::new(self, request, occurrence);
+            for segments in &readings {
+                for route in self.router.find(&hosts, segments) {
+                    let rule = &self.rules[route.rule_index];
+                    if rule.methods.matches(request.method) {
+                        let pattern = &rule.paths[route.path_index];
+                        let path = PathMatch { pattern, segments };
+                        apply_rule(&mut steps, rule, request.method, path, &mut resolver)?;
                     }
                 }
             }
-            if !who.is_ambiguous.get() || std::mem::replace(&mut who.reads_last, true) {
-                plan.steps.sort_by_key(Step::turn);
-                return Ok(plan);
+            if !resolver.saw_conflicting_values() {
+                // The last values would give the same keys as the first.
+                break;
             }
         }
+        steps.sort_by_key(StepOrder::of);
+        Ok(Plan {
+            steps,
+            instances: self.instances,
+            ietf_headers: self.ietf_headers,
+        })
     }
+}
 
-    /// Every host that a backend might take the request to be for.
-    pub(crate) fn hosts_of(&self, facts: &RequestInfo) -> Vec<Vec<u8>> {
-        if !self.routes.depend_on_host() {
-            return Vec::new();
+/// Adds a matching rule to the steps, unless the client's tier is unlimited under it.
+fn apply_rule<'a>(
+    steps: &mut Vec<Step>,
+    rule: &Arc<Rule>,
+    method: &[u8],
+    path: PathMatch<'a>,
+    resolver: &mut IdentityResolver<'a>,
+) -> Result<(), PlanError> {
+    // Resolving the client can cost a hash, so a rule with tiers keeps the result for its key.
+    let mut client_identity = None;
+    let mut limits = &rule.limits[..];
+    if !rule.tiers.is_empty() {
+        let client = resolver.client(path);
+        limits = rule.limits_for(client.tier);
+        client_identity = Some(client.identity);
+    }
+    if limits.is_empty() {
+        return Ok(());
+    }
+    let mut identities = Vec::with_capacity(rule.by.len());
+    for source in &rule.by {
+        if matches!(source, Source::Client)
+            && let Some(identity) = client_identity.take()
+        {
+            identities.push(identity?);
+        } else {
+            identities.push(resolver.identity(source, path)?);
         }
-        let forwarded: Vec<_> = facts
-            .items("x-forwarded-host", b',')
-            .filter(|_| self.trusts_peer(facts))
-            .collect();
-        // A check's own Host names the gateway, unless the proxy passes the caller's on in its place.
-        let own = facts
-            .items("host", b',')
-            .filter(|_| !facts.is_check || forwarded.is_empty());
-        let written = own.chain(facts.authority).chain(forwarded.iter().copied());
-        // In `a:80@b`, nginx finds the host a, and a URL parser finds b.
-        let mut hosts: Vec<_> = written
-            .flat_map(|host| host.split(|byte| *byte == b'@'))
-            .map(plain_host)
-            .collect();
-        hosts.sort_unstable();
-        hosts.dedup();
-        hosts
+    }
+    let key = StoreKey::for_identities(rule.key_scope(), identities);
+    let cost = rule.cost_of(method, path.segments);
+    add_part(steps, key, rule, limits, cost);
+    Ok(())
+}
+
+/// Adds a rule's limits to a step on the same key if one has room, or else to a new step.
+fn add_part(steps: &mut Vec<Step>, key: StoreKey, rule: &Arc<Rule>, limits: &[Limit], cost: u64) {
+    if let Some(part) = find_part(steps, &key, rule) {
+        // Another reading of the request has the same counters. They are charged only once.
+        part.cost = part.cost.max(cost);
+        return;
+    }
+    let part = Part {
+        rule: Arc::clone(rule),
+        limits: limits.to_vec(),
+        cost,
+    };
+    for step in steps.iter_mut() {
+        if step.key == key
+            && step.sync() == rule.sync
+            && step.limits().count() + limits.len() <= MAX_LIMITS
+        {
+            step.parts.push(part);
+            return;
+        }
+    }
+    steps.push(Step {
+        key,
+        operation: Operation::Hit,
+        parts: vec![part],
+    });
+}
+
+fn find_part<'a>(steps: &'a mut [Step], key: &StoreKey, rule: &Arc<Rule>) -> Option<&'a mut Part> {
+    steps
+        .iter_mut()
+        .filter(|step| step.key == *key)
+        .flat_map(|step| &mut step.parts)
+        .find(|part| Arc::ptr_eq(&part.rule, rule))
+}
+
+/// The sort key of a step. Earlier fields matter more, and `false` sorts first.
+///
+/// A step is refunded if a later one denies, so the steps that a refund harms run late.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct StepOrder {
+    /// Shadow rules run last.
+    is_shadow: bool,
+    /// Bans run first, so that a banned client touches no other counter.
+    has_no_ban: bool,
+    /// A refund disturbs the spacing of a queue.
+    has_leaky_limit: bool,
+    /// Until its refund, a hit takes from every client that shares the key.
+    is_shared_by_clients: bool,
+    /// Fewer requests share a key that has more sources.
+    source_count: Reverse<usize>,
+}
+
+impl StepOrder {
+    fn of(step: &Step) -> StepOrder {
+        let rule = step.first_rule();
+        let is_per_client = |source: &Source| matches!(source, Source::Client | Source::Ip);
+        StepOrder {
+            is_shadow: rule.shadow,
+            has_no_ban: rule.ban.is_none(),
+            has_leaky_limit: step.parts.iter().any(Part::queues),
+            is_shared_by_clients: !rule.by.iter().any(is_per_client),
+            source_count: Reverse(rule.by.len()),
+        }
     }
 }

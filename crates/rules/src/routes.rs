@@ -1,86 +1,123 @@
-//! Finds the rules whose host and path fit a request, without looking at the others.
-
-use std::borrow::Cow;
+//! Finds the rules whose host and path match a request, without looking at the others.
 
 use ahash::AHashMap;
 
-use crate::pattern::{PathPattern, Segment};
+use crate::host::Host;
+use crate::path::Segment;
+use crate::pattern::{PathPattern, SegmentPattern};
 
-/// A rule's index, and that of one of its paths.
-pub(crate) type Route = (usize, usize);
+/// One path pattern of one rule. Routes sort in the order of the file.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Route {
+    pub(crate) rule_index: usize,
+    pub(crate) path_index: usize,
+}
 
-/// A tree of path segments.
+/// A trie of path patterns, with one level for each segment.
 #[derive(Default)]
-struct Tree {
-    literals: AHashMap<Vec<u8>, Tree>,
-    any: Option<Box<Tree>>,
-    ending_here: Vec<Route>,
-    open_from_here: Vec<Route>,
+struct PathTrie {
+    literals: AHashMap<Vec<u8>, PathTrie>,
+    wildcard: Option<Box<PathTrie>>,
+    /// The routes that match only a path that ends here.
+    exact_routes: Vec<Route>,
+    /// The routes that also match longer paths.
+    prefix_routes: Vec<Route>,
 }
 
-impl Tree {
-    fn find(&self, path: &[Cow<[u8]>], found: &mut Vec<Route>) {
-        found.extend(&self.open_from_here);
-        let [segment, rest @ ..] = path else {
-            return found.extend(&self.ending_here);
-        };
-        let literal = match segment.iter().any(u8::is_ascii_uppercase) {
-            true => self.literals.get(&segment.to_ascii_lowercase()),
-            false => self.literals.get(&**segment),
-        };
-        literal
-            .into_iter()
-            .chain(self.any.as_deref())
-            .for_each(|tree| tree.find(rest, found));
-    }
-}
-
-#[derive(Default)]
-pub(crate) struct Routes {
-    every_host: Tree,
-    /// By host, or by `.suffix` for a wildcard.
-    by_host: AHashMap<Vec<u8>, Tree>,
-    longest_host: usize,
-}
-
-impl Routes {
-    pub(crate) fn add(&mut self, host: Option<&[u8]>, pattern: &PathPattern, route: Route) {
-        self.longest_host = self.longest_host.max(host.map_or(0, <[u8]>::len));
-        let root = host.map_or(&mut self.every_host, |host| {
-            self.by_host.entry(host.into()).or_default()
-        });
-        let tree = pattern
-            .segments
-            .iter()
-            .fold(root, |tree, segment| match segment {
-                Segment::Literal(literal) => tree.literals.entry(literal.clone()).or_default(),
-                Segment::Any(_) => tree.any.get_or_insert_default(),
-            });
-        if pattern.open {
-            &mut tree.open_from_here
-        } else {
-            &mut tree.ending_here
+impl PathTrie {
+    fn insert(&mut self, pattern: &PathPattern, route: Route) {
+        let mut node = self;
+        for segment in &pattern.segments {
+            node = match segment {
+                SegmentPattern::Literal(literal) => {
+                    node.literals.entry(literal.clone()).or_default()
+                }
+                SegmentPattern::Wildcard | SegmentPattern::Parameter(_) => {
+                    node.wildcard.get_or_insert_default()
+                }
+            };
         }
-        .push(route);
+        if pattern.is_prefix {
+            node.prefix_routes.push(route);
+        } else {
+            node.exact_routes.push(route);
+        }
     }
 
-    pub(crate) fn depend_on_host(&self) -> bool {
+    fn find(&self, path: &[Segment], found: &mut Vec<Route>) {
+        found.extend(&self.prefix_routes);
+        let [segment, rest @ ..] = path else {
+            found.extend(&self.exact_routes);
+            return;
+        };
+        if let Some(child) = self.literal_child(segment) {
+            child.find(rest, found);
+        }
+        if let Some(child) = &self.wildcard {
+            child.find(rest, found);
+        }
+    }
+
+    fn literal_child(&self, segment: &[u8]) -> Option<&PathTrie> {
+        // Most segments are in lower case already, and need no copy.
+        if segment.iter().any(u8::is_ascii_uppercase) {
+            self.literals.get(&segment.to_ascii_lowercase())
+        } else {
+            self.literals.get(segment)
+        }
+    }
+}
+
+/// The routes of all rules.
+#[derive(Default)]
+pub(crate) struct Router {
+    any_host: PathTrie,
+    /// By host, or by `.suffix` for a wildcard.
+    by_host: AHashMap<Host, PathTrie>,
+    /// The length of the longest key of `by_host`. It bounds the work on a very long `Host` header.
+    max_host_len: usize,
+}
+
+impl Router {
+    /// Adds a rule. With no `hosts`, the rule applies to any host.
+    pub(crate) fn add_rule(&mut self, rule_index: usize, hosts: &[Host], paths: &[PathPattern]) {
+        for (path_index, pattern) in paths.iter().enumerate() {
+            let route = Route {
+                rule_index,
+                path_index,
+            };
+            if hosts.is_empty() {
+                self.any_host.insert(pattern, route);
+            }
+            for host in hosts {
+                self.max_host_len = self.max_host_len.max(host.len());
+                let trie = self.by_host.entry(host.clone()).or_default();
+                trie.insert(pattern, route);
+            }
+        }
+    }
+
+    pub(crate) fn depends_on_host(&self) -> bool {
         !self.by_host.is_empty()
     }
 
-    /// The routes that fit, in the order of the file, with only the first path that fits of each rule.
-    pub(crate) fn find(&self, hosts: &[Vec<u8>], path: &[Cow<[u8]>]) -> Vec<Route> {
+    /// The first matching route of each rule, in the order of the file.
+    pub(crate) fn find(&self, hosts: &[Host], path: &[Segment]) -> Vec<Route> {
         let mut found = Vec::new();
-        self.every_host.find(path, &mut found);
+        self.any_host.find(path, &mut found);
         for host in hosts {
-            let starts = (host.len().saturating_sub(self.longest_host)..host.len())
-                .filter(|at| *at == 0 || host[*at] == b'.');
-            starts
-                .filter_map(|at| self.by_host.get(&host[at..]))
-                .for_each(|tree| tree.find(path, &mut found));
+            // Looks up the whole host, and each suffix that starts with a dot.
+            let first_start = host.len().saturating_sub(self.max_host_len);
+            for start in first_start..host.len() {
+                if (start == 0 || host[start] == b'.')
+                    && let Some(trie) = self.by_host.get(&host[start..])
+                {
+                    trie.find(path, &mut found);
+                }
+            }
         }
         found.sort_unstable();
-        found.dedup_by_key(|(rule, _)| *rule);
+        found.dedup_by_key(|route| route.rule_index);
         found
     }
 }

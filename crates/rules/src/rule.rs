@@ -1,15 +1,19 @@
 //! One rule, compiled.
 
-use std::borrow::Cow;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use ahash::AHashMap;
 use http::HeaderName;
-use tollgate_core::{BanPolicy, Limit};
+use tollgate_core::{Algorithm, BanPolicy, Limit};
 
-use crate::identity::Source;
-use crate::pattern::{Methods, PathPattern};
+use crate::methods::Methods;
+use crate::path::Segment;
+use crate::pattern::PathPattern;
+use crate::source::Source;
+
+/// What a request costs unless its rule says otherwise.
+pub(crate) const DEFAULT_COST: u64 = 1;
 
 /// What a request gets when the store cannot answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,13 +29,15 @@ pub enum OnFailure {
 impl OnFailure {
     /// The policy with this name.
     pub fn parse(text: &str) -> Result<OnFailure, &'static str> {
-        let mut policies = [OnFailure::Open, OnFailure::Closed, OnFailure::Local].into_iter();
-        policies
-            .find(|policy| text.eq_ignore_ascii_case(policy.name()))
-            .ok_or("expected open, closed or local")
+        for policy in [OnFailure::Open, OnFailure::Closed, OnFailure::Local] {
+            if text.eq_ignore_ascii_case(policy.name()) {
+                return Ok(policy);
+            }
+        }
+        Err("expected open, closed or local")
     }
 
-    /// As the file spells it.
+    /// The policy's name in a rules file.
     pub fn name(self) -> &'static str {
         match self {
             OnFailure::Open => "open",
@@ -41,12 +47,18 @@ impl OnFailure {
     }
 }
 
-/// A cost for some of a rule's requests.
+/// An entry of a rule's `costs`: another cost for some of its requests.
 #[derive(Debug)]
-pub(crate) struct Price {
+pub(crate) struct CostOverride {
     pub(crate) methods: Methods,
     pub(crate) paths: Vec<PathPattern>,
     pub(crate) cost: u64,
+}
+
+impl CostOverride {
+    fn matches(&self, method: &[u8], path: &[Segment]) -> bool {
+        self.methods.matches(method) && self.paths.iter().any(|pattern| pattern.matches(path))
+    }
 }
 
 /// One rule.
@@ -54,10 +66,10 @@ pub(crate) struct Price {
 pub struct Rule {
     /// Its name, which its counters also have.
     pub name: String,
-    /// Whether it only counts.
+    /// Whether it only counts, and never denies.
     pub shadow: bool,
-    /// Whether it denies a request only if the request's other alternatives do too. Envoy calls this
-    /// quota mode, and a rules file has no word for it.
+    /// Whether it denies a request only if the request's other alternative rules do too. This is
+    /// Envoy's quota mode. A rules file cannot set it.
     pub is_alternative: bool,
     /// What its requests get when the store cannot answer.
     pub on_failure: OnFailure,
@@ -71,11 +83,13 @@ pub struct Rule {
     pub(crate) has_hosts: bool,
     pub(crate) methods: Methods,
     pub(crate) paths: Vec<PathPattern>,
+    /// The sources whose values make up the key.
     pub(crate) by: Vec<Source>,
+    /// The limits for a tier that is not in `tiers`.
     pub(crate) limits: Vec<Limit>,
     pub(crate) tiers: AHashMap<String, Vec<Limit>>,
     pub(crate) cost: u64,
-    pub(crate) prices: Vec<Price>,
+    pub(crate) cost_overrides: Vec<CostOverride>,
 }
 
 impl Rule {
@@ -97,8 +111,8 @@ impl Rule {
             by: Vec::new(),
             limits: Vec::new(),
             tiers: AHashMap::new(),
-            cost: 1,
-            prices: Vec::new(),
+            cost: DEFAULT_COST,
+            cost_overrides: Vec::new(),
         }
     }
 
@@ -114,23 +128,35 @@ impl Rule {
         self.cost_header.is_some() || !self.refund_on_status.is_empty()
     }
 
-    /// A ban must not block other rules' requests, and a shadow rule must not deny theirs.
-    pub(crate) fn has_own_key(&self) -> bool {
-        self.shadow || self.ban.is_some()
-    }
-
     /// Its limits for a tier.
     pub fn limits_for(&self, tier: &str) -> &[Limit] {
         self.tiers.get(tier).unwrap_or(&self.limits)
     }
 
-    pub(crate) fn cost_of(&self, method: &[u8], path: &[Cow<[u8]>]) -> u64 {
-        let fits = |price: &&Price| {
-            price.methods.contain(method) && price.paths.iter().any(|pattern| pattern.matches(path))
-        };
-        self.prices
-            .iter()
-            .find(fits)
-            .map_or(self.cost, |price| price.cost)
+    /// The rule's name, if it must not share a key with other rules. A ban would block their
+    /// requests, and a shadow rule would deny them.
+    pub(crate) fn key_scope(&self) -> Option<&str> {
+        if self.shadow || self.ban.is_some() {
+            Some(&self.name)
+        } else {
+            None
+        }
+    }
+
+    /// Whether it has a leaky limit in any tier.
+    pub(crate) fn has_leaky_limit(&self) -> bool {
+        let tier_limits = self.tiers.values().flatten();
+        tier_limits
+            .chain(&self.limits)
+            .any(|limit| limit.algorithm() == Algorithm::Leaky)
+    }
+
+    pub(crate) fn cost_of(&self, method: &[u8], path: &[Segment]) -> u64 {
+        for cost_override in &self.cost_overrides {
+            if cost_override.matches(method, path) {
+                return cost_override.cost;
+            }
+        }
+        self.cost
     }
 }

@@ -1,22 +1,25 @@
-//! A whole rules file, checked and compiled.
+//! A compiled rules file: its settings, rules and clients, and look-ups in them.
 
+use std::borrow::Cow;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use ahash::AHashSet;
 use http::HeaderName;
-use toml::Spanned;
+use http::header::AUTHORIZATION;
+use ipnet::Ipv6Net;
 
-use crate::address::{Networks, parse_network};
-use crate::compile::{self, filter, parse_name};
-use crate::error::{Checked, Fault, read, read_all};
-use crate::file::{self, File};
-use crate::identity::{Source, parse_header_name};
-use crate::pattern::parse_host;
-use crate::roster::Roster;
-use crate::routes::Routes;
-use crate::{MAX_FILE_BYTES, OnFailure, RequestInfo, Rule, RulesError};
-
-const MAX_RULES: usize = 10_000;
+use crate::client_table::{ClientId, ClientTable, TierAssignment};
+use crate::error::{RulesError, excerpt};
+use crate::host::{Host, request_hosts};
+use crate::key::{Label, format_identity};
+use crate::name::parse_name;
+use crate::networks::NetworkMap;
+use crate::proxies::TrustedProxies;
+use crate::request::RequestInfo;
+use crate::routes::Router;
+use crate::rule::Rule;
+use crate::source::{Source, normalize_credentials};
 
 /// What a front end sees of the traffic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,53 +30,52 @@ pub enum Visibility {
     RequestsAndResponses,
 }
 
+/// How a client that is not listed is counted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum UnknownClients {
+    CountByName,
+    /// A client then gains nothing by inventing API keys.
+    CountByAddress,
+}
+
 /// A rules file, compiled. A clone shares its large parts.
 #[derive(Clone)]
 pub struct RuleSet {
-    pub(crate) client: Vec<Source>,
-    pub(crate) proxies: Networks<()>,
-    pub(crate) strangers_by_address: bool,
-    pub(crate) default_tier: Arc<str>,
-    pub(crate) tiers: AHashSet<Arc<str>>,
-    pub(crate) tier_header: Option<HeaderName>,
-    pub(crate) ipv6_prefix: u8,
-    /// The file's clients.
-    pub(crate) listed: Roster,
-    /// The rules service's clients, which win over the file's.
-    pub(crate) assigned: Roster,
-    pub(crate) networks: Arc<Networks<Arc<str>>>,
     pub(crate) rules: Vec<Arc<Rule>>,
-    pub(crate) routes: Arc<Routes>,
+    pub(crate) router: Arc<Router>,
+
+    /// The `client` setting.
+    pub(crate) client_sources: Vec<Source>,
+    pub(crate) unknown_clients: UnknownClients,
+    pub(crate) trusted_proxies: TrustedProxies,
+    pub(crate) ipv6_prefix: u8,
+
+    /// The default tier, and every tier that a rule names.
+    pub(crate) tiers: AHashSet<Arc<str>>,
+    pub(crate) default_tier: Arc<str>,
+    pub(crate) tier_header: Option<HeaderName>,
+    pub(crate) network_tiers: Arc<NetworkMap<Arc<str>>>,
+    pub(crate) file_clients: ClientTable,
+    /// The rules service's clients, which override the file's.
+    pub(crate) service_clients: ClientTable,
+
     /// What the `local` policy divides limits by.
     pub(crate) instances: u32,
     /// Whether responses also get `RateLimit` and `RateLimit-Policy`.
     pub(crate) ietf_headers: bool,
-    /// The complaint of a front end that sees no responses, if any rule needs them.
-    needs_responses: Option<RulesError>,
+    /// The error for a front end that sees no responses, if a rule needs them.
+    pub(crate) requests_only_error: Option<RulesError>,
 }
 
 impl RuleSet {
-    /// Checks and compiles a rules file.
-    pub fn parse(text: &str) -> Result<RuleSet, RulesError> {
-        let text = text.trim_start_matches('\u{feff}');
-        let checked = || {
-            if text.len() > MAX_FILE_BYTES {
-                return Err(Fault {
-                    offset: 0,
-                    cause: format!("the file is larger than {MAX_FILE_BYTES} bytes"),
-                });
-            }
-            RuleSet::compile(toml::from_str(text)?, text)
-        };
-        checked().map_err(|fault| fault.locate(text))
-    }
-
     /// Refuses rules that a front end cannot apply.
     pub fn check_usable(&self, visibility: Visibility) -> Result<(), RulesError> {
-        match &self.needs_responses {
-            Some(error) if visibility == Visibility::RequestsOnly => Err(error.clone()),
-            _ => Ok(()),
+        if visibility == Visibility::RequestsOnly
+            && let Some(error) = &self.requests_only_error
+        {
+            return Err(error.clone());
         }
+        Ok(())
     }
 
     /// The rules, in the order of the file.
@@ -83,175 +85,105 @@ impl RuleSet {
 
     /// How many clients are listed.
     pub fn client_count(&self) -> usize {
-        self.listed.len() + self.assigned.len()
+        self.file_clients.len() + self.service_clients.len()
     }
 
     /// The tiers, in no order.
     pub fn tiers(&self) -> impl Iterator<Item = &str> {
-        self.tiers.iter().map(|tier| &**tier)
+        self.tiers.iter().map(Arc::as_ref)
     }
 
     /// Whether a request's peer is a trusted proxy.
-    pub fn trusts_peer(&self, facts: &RequestInfo) -> bool {
-        facts
-            .peer
-            .is_some_and(|peer| self.proxies.trusts(peer, facts))
+    pub fn trusts_peer(&self, request: &RequestInfo) -> bool {
+        self.trusted_proxies.trusts_peer(request)
     }
 
-    fn compile(file: File, text: &str) -> Checked<RuleSet> {
-        let missing = || Fault {
-            offset: 0,
-            cause: "there are no [[rules]]; to have none, write `rules = []` at the top".into(),
-        };
-        let written = file.rules.as_deref().ok_or_else(missing)?;
-        let (rules, routes) = compile_rules(
-            written,
-            compile::on_failure(file.on_failure.as_ref(), OnFailure::Open)?,
-        )?;
-        let watcher = written
-            .iter()
-            .zip(&rules)
-            .find(|(_, rule)| rule.watches_responses());
-        let blind = "`cost_header` and `refund_on_status` need a front end that sees responses: use --upstream, or the layer";
-
-        let default_tier: Arc<str> = file
-            .default_tier
-            .map_or(Ok("default".into()), |tier| read(&tier, parse_name))?
-            .into();
-        let named = rules
-            .iter()
-            .flat_map(|rule| rule.tiers.keys())
-            .map(|tier| tier.as_str().into());
-        let tiers: AHashSet<Arc<str>> = named.chain([default_tier.clone()]).collect();
-        let client_source = |text: &str| {
-            Some(Source::parse(text)?)
-                .filter(|source| *source != Source::Client)
-                .ok_or("this list is what defines `client`")
-        };
-        let strangers = |text: &str| match text.to_ascii_lowercase().as_str() {
-            "ip" => Ok(true),
-            "own" => Ok(false),
-            _ => Err("expected own or ip"),
-        };
-        let mut set = RuleSet {
-            client: filter(file.client.as_ref(), client_source)?,
-            proxies: read_all(&file.trusted_proxies, parse_network)?
-                .into_iter()
-                .map(|network| (network, ()))
-                .collect(),
-            strangers_by_address: file
-                .unknown_clients
-                .map_or(Ok(false), |text| read(&text, strangers))?,
-            tier_header: file
-                .tier_header
-                .map(|text| read(&text, parse_header_name))
-                .transpose()?,
-            ipv6_prefix: bounded(
-                file.ipv6_prefix,
-                1..=128,
-                "`ipv6_prefix` must be from 1 to 128",
-            )?
-            .unwrap_or(64),
-            instances: bounded(
-                file.instances,
-                1..=u32::MAX,
-                "`instances` must be at least 1",
-            )?
-            .unwrap_or(1),
-            ietf_headers: file.ietf_headers,
-            networks: Arc::new(Networks::from_iter([])),
-            needs_responses: watcher
-                .map(|(written, _)| Fault::at(&written.name, blind).locate(text)),
-            listed: Roster::default(),
-            assigned: Roster::default(),
-            tiers,
-            default_tier,
-            rules,
-            routes: routes.into(),
-        };
-        let network = |(network, name): (&file::Text, &file::Text)| {
-            let tier = set
-                .tier(name.get_ref())
-                .map_err(|cause| Fault::at(name, cause));
-            Ok((read(network, parse_network)?, tier?.clone()))
-        };
-        set.networks = Arc::new(file.networks.iter().map(network).collect::<Checked<_>>()?);
-        for (id, client) in &file.clients {
-            set.enrol(id, client.get_ref())
-                .map_err(|cause| Fault::at(client, cause))?;
-        }
-        Ok(set)
-    }
-
-    pub(crate) fn tier(&self, name: &str) -> Result<&Arc<str>, String> {
-        let shown = || name.trim().chars().take(80).collect::<String>();
-        let unknown = || {
-            format!(
-                "the tier {:?} is neither the default nor in any rule",
-                shown()
-            )
-        };
-        self.tiers.get(name.trim()).ok_or_else(unknown)
-    }
-
-    /// No message names the client, whose id may be a secret.
-    fn enrol(&mut self, id: &str, client: &file::Client) -> Result<(), String> {
-        let (tier, account) = match client {
-            file::Client::Tier(tier) => (Some(tier.as_str()), None),
-            file::Client::Full { tier, account } => (tier.as_deref(), account.as_deref()),
-        };
-        let member = self.member(tier.unwrap_or(&self.default_tier), account)?;
-        let was_listed = self.listed.set(self.client_id(id), Some(member));
-        if was_listed {
-            Err("this client is listed twice".into())
-        } else {
-            Ok(())
+    /// The client that an id names. An id is an address, or a value of a `client` source.
+    pub fn client_id(&self, id: &str) -> ClientId {
+        match id.trim().parse() {
+            Ok(address) => ClientId::of_address(address),
+            Err(_) => ClientId::of_name(&self.normalize_client_name(id)),
         }
     }
-}
 
-fn bounded<T: Copy + PartialOrd>(
-    number: Option<Spanned<T>>,
-    range: std::ops::RangeInclusive<T>,
-    cause: &str,
-) -> Checked<Option<T>> {
-    match number {
-        Some(number) if !range.contains(number.get_ref()) => Err(Fault::at(&number, cause)),
-        number => Ok(number.map(Spanned::into_inner)),
+    /// Whether clients are named by the `Authorization` header. An id can then start with a scheme.
+    pub fn reads_credentials(&self) -> bool {
+        self.client_sources.contains(&Source::Header(AUTHORIZATION))
     }
-}
 
-fn compile_rules(
-    written: &[file::Rule],
-    usual_policy: OnFailure,
-) -> Checked<(Vec<Arc<Rule>>, Routes)> {
-    if let Some(excess) = written.get(MAX_RULES) {
-        return Err(Fault::at(
-            &excess.name,
-            format_args!("a file has at most {MAX_RULES} rules"),
-        ));
+    /// Makes an assignment, if the tier exists and the account's name is valid.
+    pub fn member(&self, tier: &str, account: Option<&str>) -> Result<TierAssignment, String> {
+        let account = match account {
+            Some(name) => Some(parse_name(name.trim())?),
+            None => None,
+        };
+        let tier = self.find_tier(tier)?.to_string();
+        Ok(TierAssignment { tier, account })
     }
-    let (mut rules, mut routes, mut names) = (Vec::new(), Routes::default(), AHashSet::new());
-    for (index, written) in written.iter().enumerate() {
-        let rule = compile::rule(written, usual_policy)?;
-        if !names.insert(rule.name.clone()) {
-            return Err(Fault::at(
-                &written.name,
-                format_args!("there are two rules named {:?}", rule.name),
-            ));
-        }
-        let hosts = filter(written.hosts.as_ref(), parse_host)?;
-        for host in hosts
-            .iter()
-            .map(|host| Some(&host[..]))
-            .chain(hosts.is_empty().then_some(None))
+
+    /// A client's entry at the rules service, or else in the file.
+    pub fn listing(&self, id: ClientId) -> Option<&TierAssignment> {
+        self.service_clients
+            .get(id)
+            .or_else(|| self.file_clients.get(id))
+    }
+
+    pub(crate) fn find_tier(&self, name: &str) -> Result<&Arc<str>, String> {
+        let name = name.trim();
+        self.tiers.get(name).ok_or_else(|| {
+            let name = excerpt(name);
+            format!("the tier {name:?} is neither the default nor in any rule")
+        })
+    }
+
+    /// The tier of a client that is not listed: its network's, or else the default.
+    pub(crate) fn unlisted_tier(&self, address: Option<IpAddr>) -> &str {
+        if let Some(address) = address
+            && let Some(tier) = self.network_tiers.get(address)
         {
-            rule.paths
-                .iter()
-                .enumerate()
-                .for_each(|(number, path)| routes.add(host, path, (index, number)));
+            return tier;
         }
-        rules.push(Arc::new(rule));
+        &self.default_tier
     }
-    Ok((rules, routes))
+
+    /// The `client` sources that can name a client. The sources after `ip` are never reached.
+    pub(crate) fn client_name_sources(&self) -> impl Iterator<Item = &Source> {
+        self.client_sources
+            .iter()
+            .take_while(|source| !matches!(source, Source::Ip))
+    }
+
+    /// An id that an operator typed, in the form that it has when it is read from a request.
+    pub(crate) fn normalize_client_name<'a>(&self, id: &'a str) -> Cow<'a, [u8]> {
+        let name = id.trim().as_bytes();
+        if self.reads_credentials() {
+            normalize_credentials(name)
+        } else {
+            Cow::Borrowed(name)
+        }
+    }
+
+    /// An IPv4 address, or the network of an IPv6 address. One IPv6 client has a whole network.
+    pub(crate) fn client_network(&self, address: IpAddr) -> String {
+        match address {
+            IpAddr::V4(address) => address.to_string(),
+            IpAddr::V6(address) => {
+                let network = Ipv6Net::new_assert(address, self.ipv6_prefix);
+                network.trunc().to_string()
+            }
+        }
+    }
+
+    /// How a store key spells an address, such as `ip=192.0.2.1`.
+    pub(crate) fn address_identity(&self, address: IpAddr) -> String {
+        format_identity(Label::IP, self.client_network(address).as_bytes())
+    }
+
+    /// The request's hosts. They are not read if no rule has `hosts`.
+    pub(crate) fn hosts_to_match(&self, request: &RequestInfo) -> Vec<Host> {
+        if !self.router.depends_on_host() {
+            return Vec::new();
+        }
+        request_hosts(request, &self.trusted_proxies)
+    }
 }

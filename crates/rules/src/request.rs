@@ -1,8 +1,10 @@
-//! What is known of a request.
+//! The parts of an HTTP request that rules read.
 
 use std::net::IpAddr;
 
 use http::{HeaderMap, Method, Uri};
+
+use crate::bytes::before;
 
 /// Who an application's own authentication found a request to be from.
 ///
@@ -38,7 +40,8 @@ impl Caller {
     }
 }
 
-/// What is known of a request. All but `peer` and `caller` is as the caller sent it.
+/// The parts of a request that rules read. Only `peer`, `caller` and `is_check` can be trusted:
+/// the client chose the rest.
 #[derive(Clone, Copy, Debug)]
 pub struct RequestInfo<'a> {
     /// The method.
@@ -51,10 +54,10 @@ pub struct RequestInfo<'a> {
     pub headers: &'a HeaderMap,
     /// The other end of the connection.
     pub peer: Option<IpAddr>,
-    /// What the application says of the caller.
+    /// Who the application says is calling.
     pub caller: Option<&'a Caller>,
-    /// Whether this is a proxy's question about a request, and not the request itself. Then loopback
-    /// is a trusted proxy.
+    /// Whether this is a proxy's forward-auth check of a request, and not the request itself.
+    /// Loopback is then a trusted proxy.
     pub is_check: bool,
 }
 
@@ -73,30 +76,33 @@ impl<'a> RequestInfo<'a> {
         }
     }
 
-    /// The path and the query, apart.
-    pub(crate) fn path_and_query(&self) -> (&'a [u8], &'a [u8]) {
-        let target = self
-            .target
-            .split(|byte| *byte == b'#')
-            .next()
-            .unwrap_or_default();
-        let mut parts = target.splitn(2, |byte| *byte == b'?');
-        (
-            parts.next().unwrap_or_default(),
-            parts.next().unwrap_or_default(),
-        )
+    /// The target, without its query or fragment.
+    pub(crate) fn path(&self) -> &'a [u8] {
+        let ends_path = |byte: &u8| matches!(byte, b'?' | b'#');
+        match self.target.iter().position(ends_path) {
+            Some(end) => &self.target[..end],
+            None => self.target,
+        }
     }
 
-    /// The items of a header that is a list, over all its lines.
-    pub(crate) fn items(
+    /// The query, without its `?`. It is empty if the target has none.
+    pub(crate) fn query(&self) -> &'a [u8] {
+        match &self.target[self.path().len()..] {
+            [b'?', rest @ ..] => before(rest, b'#'),
+            _ => &[],
+        }
+    }
+
+    /// The items of a header that is a list, over all its lines. Empty items are skipped.
+    pub(crate) fn header_items(
         &self,
         name: &str,
         separator: u8,
     ) -> impl DoubleEndedIterator<Item = &'a [u8]> + use<'a> {
-        let lines = self.headers.get_all(name).into_iter();
-        let items =
-            lines.flat_map(move |line| line.as_bytes().split(move |byte| *byte == separator));
-        items
+        self.headers
+            .get_all(name)
+            .into_iter()
+            .flat_map(move |line| line.as_bytes().split(move |byte| *byte == separator))
             .map(<[u8]>::trim_ascii)
             .filter(|item| !item.is_empty())
     }

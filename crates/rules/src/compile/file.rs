@@ -1,0 +1,187 @@
+//! Checks and compiles the top level of a rules file: its settings, rules, networks and clients.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use ahash::{AHashMap, AHashSet};
+use toml::Spanned;
+
+use super::rule::compile_rule;
+use super::syntax::{self, File, Text};
+use super::value::{CompileError, parse_each, parse_optional, parse_optional_list, parse_value};
+use crate::client_table::ClientTable;
+use crate::error::RulesError;
+use crate::host::parse_host;
+use crate::name::{parse_header_name, parse_name};
+use crate::networks::{NetworkMap, parse_network};
+use crate::proxies::TrustedProxies;
+use crate::routes::Router;
+use crate::rule::{OnFailure, Rule};
+use crate::ruleset::{RuleSet, UnknownClients};
+use crate::source::Source;
+
+const MAX_RULES: usize = 10_000;
+const DEFAULT_TIER: &str = "default";
+const DEFAULT_IPV6_PREFIX: u8 = 64;
+const DEFAULT_INSTANCES: u32 = 1;
+
+/// `text` is what `file` was parsed from.
+pub(super) fn compile_file(file: &File, text: &str) -> Result<RuleSet, CompileError> {
+    let Some(written_rules) = &file.rules else {
+        let cause = "there are no [[rules]]; to have none, write `rules = []` at the top";
+        return Err(CompileError::at_start(cause));
+    };
+    let on_failure = parse_optional(&file.on_failure, OnFailure::parse)?;
+    let (rules, router) = compile_rules(written_rules, on_failure.unwrap_or(OnFailure::Open))?;
+    let default_tier = parse_optional(&file.default_tier, parse_name)?;
+    let default_tier = Arc::from(default_tier.as_deref().unwrap_or(DEFAULT_TIER));
+
+    let mut rule_set = RuleSet {
+        client_sources: parse_optional_list(&file.client, parse_client_source)?,
+        trusted_proxies: TrustedProxies::new(parse_each(&file.trusted_proxies, parse_network)?),
+        unknown_clients: parse_optional(&file.unknown_clients, parse_unknown_clients)?
+            .unwrap_or(UnknownClients::CountByName),
+        tier_header: parse_optional(&file.tier_header, parse_header_name)?,
+        ipv6_prefix: check_ipv6_prefix(&file.ipv6_prefix)?,
+        instances: check_instances(&file.instances)?,
+        ietf_headers: file.ietf_headers,
+        requests_only_error: requests_only_error(written_rules, &rules, text),
+        tiers: all_tiers(&rules, &default_tier),
+        default_tier,
+        rules,
+        router: Arc::new(router),
+        network_tiers: Arc::new(NetworkMap::new(AHashMap::new())),
+        file_clients: ClientTable::default(),
+        service_clients: ClientTable::default(),
+    };
+    // These two tables are checked against the tiers and settings above.
+    rule_set.network_tiers = Arc::new(compile_networks(&file.networks, &rule_set)?);
+    rule_set.file_clients = compile_clients(&file.clients, &rule_set)?;
+    Ok(rule_set)
+}
+
+fn compile_rules(
+    written_rules: &[syntax::Rule],
+    default_on_failure: OnFailure,
+) -> Result<(Vec<Arc<Rule>>, Router), CompileError> {
+    if let Some(excess) = written_rules.get(MAX_RULES) {
+        let cause = format!("a file has at most {MAX_RULES} rules");
+        return Err(CompileError::at(&excess.name, cause));
+    }
+    let mut rules = Vec::new();
+    let mut router = Router::default();
+    let mut names = AHashSet::new();
+    for (index, written) in written_rules.iter().enumerate() {
+        let rule = compile_rule(written, default_on_failure)?;
+        let is_new_name = names.insert(rule.name.clone());
+        if !is_new_name {
+            let cause = format!("there are two rules named {:?}", rule.name);
+            return Err(CompileError::at(&written.name, cause));
+        }
+        let hosts = parse_optional_list(&written.hosts, parse_host)?;
+        router.add_rule(index, &hosts, &rule.paths);
+        rules.push(Arc::new(rule));
+    }
+    Ok((rules, router))
+}
+
+fn parse_client_source(text: &str) -> Result<Source, &'static str> {
+    let source = Source::parse(text)?;
+    if source == Source::Client {
+        return Err("this list is what defines `client`");
+    }
+    Ok(source)
+}
+
+fn parse_unknown_clients(text: &str) -> Result<UnknownClients, &'static str> {
+    match text.to_ascii_lowercase().as_str() {
+        "own" => Ok(UnknownClients::CountByName),
+        "ip" => Ok(UnknownClients::CountByAddress),
+        _ => Err("expected own or ip"),
+    }
+}
+
+fn check_ipv6_prefix(written: &Option<Spanned<u8>>) -> Result<u8, CompileError> {
+    let Some(prefix) = written else {
+        return Ok(DEFAULT_IPV6_PREFIX);
+    };
+    if !(1..=128).contains(prefix.get_ref()) {
+        let cause = "`ipv6_prefix` must be from 1 to 128";
+        return Err(CompileError::at(prefix, cause));
+    }
+    Ok(*prefix.get_ref())
+}
+
+fn check_instances(written: &Option<Spanned<u32>>) -> Result<u32, CompileError> {
+    let Some(instances) = written else {
+        return Ok(DEFAULT_INSTANCES);
+    };
+    if *instances.get_ref() == 0 {
+        let cause = "`instances` must be at least 1";
+        return Err(CompileError::at(instances, cause));
+    }
+    Ok(*instances.get_ref())
+}
+
+/// The error that points at the first rule that needs responses. It is made now, because a
+/// [`RuleSet`] does not keep the file's text.
+fn requests_only_error(
+    written_rules: &[syntax::Rule],
+    rules: &[Arc<Rule>],
+    text: &str,
+) -> Option<RulesError> {
+    let index = rules.iter().position(|rule| rule.watches_responses())?;
+    let cause = "`cost_header` and `refund_on_status` need a front end that sees responses: \
+                 use --upstream, or the layer";
+    Some(CompileError::at(&written_rules[index].name, cause).locate(text))
+}
+
+fn all_tiers(rules: &[Arc<Rule>], default_tier: &Arc<str>) -> AHashSet<Arc<str>> {
+    let mut tiers = AHashSet::new();
+    tiers.insert(Arc::clone(default_tier));
+    for rule in rules {
+        for tier in rule.tiers.keys() {
+            tiers.insert(Arc::from(tier.as_str()));
+        }
+    }
+    tiers
+}
+
+fn compile_networks(
+    written: &BTreeMap<Text, Text>,
+    rule_set: &RuleSet,
+) -> Result<NetworkMap<Arc<str>>, CompileError> {
+    let mut tiers = AHashMap::new();
+    for (network, tier_name) in written {
+        let network = parse_value(network, parse_network)?;
+        let tier = rule_set
+            .find_tier(tier_name.get_ref())
+            .map_err(|cause| CompileError::at(tier_name, cause))?;
+        tiers.insert(network, Arc::clone(tier));
+    }
+    Ok(NetworkMap::new(tiers))
+}
+
+/// No error message names the client, since its id may be a secret.
+fn compile_clients(
+    written: &BTreeMap<String, Spanned<syntax::Client>>,
+    rule_set: &RuleSet,
+) -> Result<ClientTable, CompileError> {
+    let mut clients = ClientTable::default();
+    for (id, entry) in written {
+        let assignment = match entry.get_ref() {
+            syntax::Client::Tier(tier) => rule_set.member(tier, None),
+            syntax::Client::Full { tier, account } => {
+                let tier = tier.as_deref().unwrap_or(&rule_set.default_tier);
+                rule_set.member(tier, account.as_deref())
+            }
+        };
+        let assignment = assignment.map_err(|cause| CompileError::at(entry, cause))?;
+        let id = rule_set.client_id(id);
+        if clients.get(id).is_some() {
+            return Err(CompileError::at(entry, "this client is listed twice"));
+        }
+        clients.insert(id, assignment);
+    }
+    Ok(clients)
+}

@@ -1,0 +1,94 @@
+//! The rules file as it is written, with the position of each value.
+//!
+//! Serde puts the names of these structs, and the order of their fields, in error messages.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use toml::Spanned;
+
+pub(super) type Text = Spanned<String>;
+pub(super) type List = Spanned<Vec<Text>>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct File {
+    pub(super) client: Option<List>,
+    #[serde(default)]
+    pub(super) trusted_proxies: Vec<Text>,
+    pub(super) unknown_clients: Option<Text>,
+    pub(super) default_tier: Option<Text>,
+    pub(super) tier_header: Option<Text>,
+    pub(super) on_failure: Option<Text>,
+    pub(super) instances: Option<Spanned<u32>>,
+    pub(super) ipv6_prefix: Option<Spanned<u8>>,
+    #[serde(default)]
+    pub(super) ietf_headers: bool,
+    #[serde(default)]
+    pub(super) clients: BTreeMap<String, Spanned<Client>>,
+    #[serde(default)]
+    pub(super) networks: BTreeMap<Text, Text>,
+    pub(super) rules: Option<Vec<Rule>>,
+}
+
+#[derive(Deserialize)]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = r#"a client must be "tier" or { tier = "…", account = "…" }"#
+)]
+pub(super) enum Client {
+    Tier(String),
+    Full {
+        tier: Option<String>,
+        account: Option<String>,
+    },
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Rule {
+    pub(super) name: Text,
+    pub(super) hosts: Option<List>,
+    pub(super) methods: Option<List>,
+    pub(super) paths: Option<List>,
+    pub(super) by: Option<List>,
+    pub(super) limits: Option<List>,
+    #[serde(default)]
+    pub(super) tiers: BTreeMap<Text, List>,
+    pub(super) cost: Option<Spanned<u64>>,
+    #[serde(default)]
+    pub(super) costs: Vec<Cost>,
+    pub(super) cost_header: Option<Text>,
+    #[serde(default)]
+    pub(super) refund_on_status: Vec<Spanned<Status>>,
+    pub(super) ban: Option<Spanned<Ban>>,
+    pub(super) max_wait: Option<Text>,
+    pub(super) sync: Option<Text>,
+    pub(super) on_failure: Option<Text>,
+    #[serde(default)]
+    pub(super) shadow: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Cost {
+    pub(super) methods: Option<List>,
+    pub(super) paths: Option<List>,
+    pub(super) cost: Spanned<u64>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = r#"a status must be like 404 or "4xx""#)]
+pub(super) enum Status {
+    Code(u16),
+    Text(String),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Ban {
+    pub(super) after: u64,
+    pub(super) within: Text,
+    pub(super) r#for: Text,
+}

@@ -1,0 +1,109 @@
+//! Looks a client up by the id that an operator types: its tier, and the keys that count it.
+
+use std::net::IpAddr;
+
+use crate::client_table::TierAssignment;
+use crate::key::{Label, StoreKey, format_identity};
+use crate::ruleset::{RuleSet, UnknownClients};
+use crate::source::Source;
+
+/// How the rules treat one client, for support staff to look at.
+#[derive(Debug)]
+pub struct Profile {
+    /// Its tier and account. A client that is not listed has its network's tier, or the default.
+    pub member: TierAssignment,
+    /// Whether it is counted by its address, because it is not listed.
+    pub is_stranger: bool,
+    /// Whether no rule limits its tier.
+    pub is_unlimited: bool,
+    /// The keys that count only this client or its account. Keys with several sources are left out.
+    pub keys: Vec<String>,
+}
+
+/// The client that a profile is about.
+struct Subject<'a> {
+    /// Its id, as a request would give it.
+    name: &'a [u8],
+    /// Its id, if that is an address.
+    address: Option<IpAddr>,
+    account: Option<&'a str>,
+}
+
+impl RuleSet {
+    /// How the rules treat a client. `assigned` is the rules service's entry for it, if it has one.
+    pub fn profile(&self, id: &str, assigned: Option<TierAssignment>) -> Profile {
+        let address = match id.trim().parse::<IpAddr>() {
+            Ok(address) => Some(address.to_canonical()),
+            Err(_) => None,
+        };
+        let listed = assigned.or_else(|| self.listing(self.client_id(id)).cloned());
+        let is_stranger = listed.is_none()
+            && address.is_none()
+            && self.unknown_clients == UnknownClients::CountByAddress;
+        let assignment = listed.unwrap_or_else(|| TierAssignment {
+            tier: self.unlisted_tier(address).to_owned(),
+            account: None,
+        });
+        let keys = self.keys_of(&Subject {
+            name: &self.normalize_client_name(id),
+            address,
+            account: assignment.account.as_deref(),
+        });
+        Profile {
+            is_unlimited: self.is_always_unlimited(&assignment.tier),
+            member: assignment,
+            is_stranger,
+            keys,
+        }
+    }
+
+    fn is_always_unlimited(&self, tier: &str) -> bool {
+        // A proxy could put the client in another tier.
+        if self.tier_header.is_some() {
+            return false;
+        }
+        self.rules
+            .iter()
+            .all(|rule| rule.limits_for(tier).is_empty())
+    }
+
+    fn keys_of(&self, subject: &Subject) -> Vec<String> {
+        let mut keys = Vec::new();
+        for rule in &self.rules {
+            let [source] = &rule.by[..] else { continue };
+            for identity in self.possible_identities(subject, source) {
+                let key = StoreKey::for_identities(rule.key_scope(), vec![identity]);
+                keys.push(key.to_string());
+            }
+        }
+        keys.sort_unstable();
+        keys.dedup();
+        keys
+    }
+
+    /// The identities that a source can give for this client's requests.
+    fn possible_identities(&self, subject: &Subject, source: &Source) -> Vec<String> {
+        if *source == Source::Client
+            && let Some(account) = subject.account
+        {
+            return vec![format_identity(Label::ACCOUNT, account.as_bytes())];
+        }
+        if let Some(address) = subject.address {
+            if matches!(source, Source::Client | Source::Ip) {
+                return vec![self.address_identity(address)];
+            }
+            return Vec::new();
+        }
+        // The name can arrive in any of the `client` sources, or from the application.
+        let mut identities = Vec::new();
+        for name_source in self.client_name_sources() {
+            if *source == Source::Client || source == name_source {
+                identities.push(format_identity(name_source.label(), subject.name));
+            }
+        }
+        if *source == Source::Client {
+            identities.push(format_identity(Label::CALLER, subject.name));
+        }
+        identities
+    }
+}
