@@ -1,0 +1,7 @@
+//! Which counters a request lands on, however it is spelled, and which files are refused.
+
+mod errors;
+mod identities;
+mod matching;
+mod steps;
+mod support;
