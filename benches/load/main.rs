@@ -1,7 +1,9 @@
 //! Load for `scripts/bench`, in the shapes that Redis's generator cannot make. Each prints numbers.
 
-mod client;
 mod http;
+mod steady;
+mod synced;
+mod throughput;
 
 use std::net::SocketAddr;
 
@@ -27,11 +29,11 @@ enum Load {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
     match Load::parse() {
-        Load::Tollgate { url } => client::tollgate(&url).await,
-        Load::Redis { url } => client::redis(&url).await,
-        Load::Synced { url, interval_ms } => client::synced(&url, interval_ms).await,
-        Load::Steady { url } => client::steady(&url).await,
-        Load::Backend { address } => http::backend(address).await,
-        Load::Http { address } => http::steady(address),
+        Load::Tollgate { url } => throughput::tollgate(&url).await,
+        Load::Redis { url } => throughput::redis(&url).await,
+        Load::Synced { url, interval_ms } => synced::run(&url, interval_ms).await,
+        Load::Steady { url } => steady::run(&url).await,
+        Load::Backend { address } => http::serve_backend(address).await,
+        Load::Http { address } => http::measure_latency(address),
     }
 }
