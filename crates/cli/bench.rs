@@ -8,7 +8,7 @@ use anyhow::{bail, ensure};
 use clap::builder::BoolishValueParser;
 use clap::value_parser;
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
-use tollgate_bench::{Load, Spread};
+use tollgate_bench::{KeyDistribution, Load};
 use tollgate_client::Limit;
 use tollgate_net::Endpoint;
 
@@ -115,10 +115,10 @@ impl Flags {
             (1..=86_400_000).contains(&self.duration.as_millis()),
             "--duration must be from 1 ms to a day"
         );
-        let spread = match self.zipf {
-            Some(exponent) => Spread::Zipf(exponent),
-            None if self.sequential => Spread::Sequential,
-            None => Spread::Uniform,
+        let key_distribution = match self.zipf {
+            Some(exponent) => KeyDistribution::Zipf(exponent),
+            None if self.sequential => KeyDistribution::Sequential,
+            None => KeyDistribution::Uniform,
         };
         let seeds = self.nodes.endpoints()?;
         let idle_node = self.idle.as_deref().map(Endpoint::parse).transpose()?;
@@ -132,7 +132,7 @@ impl Flags {
             pipeline: self.pipeline,
             keys: self.keys,
             prefix: self.prefix,
-            spread,
+            key_distribution,
             limit: self.limit,
             idle_node,
         })

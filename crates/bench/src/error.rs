@@ -13,13 +13,13 @@ pub enum Error {
     /// The exponent is out of range.
     #[error("the Zipf exponent must be from 0 to 10")]
     ZipfExponent,
-    /// A node cannot be reached, or refuses.
+    /// A node cannot be reached, or refuses the connection.
     #[error(transparent)]
     Node(#[from] NodeError),
     /// A cluster is not ready.
     #[error("the cluster does not serve every slot")]
     UnservedSlots,
-    /// A connection's task has panicked.
+    /// A sender's task has panicked.
     #[error(transparent)]
     Panicked(#[from] JoinError),
 }

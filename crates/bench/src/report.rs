@@ -1,11 +1,13 @@
-//! What a run measured.
+//! The result of a run, as text or as JSON.
 
-use std::fmt::{self, Display};
+use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
-use hdrhistogram::Histogram;
 use serde_json::{Value, json};
 
+use crate::measurements::Measurements;
+
+/// Each percentile's name, and its quantile.
 const PERCENTILES: [(&str, f64); 5] = [
     ("p50", 0.5),
     ("p90", 0.9),
@@ -13,146 +15,119 @@ const PERCENTILES: [(&str, f64); 5] = [
     ("p99.9", 0.999),
     ("max", 1.0),
 ];
-const BAR_WIDTH: f64 = 40.0;
-
-pub(crate) struct Tally {
-    allowed: u64,
-    micros: Histogram<u64>,
-    errors: u64,
-    first_error: Option<String>,
-}
-
-impl Default for Tally {
-    fn default() -> Tally {
-        let micros = Histogram::new_with_max(1 << 36, 3).expect("valid bounds");
-        Tally {
-            allowed: 0,
-            micros,
-            errors: 0,
-            first_error: None,
-        }
-    }
-}
-
-impl Tally {
-    pub(crate) fn note(&mut self, is_allowed: bool, took: Duration) {
-        self.allowed += u64::from(is_allowed);
-        self.micros.saturating_record(took.as_micros() as u64);
-    }
-
-    pub(crate) fn fail(&mut self, hits: u64, cause: impl Display) {
-        self.errors += hits;
-        self.first_error.get_or_insert_with(|| cause.to_string());
-    }
-
-    fn percentiles_ms(&self) -> [(&'static str, f64); 5] {
-        PERCENTILES
-            .map(|(name, share)| (name, self.micros.value_at_quantile(share) as f64 / 1000.0))
-    }
-}
+/// The report warns of a rate that is below this share of the target.
+const MIN_SHARE_OF_TARGET_RATE: f64 = 0.95;
+const FIRST_BUCKET_MICROS: u64 = 16;
+const BUCKET_GROWTH: f64 = 2.0;
+const FULL_BAR_CHARS: f64 = 40.0;
 
 /// What a run measured.
 pub struct Report {
-    pub(crate) hits: Tally,
-    pub(crate) idle: Option<Tally>,
+    pub(crate) hits: Measurements,
+    pub(crate) idle_pings: Option<Measurements>,
     pub(crate) elapsed: Duration,
-    pub(crate) asked_rate: Option<u32>,
+    pub(crate) target_rate: Option<u32>,
 }
 
 impl Report {
-    fn rate(&self) -> f64 {
-        self.hits.micros.len() as f64 / self.elapsed.as_secs_f64()
-    }
-
-    /// How many hits got no decision, and why the first did not.
+    /// If any hits got no decision: how many, and the first error.
     pub fn failure(&self) -> Option<String> {
-        self.hits.first_error.as_ref().map(|cause| {
-            format!(
-                "{} hits got no decision; the first: {cause}",
-                self.hits.errors
-            )
+        let cause = self.hits.first_error.as_ref()?;
+        let errors = self.hits.errors;
+        Some(format!("{errors} hits got no decision; the first: {cause}"))
+    }
+
+    /// The report for `--json`.
+    pub fn to_json(&self) -> Value {
+        json!({
+            "decisions": self.hits.decisions(),
+            "allowed": self.hits.allowed,
+            "denied": self.hits.denied(),
+            "errors": self.hits.errors,
+            "seconds": self.elapsed.as_secs_f64(),
+            "per_second": self.rate().round(),
+            "latency_ms": percentiles_json(&self.hits),
+            "idle_ping_ms": self.idle_pings.as_ref().map(percentiles_json),
         })
     }
 
-    /// For programs.
-    pub fn to_json(&self) -> Value {
-        let Tally {
-            allowed,
-            micros,
-            errors,
-            ..
-        } = &self.hits;
-        let latency = |tally: &Tally| tally.percentiles_ms().into_iter().collect::<Value>();
-        json!({
-            "decisions": micros.len(), "allowed": allowed, "denied": micros.len() - allowed, "errors": errors,
-            "seconds": self.elapsed.as_secs_f64(), "per_second": self.rate().round(),
-            "latency_ms": latency(&self.hits), "idle_ping_ms": self.idle.as_ref().map(latency),
-        })
+    fn rate(&self) -> f64 {
+        self.hits.decisions() as f64 / self.elapsed.as_secs_f64()
+    }
+
+    fn write_totals(&self, f: &mut Formatter) -> fmt::Result {
+        let decisions = self.hits.decisions();
+        let seconds = self.elapsed.as_secs_f64();
+        let rate = self.rate();
+        writeln!(
+            f,
+            "{decisions} decisions in {seconds:.1} s: {rate:.0} a second"
+        )?;
+
+        let allowed = self.hits.allowed;
+        let denied = self.hits.denied();
+        let errors = self.hits.errors;
+        writeln!(f, "{allowed} allowed, {denied} denied, {errors} errors")?;
+
+        if let Some(target) = self.target_rate
+            && rate < f64::from(target) * MIN_SHARE_OF_TARGET_RATE
+        {
+            writeln!(f, "The rate of {target} a second was not reached.")?;
+        }
+        Ok(())
+    }
+
+    fn write_percentiles(&self, f: &mut Formatter) -> fmt::Result {
+        write!(f, "latency, ms")?;
+        for (name, _) in PERCENTILES {
+            write!(f, "{name:>10}")?;
+        }
+        writeln!(f)?;
+        write_percentile_row(f, "hits", &self.hits)?;
+        if let Some(pings) = &self.idle_pings {
+            write_percentile_row(f, "idle PING", pings)?;
+        }
+        Ok(())
+    }
+
+    fn write_histogram(&self, f: &mut Formatter) -> fmt::Result {
+        let buckets = self
+            .hits
+            .latency_micros
+            .iter_log(FIRST_BUCKET_MICROS, BUCKET_GROWTH)
+            .skip_while(|bucket| bucket.count_since_last_iteration() == 0);
+        for bucket in buckets {
+            let bound_ms = (bucket.value_iterated_to() + 1) as f64 / 1000.0;
+            let share = bucket.count_since_last_iteration() as f64 / self.hits.decisions() as f64;
+            let percent = share * 100.0;
+            let bar = "#".repeat((share * FULL_BAR_CHARS).ceil() as usize);
+            writeln!(f, "under {bound_ms:9.3} ms {percent:7.3}%  {bar}")?;
+        }
+        Ok(())
     }
 }
 
 impl Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Tally {
-            allowed,
-            micros,
-            errors,
-            ..
-        } = &self.hits;
-        writeln!(
-            f,
-            "{} decisions in {:.1} s: {:.0} a second",
-            micros.len(),
-            self.elapsed.as_secs_f64(),
-            self.rate()
-        )?;
-        writeln!(
-            f,
-            "{allowed} allowed, {} denied, {errors} errors",
-            micros.len() - allowed
-        )?;
-        if let Some(asked) = self
-            .asked_rate
-            .filter(|asked| self.rate() < f64::from(*asked) * 0.95)
-        {
-            writeln!(f, "The rate of {asked} a second was not reached.")?;
-        }
-        writeln!(
-            f,
-            "\nlatency, ms{}",
-            PERCENTILES.map(|(name, _)| format!("{name:>10}")).concat()
-        )?;
-        for (name, tally) in [
-            ("hits", Some(&self.hits)),
-            ("idle PING", self.idle.as_ref()),
-        ] {
-            let Some(tally) = tally else { continue };
-            writeln!(
-                f,
-                "{name:11}{}",
-                tally
-                    .percentiles_ms()
-                    .map(|(_, ms)| format!("{ms:10.3}"))
-                    .concat()
-            )?;
-        }
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        self.write_totals(f)?;
         writeln!(f)?;
-        let buckets = micros.iter_log(16, 2.0).map(|step| {
-            (
-                step.value_iterated_to() + 1,
-                step.count_since_last_iteration(),
-            )
-        });
-        for (bound, count) in buckets.skip_while(|(_, count)| *count == 0) {
-            let share = count as f64 / micros.len() as f64;
-            let bar = "#".repeat((share * BAR_WIDTH).ceil() as usize);
-            writeln!(
-                f,
-                "under {:9.3} ms {:7.3}%  {bar}",
-                bound as f64 / 1000.0,
-                share * 100.0
-            )?;
-        }
-        Ok(())
+        self.write_percentiles(f)?;
+        writeln!(f)?;
+        self.write_histogram(f)
     }
+}
+
+fn write_percentile_row(f: &mut Formatter, label: &str, row: &Measurements) -> fmt::Result {
+    write!(f, "{label:11}")?;
+    for (_, quantile) in PERCENTILES {
+        write!(f, "{:10.3}", row.latency_ms_at(quantile))?;
+    }
+    writeln!(f)
+}
+
+fn percentiles_json(measurements: &Measurements) -> Value {
+    PERCENTILES
+        .into_iter()
+        .map(|(name, quantile)| (name, measurements.latency_ms_at(quantile)))
+        .collect()
 }

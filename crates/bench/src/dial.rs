@@ -3,18 +3,19 @@
 use futures_util::future::join_all;
 use tollgate_net::{Dialer, Endpoint, NodeConnection, NodeError, SlotMap, Stream};
 
-use crate::Error;
+use crate::error::Error;
 
-pub(crate) struct Connections {
+/// A stream to each node, and which of them serves each slot.
+pub(crate) struct NodeStreams {
     pub(crate) streams: Vec<Box<dyn Stream>>,
     /// For each slot, the index of its stream.
-    pub(crate) owners: Vec<u16>,
+    pub(crate) slot_owners: Vec<u16>,
 }
 
 /// Connects to each of the seeds, or to each node of the cluster that one of them is in.
-pub(crate) async fn connect(dialer: &Dialer, seeds: &[Endpoint]) -> Result<Connections, Error> {
+pub(crate) async fn dial_nodes(dialer: &Dialer, seeds: &[Endpoint]) -> Result<NodeStreams, Error> {
     let mut dialled = dial_all(dialer, seeds).await;
-    let map = match ask_cluster(seeds, &mut dialled).await? {
+    let map = match fetch_slot_map(seeds, &mut dialled).await? {
         Some(map) => {
             dialled = dial_all(dialer, &map.nodes).await;
             map
@@ -25,9 +26,9 @@ pub(crate) async fn connect(dialer: &Dialer, seeds: &[Endpoint]) -> Result<Conne
     for connection in dialled {
         streams.push(connection?.stream);
     }
-    Ok(Connections {
+    Ok(NodeStreams {
         streams,
-        owners: map.owners,
+        slot_owners: map.owners,
     })
 }
 
@@ -36,7 +37,7 @@ async fn dial_all(dialer: &Dialer, nodes: &[Endpoint]) -> Vec<Result<NodeConnect
 }
 
 /// The slots of the cluster, if a seed is in one.
-async fn ask_cluster(
+async fn fetch_slot_map(
     seeds: &[Endpoint],
     dialled: &mut [Result<NodeConnection, NodeError>],
 ) -> Result<Option<SlotMap>, Error> {
