@@ -105,7 +105,7 @@ fn explain(flags: ExplainFlags) -> anyhow::Result<()> {
     }
     let request = RequestInfo {
         peer: Some(flags.peer),
-        is_check: flags.forward_auth,
+        is_forward_auth: flags.forward_auth,
         ..RequestInfo::new(&flags.method, &flags.url, &headers)
     };
     write!(io::stdout(), "{}", rules.explain(&request)?)?;

@@ -1,7 +1,7 @@
 //! The version of the rules that is in force, compiled.
 
 use rusqlite::Connection;
-use tollgate_rules::{ChangeId, Edition, RuleSet, RulesError};
+use tollgate_rules::{ChangeId, PublishedRules, RuleSet, RulesError};
 
 use crate::db::versions;
 use crate::error::OpenErrorKind;
@@ -15,19 +15,19 @@ pub(crate) struct ActiveRules {
     pub(crate) text: String,
     pub(crate) rules: RuleSet,
     /// The rules as gateways are sent them.
-    pub(crate) edition: Edition,
+    pub(crate) published: PublishedRules,
 }
 
 impl ActiveRules {
     /// The result has no version until `saved_as` gives it one.
     pub(crate) fn compile(text: String) -> Result<ActiveRules, RulesError> {
         let rules = RuleSet::parse(&text)?;
-        let edition = Edition::new(&text, &rules)?;
+        let published = PublishedRules::new(&text, &rules)?;
         Ok(ActiveRules {
             version: UNSAVED_VERSION,
             text,
             rules,
-            edition,
+            published,
         })
     }
 
@@ -40,7 +40,7 @@ impl ActiveRules {
 
     pub(crate) fn saved_as(mut self, version: i64, change_id: ChangeId) -> ActiveRules {
         self.version = version;
-        self.edition.mark = change_id;
+        self.published.change_id = change_id;
         self
     }
 

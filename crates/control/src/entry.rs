@@ -50,11 +50,11 @@ pub(crate) fn assign_tier(
     tier: &str,
     account: Option<&str>,
 ) -> Result<TierAssignment, EntryError> {
-    let mut assignment = rules.member(tier, account);
+    let mut assignment = rules.check_assignment(tier, account);
     if assignment.is_err()
         && let Some(tier) = only_tier_ignoring_case(rules, tier)
     {
-        assignment = rules.member(tier, account);
+        assignment = rules.check_assignment(tier, account);
     }
     assignment.map_err(EntryError::InvalidAssignment)
 }

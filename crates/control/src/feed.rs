@@ -35,16 +35,16 @@ pub(crate) fn update_for(
     if !active.is_saved() {
         return Ok(None);
     }
-    let has_active_rules = position.rules == Some(active.edition.mark);
-    let edition = if has_active_rules {
+    let has_active_rules = position.rules == Some(active.published.change_id);
+    let published = if has_active_rules {
         None
     } else {
-        Some(&active.edition)
+        Some(&active.published)
     };
     let key = UpdateKey {
         since: since.map(|change| change.id),
         until: latest.id,
-        rules: edition.map(|edition| edition.mark),
+        rules: published.map(|published| published.change_id),
     };
     let build = || {
         let clients = match since {
@@ -53,8 +53,8 @@ pub(crate) fn update_for(
         };
         let update = Update {
             since: key.since,
-            mark: key.until,
-            edition: edition.cloned(),
+            change_id: key.until,
+            rules: published.cloned(),
             clients,
         };
         Ok(Bytes::from(update.encode()))

@@ -204,7 +204,7 @@ impl Control {
 /// New rules may not remove a tier that clients still have.
 fn check_removed_tiers(db: &Connection, old: &RuleSet, new: &RuleSet) -> Result<(), Problem> {
     for tier in old.tiers() {
-        let is_kept = new.member(tier, None).is_ok();
+        let is_kept = new.check_assignment(tier, None).is_ok();
         if is_kept {
             continue;
         }

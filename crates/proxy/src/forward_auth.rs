@@ -47,7 +47,7 @@ fn described_request(check: &Parts, peer: IpAddr) -> Option<RequestInfo<'_>> {
         headers: &check.headers,
         peer: Some(peer),
         caller: None,
-        is_check: true,
+        is_forward_auth: true,
     })
 }
 

@@ -6,7 +6,7 @@ use std::fmt::{self, Display, Formatter};
 use serde_json::{Value, json};
 use time::UtcDateTime;
 use tollgate_core::Time;
-use tollgate_rules::{Need, Rule};
+use tollgate_rules::{Rule, RuleInput};
 
 use crate::Report;
 use crate::access_log::HEADERS;
@@ -59,16 +59,18 @@ impl Report {
     fn warnings(&self, rule: &Rule) -> Vec<String> {
         let logged = &HEADERS[..self.logged_headers];
         let mut warnings = Vec::new();
-        for need in self.rules.needs(rule) {
-            let (needed, result) = match need {
-                Need::Host if self.has_hosts => continue,
-                Need::Host => ("the host".to_owned(), "it matches no line without one"),
-                Need::Identity(header, _) if logged.contains(&header) => continue,
-                Need::Identity(_, source) => {
+        for input in self.rules.inputs_of(rule) {
+            let (needed, result) = match input {
+                RuleInput::Host if self.has_hosts => continue,
+                RuleInput::Host => ("the host".to_owned(), "it matches no line without one"),
+                RuleInput::Identity { header, .. } if logged.contains(&header) => continue,
+                RuleInput::Identity { source, .. } => {
                     (source, "clients are told apart without it, as by address")
                 }
-                Need::Tier(header) => (format!("the header {header}"), "it does not set tiers"),
-                Need::Cost(header) => (
+                RuleInput::Tier(header) => {
+                    (format!("the header {header}"), "it does not set tiers")
+                }
+                RuleInput::Cost(header) => (
                     format!("the response header {header}"),
                     "the rule's own cost is used",
                 ),

@@ -126,7 +126,7 @@ impl Replay {
             headers: &self.headers,
             peer: Some(entry.peer),
             caller: None,
-            is_check: false,
+            is_forward_auth: false,
         };
         if self.rules.trusts_peer(&request) && !self.headers.contains_key("x-forwarded-for") {
             self.report.unforwarded += 1;

@@ -142,7 +142,7 @@ impl Report {
                 .counted()
                 .is_some_and(|decision| !decision.hold.is_zero());
             for part in &taken.step.parts {
-                if is_held && part.queues() {
+                if is_held && part.has_leaky_limit() {
                     self.counts_of(&part.rule).held += 1;
                 }
             }

@@ -16,25 +16,25 @@ pub type ChangeId = u64;
 
 /// A rules file as gateways get it: without its comments, and with its clients hashed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Edition {
+pub struct PublishedRules {
     /// The change that stored this file. It is 0 until then.
-    pub mark: ChangeId,
+    pub change_id: ChangeId,
     /// The file, without its `[clients]` table.
     text: String,
     file_clients: Vec<(ClientId, TierAssignment)>,
 }
 
-impl Edition {
+impl PublishedRules {
     /// Takes the text of a file, and the rules that it was compiled to.
-    pub fn new(text: &str, rules: &RuleSet) -> Result<Edition, RulesError> {
+    pub fn new(text: &str, rules: &RuleSet) -> Result<PublishedRules, RulesError> {
         let text = without_clients(text)?;
         let file_clients = rules
             .file_clients
             .iter()
             .map(|(id, assignment)| (id, assignment.clone()))
             .collect();
-        Ok(Edition {
-            mark: 0,
+        Ok(PublishedRules {
+            change_id: 0,
             text,
             file_clients,
         })
@@ -52,9 +52,9 @@ impl Edition {
 
 /// Changes to the rules service's clients, encoded one after another.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Entries(#[serde(with = "serde_bytes")] Vec<u8>);
+pub struct ClientChanges(#[serde(with = "serde_bytes")] Vec<u8>);
 
-/// One of [`Entries`], decoded.
+/// One of [`ClientChanges`], decoded.
 #[derive(Deserialize)]
 struct ClientChange {
     id: ClientId,
@@ -62,7 +62,7 @@ struct ClientChange {
     assignment: Option<TierAssignment>,
 }
 
-impl Entries {
+impl ClientChanges {
     /// Adds a client with its tier and account. `None` records that the client was removed.
     pub fn push(&mut self, id: ClientId, assignment: Option<(&str, Option<&str>)>) {
         // Postcard encodes these tuples as it would a `ClientChange`, and they need no copies.
@@ -89,11 +89,11 @@ pub struct Update {
     /// The change that this update follows. With `None`, the update has every client.
     pub since: Option<ChangeId>,
     /// The last change in this update.
-    pub mark: ChangeId,
+    pub change_id: ChangeId,
     /// The rules, unless the gateway has them.
-    pub edition: Option<Edition>,
+    pub rules: Option<PublishedRules>,
     /// The clients that changed.
-    pub clients: Entries,
+    pub clients: ClientChanges,
 }
 
 impl Update {
@@ -114,7 +114,7 @@ impl Update {
 impl RuleSet {
     /// These rules, with the service's clients taken from `earlier` and then updated. It gives
     /// `None` if the update's clients cannot be decoded.
-    pub fn updated(mut self, earlier: &RuleSet, update: &Update) -> Option<RuleSet> {
+    pub fn with_update(mut self, earlier: &RuleSet, update: &Update) -> Option<RuleSet> {
         self.service_clients = match update.since {
             Some(_) => earlier.service_clients.clone(),
             None => ClientTable::default(),
@@ -124,11 +124,11 @@ impl RuleSet {
     }
 
     /// Every client that the service has assigned.
-    pub fn entries(&self) -> Entries {
-        let mut entries = Entries::default();
+    pub fn export_service_clients(&self) -> ClientChanges {
+        let mut changes = ClientChanges::default();
         for (id, TierAssignment { tier, account }) in self.service_clients.iter() {
-            entries.push(id, Some((tier, account.as_deref())));
+            changes.push(id, Some((tier, account.as_deref())));
         }
-        entries
+        changes
     }
 }

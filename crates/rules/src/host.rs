@@ -31,7 +31,7 @@ pub(crate) fn request_hosts(request: &RequestInfo, proxies: &TrustedProxies) -> 
         }
     }
     // A forward-auth check that has `X-Forwarded-Host` names the gateway itself in `Host`.
-    let host_header_names_gateway = request.is_check && !hosts.is_empty();
+    let host_header_names_gateway = request.is_forward_auth && !hosts.is_empty();
     if !host_header_names_gateway {
         for authority in request.header_items("host", b',') {
             add_hosts(&mut hosts, authority);

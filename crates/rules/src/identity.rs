@@ -150,7 +150,7 @@ impl<'a> IdentityResolver<'a> {
         if self.rules.client_count() == 0 {
             return None;
         }
-        self.rules.listing(make_id())
+        self.rules.assignment_of(make_id())
     }
 
     fn tier(&self, assignment: Option<&'a TierAssignment>) -> &'a str {

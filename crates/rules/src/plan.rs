@@ -57,7 +57,7 @@ impl Step {
 
     /// The longest hold. Queues on one key share their hold, so the shortest `max_wait` applies.
     pub fn max_wait(&self) -> Option<Duration> {
-        let leaky_parts = self.parts.iter().filter(|part| part.queues());
+        let leaky_parts = self.parts.iter().filter(|part| part.has_leaky_limit());
         let shortest_ms = leaky_parts.filter_map(|part| part.rule.max_wait_ms).min()?;
         Some(Duration::from_millis(shortest_ms))
     }
@@ -91,7 +91,7 @@ impl Step {
 
 impl Part {
     /// Whether it has a leaky limit.
-    pub fn queues(&self) -> bool {
+    pub fn has_leaky_limit(&self) -> bool {
         self.limits
             .iter()
             .any(|limit| limit.algorithm() == Algorithm::Leaky)

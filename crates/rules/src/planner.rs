@@ -143,7 +143,7 @@ impl StepOrder {
         StepOrder {
             is_shadow: rule.shadow,
             has_no_ban: rule.ban.is_none(),
-            has_leaky_limit: step.parts.iter().any(Part::queues),
+            has_leaky_limit: step.parts.iter().any(Part::has_leaky_limit),
             is_shared_by_clients: !rule.by.iter().any(is_per_client),
             source_count: Reverse(rule.by.len()),
         }

@@ -11,9 +11,9 @@ use crate::source::Source;
 #[derive(Debug)]
 pub struct Profile {
     /// Its tier and account. A client that is not listed has its network's tier, or the default.
-    pub member: TierAssignment,
+    pub assignment: TierAssignment,
     /// Whether it is counted by its address, because it is not listed.
-    pub is_stranger: bool,
+    pub is_counted_by_address: bool,
     /// Whether no rule limits its tier.
     pub is_unlimited: bool,
     /// The keys that count only this client or its account. Keys with several sources are left out.
@@ -36,8 +36,8 @@ impl RuleSet {
             Ok(address) => Some(address.to_canonical()),
             Err(_) => None,
         };
-        let listed = assigned.or_else(|| self.listing(self.client_id(id)).cloned());
-        let is_stranger = listed.is_none()
+        let listed = assigned.or_else(|| self.assignment_of(self.client_id(id)).cloned());
+        let is_counted_by_address = listed.is_none()
             && address.is_none()
             && self.unknown_clients == UnknownClients::CountByAddress;
         let assignment = listed.unwrap_or_else(|| TierAssignment {
@@ -51,8 +51,8 @@ impl RuleSet {
         });
         Profile {
             is_unlimited: self.is_always_unlimited(&assignment.tier),
-            member: assignment,
-            is_stranger,
+            assignment,
+            is_counted_by_address,
             keys,
         }
     }

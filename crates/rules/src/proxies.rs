@@ -44,7 +44,7 @@ impl TrustedProxies {
 
     fn trusts(&self, address: IpAddr, request: &RequestInfo) -> bool {
         let address = address.to_canonical();
-        if request.is_check && address.is_loopback() {
+        if request.is_forward_auth && address.is_loopback() {
             return true;
         }
         self.networks.get(address).is_some()

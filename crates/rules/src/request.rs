@@ -40,7 +40,7 @@ impl Caller {
     }
 }
 
-/// The parts of a request that rules read. Only `peer`, `caller` and `is_check` can be trusted:
+/// The parts of a request that rules read. Only `peer`, `caller` and `is_forward_auth` can be trusted:
 /// the client chose the rest.
 #[derive(Clone, Copy, Debug)]
 pub struct RequestInfo<'a> {
@@ -58,7 +58,7 @@ pub struct RequestInfo<'a> {
     pub caller: Option<&'a Caller>,
     /// Whether this is a proxy's forward-auth check of a request, and not the request itself.
     /// Loopback is then a trusted proxy.
-    pub is_check: bool,
+    pub is_forward_auth: bool,
 }
 
 impl<'a> RequestInfo<'a> {
@@ -72,7 +72,7 @@ impl<'a> RequestInfo<'a> {
             headers,
             peer: None,
             caller: None,
-            is_check: false,
+            is_forward_auth: false,
         }
     }
 

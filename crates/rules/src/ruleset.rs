@@ -112,7 +112,11 @@ impl RuleSet {
     }
 
     /// Makes an assignment, if the tier exists and the account's name is valid.
-    pub fn member(&self, tier: &str, account: Option<&str>) -> Result<TierAssignment, String> {
+    pub fn check_assignment(
+        &self,
+        tier: &str,
+        account: Option<&str>,
+    ) -> Result<TierAssignment, String> {
         let account = match account {
             Some(name) => Some(parse_name(name.trim())?),
             None => None,
@@ -122,7 +126,7 @@ impl RuleSet {
     }
 
     /// A client's entry at the rules service, or else in the file.
-    pub fn listing(&self, id: ClientId) -> Option<&TierAssignment> {
+    pub fn assignment_of(&self, id: ClientId) -> Option<&TierAssignment> {
         self.service_clients
             .get(id)
             .or_else(|| self.file_clients.get(id))

@@ -6,7 +6,7 @@
 mod plans;
 
 use http::{HeaderMap, HeaderValue};
-use tollgate_rules::{Edition, Entries, RuleSet, RulesError, Update, Visibility};
+use tollgate_rules::{ClientChanges, PublishedRules, RuleSet, RulesError, Update, Visibility};
 
 use crate::plans::{checked_plan, post};
 
@@ -56,13 +56,13 @@ fn check_rules(text: &str, rules: &RuleSet) {
 fn send_to_gateway(text: &str, rules: &RuleSet) -> RuleSet {
     let sent = Update {
         since: None,
-        mark: 1,
-        edition: Some(Edition::new(text, rules).unwrap()),
-        clients: Entries::default(),
+        change_id: 1,
+        rules: Some(PublishedRules::new(text, rules).unwrap()),
+        clients: ClientChanges::default(),
     };
     let received = Update::decode(&sent.encode()).unwrap();
     assert_eq!(received, sent);
-    received.edition.unwrap().compile().unwrap()
+    received.rules.unwrap().compile().unwrap()
 }
 
 fn headers_with(api_key: &'static str) -> HeaderMap {

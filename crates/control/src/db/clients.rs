@@ -3,7 +3,7 @@
 //! A removed client leaves a tombstone, a row with no tier, so that gateways learn of the removal.
 
 use rusqlite::{Connection, OptionalExtension, Result, Row, Rows, params};
-use tollgate_rules::{ClientId, Entries, TierAssignment};
+use tollgate_rules::{ClientChanges, ClientId, TierAssignment};
 
 use super::changes::Change;
 use crate::entry::Entry;
@@ -89,19 +89,19 @@ pub(crate) fn count_in_tier(db: &Connection, tier: &str) -> Result<i64> {
 }
 
 /// Every client, packed for the feed.
-pub(crate) fn all(db: &Connection) -> Result<Entries> {
+pub(crate) fn all(db: &Connection) -> Result<ClientChanges> {
     let sql = "SELECT digest, tier, account FROM clients WHERE tier IS NOT NULL";
     pack(db.prepare(sql)?.query([])?)
 }
 
 /// The clients that were written or removed after a change, packed for the feed.
-pub(crate) fn changed_after(db: &Connection, change: Change) -> Result<Entries> {
+pub(crate) fn changed_after(db: &Connection, change: Change) -> Result<ClientChanges> {
     let sql = "SELECT digest, tier, account FROM clients INDEXED BY clients_by_seq WHERE seq > ?";
     pack(db.prepare(sql)?.query([change.seq])?)
 }
 
-fn pack(mut rows: Rows) -> Result<Entries> {
-    let mut entries = Entries::default();
+fn pack(mut rows: Rows) -> Result<ClientChanges> {
+    let mut entries = ClientChanges::default();
     while let Some(row) = rows.next()? {
         let digest = ClientId(row.get(0)?);
         let tier = row.get_ref(1)?.as_str_or_null()?;

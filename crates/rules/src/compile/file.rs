@@ -170,10 +170,10 @@ fn compile_clients(
     let mut clients = ClientTable::default();
     for (id, entry) in written {
         let assignment = match entry.get_ref() {
-            syntax::Client::Tier(tier) => rule_set.member(tier, None),
+            syntax::Client::Tier(tier) => rule_set.check_assignment(tier, None),
             syntax::Client::Full { tier, account } => {
                 let tier = tier.as_deref().unwrap_or(&rule_set.default_tier);
-                rule_set.member(tier, account.as_deref())
+                rule_set.check_assignment(tier, account.as_deref())
             }
         };
         let assignment = assignment.map_err(|cause| CompileError::at(entry, cause))?;

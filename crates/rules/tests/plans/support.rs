@@ -28,7 +28,7 @@ pub(crate) fn try_plan(rules: &str, request: &str, headers: &[&str]) -> Result<S
         headers: &parse_headers(headers),
         peer: Some(peer.parse().unwrap()),
         caller: None,
-        is_check: false,
+        is_forward_auth: false,
     };
     let plan = RuleSet::parse(rules).unwrap().plan(&request)?;
     let mut lines = Vec::new();

@@ -71,7 +71,7 @@ fn resolve_client(control: &Control, id: &str) -> Result<ResolvedSubject, Proble
     let assignment = clients::get(&control.open_reader()?, digest)?;
     let listed_in = if assignment.is_some() {
         Some(ListedIn::Service)
-    } else if rules.listing(digest).is_some() {
+    } else if rules.assignment_of(digest).is_some() {
         Some(ListedIn::File)
     } else {
         None
@@ -82,10 +82,10 @@ fn resolve_client(control: &Control, id: &str) -> Result<ResolvedSubject, Proble
     Ok(ResolvedSubject {
         keys: profile.keys.into_iter().map(String::into_bytes).collect(),
         client: Some(ClientInfo {
-            tier: profile.member.tier,
-            account: profile.member.account,
+            tier: profile.assignment.tier,
+            account: profile.assignment.account,
             listed_in,
-            counted_by_address: profile.is_stranger,
+            counted_by_address: profile.is_counted_by_address,
             unlimited: profile.is_unlimited,
             tiers,
         }),

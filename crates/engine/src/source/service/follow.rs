@@ -135,7 +135,7 @@ impl Follower {
     }
 
     fn reload(&mut self, update: Update) {
-        let has_rules = update.edition.is_some();
+        let has_rules = update.rules.is_some();
         match self.apply(update) {
             Ok(()) if has_rules => telemetry::rules_reloaded(self.replica.rules.rules().len()),
             Ok(()) => {}

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tollgate_rules::{Edition, RuleSet, RulesError, Update, Visibility};
+use tollgate_rules::{PublishedRules, RuleSet, RulesError, Update, Visibility};
 
 use super::client::Position;
 
@@ -21,7 +21,7 @@ pub(super) struct Replica {
     pub(super) rules: Arc<RuleSet>,
     pub(super) position: Position,
     /// What `rules` were compiled from.
-    edition: Option<Edition>,
+    published: Option<PublishedRules>,
     visibility: Visibility,
 }
 
@@ -30,18 +30,18 @@ impl Replica {
         Replica {
             rules: Arc::new(RuleSet::parse("rules = []").expect("it is valid")),
             position: Position::default(),
-            edition: None,
+            published: None,
             visibility,
         }
     }
 
     pub(super) fn has_rules(&self) -> bool {
-        self.edition.is_some()
+        self.published.is_some()
     }
 
     /// Makes the service send its rules again, if they are not the ones that are in use.
     pub(super) fn forget_refused_rules(&mut self) {
-        self.position.last_rules = self.edition.as_ref().map(|edition| edition.mark);
+        self.position.last_rules = self.published.as_ref().map(|published| published.change_id);
     }
 
     /// Whether an update starts from what is held, and brings anything.
@@ -49,27 +49,30 @@ impl Replica {
         let Some(since) = update.since else {
             return true;
         };
-        let brings_anything = update.mark != since || update.edition.is_some();
+        let brings_anything = update.change_id != since || update.rules.is_some();
         self.position.last_change == Some(since) && brings_anything
     }
 
     /// Applies an update. Rules that cannot be used are taken out of it, and its clients still apply.
     pub(super) fn apply(&mut self, update: &mut Update) -> Result<(), UpdateError> {
-        let compiled = update.edition.as_ref().map(|edition| self.compile(edition));
+        let compiled = update
+            .rules
+            .as_ref()
+            .map(|published| self.compile(published));
         let (rules, result) = match compiled {
             Some(Ok(rules)) => (rules, Ok(())),
             Some(Err(error)) => (RuleSet::clone(&self.rules), Err(UpdateError::Rules(error))),
             None => (RuleSet::clone(&self.rules), Ok(())),
         };
-        let rules = rules.updated(&self.rules, update);
+        let rules = rules.with_update(&self.rules, update);
         self.rules = Arc::new(rules.ok_or(UpdateError::Clients)?);
-        self.position.last_change = Some(update.mark);
-        if let Some(edition) = &update.edition {
-            self.position.last_rules = Some(edition.mark);
+        self.position.last_change = Some(update.change_id);
+        if let Some(published) = &update.rules {
+            self.position.last_rules = Some(published.change_id);
             if result.is_ok() {
-                self.edition = Some(edition.clone());
+                self.published = Some(published.clone());
             } else {
-                update.edition = None;
+                update.rules = None;
             }
         }
         result
@@ -79,14 +82,14 @@ impl Replica {
     pub(super) fn to_update(&self) -> Update {
         Update {
             since: None,
-            mark: self.position.last_change.unwrap_or_default(),
-            edition: self.edition.clone(),
-            clients: self.rules.entries(),
+            change_id: self.position.last_change.unwrap_or_default(),
+            rules: self.published.clone(),
+            clients: self.rules.export_service_clients(),
         }
     }
 
-    fn compile(&self, edition: &Edition) -> Result<RuleSet, RulesError> {
-        let rules = edition.compile()?;
+    fn compile(&self, published: &PublishedRules) -> Result<RuleSet, RulesError> {
+        let rules = published.compile()?;
         rules.check_usable(self.visibility)?;
         Ok(rules)
     }
