@@ -1,6 +1,6 @@
 //! A client's entry in the service, checked against the rules.
 
-use tollgate_rules::{ClientId, RuleSet, TierAssignment};
+use tollgate_rules::{AssignmentError, ClientId, RuleSet, TierAssignment};
 
 pub(crate) const MAX_CLIENTS: usize = 5_000_000;
 const MAX_ID_BYTES: usize = 4096;
@@ -19,7 +19,7 @@ pub(crate) enum EntryError {
     InvalidId,
     /// The rules refuse the tier or the account.
     #[error("{0}")]
-    InvalidAssignment(String),
+    InvalidAssignment(AssignmentError),
 }
 
 impl Entry {

@@ -1,4 +1,4 @@
-//! Errors in a rules file, and in requests.
+//! The errors that other crates see.
 
 /// How much of a bad value an error message quotes.
 const MAX_QUOTED_CHARS: usize = 80;
@@ -32,6 +32,27 @@ pub enum PlanError {
     #[error("a path with escapes or dot segments may have 256 segments and 16 KiB at most")]
     LongPath,
 }
+
+/// Why a client cannot be given a tier and an account.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum AssignmentError {
+    /// The rules have no tier with this name.
+    #[error("the tier {:?} is neither the default nor in any rule", excerpt(.0))]
+    UnknownTier(String),
+    /// The account's name is not valid.
+    #[error(transparent)]
+    InvalidAccount(#[from] InvalidName),
+}
+
+/// Text that cannot name a rule, a tier or an account.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("a name must have 1 to 64 bytes, and no control characters")]
+pub struct InvalidName;
+
+/// Text that names no [`OnFailure`](crate::OnFailure) policy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("expected open, closed or local")]
+pub struct UnknownPolicy;
 
 /// The start of a value, for an error message to quote.
 pub(crate) fn excerpt(value: &str) -> String {

@@ -33,7 +33,7 @@ mod source;
 
 pub use crate::client_table::{ClientId, TierAssignment};
 pub use crate::compile::MAX_FILE_BYTES;
-pub use crate::error::{PlanError, RulesError};
+pub use crate::error::{AssignmentError, InvalidName, PlanError, RulesError, UnknownPolicy};
 pub use crate::feed::{ChangeId, ClientChanges, PublishedRules, Update};
 pub use crate::inputs::RuleInput;
 pub use crate::key::StoreKey;

@@ -3,10 +3,12 @@
 use http::HeaderName;
 use tollgate_core::MAX_NAME_BYTES;
 
+use crate::error::InvalidName;
+
 /// The name of a rule, a tier or an account.
-pub(crate) fn parse_name(text: &str) -> Result<String, &'static str> {
+pub(crate) fn parse_name(text: &str) -> Result<String, InvalidName> {
     if text.is_empty() || text.len() > MAX_NAME_BYTES || text.contains(char::is_control) {
-        return Err("a name must have 1 to 64 bytes, and no control characters");
+        return Err(InvalidName);
     }
     Ok(text.to_owned())
 }

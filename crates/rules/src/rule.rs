@@ -7,6 +7,7 @@ use ahash::AHashMap;
 use http::HeaderName;
 use tollgate_core::{Algorithm, BanPolicy, Limit};
 
+use crate::error::UnknownPolicy;
 use crate::methods::Methods;
 use crate::path::Segment;
 use crate::pattern::PathPattern;
@@ -28,13 +29,13 @@ pub enum OnFailure {
 
 impl OnFailure {
     /// The policy with this name.
-    pub fn parse(text: &str) -> Result<OnFailure, &'static str> {
+    pub fn parse(text: &str) -> Result<OnFailure, UnknownPolicy> {
         for policy in [OnFailure::Open, OnFailure::Closed, OnFailure::Local] {
             if text.eq_ignore_ascii_case(policy.name()) {
                 return Ok(policy);
             }
         }
-        Err("expected open, closed or local")
+        Err(UnknownPolicy)
     }
 
     /// The policy's name in a rules file.

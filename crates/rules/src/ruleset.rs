@@ -10,7 +10,7 @@ use http::header::AUTHORIZATION;
 use ipnet::Ipv6Net;
 
 use crate::client_table::{ClientId, ClientTable, TierAssignment};
-use crate::error::{RulesError, excerpt};
+use crate::error::{AssignmentError, RulesError};
 use crate::host::{Host, request_hosts};
 use crate::key::{Label, format_identity};
 use crate::name::parse_name;
@@ -116,7 +116,7 @@ impl RuleSet {
         &self,
         tier: &str,
         account: Option<&str>,
-    ) -> Result<TierAssignment, String> {
+    ) -> Result<TierAssignment, AssignmentError> {
         let account = match account {
             Some(name) => Some(parse_name(name.trim())?),
             None => None,
@@ -132,12 +132,11 @@ impl RuleSet {
             .or_else(|| self.file_clients.get(id))
     }
 
-    pub(crate) fn find_tier(&self, name: &str) -> Result<&Arc<str>, String> {
+    pub(crate) fn find_tier(&self, name: &str) -> Result<&Arc<str>, AssignmentError> {
         let name = name.trim();
-        self.tiers.get(name).ok_or_else(|| {
-            let name = excerpt(name);
-            format!("the tier {name:?} is neither the default nor in any rule")
-        })
+        self.tiers
+            .get(name)
+            .ok_or_else(|| AssignmentError::UnknownTier(name.to_owned()))
     }
 
     /// The tier of a client that is not listed: its network's, or else the default.
