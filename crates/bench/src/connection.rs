@@ -100,10 +100,11 @@ impl Connection {
     /// Consumes the complete lines of `input`.
     fn record_replies(&mut self, measurements: &mut Measurements) -> io::Result<()> {
         let now = Instant::now();
-        let mut line_start = 0;
-        for line_end in memchr::memchr_iter(b'\n', &self.input[..self.input_len]) {
-            let line = &self.input[line_start..line_end];
-            line_start = line_end + 1;
+        let mut unread = &self.input[..self.input_len];
+        // Lines are only a few bytes long, so a plain search is faster than `memchr`.
+        while let Some(line_len) = unread.iter().position(|byte| *byte == b'\n') {
+            let line = &unread[..line_len];
+            unread = &unread[line_len + 1..];
             let Some(reply) = self.parser.push_line(line) else {
                 continue;
             };
@@ -119,8 +120,9 @@ impl Connection {
                 }
             }
         }
-        self.input.copy_within(line_start..self.input_len, 0);
-        self.input_len -= line_start;
+        let consumed = self.input_len - unread.len();
+        self.input.copy_within(consumed..self.input_len, 0);
+        self.input_len -= consumed;
         Ok(())
     }
 }
