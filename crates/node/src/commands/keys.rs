@@ -3,7 +3,8 @@
 use tollgate_protocol::{Args, parse_whole};
 use tollgate_store::{Key, Review};
 
-use super::{Call, Outcome, glob, is, unexpected};
+use super::glob::Glob;
+use super::{Call, Outcome, is, unexpected};
 use crate::cluster::SlotRoute;
 
 const TYPE: &str = "ratelimit";
@@ -102,7 +103,7 @@ pub(super) fn scan(call: &mut Call, args: Args) -> Outcome {
             .next()
             .ok_or("syntax error: an option of SCAN has no value")?;
         match option {
-            _ if is(option, "MATCH") => pattern = Some(glob::compile(value)?),
+            _ if is(option, "MATCH") => pattern = Some(Glob::parse(value)?),
             _ if is(option, "TYPE") => type_matches = is(value, TYPE),
             _ if is(option, "COUNT") => {
                 count = parse_whole(value)

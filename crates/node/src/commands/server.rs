@@ -2,7 +2,8 @@
 
 use tollgate_protocol::{Args, Replies};
 
-use super::{Call, Outcome, glob};
+use super::glob::Glob;
+use super::{Call, Outcome};
 use crate::session::Next;
 
 const MAX_PATTERNS: usize = 64;
@@ -38,7 +39,7 @@ pub(super) fn config_get(call: &mut Call, args: Args) -> Outcome {
     }
     let patterns = args
         .iter()
-        .map(|pattern| glob::compile(&pattern.to_ascii_lowercase()));
+        .map(|pattern| Glob::parse(&pattern.to_ascii_lowercase()));
     let patterns = patterns.collect::<Result<Vec<_>, _>>()?;
     let config = &call.node.config;
     let mut settings = vec![
