@@ -21,11 +21,11 @@ mod shared;
 mod snapshot;
 mod tally;
 mod telemetry;
+mod tls;
 mod worker;
 
 pub use crate::cluster::{ClusterConfig, EtcdConfig, EtcdError, EtcdLogin, JoinError};
 pub use crate::config::Config;
-pub use crate::listener::bind;
 pub use crate::node::{Error, Monitor, Node};
-pub use crate::security::TlsFiles;
 pub use crate::snapshot::{SnapshotError, read_snapshot};
+pub use crate::tls::TlsFiles;

@@ -4,9 +4,7 @@ use std::io::{self, Write};
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
 
-use socket2::{Domain, Socket, TcpKeepalive, Type};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 
@@ -15,45 +13,15 @@ use crate::clients::Seat;
 use crate::connection::{Connection, HANDSHAKE};
 use crate::shared::Shared;
 
-/// The system lowers this to its own limit.
-const BACKLOG: i32 = 65_535;
-const KEEPALIVE: Duration = Duration::from_secs(300);
 const PROTECTED: &str = "-DENIED Tollgate is in protected mode: it has no password, so it serves only loopback. \
     Start it with --password or --password-file, or with --no-protected-mode on a network that you trust.\r\n";
 
-/// A listener for tokio with a long backlog, that takes IPv4 too if it is IPv6.
-pub fn bind(address: SocketAddr) -> io::Result<std::net::TcpListener> {
-    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
-    if address.is_ipv6() {
-        socket.set_only_v6(false)?;
-    }
-    socket.set_reuse_address(true)?;
-    socket.set_nonblocking(true)?;
-    // Accepted sockets inherit these two.
-    socket.set_tcp_nodelay(true)?;
-    socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
-    socket.bind(&address.into())?;
-    socket.listen(BACKLOG)?;
-    Ok(socket.into())
-}
-
 pub(crate) async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, node: Arc<Shared>) {
-    let mut quiet_until = Instant::now();
     loop {
-        match listener
-            .accept()
-            .await
-            .and_then(|(stream, peer)| Ok((stream.into_std()?, peer)))
-        {
-            Ok((stream, peer)) => admit(stream, peer, tls.clone(), &node),
-            Err(error) => {
-                if Instant::now() >= quiet_until {
-                    tracing::warn!(%error, "cannot accept connections; still trying");
-                    quiet_until = Instant::now() + Duration::from_secs(60);
-                }
-                // Most likely descriptors have run out, and trying again at once would spin.
-                tokio::time::sleep(Duration::from_millis(20)).await;
-            }
+        let (stream, peer) = tollgate_net::accept(&listener).await;
+        match stream.into_std() {
+            Ok(stream) => admit(stream, peer, tls.clone(), &node),
+            Err(error) => tracing::debug!(%peer, %error, "connection lost"),
         }
     }
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use tokio::task::JoinHandle;
-use tollgate_net::Connector;
+use tollgate_net::{Connector, TlsError};
 use tollgate_protocol::{SLOTS, slot_of};
 use tollgate_store::{Clock, Store, Sweeper};
 
@@ -32,8 +32,8 @@ pub enum Error {
     #[error("cannot start a thread: {0}")]
     Thread(io::Error),
     /// A certificate or key is missing or faulty.
-    #[error("cannot use the TLS {0} {1}: {2}")]
-    Tls(&'static str, PathBuf, String),
+    #[error(transparent)]
+    Tls(#[from] TlsError),
     /// The data folder cannot be made or written to.
     #[error("cannot use the data folder {0}: {1}")]
     DataDir(PathBuf, io::Error),
@@ -64,8 +64,8 @@ pub struct Node {
 impl Node {
     /// Starts a node, and returns when it is serving.
     pub fn start(mut config: Config) -> Result<Node, Error> {
-        let socket =
-            listener::bind(config.address).map_err(|error| Error::Listen(config.address, error))?;
+        let socket = tollgate_net::bind(config.address)
+            .map_err(|error| Error::Listen(config.address, error))?;
         let listen_error = |error| Error::Listen(config.address, error);
         let address = socket.local_addr().map_err(listen_error)?;
         let joining = config.cluster.take();

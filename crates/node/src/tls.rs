@@ -1,0 +1,47 @@
+//! A node's TLS files, and the two ends of TLS that are made from them.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tokio_rustls::TlsAcceptor;
+use tollgate_net::tls::{self, Identity};
+use tollgate_net::{Connector, TlsError};
+
+/// The PEM files that a node serves TLS with.
+#[derive(Clone, Debug)]
+pub struct TlsFiles {
+    /// The certificate, followed by any intermediates.
+    pub cert: PathBuf,
+    /// Its private key.
+    pub key: PathBuf,
+    /// What to trust in peers besides this very certificate, in place of the system's.
+    pub ca: Option<PathBuf>,
+}
+
+impl TlsFiles {
+    /// For the connections that clients and peers open to this node.
+    pub(crate) fn acceptor(&self) -> Result<TlsAcceptor, TlsError> {
+        let config = tls::server_config(&self.identity())?;
+        Ok(Arc::new(config).into())
+    }
+
+    /// For the connections that this node opens to its peers.
+    pub(crate) fn connector(&self) -> Result<Connector, TlsError> {
+        let config = tls::peer_config(&self.identity(), self.ca.as_deref());
+        match (config, &self.ca) {
+            (Ok(config), _) => Ok(Connector::with_tls(config)),
+            (Err(error @ TlsError::NoRoots { .. }), Some(ca)) => Err(TlsError::Certificate {
+                path: ca.clone(),
+                cause: error.to_string(),
+            }),
+            (Err(error), _) => Err(error),
+        }
+    }
+
+    fn identity(&self) -> Identity {
+        Identity {
+            cert: self.cert.clone(),
+            key: self.key.clone(),
+        }
+    }
+}
