@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use tollgate_core::{Algorithm, Limit, Operation, Request, Time, Window};
-use tollgate_protocol::{Args, GrammarError, Pattern, Replies, parse_request};
+use tollgate_protocol::{Args, GrammarError, Replies, RequestTemplate, parse_request};
 use tollgate_store::{Key, KeyHash, Store};
 
 use crate::clients::Seat;
@@ -27,7 +27,7 @@ pub(crate) struct Batch {
     /// A ring, reused with its memory. It is longer than a batch, so none in use is overwritten.
     requests: Vec<Request>,
     /// The last command that was parsed: its bytes, what it does, and its place in the ring.
-    last: (Pattern, Operation, usize),
+    last: (RequestTemplate, Operation, usize),
     pub(crate) observer: Observer,
 }
 
@@ -37,7 +37,7 @@ impl Default for Batch {
             Request::new(Limit::new(Algorithm::Fixed, 0, Window::MONTH).expect("a valid limit"));
         let (requests, last) = (
             vec![blank; BATCH_LEN + 1],
-            (Pattern::default(), Operation::Peek, 0),
+            (RequestTemplate::default(), Operation::Peek, 0),
         );
         Batch {
             pending: Vec::new(),
@@ -65,7 +65,7 @@ impl Batch {
     ) -> Result<(), GrammarError<'a>> {
         let request = (self.last.2 + 1) % (BATCH_LEN + 1);
         parse_request(operation, args.from(2).iter(), &mut self.requests[request])?;
-        self.last.0.learn(args);
+        self.last.0.set(args);
         (self.last.1, self.last.2) = (operation, request);
         Ok(())
     }
@@ -73,7 +73,10 @@ impl Batch {
     /// The key and length of the command at the start of `input`, if it is the last one but for its key.
     #[inline]
     pub(crate) fn find_repeat<'a>(&self, input: &'a [u8]) -> Option<(&'a [u8], usize)> {
-        self.last.0.find(input)
+        self.last
+            .0
+            .match_start(input)
+            .map(|found| (found.key, found.len))
     }
 
     /// Adds the last command, on this key.

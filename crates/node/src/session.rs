@@ -3,7 +3,7 @@
 use std::pin::Pin;
 
 use tollgate_cluster::IncarnationId;
-use tollgate_protocol::{MAX_REQUEST_BYTES, Replies, Scanner, Version};
+use tollgate_protocol::{MAX_REQUEST_BYTES, Replies, RespVersion, Scanner};
 
 use crate::batch::Batch;
 use crate::clients::Seat;
@@ -50,7 +50,7 @@ impl Settings {
 
 pub(crate) struct Session {
     scanner: Scanner,
-    version: Version,
+    version: RespVersion,
     settings: Settings,
 }
 
@@ -58,7 +58,7 @@ impl Session {
     pub(crate) fn new(seat: &Seat) -> Session {
         Session {
             scanner: Scanner::default(),
-            version: Version::default(),
+            version: RespVersion::default(),
             settings: Settings::new(seat),
         }
     }
@@ -117,7 +117,7 @@ impl Session {
                 call.next = Next::Resume;
             } else if *authenticated
                 && transaction.is_none()
-                && !self.scanner.is_midway()
+                && !self.scanner.is_mid_request()
                 && let Some((key, len)) = call.batch.find_repeat(rest)
                 && call.is_here(key)
             {

@@ -3,29 +3,36 @@
 //!
 //! This crate is a part of Tollgate's implementation. Applications use `tollgate-client`.
 
-mod calling;
+mod args;
+mod decision_reply;
+mod decode;
+mod encode;
 mod error_code;
+mod framing;
 mod grammar;
 mod inline;
 mod number;
-mod pattern;
+mod quoted;
 mod reply;
 mod ring;
 mod scanner;
 mod slot;
+mod template;
 #[cfg(feature = "tls")]
 pub mod tls;
 
-pub use crate::calling::{
-    command_name, decode_decision, encode_command, encode_request, info_field, request_words,
-};
+pub use crate::args::Args;
+pub use crate::decode::{decode_decision, info_field};
+pub use crate::encode::{command_name, encode_command, encode_request, request_words};
 pub use crate::error_code::{ErrorCode, moved_to};
+pub use crate::framing::{
+    MAX_ARG_BYTES, MAX_ARGS, MAX_INLINE_BYTES, MAX_REQUEST_BYTES, ProtocolError,
+};
 pub use crate::grammar::{GrammarError, parse_duration, parse_request};
 pub use crate::number::parse_whole;
-pub use crate::pattern::Pattern;
-pub use crate::reply::{Quoted, Replies, Version};
+pub use crate::quoted::Quoted;
+pub use crate::reply::{Replies, RespVersion};
 pub use crate::ring::{place_slots, rank_nodes};
-pub use crate::scanner::{
-    Args, MAX_ARG_BYTES, MAX_ARGS, MAX_INLINE_BYTES, MAX_REQUEST_BYTES, ProtocolError, Scanner,
-};
+pub use crate::scanner::Scanner;
 pub use crate::slot::{SLOTS, slot_of};
+pub use crate::template::{RequestTemplate, TemplateMatch};

@@ -1,32 +1,53 @@
-//! The scanner and the reply writer, against the `redis-protocol` crate.
+//! The scanner, the templates and the reply writer, against the `redis-protocol` crate.
 
+use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use redis_protocol::resp2::decode::decode;
+use redis_protocol::resp2::encode::encode;
 use redis_protocol::resp2::types::{OwnedFrame, Resp2Frame};
-use redis_protocol::resp2::{decode::decode, encode::encode};
 use tollgate_core::{Algorithm, Decision, Limit, Operation, Request, Wait, Window};
 use tollgate_protocol::{
-    MAX_REQUEST_BYTES, Pattern, ProtocolError, Replies, Scanner, parse_request,
+    MAX_REQUEST_BYTES, ProtocolError, Replies, RequestTemplate, Scanner, TemplateMatch,
+    parse_request, slot_of,
 };
 
 type Command = Vec<Vec<u8>>;
 
+/// What a stream holds: commands, and perhaps an error that ends it.
+#[derive(Debug, PartialEq)]
+struct Scan {
+    commands: Vec<Command>,
+    error: Option<ProtocolError>,
+}
+
 fn frame(command: &[impl AsRef<[u8]>]) -> Vec<u8> {
-    let frame = OwnedFrame::Array(
-        command
-            .iter()
-            .map(|arg| OwnedFrame::BulkString(arg.as_ref().to_vec()))
-            .collect(),
-    );
+    let args = command
+        .iter()
+        .map(|arg| OwnedFrame::BulkString(arg.as_ref().to_vec()));
+    let frame = OwnedFrame::Array(args.collect());
     let mut bytes = vec![0; frame.encode_len(false)];
     encode(&mut bytes, &frame, false).unwrap();
     bytes
 }
 
+fn decode_with_redis_protocol(mut stream: &[u8]) -> Vec<Command> {
+    let mut commands = Vec::new();
+    while let Ok(Some((OwnedFrame::Array(args), len))) = decode(stream) {
+        let args = args.iter().map(|arg| arg.as_bytes().unwrap().to_vec());
+        commands.push(args.collect());
+        stream = &stream[len..];
+    }
+    commands
+}
+
 /// Feeds the stream in pieces of these sizes, over and over.
-fn scan_in_pieces(stream: &[u8], sizes: &[usize]) -> (Vec<Command>, Option<ProtocolError>) {
-    let (mut scanner, mut commands) = (Scanner::default(), Vec::new());
-    let (mut start, mut end, mut sizes) = (0, 0, sizes.iter().cycle());
+fn scan_in_pieces(stream: &[u8], sizes: &[usize]) -> Scan {
+    let mut scanner = Scanner::default();
+    let mut sizes = sizes.iter().cycle();
+    let mut commands = Vec::new();
+    let mut start = 0;
+    let mut end = 0;
     loop {
         match scanner.scan(&stream[start..end], MAX_REQUEST_BYTES) {
             Ok(Some((args, len))) => {
@@ -34,83 +55,122 @@ fn scan_in_pieces(stream: &[u8], sizes: &[usize]) -> (Vec<Command>, Option<Proto
                 start += len;
             }
             Ok(None) if end < stream.len() => end = stream.len().min(end + sizes.next().unwrap()),
-            outcome => return (commands, outcome.err()),
+            result => {
+                let error = result.err();
+                return Scan { commands, error };
+            }
         }
     }
 }
 
-fn scan(stream: &[u8]) -> (Vec<Command>, Option<ProtocolError>) {
+fn scan(stream: &[u8]) -> Scan {
     scan_in_pieces(stream, &[stream.len()])
 }
 
-fn bytes(most: usize) -> impl Strategy<Value = Vec<u8>> {
-    prop::collection::vec(
-        prop_oneof![
-            any::<u8>(),
-            prop::sample::select(&b"\r\n\r\n*$-012 \"'\\x"[..])
-        ],
-        0..most,
-    )
+fn template_of(command: &Command) -> RequestTemplate {
+    let stream = frame(command);
+    let mut scanner = Scanner::default();
+    let (args, _) = scanner.scan(&stream, MAX_REQUEST_BYTES).unwrap().unwrap();
+    let mut template = RequestTemplate::default();
+    template.set(args);
+    template
 }
 
-fn sizes() -> impl Strategy<Value = Vec<usize>> {
-    prop::collection::vec(prop_oneof![1..4_usize, 1..200_usize], 1..8)
+/// Fewer than `len` bytes, of which many mean something in RESP.
+fn bytes(len: usize) -> impl Strategy<Value = Vec<u8>> {
+    let meaningful = prop::sample::select(&b"\r\n\r\n*$-012 \"'\\x"[..]);
+    vec(prop_oneof![any::<u8>(), meaningful], 0..len)
+}
+
+fn piece_sizes() -> impl Strategy<Value = Vec<usize>> {
+    vec(prop_oneof![1..4_usize, 1..200_usize], 1..8)
+}
+
+/// A number that fits a RESP integer, and is as likely to be short as long.
+fn number() -> impl Strategy<Value = u64> {
+    (any::<u64>(), 1..64_u32).prop_map(|(number, shift)| number >> shift)
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 2000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    })]
 
     #[test]
     fn the_scanner_agrees_with_redis_protocol_however_the_bytes_are_split(
-        commands in prop::collection::vec(prop::collection::vec(bytes(30), 0..14), 1..6),
-        sizes in sizes(),
+        commands in vec(vec(bytes(30), 0..14), 1..6),
+        sizes in piece_sizes(),
     ) {
         let stream: Vec<u8> = commands.iter().flat_map(|command| frame(command)).collect();
-        let (mut rest, mut decoded) = (&stream[..], Vec::<Command>::new());
-        while let Ok(Some((OwnedFrame::Array(args), len))) = decode(rest) {
-            decoded.push(args.iter().map(|arg| arg.as_bytes().unwrap().to_vec()).collect());
-            rest = &rest[len..];
-        }
-        prop_assert_eq!(&decoded, &commands);
-        prop_assert_eq!(scan_in_pieces(&stream, &sizes), (decoded, None));
+        prop_assert_eq!(&decode_with_redis_protocol(&stream), &commands);
+        prop_assert_eq!(scan_in_pieces(&stream, &sizes), Scan { commands, error: None });
     }
 
     #[test]
-    fn damaged_input_gets_the_same_verdict_however_it_is_split(
-        command in prop::collection::vec(bytes(8), 1..4), at in 0..40_usize, damage in bytes(6), sizes in sizes(),
+    fn damaged_input_scans_the_same_however_it_is_split(
+        command in vec(bytes(8), 1..4),
+        offset in 0..40_usize,
+        damage in bytes(6),
+        sizes in piece_sizes(),
     ) {
         let mut stream = frame(&command).repeat(2);
-        stream.splice(at.min(stream.len())..at.min(stream.len()), damage);
+        let offset = offset.min(stream.len());
+        stream.splice(offset..offset, damage);
         prop_assert_eq!(scan_in_pieces(&stream, &sizes), scan(&stream));
     }
 
     #[test]
-    fn a_pattern_fits_exactly_the_requests_that_differ_in_their_key(
-        first in prop::collection::vec(bytes(3), 2..5), at in 0..5_usize, other in bytes(3), cut in 0..3_usize,
+    fn a_template_fits_exactly_the_requests_that_differ_in_their_key(
+        original in vec(bytes(3), 2..5),
+        changed_index in 0..5_usize,
+        replacement in bytes(3),
+        missing_bytes in 0..3_usize,
     ) {
-        let mut pattern = Pattern::default();
-        pattern.learn(Scanner::default().scan(&frame(&first), MAX_REQUEST_BYTES).unwrap().unwrap().0);
-        let mut second = first.clone();
-        second[at % first.len()] = other;
-        let stream = frame(&second);
-        let fits = cut == 0 && (at % first.len() == 1 || first == second);
-        prop_assert_eq!(pattern.find(&stream[..stream.len() - cut]), fits.then_some((&second[1][..], stream.len())));
+        const KEY_INDEX: usize = 1;
+        let changed_index = changed_index % original.len();
+        let mut changed = original.clone();
+        changed[changed_index] = replacement;
+        let stream = frame(&changed);
+
+        let found = template_of(&original).match_start(&stream[..stream.len() - missing_bytes]);
+
+        if missing_bytes == 0 && (changed_index == KEY_INDEX || changed == original) {
+            let expected = TemplateMatch { key: &changed[KEY_INDEX], len: stream.len() };
+            prop_assert_eq!(found, Some(expected));
+        } else {
+            prop_assert_eq!(found, None);
+        }
     }
 
     #[test]
-    fn slots_agree_with_redis_protocol(key in prop::collection::vec(prop_oneof![any::<u8>(), Just(b'{'), Just(b'}')], 0..40)) {
-        prop_assert_eq!(tollgate_protocol::slot_of(&key), redis_protocol::redis_keyslot(&key));
+    fn slots_agree_with_redis_protocol(
+        key in vec(prop_oneof![any::<u8>(), Just(b'{'), Just(b'}')], 0..40),
+    ) {
+        prop_assert_eq!(slot_of(&key), redis_protocol::redis_keyslot(&key));
     }
 
     #[test]
-    fn decisions_are_six_integers(numbers in prop::array::uniform4((any::<u64>(), 1..64_u32)), flags: [bool; 3]) {
-        let [limit, remaining, wait_ms, reset_ms] = numbers.map(|(number, shift)| number >> shift);
-        let wait = if flags[1] { Wait::NEVER } else { Wait::from_ms(wait_ms) };
+    fn decisions_are_six_integers(
+        allowed: bool,
+        limit in number(),
+        remaining in number(),
+        wait_ms in prop::option::of(number()),
+        reset_ms in number(),
+        which in prop::option::of(0..16_u8),
+    ) {
+        let wait = wait_ms.map_or(Wait::NEVER, Wait::from_ms);
         let mut out = Replies::default();
-        out.decision(&Decision { allowed: flags[0], limit, remaining, wait, reset_ms, which: flags[2].then_some(15) });
-        let wait_ms = if flags[1] { -1 } else { wait_ms as i64 };
-        let (allowed, which) = (u8::from(flags[0]), u8::from(flags[2]) * 16);
-        let expected = format!("*6\r\n:{allowed}\r\n:{limit}\r\n:{remaining}\r\n:{wait_ms}\r\n:{reset_ms}\r\n:{which}\r\n");
+        out.decision(&Decision { allowed, limit, remaining, wait, reset_ms, which });
+
+        let allowed = u8::from(allowed);
+        let wait_ms = wait_ms.map_or(-1, |ms| ms as i64);
+        let which = which.map_or(0, |index| index + 1);
+        let expected = format!(
+            "*6\r\n:{allowed}\r\n:{limit}\r\n:{remaining}\r\n:{wait_ms}\r\n:{reset_ms}\r\n:{which}\r\n"
+        );
         prop_assert_eq!(String::from_utf8(out.bytes).unwrap(), expected);
     }
 }
@@ -129,13 +189,12 @@ fn inline_commands_follow_redis_quoting() {
         ("*0\r\n", &[]),
         ("*-1\r\n", &[]),
     ] {
-        assert_eq!(
-            scan(line.as_bytes()),
-            (
-                vec![args.iter().map(|arg| arg.as_bytes().to_vec()).collect()],
-                None
-            )
-        );
+        let command = args.iter().map(|arg| arg.as_bytes().to_vec()).collect();
+        let expected = Scan {
+            commands: vec![command],
+            error: None,
+        };
+        assert_eq!(scan(line.as_bytes()), expected);
     }
 }
 
@@ -158,7 +217,11 @@ fn bad_and_oversized_frames_are_refused_without_waiting_for_their_bytes() {
         ("a \"b\r\n".to_owned(), ProtocolError::Quotes),
         ("a 'b'c\r\n".to_owned(), ProtocolError::Quotes),
     ] {
-        assert_eq!(scan(stream.as_bytes()), (vec![], Some(error)));
+        let expected = Scan {
+            commands: Vec::new(),
+            error: Some(error),
+        };
+        assert_eq!(scan(stream.as_bytes()), expected);
     }
 }
 
@@ -179,5 +242,6 @@ fn scanning_and_parsing_allocate_nothing_once_warm() {
     };
     parse();
     assert_eq!(allocation_counter::measure(parse).count_total, 0);
-    assert_eq!((request.limits().len(), request.cost()), (2, 3));
+    assert_eq!(request.limits().len(), 2);
+    assert_eq!(request.cost(), 3);
 }

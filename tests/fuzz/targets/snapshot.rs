@@ -2,53 +2,77 @@
 
 #![no_main]
 
-use tollgate_core::Operation::{Charge, Hit, Refund};
-use tollgate_core::{Limit, Request, Time};
+use tollgate_core::{Limit, Operation, Request, Time};
 use tollgate_node::read_snapshot;
 use tollgate_store::{Chunk, Clock, Load, Store};
 
-/// A file with true checksums round `chunk`, which a fuzzer would never find by itself.
-fn sealed(chunk: &[u8]) -> Vec<u8> {
-    let start = [
-        b"TOLLGATE\x01\0\0\0",
-        &(chunk.len() as u64).to_le_bytes()[..],
-        chunk,
-    ]
-    .concat();
-    let [first, last] = [&start[..], &[&start[..], &[0; 8]].concat()]
-        .map(|bytes| crc32fast::hash(bytes).to_le_bytes());
-    [&start[..], &first, &[0; 8], &last].concat()
+/// Small enough for the store to have one shard.
+const STORE_BYTES: usize = 1 << 18;
+const FILE_HEADER: &[u8] = b"TOLLGATE\x01\0\0\0";
+/// A file's first chunk follows the header and the chunk's length.
+const FIRST_CHUNK_OFFSET: usize = FILE_HEADER.len() + size_of::<u64>();
+
+/// A file that holds `chunk` and has correct checksums, which a fuzzer would never find by itself.
+fn file_with_checksums(chunk: &[u8]) -> Vec<u8> {
+    let mut file = FILE_HEADER.to_vec();
+    let mut crc = crc32fast::Hasher::new();
+    crc.update(FILE_HEADER);
+    // An empty chunk ends the file.
+    for chunk in [chunk, &[]] {
+        let len = (chunk.len() as u64).to_le_bytes();
+        crc.update(&len);
+        crc.update(chunk);
+        file.extend_from_slice(&len);
+        file.extend_from_slice(chunk);
+        file.extend_from_slice(&crc.clone().finalize().to_le_bytes());
+    }
+    file
 }
 
-fn exercise(store: &Store, now: Time) {
+fn use_every_counter(store: &Store, now: Time) {
     for key in store.keys_in_shard(0, now) {
         let key = store.key(&key);
         for counter in store.inspect(key, now).counters {
-            let limit = Limit::new(counter.algorithm, 7, counter.window).unwrap();
-            let request = Request::new(limit.clone().with_name(counter.name).unwrap_or(limit));
-            [Hit, Refund, Charge]
-                .into_iter()
-                .for_each(|operation| _ = store.decide(key, operation, &request, now));
+            let unnamed = Limit::new(counter.algorithm, 7, counter.window).unwrap();
+            let limit = unnamed.clone().with_name(counter.name).unwrap_or(unnamed);
+            let request = Request::new(limit);
+            for operation in [Operation::Hit, Operation::Refund, Operation::Charge] {
+                let _ = store.decide(key, operation, &request, now);
+            }
         }
     }
-    let mut saved = Vec::new();
-    store.save_shard(0, now, &mut saved);
-    Store::new(1 << 18)
-        .load(Chunk::parse(&saved).unwrap(), now, Load::Replace, |_| true)
-        .unwrap();
 }
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    // The second is a real file's chunk, when the input grew from one.
-    for file in [bytes.to_vec(), sealed(bytes.get(20..).unwrap_or_default())] {
-        let (store, clock) = (Store::new(1 << 18), Clock::manual());
-        let _ = read_snapshot(&file[..], &store, &clock);
-        exercise(&store, clock.now());
-    }
-    // A clock that is behind the chunk's.
-    if let Ok(chunk) = Chunk::parse(bytes.get(20..).unwrap_or_default()) {
-        let (store, now) = (Store::new(1 << 18), Time(chunk.at.min(Time::END).0 / 2));
-        let _ = store.load(chunk, now, Load::Replace, |_| true);
-        exercise(&store, now);
+fn check_is_usable(store: &Store, now: Time) {
+    use_every_counter(store, now);
+    let mut saved = Vec::new();
+    store.save_shard(0, now, &mut saved);
+    let chunk = Chunk::parse(&saved).unwrap();
+    let copy = Store::new(STORE_BYTES);
+    copy.load(chunk, now, Load::Replace, |_| true).unwrap();
+}
+
+fn check_file(file: &[u8]) {
+    let store = Store::new(STORE_BYTES);
+    let clock = Clock::manual();
+    let _ = read_snapshot(file, &store, &clock);
+    check_is_usable(&store, clock.now());
+}
+
+/// Loads a chunk on a node whose clock is behind the chunk's.
+fn check_chunk_from_the_future(chunk: Chunk) {
+    let store = Store::new(STORE_BYTES);
+    let now = Time(chunk.at.min(Time::END).0 / 2);
+    let _ = store.load(chunk, now, Load::Replace, |_| true);
+    check_is_usable(&store, now);
+}
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    check_file(input);
+    // This is a real chunk, when the input grew from a real file.
+    let chunk = input.get(FIRST_CHUNK_OFFSET..).unwrap_or_default();
+    check_file(&file_with_checksums(chunk));
+    if let Ok(chunk) = Chunk::parse(chunk) {
+        check_chunk_from_the_future(chunk);
     }
 });

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Write;
 
 use tollgate_cluster::wire::VERSIONS;
-use tollgate_protocol::{Args, Replies, SLOTS, Version, parse_whole, slot_of};
+use tollgate_protocol::{Args, Replies, RespVersion, SLOTS, parse_whole, slot_of};
 
 use super::{Call, Outcome};
 use crate::cluster::NodeInfo;
@@ -36,7 +36,7 @@ pub(super) fn slots(call: &mut Call, _: Args) -> Outcome {
     let encode = || encode_slots(&nodes, version);
     match call
         .view
-        .map(|view| &view.slots_replies[usize::from(version == Version::Resp3)])
+        .map(|view| &view.slots_replies[usize::from(version == RespVersion::Resp3)])
     {
         Some(cached) => call.out.bytes.extend_from_slice(cached.get_or_init(encode)),
         None => call.out.bytes.extend(encode()),
@@ -44,7 +44,7 @@ pub(super) fn slots(call: &mut Call, _: Args) -> Outcome {
     Ok(())
 }
 
-fn encode_slots(nodes: &[NodeInfo], version: Version) -> Vec<u8> {
+fn encode_slots(nodes: &[NodeInfo], version: RespVersion) -> Vec<u8> {
     let mut ranges: Vec<_> = nodes
         .iter()
         .flat_map(|node| node.ranges.iter().map(move |range| (range, node)))

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use tollgate_protocol::{Args, Version, parse_whole};
+use tollgate_protocol::{Args, RespVersion, parse_whole};
 
 use super::info::REDIS_VERSION;
 use super::{Call, Outcome, Refusal, is, unexpected};
@@ -61,8 +61,8 @@ pub(super) fn auth(call: &mut Call, args: Args) -> Outcome {
 pub(super) fn hello(call: &mut Call, args: Args) -> Outcome {
     let version = match args.get(0) {
         None => call.out.version,
-        Some(b"2") => Version::Resp2,
-        Some(b"3") => Version::Resp3,
+        Some(b"2") => RespVersion::Resp2,
+        Some(b"3") => RespVersion::Resp3,
         Some(_) => return Err(Refusal("NOPROTO unsupported protocol version".into())),
     };
     let (mut options, mut credentials, mut name) = (args.from(1), None, None);
@@ -120,7 +120,7 @@ pub(super) fn select(call: &mut Call, args: Args) -> Outcome {
 pub(super) fn reset(call: &mut Call, _: Args) -> Outcome {
     *call.settings = Settings::new(call.seat);
     call.seat.client.labels.lock().name.clear();
-    call.out.version = Version::default();
+    call.out.version = RespVersion::default();
     call.out.simple("RESET");
     Ok(())
 }

@@ -1,0 +1,119 @@
+//! Writes commands, for clients. A command is framed as a reply of bulk strings is.
+
+use tollgate_core::{Algorithm, Limit, Operation, Request};
+
+use crate::reply::Replies;
+
+/// Enough for most words with their framing, so that a command is allocated once.
+const BYTES_PER_WORD: usize = 20;
+/// The digits of `u64::MAX`, and `ms`.
+const MAX_DURATION_BYTES: usize = 22;
+
+/// A command of any kind, ready to send.
+pub fn encode_command(words: &[&[u8]]) -> Vec<u8> {
+    let mut out = Replies::default();
+    out.array(words.len());
+    for word in words {
+        out.bulk(word);
+    }
+    out.bytes
+}
+
+/// `RL.HIT`, `RL.PEEK`, `RL.CHARGE` or `RL.REFUND`, ready to send.
+pub fn encode_request(operation: Operation, key: &[u8], request: &Request) -> Vec<u8> {
+    // The command's name and the key come first.
+    let mut word_count = 2;
+    request_words(operation, request, |_| word_count += 1);
+    let mut out = Replies {
+        bytes: Vec::with_capacity(key.len() + word_count * BYTES_PER_WORD),
+        ..Replies::default()
+    };
+    out.array(word_count);
+    out.bulk(command_name(operation));
+    out.bulk(key);
+    request_words(operation, request, |word| out.bulk(word));
+    out.bytes
+}
+
+/// The name of the command for an operation.
+pub fn command_name(operation: Operation) -> &'static str {
+    match operation {
+        Operation::Hit => "RL.HIT",
+        Operation::Peek => "RL.PEEK",
+        Operation::Charge => "RL.CHARGE",
+        Operation::Refund => "RL.REFUND",
+    }
+}
+
+/// Calls `emit` with each word after the key. [`parse_request`](crate::parse_request) reads them back.
+pub fn request_words(operation: Operation, request: &Request, emit: impl FnMut(&[u8])) {
+    let mut writer = WordWriter { emit };
+    for (index, limit) in request.limits().iter().enumerate() {
+        if index > 0 {
+            writer.word(b"AND");
+        }
+        writer.limit(limit, request.cost_on(limit));
+    }
+    if matches!(operation, Operation::Hit | Operation::Peek)
+        && let Some(max_wait_ms) = request.max_wait_ms()
+    {
+        writer.word(b"MAXWAIT");
+        writer.duration(max_wait_ms);
+    }
+    if operation == Operation::Hit
+        && let Some(ban) = request.ban()
+    {
+        let [strikes, within_ms, duration_ms] = ban.arguments();
+        writer.word(b"BAN");
+        writer.number(strikes);
+        writer.duration(within_ms);
+        writer.duration(duration_ms);
+    }
+}
+
+/// Formats values as words, without allocating.
+struct WordWriter<F> {
+    emit: F,
+}
+
+impl<F: FnMut(&[u8])> WordWriter<F> {
+    fn limit(&mut self, limit: &Limit, units: u64) {
+        self.word(limit.algorithm().name().as_bytes());
+        self.number(limit.count());
+        match limit.window().as_millis() {
+            Some(window_ms) => self.duration(window_ms),
+            None => self.word(b"month"),
+        }
+        let takes_burst = matches!(limit.algorithm(), Algorithm::Token | Algorithm::Leaky);
+        if takes_burst && limit.capacity() != limit.count() {
+            self.word(b"BURST");
+            self.number(limit.capacity());
+        }
+        if !limit.name().is_empty() {
+            self.word(b"AS");
+            self.word(limit.name());
+        }
+        if units != 1 {
+            self.word(b"UNITS");
+            self.number(units);
+        }
+    }
+
+    fn word(&mut self, word: &[u8]) {
+        (self.emit)(word);
+    }
+
+    fn number(&mut self, number: u64) {
+        self.word(itoa::Buffer::new().format(number).as_bytes());
+    }
+
+    fn duration(&mut self, ms: u64) {
+        let mut digits = itoa::Buffer::new();
+        let digits = digits.format(ms).as_bytes();
+        let mut buffer = [0; MAX_DURATION_BYTES];
+        let word = &mut buffer[..digits.len() + "ms".len()];
+        word[..digits.len()].copy_from_slice(digits);
+        word[digits.len()..].copy_from_slice(b"ms");
+        self.word(word);
+    }
+}
