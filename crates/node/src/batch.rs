@@ -1,127 +1,153 @@
 //! Decisions that have been parsed and wait to be made together.
 //!
-//! A decision's time goes mostly to two cache misses, on the index and on the record. Asking for a
-//! whole batch's memory first lets the misses overlap.
+//! A decision's time goes mostly to two cache misses, on the index and on the record. Prefetching
+//! for a whole batch lets the misses overlap.
 
 use std::ops::Range;
 
 use tollgate_core::{Algorithm, Limit, Operation, Request, Time, Window};
-use tollgate_protocol::{Args, GrammarError, Replies, RequestTemplate, parse_request};
+use tollgate_protocol::{
+    Args, GrammarError, Replies, RequestTemplate, TemplateMatch, parse_request,
+};
 use tollgate_store::{Key, KeyHash, Store};
 
-use crate::clients::Seat;
-use crate::tally::Observer;
+use crate::hit_recorder::HitRecorder;
+use crate::stats::WorkerStats;
 
-const BATCH_LEN: usize = 64;
+const MAX_DECISIONS: usize = 64;
+/// One more than a batch can use, so that parsing never overwrites a request that is in use.
+const REQUEST_RING_LEN: usize = MAX_DECISIONS + 1;
 
-struct Pending {
+/// A command without its key.
+#[derive(Clone, Copy)]
+struct ParsedCommand {
     operation: Operation,
+    /// Where its limits and options are in `Batch::requests`.
+    request_index: usize,
+}
+
+struct PendingDecision {
+    command: ParsedCommand,
+    /// Where its key is in `Batch::keys`.
     key: Range<usize>,
-    request: usize,
 }
 
 pub(crate) struct Batch {
-    pending: Vec<Pending>,
+    pending: Vec<PendingDecision>,
+    /// The hash of each pending decision's key.
     hashes: Vec<KeyHash>,
+    /// The pending decisions' keys, end to end.
     keys: Vec<u8>,
-    /// A ring, reused with its memory. It is longer than a batch, so none in use is overwritten.
+    /// A ring buffer, whose requests keep their memory when they are reused.
     requests: Vec<Request>,
-    /// The last command that was parsed: its bytes, what it does, and its place in the ring.
-    last: (RequestTemplate, Operation, usize),
-    pub(crate) observer: Observer,
+    last_command: ParsedCommand,
+    /// The bytes of `last_command`.
+    last_template: RequestTemplate,
+    pub(crate) recorder: HitRecorder,
 }
 
-impl Default for Batch {
-    fn default() -> Batch {
-        let blank =
-            Request::new(Limit::new(Algorithm::Fixed, 0, Window::MONTH).expect("a valid limit"));
-        let (requests, last) = (
-            vec![blank; BATCH_LEN + 1],
-            (RequestTemplate::default(), Operation::Peek, 0),
-        );
+impl Batch {
+    pub(crate) fn new(recorder: HitRecorder) -> Batch {
+        let placeholder = Limit::new(Algorithm::Fixed, 0, Window::MONTH).expect("a valid limit");
         Batch {
             pending: Vec::new(),
             hashes: Vec::new(),
             keys: Vec::new(),
-            requests,
-            last,
-            observer: Observer::default(),
+            requests: vec![Request::new(placeholder); REQUEST_RING_LEN],
+            last_command: ParsedCommand {
+                operation: Operation::Peek,
+                request_index: 0,
+            },
+            last_template: RequestTemplate::default(),
+            recorder,
         }
     }
-}
 
-impl Batch {
     #[inline]
     pub(crate) fn is_full(&self) -> bool {
-        self.pending.len() == BATCH_LEN
+        self.pending.len() == MAX_DECISIONS
     }
 
-    /// Parses a command, which becomes the last.
+    /// Parses a command, which becomes the last command. `args` starts with its name and key.
     #[inline]
     pub(crate) fn parse<'a>(
         &mut self,
         operation: Operation,
         args: Args<'a>,
     ) -> Result<(), GrammarError<'a>> {
-        let request = (self.last.2 + 1) % (BATCH_LEN + 1);
-        parse_request(operation, args.from(2).iter(), &mut self.requests[request])?;
-        self.last.0.set(args);
-        (self.last.1, self.last.2) = (operation, request);
+        let request_index = (self.last_command.request_index + 1) % REQUEST_RING_LEN;
+        let request = &mut self.requests[request_index];
+        parse_request(operation, args.from(2).iter(), request)?;
+        self.last_template.set(args);
+        self.last_command = ParsedCommand {
+            operation,
+            request_index,
+        };
         Ok(())
     }
 
-    /// The key and length of the command at the start of `input`, if it is the last one but for its key.
+    /// The request at the start of `input`, if it differs from the last command only in its key.
     #[inline]
-    pub(crate) fn find_repeat<'a>(&self, input: &'a [u8]) -> Option<(&'a [u8], usize)> {
-        self.last
-            .0
-            .match_start(input)
-            .map(|found| (found.key, found.len))
+    pub(crate) fn match_repeat<'a>(&self, input: &'a [u8]) -> Option<TemplateMatch<'a>> {
+        self.last_template.match_start(input)
     }
 
     /// Adds the last command, on this key.
     #[inline(always)]
     pub(crate) fn push(&mut self, store: &Store, key: &[u8]) {
         self.hashes.push(store.key(key).hash);
-        let (_, operation, request) = self.last;
-        self.pending.push(Pending {
-            operation,
-            key: self.keys.len()..self.keys.len() + key.len(),
-            request,
+        let key_start = self.keys.len();
+        self.pending.push(PendingDecision {
+            command: self.last_command,
+            key: key_start..key_start + key.len(),
         });
         self.keys.extend_from_slice(key);
     }
 
-    /// Makes the decisions, and writes their replies.
+    /// Makes the pending decisions, and writes their replies.
     #[inline(never)]
-    pub(crate) fn run(&mut self, seat: &Seat, now: Time, out: &mut Replies) {
-        let store = &*seat.node.store;
-        if self.hashes.len() > 1 {
-            let logs =
-                self.requests[self.pending[0].request].limits()[0].algorithm() == Algorithm::Log;
-            store.prefetch(&self.hashes, logs);
-        }
+    pub(crate) fn flush(
+        &mut self,
+        store: &Store,
+        stats: &WorkerStats,
+        now: Time,
+        out: &mut Replies,
+    ) {
+        self.prefetch(store);
         for (pending, hash) in self.pending.iter().zip(&self.hashes) {
             let key = Key {
                 bytes: &self.keys[pending.key.clone()],
                 hash: *hash,
             };
-            let request = &self.requests[pending.request];
-            match store.decide(key, pending.operation, request, now) {
+            let operation = pending.command.operation;
+            let request = &self.requests[pending.command.request_index];
+            match store.decide(key, operation, request, now) {
                 Ok(decision) => {
-                    if pending.operation == Operation::Hit {
-                        self.observer.note(seat, key.bytes, request, &decision, now);
+                    if operation == Operation::Hit {
+                        self.recorder
+                            .record(stats, key.bytes, request, &decision, now);
                     }
                     out.decision(&decision);
                 }
                 Err(error) => {
-                    seat.tally().errors.add(1);
-                    out.error(format_args!("ERR {error}"));
+                    stats.error_replies.add(1);
+                    out.error(&error.into());
                 }
             }
         }
         self.pending.clear();
         self.hashes.clear();
         self.keys.clear();
+    }
+
+    /// A single decision has nothing to overlap with, so it is not prefetched.
+    #[inline]
+    fn prefetch(&self, store: &Store) {
+        if let [first, _, ..] = &self.pending[..] {
+            // The first limit serves as a guess for the whole batch.
+            let first_limit = &self.requests[first.command.request_index].limits()[0];
+            let uses_logs = first_limit.algorithm() == Algorithm::Log;
+            store.prefetch(&self.hashes, uses_logs);
+        }
     }
 }

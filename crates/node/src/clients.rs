@@ -1,7 +1,8 @@
 //! The list of open connections.
 
 use std::net::SocketAddr;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 use std::time::Instant;
@@ -9,10 +10,7 @@ use std::time::Instant;
 use dashmap::DashMap;
 use parking_lot::Mutex;
 
-use crate::shared::Shared;
-use crate::tally::Tally;
-
-/// What a client has said of itself.
+/// What a client has set with `CLIENT SETNAME` and `CLIENT SETINFO`.
 #[derive(Default)]
 pub(crate) struct Labels {
     pub(crate) name: String,
@@ -20,33 +18,61 @@ pub(crate) struct Labels {
     pub(crate) library_version: String,
 }
 
-/// What other connections can see of one.
+/// The part of a connection that other threads can see.
 pub(crate) struct Client {
     pub(crate) id: u64,
-    pub(crate) peer: SocketAddr,
-    pub(crate) local: SocketAddr,
-    pub(crate) since: Instant,
+    pub(crate) peer_address: SocketAddr,
+    pub(crate) local_address: SocketAddr,
+    pub(crate) connected_at: Instant,
     pub(crate) labels: Mutex<Labels>,
-    /// A stop wakes the connection by this, which is cheaper than a signal that every turn must poll.
+    /// Wakes the connection when the node stops. It is cheaper than a signal that every turn polls.
     pub(crate) waker: OnceLock<Waker>,
 }
 
 #[derive(Default)]
 pub(crate) struct Clients {
     open: DashMap<u64, Arc<Client>>,
-    len: AtomicUsize,
-    received: AtomicU64,
-    pub(crate) rejected: AtomicU64,
+    /// The size of `open`, which the map could give only by locking every shard.
+    open_count: AtomicUsize,
+    accepted_count: AtomicU64,
+    rejected_count: AtomicU64,
 }
 
 impl Clients {
-    pub(crate) fn len(&self) -> usize {
-        self.len.load(Relaxed)
+    pub(crate) fn add(&self, peer_address: SocketAddr, local_address: SocketAddr) -> Arc<Client> {
+        let id = self.accepted_count.fetch_add(1, Relaxed) + 1;
+        let client = Arc::new(Client {
+            id,
+            peer_address,
+            local_address,
+            connected_at: Instant::now(),
+            labels: Mutex::default(),
+            waker: OnceLock::new(),
+        });
+        self.open.insert(id, client.clone());
+        self.open_count.fetch_add(1, Relaxed);
+        client
     }
 
-    /// How many there have ever been.
-    pub(crate) fn received(&self) -> u64 {
-        self.received.load(Relaxed)
+    pub(crate) fn remove(&self, client: &Client) {
+        self.open.remove(&client.id);
+        self.open_count.fetch_sub(1, Relaxed);
+    }
+
+    pub(crate) fn record_rejection(&self) {
+        self.rejected_count.fetch_add(1, Relaxed);
+    }
+
+    pub(crate) fn open_count(&self) -> usize {
+        self.open_count.load(Relaxed)
+    }
+
+    pub(crate) fn accepted_count(&self) -> u64 {
+        self.accepted_count.load(Relaxed)
+    }
+
+    pub(crate) fn rejected_count(&self) -> u64 {
+        self.rejected_count.load(Relaxed)
     }
 
     /// The open connections, oldest first.
@@ -57,56 +83,10 @@ impl Clients {
     }
 
     pub(crate) fn wake_all(&self) {
-        self.open
-            .iter()
-            .for_each(|client| client.waker.get().into_iter().for_each(Waker::wake_by_ref));
-    }
-}
-
-/// A connection's place in the list and on a worker, given up when dropped.
-pub(crate) struct Seat {
-    pub(crate) node: Arc<Shared>,
-    pub(crate) client: Arc<Client>,
-    pub(crate) worker: usize,
-}
-
-impl Seat {
-    /// Seats a connection with the worker that has the fewest.
-    pub(crate) fn take(node: Arc<Shared>, peer: SocketAddr, local: SocketAddr) -> Seat {
-        let id = node.clients.received.fetch_add(1, Relaxed) + 1;
-        let client = Arc::new(Client {
-            id,
-            peer,
-            local,
-            since: Instant::now(),
-            labels: Mutex::default(),
-            waker: OnceLock::new(),
-        });
-        node.clients.open.insert(id, client.clone());
-        node.clients.len.fetch_add(1, Relaxed);
-        let worker = (0..node.workers.len())
-            .min_by_key(|index| node.workers[*index].connections.load(Relaxed));
-        let worker = worker.unwrap_or(0);
-        node.workers[worker].connections.fetch_add(1, Relaxed);
-        Seat {
-            node,
-            client,
-            worker,
+        for client in &self.open {
+            if let Some(waker) = client.waker.get() {
+                waker.wake_by_ref();
+            }
         }
-    }
-
-    #[inline]
-    pub(crate) fn tally(&self) -> &Tally {
-        &self.node.workers[self.worker].tally
-    }
-}
-
-impl Drop for Seat {
-    fn drop(&mut self) {
-        self.node.workers[self.worker]
-            .connections
-            .fetch_sub(1, Relaxed);
-        self.node.clients.open.remove(&self.client.id);
-        self.node.clients.len.fetch_sub(1, Relaxed);
     }
 }

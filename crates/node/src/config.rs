@@ -4,7 +4,8 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use crate::{ClusterConfig, TlsFiles};
+use crate::cluster::ClusterConfig;
+use crate::tls::TlsFiles;
 
 /// How a node is set up. The default is one thread on a free loopback port.
 #[non_exhaustive]

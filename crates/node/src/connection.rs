@@ -1,10 +1,13 @@
 //! Moves bytes between a socket and its session, within the limits on buffers.
+//!
+//! A connection works in turns. In a turn it locks its worker's buffers, reads once, runs the
+//! requests, and writes their replies.
 
 use std::future::poll_fn;
 use std::io;
 use std::pin::Pin;
 use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
@@ -13,269 +16,322 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadBuf};
 use tokio::time::{Sleep, sleep, timeout};
 use tollgate_cluster::IncarnationId;
 use tollgate_net::Stream;
+use tollgate_protocol::ErrorReply;
 
-use crate::clients::Seat;
+use crate::commands::NextStep;
+use crate::connection_handle::ConnectionHandle;
 use crate::outbox::Outbox;
-use crate::session::{Next, Session};
-use crate::worker::{Desk, READ_BYTES};
+use crate::session::Session;
+use crate::worker::{READ_BYTES, WorkerBuffers};
 
-/// Past this in all, no connection may add to what it holds beyond one turn's worth.
-const MAX_BUFFERED_BYTES: usize = 128 << 20;
+/// Once all connections together buffer more than this, the node is full.
+const MAX_NODE_BUFFERED_BYTES: usize = 128 << 20;
+/// On a full node, a connection with more unfinished input than this is closed.
+const MAX_INPUT_BYTES_WHEN_FULL: usize = 2 * READ_BYTES;
+const NODE_FULL: &str = "Protocol error: too much unfinished input on this node; try again later";
+/// A worker frees its reply buffer if a large reply has grown it past this.
+const MAX_KEPT_REPLY_BYTES: usize = 16 * READ_BYTES;
+
 /// How long a connection with unread replies may neither read nor write.
-const STALL: Duration = Duration::from_secs(30);
-/// How long a client has for the TLS handshake, and then to give the password.
-pub(crate) const HANDSHAKE: Duration = Duration::from_secs(60);
-/// Closing a socket with unread input resets it, which can lose the last replies. So input is
-/// discarded until it has paused for the first of these, or for the second in all.
-const LINGER: (Duration, Duration) = (Duration::from_millis(50), Duration::from_secs(2));
+const STALL_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a client has for the TLS handshake, and then again to give the password.
+pub(crate) const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(60);
+/// A closing connection discards input until it has paused for this long.
+const LINGER_IDLE_TIMEOUT: Duration = Duration::from_millis(50);
+/// The longest that it goes on discarding.
+const LINGER_TIMEOUT: Duration = Duration::from_secs(2);
+const DISCARD_BUFFER_BYTES: usize = 4096;
 
 pub(crate) struct Connection<'a, S> {
     stream: S,
-    seat: &'a Seat,
+    handle: &'a ConnectionHandle,
     session: Session,
     /// What has been read and not yet run.
-    input: BytesMut,
-    /// Whether `input` may hold whole requests.
-    behind: bool,
+    pending_input: BytesMut,
+    /// Whether `pending_input` may hold whole requests. They are run before more is read.
+    has_backlog: bool,
     outbox: Outbox,
-    stall: Option<Pin<Box<Sleep>>>,
-    login: Option<Pin<Box<Sleep>>>,
-    share: Share<'a>,
-}
-
-/// A connection's share of the node's buffered bytes.
-struct Share<'a> {
-    total: &'a AtomicUsize,
-    bytes: usize,
+    stall_timer: Option<Pin<Box<Sleep>>>,
+    auth_timer: Option<Pin<Box<Sleep>>>,
+    buffer_usage: BufferUsage<'a>,
 }
 
 impl<'a, S: Stream + 'static> Connection<'a, S> {
-    pub(crate) fn new(stream: S, seat: &'a Seat) -> Self {
-        let (session, input, outbox) = (Session::new(seat), BytesMut::new(), Outbox::default());
-        let login = (!session.is_authenticated()).then(|| Box::pin(sleep(HANDSHAKE)));
+    pub(crate) fn new(stream: S, handle: &'a ConnectionHandle) -> Self {
+        let session = Session::new(&handle.node.config);
+        let auth_timer = if session.is_authenticated() {
+            None
+        } else {
+            Some(Box::pin(sleep(HANDSHAKE_TIMEOUT)))
+        };
         Connection {
             stream,
-            seat,
+            handle,
             session,
-            input,
-            behind: false,
-            outbox,
-            stall: None,
-            login,
-            share: Share {
-                total: &seat.node.buffered_bytes,
+            pending_input: BytesMut::new(),
+            has_backlog: false,
+            outbox: Outbox::default(),
+            stall_timer: None,
+            auth_timer,
+            buffer_usage: BufferUsage {
+                node_total: &handle.node.buffered_bytes,
                 bytes: 0,
             },
         }
     }
 
     pub(crate) async fn serve(mut self) -> io::Result<()> {
-        let _ = self
-            .seat
-            .client
-            .waker
-            .set(poll_fn(|cx| Poll::Ready(cx.waker().clone())).await);
+        poll_fn(|cx| {
+            self.handle.client.waker.get_or_init(|| cx.waker().clone());
+            Poll::Ready(())
+        })
+        .await;
         loop {
             match poll_fn(|cx| self.poll_turns(cx)).await? {
-                Next::Wait(reply) => self.outbox.push(&reply.await),
-                Next::Read | Next::Resume => tokio::task::yield_now().await,
-                Next::Hold(rerouted) => rerouted.await,
-                Next::Link(peer) => return self.into_link(peer),
-                Next::Close => return self.close().await,
+                NextStep::Read | NextStep::Yield => tokio::task::yield_now().await,
+                NextStep::AwaitReply(reply) => self.outbox.push(&reply.await),
+                NextStep::Hold(rerouted) => rerouted.await,
+                NextStep::BecomePeerLink(peer) => return self.into_peer_link(peer),
+                NextStep::Close => return self.close().await,
             }
         }
     }
 
-    /// Takes turns until the socket must be waited for, or the other connections have to get one.
-    fn poll_turns(&mut self, cx: &mut Context) -> Poll<io::Result<Next>> {
-        let node = &self.seat.node;
+    /// Takes turns until the socket must be waited for, or the other connections are due a turn.
+    fn poll_turns(&mut self, cx: &mut Context) -> Poll<io::Result<NextStep>> {
+        let handle = self.handle;
         loop {
-            self.drain(cx)?;
-            if !self.behind && node.stopping.load(SeqCst) {
-                return Poll::Ready(Ok(Next::Close));
+            self.drain_outbox(cx)?;
+            if !self.has_backlog && handle.node.is_stopping() {
+                return Poll::Ready(Ok(NextStep::Close));
             }
-            if self.session.is_authenticated() {
-                self.login = None;
-            } else if self
-                .login
-                .as_mut()
-                .is_some_and(|login| login.as_mut().poll(cx).is_ready())
-            {
-                return Poll::Ready(Err(io::ErrorKind::TimedOut.into()));
+            self.check_auth_timer(cx)?;
+            if self.has_too_many_unread_replies() {
+                return self.poll_stall_timer(cx);
             }
-            if self.is_congested() {
-                return self.poll_stall(cx);
+
+            let mut buffers = handle.worker().buffers.lock();
+            let mut read_len = 0;
+            if !self.has_backlog {
+                read_len = match self.poll_read(cx, &mut buffers.input)? {
+                    Poll::Pending => return self.poll_stall_timer(cx),
+                    Poll::Ready(0) => return Poll::Ready(Ok(NextStep::Close)),
+                    Poll::Ready(len) => len,
+                };
             }
-            let desk = &mut *node.workers[self.seat.worker].desk.lock();
-            let mut read = 0;
-            if !self.behind {
-                let mut buffer = ReadBuf::new(&mut desk.input);
-                if Pin::new(&mut self.stream)
-                    .poll_read(cx, &mut buffer)?
-                    .is_pending()
-                {
-                    return self.poll_stall(cx);
-                }
-                read = buffer.filled().len();
-                if read == 0 {
-                    return Poll::Ready(Ok(Next::Close));
-                }
-            }
-            self.stall = None;
-            let next = self.turn(cx, desk, read)?;
-            if read == READ_BYTES || !matches!(next, Next::Read) {
+            self.stall_timer = None;
+            let next = self.take_turn(cx, &mut buffers, read_len)?;
+            // After a full read the client probably has more, and must not starve the others.
+            if read_len == READ_BYTES || !matches!(next, NextStep::Read) {
                 return Poll::Ready(Ok(next));
             }
         }
     }
 
-    /// Runs the requests in the input and the `read` bytes on the desk, and sends their replies.
-    fn turn(&mut self, cx: &mut Context, desk: &mut Desk, read: usize) -> io::Result<Next> {
-        let Desk {
-            input,
-            replies,
-            batch,
-            view,
-            latency,
-        } = desk;
+    /// Runs the pending input and the `read_len` bytes just read, and sends the replies.
+    fn take_turn(
+        &mut self,
+        cx: &mut Context,
+        buffers: &mut WorkerBuffers,
+        read_len: usize,
+    ) -> io::Result<NextStep> {
         let started = Instant::now();
-        let fresh = &input[..read];
-        replies.bytes.clear();
-        let mut next;
-        if self.input.is_empty() {
-            let used;
-            (used, next) = self
-                .session
-                .run(self.seat, fresh, view.as_deref(), batch, replies);
-            self.input.extend_from_slice(&fresh[used..]);
-        } else {
-            self.input.extend_from_slice(fresh);
-            let used;
-            (used, next) =
-                self.session
-                    .run(self.seat, &self.input, view.as_deref(), batch, replies);
-            self.input.advance(used);
-            if used > 0 && matches!(next, Next::Read) {
-                // A small remainder must not keep the buffer of a large request alive.
-                self.input = BytesMut::from(&self.input[..]);
-            }
+        buffers.replies.bytes.clear();
+        let mut next = self.run_requests(buffers, read_len);
+        self.has_backlog = !matches!(next, NextStep::Read);
+        if self.input_bytes() > MAX_INPUT_BYTES_WHEN_FULL && self.is_node_full() {
+            buffers.replies.error(&ErrorReply::generic(NODE_FULL));
+            next = NextStep::Close;
         }
-        self.behind = !matches!(next, Next::Read);
-        if self.session.held_bytes() + self.input.len() > 2 * READ_BYTES && self.node_is_full() {
-            replies.error(
-                "ERR Protocol error: too much unfinished input on this node; try again later",
-            );
-            next = Next::Close;
+        let reply_bytes = &mut buffers.replies.bytes;
+        self.outbox.send(cx, &mut self.stream, reply_bytes)?;
+        buffers.turn_latency.record(started.elapsed());
+        if reply_bytes.capacity() > MAX_KEPT_REPLY_BYTES {
+            *reply_bytes = Vec::new();
         }
-        self.outbox.send(cx, &mut self.stream, &replies.bytes)?;
-        latency.record(started.elapsed());
-        if replies.bytes.capacity() > 16 * READ_BYTES {
-            replies.bytes = Vec::new();
-        }
-        self.count_bytes();
+        self.update_buffer_usage();
         Ok(next)
     }
 
+    /// Leaves whatever was not run in `pending_input`.
     #[inline]
-    fn drain(&mut self, cx: &mut Context) -> io::Result<()> {
-        if !self.outbox.is_empty() && self.outbox.drain(cx, &mut self.stream)? {
-            self.stall = None;
-            self.count_bytes();
+    fn run_requests(&mut self, buffers: &mut WorkerBuffers, read_len: usize) -> NextStep {
+        let just_read = &buffers.input[..read_len];
+        // Usually nothing is pending, and the requests run from the worker's buffer without a copy.
+        let has_pending = !self.pending_input.is_empty();
+        let input = if has_pending {
+            self.pending_input.extend_from_slice(just_read);
+            &self.pending_input
+        } else {
+            just_read
+        };
+        let progress = self.session.run(
+            self.handle,
+            input,
+            buffers.view.as_deref(),
+            &mut buffers.batch,
+            &mut buffers.replies,
+        );
+        if has_pending {
+            self.pending_input.advance(progress.consumed);
+            if progress.consumed > 0 && matches!(progress.next, NextStep::Read) {
+                // A small remainder must not keep the buffer of a large request alive.
+                self.pending_input = BytesMut::from(&self.pending_input[..]);
+            }
+        } else {
+            let unused = &just_read[progress.consumed..];
+            self.pending_input.extend_from_slice(unused);
+        }
+        progress.next
+    }
+
+    /// Returns how many bytes were read, which is 0 at the end of the stream.
+    #[inline]
+    fn poll_read(&mut self, cx: &mut Context, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
+        let mut buffer = ReadBuf::new(buffer);
+        ready!(Pin::new(&mut self.stream).poll_read(cx, &mut buffer))?;
+        Poll::Ready(Ok(buffer.filled().len()))
+    }
+
+    #[inline]
+    fn drain_outbox(&mut self, cx: &mut Context) -> io::Result<()> {
+        if self.outbox.is_empty() {
+            return Ok(());
+        }
+        let wrote_any = self.outbox.drain(cx, &mut self.stream)?;
+        if wrote_any {
+            self.stall_timer = None;
+            self.update_buffer_usage();
         }
         Ok(())
     }
 
-    fn node_is_full(&self) -> bool {
-        self.seat.node.buffered_bytes.load(Relaxed) > MAX_BUFFERED_BYTES
+    /// Fails if the client has not given the password in time.
+    #[inline]
+    fn check_auth_timer(&mut self, cx: &mut Context) -> io::Result<()> {
+        let Some(timer) = &mut self.auth_timer else {
+            return Ok(());
+        };
+        if self.session.is_authenticated() {
+            self.auth_timer = None;
+        } else if timer.as_mut().poll(cx).is_ready() {
+            return Err(io::ErrorKind::TimedOut.into());
+        }
+        Ok(())
     }
 
+    /// Stays pending, unless the client has left its replies unread for too long. Then it fails.
     #[inline]
-    fn is_congested(&self) -> bool {
-        !self.outbox.is_empty()
-            && (self.outbox.bytes() >= self.session.max_unread_bytes() || self.node_is_full())
-    }
-
-    #[inline]
-    fn count_bytes(&mut self) {
-        self.share
-            .set(self.input.len() + self.outbox.bytes() + self.session.held_bytes());
-    }
-
-    /// Waits, but not for ever if there are replies that the client is not taking.
-    #[inline]
-    fn poll_stall<T>(&mut self, cx: &mut Context) -> Poll<io::Result<T>> {
+    fn poll_stall_timer<T>(&mut self, cx: &mut Context) -> Poll<io::Result<T>> {
         if self.outbox.is_empty() {
             return Poll::Pending;
         }
-        ready!(
-            self.stall
-                .get_or_insert_with(|| Box::pin(sleep(STALL)))
-                .as_mut()
-                .poll(cx)
-        );
-        tracing::warn!(peer = %self.seat.client.peer, "closing a connection that does not read its replies");
+        let timer = self
+            .stall_timer
+            .get_or_insert_with(|| Box::pin(sleep(STALL_TIMEOUT)));
+        ready!(timer.as_mut().poll(cx));
+        let peer = self.handle.client.peer_address;
+        tracing::warn!(%peer, "closing a connection that does not read its replies");
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 
-    /// A peer sends nothing more until it has read its greeting, so the buffers must be empty.
-    fn into_link(self, peer: IncarnationId) -> io::Result<()> {
-        let cluster = self
-            .seat
-            .node
-            .cluster
-            .as_ref()
-            .filter(|_| self.input.is_empty() && self.outbox.is_empty());
-        let cluster = cluster.ok_or(io::ErrorKind::InvalidData)?;
-        cluster.accept_link(peer, Box::new(self.stream));
-        Ok(())
+    fn is_node_full(&self) -> bool {
+        self.handle.node.buffered_bytes.load(Relaxed) > MAX_NODE_BUFFERED_BYTES
     }
 
+    #[inline]
+    fn has_too_many_unread_replies(&self) -> bool {
+        if self.outbox.is_empty() {
+            return false;
+        }
+        self.outbox.buffered_bytes() >= self.session.max_unread_bytes() || self.is_node_full()
+    }
+
+    /// The memory held by requests that have not run.
+    #[inline]
+    fn input_bytes(&self) -> usize {
+        self.pending_input.len() + self.session.queued_bytes()
+    }
+
+    #[inline]
+    fn update_buffer_usage(&mut self) {
+        let bytes = self.input_bytes() + self.outbox.buffered_bytes();
+        self.buffer_usage.set(bytes);
+    }
+
+    /// Hands the stream to the cluster's thread.
+    fn into_peer_link(self, peer: IncarnationId) -> io::Result<()> {
+        // A peer sends nothing more until it has read the greeting, so the buffers must be empty.
+        let is_idle = self.pending_input.is_empty() && self.outbox.is_empty();
+        match &self.handle.node.cluster {
+            Some(cluster) if is_idle => {
+                cluster.accept_link(peer, Box::new(self.stream));
+                Ok(())
+            }
+            Some(_) | None => Err(io::ErrorKind::InvalidData.into()),
+        }
+    }
+
+    /// Sends the last replies, and closes the stream.
     async fn close(mut self) -> io::Result<()> {
-        (self.input, self.session) = (BytesMut::new(), Session::new(self.seat));
-        self.count_bytes();
-        let mut discarded = vec![0; 4096];
-        poll_fn(|cx| {
-            self.drain(cx)?;
-            if self.outbox.is_empty() {
-                return Poll::Ready(Ok(()));
+        // Requests that will never run are freed now, since closing can take a while.
+        self.pending_input = BytesMut::new();
+        self.session = Session::new(&self.handle.node.config);
+        self.update_buffer_usage();
+
+        let mut discarded = vec![0; DISCARD_BUFFER_BYTES];
+        poll_fn(|cx| self.poll_last_replies(cx, &mut discarded)).await?;
+        timeout(LINGER_TIMEOUT, self.linger(&mut discarded)).await?
+    }
+
+    fn poll_last_replies(
+        &mut self,
+        cx: &mut Context,
+        discarded: &mut [u8],
+    ) -> Poll<io::Result<()>> {
+        self.drain_outbox(cx)?;
+        if self.outbox.is_empty() {
+            return Poll::Ready(Ok(()));
+        }
+        // The client may be unable to read until it has finished writing.
+        if let Poll::Ready(1..) = self.poll_read(cx, discarded)? {
+            cx.waker().wake_by_ref();
+        }
+        self.poll_stall_timer(cx)
+    }
+
+    /// Closing a socket with unread input resets it, which can lose the last replies.
+    /// So this shuts down the writing half, and discards input until it pauses or ends.
+    async fn linger(&mut self, discarded: &mut [u8]) -> io::Result<()> {
+        self.stream.shutdown().await?;
+        while let Ok(read) = timeout(LINGER_IDLE_TIMEOUT, self.stream.read(discarded)).await {
+            if read? == 0 {
+                break;
             }
-            // The client may be unable to read until it has finished writing.
-            let mut buffer = ReadBuf::new(&mut discarded);
-            if Pin::new(&mut self.stream)
-                .poll_read(cx, &mut buffer)?
-                .is_ready()
-                && !buffer.filled().is_empty()
-            {
-                cx.waker().wake_by_ref();
-            }
-            self.poll_stall(cx)
-        })
-        .await?;
-        let linger = async {
-            self.stream.shutdown().await?;
-            while timeout(LINGER.0, self.stream.read(&mut discarded))
-                .await
-                .unwrap_or(Ok(0))?
-                > 0
-            {}
-            Ok(())
-        };
-        timeout(LINGER.1, linger).await?
+        }
+        Ok(())
     }
 }
 
-impl Share<'_> {
+/// A connection's part of the node's count of buffered bytes. Dropping it takes that part off.
+struct BufferUsage<'a> {
+    node_total: &'a AtomicUsize,
+    bytes: usize,
+}
+
+impl BufferUsage<'_> {
     #[inline]
     fn set(&mut self, bytes: usize) {
         if bytes != self.bytes {
-            self.total
-                .fetch_add(bytes.wrapping_sub(self.bytes), Relaxed);
+            // A decrease wraps, and so does adding it.
+            let change = bytes.wrapping_sub(self.bytes);
+            self.node_total.fetch_add(change, Relaxed);
             self.bytes = bytes;
         }
     }
 }
 
-impl Drop for Share<'_> {
+impl Drop for BufferUsage<'_> {
     fn drop(&mut self) {
         self.set(0);
     }

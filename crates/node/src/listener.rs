@@ -3,73 +3,90 @@
 use std::io::{self, Write};
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use tokio::net::{TcpListener, TcpStream};
+use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
+use tollgate_protocol::{ErrorCode, ErrorReply, Replies};
 
-use crate::Config;
-use crate::clients::Seat;
-use crate::connection::{Connection, HANDSHAKE};
+use crate::config::Config;
+use crate::connection::{Connection, HANDSHAKE_TIMEOUT};
+use crate::connection_handle::ConnectionHandle;
 use crate::shared::Shared;
 
-const PROTECTED: &str = "-DENIED Tollgate is in protected mode: it has no password, so it serves only loopback. \
-    Start it with --password or --password-file, or with --no-protected-mode on a network that you trust.\r\n";
+const PROTECTED_MODE: &str = "Tollgate is in protected mode: it has no password, so it serves \
+    only loopback. Start it with --password or --password-file, or with --no-protected-mode on a \
+    network that you trust.";
 
-pub(crate) async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, node: Arc<Shared>) {
+pub(crate) async fn accept_loop(
+    listener: TcpListener,
+    tls: Option<TlsAcceptor>,
+    node: Arc<Shared>,
+) {
     loop {
         let (stream, peer) = tollgate_net::accept(&listener).await;
-        match stream.into_std() {
-            Ok(stream) => admit(stream, peer, tls.clone(), &node),
-            Err(error) => tracing::debug!(%peer, %error, "connection lost"),
+        if let Err(error) = admit(stream, peer, tls.clone(), &node) {
+            tracing::debug!(%peer, %error, "connection lost");
         }
     }
 }
 
-fn refusal(peer: IpAddr, config: &Config, clients: usize) -> Option<&'static str> {
-    if config.protected_mode && config.password.is_none() && !peer.to_canonical().is_loopback() {
-        return Some(PROTECTED);
-    }
-    (clients >= config.max_clients).then_some("-ERR max number of clients reached\r\n")
-}
-
+/// Starts a connection on a worker, or rejects it with an error reply.
 fn admit(
-    mut stream: std::net::TcpStream,
+    stream: TcpStream,
     peer: SocketAddr,
     tls: Option<TlsAcceptor>,
     node: &Arc<Shared>,
-) {
-    if let Some(refusal) = refusal(peer.ip(), &node.config, node.clients.len()) {
-        node.clients.rejected.fetch_add(1, Relaxed);
-        let _ = stream.write(refusal.as_bytes());
-        return;
+) -> io::Result<()> {
+    // The socket leaves this runtime, to be registered with its worker's.
+    let mut stream = stream.into_std()?;
+    if let Err(error) = check_admission(peer.ip(), &node.config, node.clients.open_count()) {
+        node.clients.record_rejection();
+        let mut reply = Replies::default();
+        reply.error(&error);
+        return stream.write_all(&reply.bytes);
     }
-    let Ok(local) = stream.local_addr() else {
-        return;
-    };
-    let seat = Seat::take(node.clone(), peer, local);
-    node.workers[seat.worker].runtime.spawn(async move {
-        if let Err(error) = serve(stream, tls, &seat).await {
+    let handle = ConnectionHandle::register(node.clone(), peer, stream.local_addr()?);
+    let runtime = handle.worker().runtime.clone();
+    runtime.spawn(async move {
+        if let Err(error) = serve(stream, tls, &handle).await {
             tracing::debug!(%peer, %error, "connection lost");
         }
     });
+    Ok(())
+}
+
+fn check_admission(peer: IpAddr, config: &Config, open_count: usize) -> Result<(), ErrorReply> {
+    let loopback_only = config.protected_mode && config.password.is_none();
+    if loopback_only && !peer.to_canonical().is_loopback() {
+        return Err(ErrorReply::new(ErrorCode::Denied, PROTECTED_MODE));
+    }
+    if open_count >= config.max_clients {
+        return Err(ErrorReply::new(ErrorCode::TooManyClients, ""));
+    }
+    Ok(())
 }
 
 async fn serve(
     stream: std::net::TcpStream,
     tls: Option<TlsAcceptor>,
-    seat: &Seat,
+    handle: &ConnectionHandle,
 ) -> io::Result<()> {
     let stream = TcpStream::from_std(stream)?;
-    let Some(tls) = tls else {
-        return Connection::new(stream, seat).serve().await;
-    };
-    // Boxed, so that plain connections do not carry TLS's kilobytes of state.
-    Box::pin(async {
-        let stream = tokio::time::timeout(HANDSHAKE, tls.accept(stream)).await??;
-        Connection::new(stream, seat).serve().await
-    })
-    .await
+    match tls {
+        // The future is boxed, so that plain connections do not carry TLS's kilobytes of state.
+        Some(tls) => Box::pin(serve_tls(stream, tls, handle)).await,
+        None => Connection::new(stream, handle).serve().await,
+    }
+}
+
+async fn serve_tls(
+    stream: TcpStream,
+    tls: TlsAcceptor,
+    handle: &ConnectionHandle,
+) -> io::Result<()> {
+    let stream = timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)).await??;
+    Connection::new(stream, handle).serve().await
 }
 
 #[cfg(test)]
@@ -78,32 +95,24 @@ mod tests {
 
     #[test]
     fn with_no_password_only_loopback_is_served() {
-        let verdict = |peer: &str, config: &Config| refusal(peer.parse().unwrap(), config, 0);
+        let check = |peer: &str, config| check_admission(peer.parse().unwrap(), config, 0);
+        let protected = Config::default();
+        let unprotected = Config {
+            protected_mode: false,
+            ..Config::default()
+        };
+        let with_password = Config {
+            password: Some("x".into()),
+            ..Config::default()
+        };
         for peer in ["127.0.0.1", "127.8.9.10", "::1", "::ffff:127.0.0.1"] {
-            assert_eq!(verdict(peer, &Config::default()), None);
+            assert_eq!(check(peer, &protected), Ok(()));
         }
         for peer in ["192.0.2.1", "::ffff:192.0.2.1", "2001:db8::1"] {
-            assert_eq!(verdict(peer, &Config::default()), Some(PROTECTED));
-            assert_eq!(
-                verdict(
-                    peer,
-                    &Config {
-                        protected_mode: false,
-                        ..Config::default()
-                    }
-                ),
-                None
-            );
-            assert_eq!(
-                verdict(
-                    peer,
-                    &Config {
-                        password: Some("x".into()),
-                        ..Config::default()
-                    }
-                ),
-                None
-            );
+            let denied = ErrorReply::new(ErrorCode::Denied, PROTECTED_MODE);
+            assert_eq!(check(peer, &protected), Err(denied));
+            assert_eq!(check(peer, &unprotected), Ok(()));
+            assert_eq!(check(peer, &with_password), Ok(()));
         }
     }
 }

@@ -2,131 +2,93 @@
 
 use std::io;
 use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
-use tollgate_net::{Connector, TlsError};
+use tollgate_net::Connector;
 use tollgate_protocol::{SLOTS, slot_of};
 use tollgate_store::{Clock, Store, Sweeper};
 
-use crate::cluster::{ClientPort, Cluster, ClusterConfig, ClusterThread, JoinError};
-use crate::data_dir::{DataDir, Saver, SaverThread};
+use crate::cluster::{ClientPort, Cluster, ClusterConfig, ClusterThread, View};
+use crate::config::Config;
+use crate::data_dir::DataDir;
+use crate::error::Error;
+use crate::hit_recorder::TopKeys;
+use crate::saver::{Saver, SaverThread};
 use crate::shared::Shared;
-use crate::worker::{Worker, WorkerThread};
-use crate::{Config, SnapshotError, TlsFiles, listener, telemetry};
+use crate::tls::TlsFiles;
+use crate::worker::{Worker, WorkerBuffers, WorkerThread};
+use crate::{listener, telemetry};
 
-/// How long clients get to read their last replies.
-const DRAIN: Duration = Duration::from_secs(3);
-
-/// Why a node could not start, or could not stop cleanly.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// The address is taken, or is not this machine's.
-    #[error("cannot listen on {0}: {1}")]
-    Listen(SocketAddr, io::Error),
-    /// The system refused a thread.
-    #[error("cannot start a thread: {0}")]
-    Thread(io::Error),
-    /// A certificate or key is missing or faulty.
-    #[error(transparent)]
-    Tls(#[from] TlsError),
-    /// The data folder cannot be made or written to.
-    #[error("cannot use the data folder {0}: {1}")]
-    DataDir(PathBuf, io::Error),
-    /// Another node has the data folder.
-    #[error("the data folder {0} is in use by another node")]
-    DataDirInUse(PathBuf),
-    /// The snapshot cannot be loaded. It is left as it is.
-    #[error("cannot load the snapshot {0}: {1}; restore it, or move it away to start empty")]
-    Load(PathBuf, SnapshotError),
-    /// A snapshot cannot be written.
-    #[error("cannot save a snapshot in {0}: {1}")]
-    Save(PathBuf, io::Error),
-    /// The node cannot join its cluster.
-    #[error(transparent)]
-    Join(#[from] JoinError),
-}
+/// How long clients get to read their last replies when the node stops.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
+const DRAIN_POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 /// A running node. Dropping it ends it at once, as a crash would.
 pub struct Node {
     shared: Arc<Shared>,
-    acceptor: JoinHandle<()>,
-    cluster: Option<ClusterThread>,
-    threads: Vec<WorkerThread>,
-    saver: Option<SaverThread>,
+    accept_task: JoinHandle<()>,
+    cluster_thread: Option<ClusterThread>,
+    worker_threads: Vec<WorkerThread>,
+    saver_thread: Option<SaverThread>,
     _sweeper: Sweeper,
 }
 
 impl Node {
     /// Starts a node, and returns when it is serving.
     pub fn start(mut config: Config) -> Result<Node, Error> {
-        let socket = tollgate_net::bind(config.address)
-            .map_err(|error| Error::Listen(config.address, error))?;
-        let listen_error = |error| Error::Listen(config.address, error);
-        let address = socket.local_addr().map_err(listen_error)?;
-        let joining = config.cluster.take();
-        let cluster = joining.as_ref().map(Cluster::new);
-        let store = Arc::new(match cluster {
-            Some(_) => Store::tracking(config.max_memory, SLOTS, slot_of),
-            None => Store::new(config.max_memory),
-        });
-        let clock = Arc::new(if config.manual_clock {
-            Clock::manual()
-        } else {
-            Clock::system()
-        });
+        let requested_address = config.address;
+        let listen_error = |error| Error::Listen(requested_address, error);
+        let socket = tollgate_net::bind(requested_address).map_err(listen_error)?;
+        config.address = socket.local_addr().map_err(listen_error)?;
         let tls = config.tls.as_ref().map(TlsFiles::acceptor).transpose()?;
-        let data_dir = config
-            .data_dir
-            .as_ref()
-            .map(|path| DataDir::open(path, store.clone(), clock.clone()));
-        let (saver, saver_thread) = data_dir
-            .transpose()?
-            .map(Saver::start)
-            .transpose()
-            .map_err(Error::Thread)?
-            .unzip();
+
+        let store = Arc::new(new_store(&config));
+        let clock = Arc::new(new_clock(&config));
+        let (saver, saver_thread) = load_and_start_saver(&config, &store, &clock)?.unzip();
         let sweeper = Sweeper::start(store.clone(), clock.clone()).map_err(Error::Thread)?;
-        let workers = (0..config.threads.get())
-            .map(|number| Worker::start(number, cluster.is_some()))
-            .collect::<io::Result<Vec<_>>>();
-        let (workers, threads): (Vec<_>, _) = workers.map_err(Error::Thread)?.into_iter().unzip();
+
+        let top_keys = Arc::new(TopKeys::default());
+        let (workers, worker_threads) = start_workers(&config, &top_keys).map_err(Error::Thread)?;
+        // The first worker also accepts connections.
         let runtime = workers[0].runtime.clone();
         let socket = {
             let _context = runtime.enter();
-            tokio::net::TcpListener::from_std(socket).map_err(listen_error)?
+            TcpListener::from_std(socket).map_err(listen_error)?
         };
-        config.address = address;
+
+        let cluster_config = config.cluster.take();
         let shared = Arc::new(Shared {
             config,
-            lone_id: fastrand::u64(..),
-            cluster,
-            saver,
-            most_hit: Default::default(),
-            most_denied: Default::default(),
+            standalone_id: fastrand::u64(..),
+            cluster: cluster_config.as_ref().map(Cluster::new),
             store,
             clock,
+            saver,
+            top_keys,
             workers: workers.into(),
             clients: Default::default(),
             buffered_bytes: Default::default(),
             stopping: Default::default(),
-            started: Instant::now(),
+            started_at: Instant::now(),
         });
-        let acceptor = runtime.spawn(listener::accept(socket, tls, shared.clone()));
-        runtime.spawn(telemetry::report_evictions(shared.clone()));
-        let cluster = joining
-            .map(|joining| join_cluster(&shared, joining))
-            .transpose()?;
+        let accept_task = runtime.spawn(listener::accept_loop(socket, tls, shared.clone()));
+        runtime.spawn(telemetry::log_evictions(shared.clone()));
+
+        // This comes last, since a joining node dials its own port.
+        let cluster_thread = match cluster_config {
+            Some(cluster_config) => Some(join_cluster(&shared, cluster_config)?),
+            None => None,
+        };
         Ok(Node {
             shared,
-            acceptor,
-            cluster,
-            threads,
-            saver: saver_thread,
+            accept_task,
+            cluster_thread,
+            worker_threads,
+            saver_thread,
             _sweeper: sweeper,
         })
     }
@@ -141,39 +103,97 @@ impl Node {
         Monitor(Arc::downgrade(&self.shared))
     }
 
-    /// Hands its slots over if it is in a cluster, answers what has been read, saves a snapshot if there
-    /// is a data folder, and ends the node.
+    /// Stops cleanly. The node hands its slots over if it is in a cluster, answers what it has
+    /// read, and saves a snapshot if it has a data folder.
     pub fn stop(mut self) -> Result<(), Error> {
-        self.cluster.iter_mut().for_each(ClusterThread::leave);
-        self.acceptor.abort();
-        self.shared.stopping.store(true, SeqCst);
-        self.shared.clients.wake_all();
-        self.shared
-            .cluster
-            .iter()
-            .for_each(|cluster| cluster.rerouted.send_replace(()));
-        let deadline = Instant::now() + DRAIN;
-        while self.shared.clients.len() > 0 && Instant::now() < deadline {
-            std::thread::sleep(Duration::from_millis(2));
+        if let Some(cluster_thread) = &mut self.cluster_thread {
+            cluster_thread.leave();
         }
+        self.accept_task.abort();
+        self.drain_connections();
         // No hit may be acknowledged once the last snapshot has begun.
-        drop(self.threads);
-        self.cluster.into_iter().for_each(ClusterThread::end);
-        self.saver.map_or(Ok(()), SaverThread::save_and_stop)
+        drop(self.worker_threads);
+        if let Some(cluster_thread) = self.cluster_thread {
+            cluster_thread.end();
+        }
+        match self.saver_thread {
+            Some(saver_thread) => saver_thread.save_and_stop(),
+            None => Ok(()),
+        }
+    }
+
+    /// Tells every connection to close, and waits until they have or the time is up.
+    fn drain_connections(&self) {
+        let node = &self.shared;
+        node.stopping.store(true, SeqCst);
+        node.clients.wake_all();
+        if let Some(cluster) = &node.cluster {
+            // This wakes the connections whose commands are held.
+            cluster.rerouted.send_replace(());
+        }
+        let deadline = Instant::now() + DRAIN_TIMEOUT;
+        while node.clients.open_count() > 0 && Instant::now() < deadline {
+            std::thread::sleep(DRAIN_POLL_INTERVAL);
+        }
     }
 }
 
-fn join_cluster(shared: &Arc<Shared>, config: ClusterConfig) -> Result<ClusterThread, Error> {
-    let connector = match &shared.config.tls {
+fn new_store(config: &Config) -> Store {
+    match config.cluster {
+        Some(_) => Store::tracking(config.max_memory, SLOTS, slot_of),
+        None => Store::new(config.max_memory),
+    }
+}
+
+fn new_clock(config: &Config) -> Clock {
+    if config.manual_clock {
+        Clock::manual()
+    } else {
+        Clock::system()
+    }
+}
+
+/// Loads the last snapshot and starts saving new ones, if the node has a data folder.
+fn load_and_start_saver(
+    config: &Config,
+    store: &Arc<Store>,
+    clock: &Arc<Clock>,
+) -> Result<Option<(Saver, SaverThread)>, Error> {
+    let Some(path) = &config.data_dir else {
+        return Ok(None);
+    };
+    let data_dir = DataDir::lock(path, store.clone(), clock.clone())?;
+    data_dir.load()?;
+    Saver::start(data_dir).map(Some).map_err(Error::Thread)
+}
+
+fn start_workers(
+    config: &Config,
+    top_keys: &Arc<TopKeys>,
+) -> io::Result<(Vec<Worker>, Vec<WorkerThread>)> {
+    let mut workers = Vec::new();
+    let mut threads = Vec::new();
+    for number in 0..config.threads.get() {
+        let view = config.cluster.as_ref().map(|_| Arc::new(View::default()));
+        let buffers = WorkerBuffers::new(top_keys.clone(), view, telemetry::turn_latency());
+        let (worker, thread) = Worker::start(number, buffers)?;
+        workers.push(worker);
+        threads.push(thread);
+    }
+    Ok((workers, threads))
+}
+
+fn join_cluster(node: &Arc<Shared>, config: ClusterConfig) -> Result<ClusterThread, Error> {
+    let connector = match &node.config.tls {
         Some(files) => files.connector()?,
         None => Connector::default(),
     };
     let port = ClientPort {
-        address: shared.config.address,
-        password: shared.config.password.clone(),
+        address: node.config.address,
+        password: node.config.password.clone(),
         connector,
     };
-    Ok(ClusterThread::start(shared.clone(), port, config)?)
+    Ok(ClusterThread::start(node.clone(), port, config)?)
 }
 
 /// Watches a node without keeping it alive.
@@ -183,13 +203,16 @@ pub struct Monitor(Weak<Shared>);
 impl Monitor {
     /// Whether the node should be sent traffic.
     pub fn is_ready(&self) -> bool {
-        self.0.upgrade().is_some_and(|node| {
-            !node.stopping.load(SeqCst) && node.cluster_status().is_none_or(|status| status.ready)
-        })
+        let Some(node) = self.0.upgrade() else {
+            return false;
+        };
+        !node.is_stopping() && node.cluster_status().is_none_or(|status| status.ready)
     }
 
     /// Brings the node's figures in the `metrics` registry up to date.
     pub fn publish_metrics(&self) {
-        self.0.upgrade().inspect(|node| telemetry::publish(node));
+        if let Some(node) = self.0.upgrade() {
+            telemetry::publish(&node);
+        }
     }
 }

@@ -14,36 +14,32 @@ const CHUNK_BYTES: usize = 16 << 10;
 #[derive(Default)]
 pub(crate) struct Outbox {
     chunks: VecDeque<BytesMut>,
-    /// TLS has taken bytes that the socket has not.
-    unflushed: bool,
+    /// Whether TLS holds bytes that the socket has not taken.
+    needs_flush: bool,
 }
 
 impl Outbox {
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
-        self.chunks.is_empty() && !self.unflushed
+        self.chunks.is_empty() && !self.needs_flush
     }
 
-    /// The memory held.
     #[inline]
-    pub(crate) fn bytes(&self) -> usize {
+    pub(crate) fn buffered_bytes(&self) -> usize {
         self.chunks.len() * CHUNK_BYTES
     }
 
+    /// Keeps `bytes` to be written later.
     pub(crate) fn push(&mut self, mut bytes: &[u8]) {
         while !bytes.is_empty() {
-            match self
-                .chunks
-                .back_mut()
-                .filter(|chunk| chunk.len() < chunk.capacity())
-            {
-                Some(chunk) => {
-                    let (now, later) =
-                        bytes.split_at(bytes.len().min(chunk.capacity() - chunk.len()));
-                    chunk.extend_from_slice(now);
-                    bytes = later;
+            match self.chunks.back_mut() {
+                Some(chunk) if chunk.len() < chunk.capacity() => {
+                    let room = chunk.capacity() - chunk.len();
+                    let (fitting, rest) = bytes.split_at(room.min(bytes.len()));
+                    chunk.extend_from_slice(fitting);
+                    bytes = rest;
                 }
-                None => self.chunks.push_back(BytesMut::with_capacity(CHUNK_BYTES)),
+                Some(_) | None => self.chunks.push_back(BytesMut::with_capacity(CHUNK_BYTES)),
             }
         }
     }
@@ -56,37 +52,38 @@ impl Outbox {
         stream: &mut S,
         bytes: &[u8],
     ) -> io::Result<()> {
-        let mut sent = 0;
+        let mut written = 0;
         if self.chunks.is_empty() && !bytes.is_empty() {
-            if let Poll::Ready(count) = Pin::new(&mut *stream).poll_write(cx, bytes)? {
-                sent = count;
+            if let Poll::Ready(len) = Pin::new(&mut *stream).poll_write(cx, bytes)? {
+                written = len;
             }
-            self.unflushed = Pin::new(stream).poll_flush(cx)?.is_pending();
+            self.needs_flush = Pin::new(stream).poll_flush(cx)?.is_pending();
         }
-        self.push(&bytes[sent..]);
+        self.push(&bytes[written..]);
         Ok(())
     }
 
-    /// Writes what the stream will take, and says whether it took any.
+    /// Writes what the stream will take, and returns whether it took any.
     pub(crate) fn drain<S: AsyncWrite + Unpin>(
         &mut self,
         cx: &mut Context,
         stream: &mut S,
     ) -> io::Result<bool> {
-        let mut progressed = false;
+        let mut wrote_any = false;
         while let Some(chunk) = self.chunks.front_mut() {
             match Pin::new(&mut *stream).poll_write(cx, chunk)? {
                 Poll::Ready(0) => return Err(io::ErrorKind::WriteZero.into()),
-                Poll::Ready(count) => chunk.advance(count),
-                Poll::Pending => return Ok(progressed),
+                Poll::Ready(len) => chunk.advance(len),
+                Poll::Pending => return Ok(wrote_any),
             }
-            progressed = true;
+            wrote_any = true;
             if chunk.is_empty() {
                 self.chunks.pop_front();
             }
         }
+        // This frees the queue's own memory.
         self.chunks = VecDeque::new();
-        self.unflushed = Pin::new(stream).poll_flush(cx)?.is_pending();
-        Ok(progressed)
+        self.needs_flush = Pin::new(stream).poll_flush(cx)?.is_pending();
+        Ok(wrote_any)
     }
 }

@@ -1,159 +1,152 @@
 //! Turns one connection's bytes into commands, and runs them in order.
 
-use std::pin::Pin;
-
-use tollgate_cluster::IncarnationId;
-use tollgate_protocol::{MAX_REQUEST_BYTES, Replies, RespVersion, Scanner};
+use tollgate_protocol::{MAX_REQUEST_BYTES, Replies, RespVersion, Scanner, TemplateMatch};
 
 use crate::batch::Batch;
-use crate::clients::Seat;
 use crate::cluster::View;
-use crate::commands::{Call, Transaction};
+use crate::commands::{Call, ConnectionState, MAX_UNREAD_BYTES, NextStep, dispatch};
+use crate::config::Config;
+use crate::connection_handle::ConnectionHandle;
 
 /// A turn ends once it has this much to send, however much input is left.
-const TURN_REPLY_BYTES: usize = 32 << 10;
-/// Past this, a connection is not read until it takes some replies. It is large because some
-/// clients write a whole pipeline before they read.
-pub(crate) const MAX_UNREAD_BYTES: usize = 32 << 20;
+const MAX_TURN_REPLY_BYTES: usize = 32 << 10;
 /// The limit on a request, and on unread replies, until the password has been given.
-const UNAUTHENTICATED_BYTES: usize = 16 << 10;
-
-/// What a connection does after a turn.
-pub(crate) enum Next {
-    /// Every whole request has been answered.
-    Read,
-    /// There is more to run, after the other connections have had a turn.
-    Resume,
-    /// Waits, sends the bytes that this gives, and resumes.
-    Wait(Pin<Box<dyn Future<Output = Vec<u8>> + Send>>),
-    /// Waits, and resumes with the request that it had got to.
-    Hold(Pin<Box<dyn Future<Output = ()> + Send>>),
-    /// The connection is a link from this peer, and no longer speaks RESP.
-    Link(IncarnationId),
-    Close,
-}
-
-/// What earlier commands have set on a connection.
-pub(crate) struct Settings {
-    pub(crate) authenticated: bool,
-    pub(crate) transaction: Option<Transaction>,
-}
-
-impl Settings {
-    pub(crate) fn new(seat: &Seat) -> Settings {
-        Settings {
-            authenticated: seat.node.config.password.is_none(),
-            transaction: None,
-        }
-    }
-}
+const MAX_UNAUTHENTICATED_BYTES: usize = 16 << 10;
 
 pub(crate) struct Session {
     scanner: Scanner,
     version: RespVersion,
-    settings: Settings,
+    state: ConnectionState,
+}
+
+/// How far [`Session::run`] got.
+pub(crate) struct Progress {
+    /// How many bytes of the input have been run.
+    pub(crate) consumed: usize,
+    pub(crate) next: NextStep,
 }
 
 impl Session {
-    pub(crate) fn new(seat: &Seat) -> Session {
+    pub(crate) fn new(config: &Config) -> Session {
         Session {
             scanner: Scanner::default(),
             version: RespVersion::default(),
-            settings: Settings::new(seat),
+            state: ConnectionState::new(config),
         }
     }
 
     pub(crate) fn is_authenticated(&self) -> bool {
-        self.settings.authenticated
+        self.state.authenticated
     }
 
-    /// The memory that queued commands hold.
-    pub(crate) fn held_bytes(&self) -> usize {
-        self.settings
-            .transaction
-            .as_ref()
-            .map_or(0, Transaction::bytes)
-    }
-
-    pub(crate) fn max_unread_bytes(&self) -> usize {
-        if self.settings.authenticated {
-            MAX_UNREAD_BYTES
-        } else {
-            UNAUTHENTICATED_BYTES
+    /// The memory held by commands that wait for `EXEC`.
+    pub(crate) fn queued_bytes(&self) -> usize {
+        match &self.state.transaction {
+            Some(transaction) => transaction.queued_bytes(),
+            None => 0,
         }
     }
 
-    /// Runs requests from the start of `input`, and gives how many bytes they took.
+    pub(crate) fn max_unread_bytes(&self) -> usize {
+        if self.state.authenticated {
+            MAX_UNREAD_BYTES
+        } else {
+            MAX_UNAUTHENTICATED_BYTES
+        }
+    }
+
+    /// Runs requests from the start of `input`, and writes their replies to `out`.
     pub(crate) fn run(
         &mut self,
-        seat: &Seat,
+        connection: &ConnectionHandle,
         input: &[u8],
         view: Option<&View>,
         batch: &mut Batch,
         out: &mut Replies,
-    ) -> (usize, Next) {
-        let (node, settings) = (&*seat.node, &mut self.settings);
+    ) -> Progress {
         out.version = self.version;
         let mut call = Call {
-            node,
-            seat,
+            node: &connection.node,
+            client: &connection.client,
+            stats: &connection.worker().stats,
             view,
-            settings,
+            state: &mut self.state,
             batch,
             out,
-            now: node.clock.now(),
-            next: Next::Read,
+            now: connection.node.clock.now(),
+            next: NextStep::Read,
         };
-        let (mut used, mut commands) = (0, 0);
-        while matches!(call.next, Next::Read) {
-            let (
-                rest,
-                Settings {
-                    authenticated,
-                    transaction,
-                },
-            ) = (&input[used..], &*call.settings);
-            if call.out.bytes.len() >= TURN_REPLY_BYTES {
-                call.next = Next::Resume;
-            } else if *authenticated
-                && transaction.is_none()
-                && !self.scanner.is_mid_request()
-                && let Some((key, len)) = call.batch.find_repeat(rest)
-                && call.is_here(key)
-            {
-                used += len;
-                commands += 1;
-                call.decide(key);
-            } else {
-                match self.scanner.scan(
-                    rest,
-                    if *authenticated {
-                        MAX_REQUEST_BYTES
-                    } else {
-                        UNAUTHENTICATED_BYTES
-                    },
-                ) {
-                    Ok(Some((args, len))) => {
-                        if !args.is_empty() {
-                            call.dispatch(args, &rest[..len]);
-                        }
-                        if !matches!(call.next, Next::Hold(_)) {
-                            used += len;
-                            commands += u64::from(!args.is_empty());
-                        }
-                    }
-                    Ok(None) => break,
-                    Err(error) => {
-                        call.refuse(format!("Protocol error: {error}").into());
-                        call.next = Next::Close;
-                    }
-                }
-            }
-        }
-        call.settle();
+        let consumed = run_requests(&mut call, &mut self.scanner, input);
+        call.flush_batch();
         self.scanner.shrink();
         self.version = call.out.version;
-        seat.tally().commands.add(commands);
-        (used, call.next)
+        Progress {
+            consumed,
+            next: call.next,
+        }
+    }
+}
+
+/// Runs requests until no whole one is left or `call.next` changes. Returns the bytes consumed.
+#[inline]
+fn run_requests(call: &mut Call, scanner: &mut Scanner, input: &[u8]) -> usize {
+    let mut rest = input;
+    let mut command_count = 0;
+    while matches!(call.next, NextStep::Read) {
+        if call.out.bytes.len() >= MAX_TURN_REPLY_BYTES {
+            call.next = NextStep::Yield;
+            break;
+        }
+        if let Some(repeat) = match_repeat(call, scanner, rest) {
+            call.add_to_batch(repeat.key);
+            command_count += 1;
+            rest = &rest[repeat.len..];
+            continue;
+        }
+        let (args, len) = match scanner.scan(rest, max_request_bytes(call.state)) {
+            Ok(Some(request)) => request,
+            Ok(None) => break,
+            Err(error) => {
+                call.reply_error(&error.into());
+                call.next = NextStep::Close;
+                break;
+            }
+        };
+        if !args.is_empty() {
+            dispatch(call, args, &rest[..len]);
+            if matches!(call.next, NextStep::Hold(_)) {
+                // The request stays in the input, to be run again.
+                break;
+            }
+            command_count += 1;
+        }
+        rest = &rest[len..];
+    }
+    call.stats.commands.add(command_count);
+    input.len() - rest.len()
+}
+
+/// The fast path: a request that repeats the worker's last decision on another key.
+///
+/// It skips scanning, parsing and `dispatch`, so it applies only where they would do no more than
+/// add the request to the batch.
+#[inline]
+fn match_repeat<'a>(call: &Call, scanner: &Scanner, input: &'a [u8]) -> Option<TemplateMatch<'a>> {
+    if !call.state.authenticated || call.state.transaction.is_some() || scanner.is_mid_request() {
+        return None;
+    }
+    let repeat = call.batch.match_repeat(input)?;
+    if !call.serves_key(repeat.key) {
+        return None;
+    }
+    Some(repeat)
+}
+
+#[inline]
+fn max_request_bytes(state: &ConnectionState) -> usize {
+    if state.authenticated {
+        MAX_REQUEST_BYTES
+    } else {
+        MAX_UNAUTHENTICATED_BYTES
     }
 }

@@ -1,78 +1,94 @@
 //! What all of a node's workers share.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Instant;
 
 use tollgate_core::Time;
-use tollgate_store::{Clock, HotKeys, Store};
+use tollgate_store::{Clock, Store};
 
-use crate::Config;
 use crate::clients::Clients;
 use crate::cluster::{Cluster, LocalNode, NodeInfo, Status, View};
-use crate::data_dir::{Saver, Saves};
-use crate::tally::{Count, Tally};
+use crate::config::Config;
+use crate::hit_recorder::TopKeys;
+use crate::saver::{SaveStats, Saver};
+use crate::stats::{Counter, WorkerStats};
 use crate::worker::Worker;
 
 pub(crate) struct Shared {
     pub(crate) config: Config,
-    /// A lone node's id, new at each start.
-    pub(crate) lone_id: u64,
+    /// The node's id outside a cluster, which is new at each start.
+    pub(crate) standalone_id: u64,
     pub(crate) cluster: Option<Cluster>,
     pub(crate) store: Arc<Store>,
     pub(crate) clock: Arc<Clock>,
     pub(crate) saver: Option<Saver>,
-    pub(crate) most_hit: HotKeys,
-    pub(crate) most_denied: HotKeys,
+    pub(crate) top_keys: Arc<TopKeys>,
     pub(crate) workers: Box<[Worker]>,
     pub(crate) clients: Clients,
     /// Memory that connections hold between turns: unfinished requests and unread replies.
     pub(crate) buffered_bytes: AtomicUsize,
     pub(crate) stopping: AtomicBool,
-    pub(crate) started: Instant,
+    pub(crate) started_at: Instant,
+}
+
+pub(crate) struct KeyCounts {
+    /// Keys in the slots that this node serves.
+    pub(crate) served: u64,
+    /// Keys that it holds as a follower.
+    pub(crate) replica: u64,
 }
 
 impl Shared {
-    /// One count, over all workers.
-    pub(crate) fn total(&self, count: impl Fn(&Tally) -> &Count) -> u64 {
+    #[inline]
+    pub(crate) fn is_stopping(&self) -> bool {
+        self.stopping.load(SeqCst)
+    }
+
+    /// The sum of one counter over all workers.
+    pub(crate) fn total(&self, counter: impl Fn(&WorkerStats) -> &Counter) -> u64 {
         self.workers
             .iter()
-            .map(|worker| count(&worker.tally).get())
+            .map(|worker| counter(&worker.stats).get())
             .sum()
     }
 
-    pub(crate) fn saves(&self) -> Saves {
-        self.saver.as_ref().map(Saver::saves).unwrap_or_default()
+    pub(crate) fn save_stats(&self) -> SaveStats {
+        self.saver.as_ref().map(Saver::stats).unwrap_or_default()
     }
 
+    /// The mode that `INFO` and `HELLO` report.
     pub(crate) fn mode(&self) -> &'static str {
-        if self.cluster.is_some() {
-            "cluster"
-        } else {
-            "standalone"
+        match self.cluster {
+            Some(_) => "cluster",
+            None => "standalone",
         }
     }
 
     pub(crate) fn cluster_status(&self) -> Option<Status> {
-        self.cluster
-            .as_ref()
-            .map(|cluster| cluster.status.lock().clone())
+        let cluster = self.cluster.as_ref()?;
+        Some(cluster.status.lock().clone())
     }
 
+    /// The node's id, as clients are told it.
     pub(crate) fn id(&self) -> String {
-        NodeInfo::id_of(
-            self.cluster_status()
-                .map_or(self.lone_id, |status| status.incarnation),
-        )
+        match self.cluster_status() {
+            Some(status) => NodeInfo::id_of(status.incarnation),
+            None => NodeInfo::id_of(self.standalone_id),
+        }
     }
 
-    /// The keys that this node serves, and those that it follows.
-    pub(crate) fn key_counts(&self) -> (u64, u64) {
+    pub(crate) fn key_counts(&self) -> KeyCounts {
         let all = self.store.stats().keys;
-        let served = self
-            .cluster_status()
-            .map_or(all, |status| status.view.served_keys(&self.store));
-        (served, all.saturating_sub(served))
+        let served = match self.cluster_status() {
+            Some(status) => status.view.served_keys(&self.store),
+            None => all,
+        };
+        KeyCounts {
+            served,
+            replica: all.saturating_sub(served),
+        }
     }
 }
 
@@ -93,12 +109,13 @@ impl LocalNode for Shared {
     fn install_view(&self, view: &Arc<View>) {
         // A worker holds this lock for a whole turn, so taking it waits for any turn under way.
         for worker in &self.workers {
-            worker.desk.lock().view = Some(view.clone());
+            worker.buffers.lock().view = Some(view.clone());
         }
     }
 
     fn request_snapshot(&self) {
         if let Some(saver) = &self.saver {
+            // The snapshot is saved whether or not anyone awaits it.
             drop(saver.save());
         }
     }

@@ -6,11 +6,12 @@
 //! u64 0   u32 CRC-32 of the file so far
 //! ```
 //!
-//! Numbers are little-endian. Each checksum covers all that came before, other than the checksums,
-//! so chunks cannot be lost or swapped unnoticed, and none is loaded unchecked.
+//! Numbers are little-endian. Each checksum covers all that came before, other than the checksums.
+//! So chunks cannot be lost or swapped unnoticed, and none is loaded unchecked.
 
 use std::io::{self, Read, Write};
 
+use crc32fast::Hasher;
 use tollgate_store::{Chunk, Clock, InvalidChunk, Load, Store};
 
 const MAGIC: &[u8; 8] = b"TOLLGATE";
@@ -28,7 +29,7 @@ pub enum SnapshotError {
     Version(u32),
     /// It ends too soon.
     #[error("it is damaged: it is cut short")]
-    Cut,
+    Truncated,
     /// Its bytes have changed.
     #[error("it is damaged: its checksum does not match")]
     Checksum,
@@ -40,86 +41,111 @@ pub enum SnapshotError {
     Io(#[from] io::Error),
 }
 
-/// Writes a snapshot, locking one shard at a time and calling `rest` between them.
-pub(crate) fn write(
-    mut file: impl Write,
-    store: &Store,
-    clock: &Clock,
-    mut rest: impl FnMut() -> io::Result<()>,
-) -> io::Result<()> {
-    let mut crc = crc32fast::Hasher::new();
-    let header = [&MAGIC[..], &VERSION.to_le_bytes()].concat();
-    crc.update(&header);
-    file.write_all(&header)?;
-    let mut chunk = Vec::new();
-    let mut frame = |chunk: &[u8]| {
-        for bytes in [&(chunk.len() as u64).to_le_bytes(), chunk] {
-            crc.update(bytes);
-            file.write_all(bytes)?;
-        }
-        file.write_all(&crc.clone().finalize().to_le_bytes())
-    };
-    for index in 0..store.shard_count() {
-        chunk.clear();
-        store.save_shard(index, clock.now(), &mut chunk);
-        frame(&chunk)?;
-        rest()?;
-    }
-    frame(&[])?;
-    file.flush()
+pub(crate) struct SnapshotWriter<W> {
+    file: W,
+    crc: Hasher,
 }
 
-/// Reads `len` bytes. The buffer grows with what is there, not with what a damaged length claims.
-fn read_into(file: &mut impl Read, len: u64, buffer: &mut Vec<u8>) -> Result<(), SnapshotError> {
-    buffer.clear();
-    if file.take(len).read_to_end(buffer)? as u64 == len {
-        Ok(())
-    } else {
-        Err(SnapshotError::Cut)
+impl<W: Write> SnapshotWriter<W> {
+    /// Writes the header.
+    pub(crate) fn start(file: W) -> io::Result<SnapshotWriter<W>> {
+        let mut writer = SnapshotWriter {
+            file,
+            crc: Hasher::new(),
+        };
+        writer.write_checksummed(MAGIC)?;
+        writer.write_checksummed(&VERSION.to_le_bytes())?;
+        Ok(writer)
+    }
+
+    pub(crate) fn write_chunk(&mut self, chunk: &[u8]) -> io::Result<()> {
+        self.write_checksummed(&(chunk.len() as u64).to_le_bytes())?;
+        self.write_checksummed(chunk)?;
+        let checksum = self.crc.clone().finalize();
+        self.file.write_all(&checksum.to_le_bytes())
+    }
+
+    /// Writes the empty chunk that ends a snapshot.
+    pub(crate) fn finish(mut self) -> io::Result<()> {
+        self.write_chunk(&[])?;
+        self.file.flush()
+    }
+
+    fn write_checksummed(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.crc.update(bytes);
+        self.file.write_all(bytes)
+    }
+}
+
+/// Loads a snapshot into `store`. A manual clock moves on to the time at which it was taken.
+pub fn read_snapshot(file: impl Read, store: &Store, clock: &Clock) -> Result<(), SnapshotError> {
+    let mut reader = SnapshotReader::start(file)?;
+    while let Some(bytes) = reader.next_chunk()? {
+        let chunk = Chunk::parse(bytes)?;
+        // This fails on the system's clock, and on a manual clock that is already later.
+        let _ = clock.set(chunk.at);
+        store.load(chunk, clock.now(), Load::Replace, |_| true)?;
+    }
+    Ok(())
+}
+
+struct SnapshotReader<R> {
+    file: R,
+    crc: Hasher,
+    chunk: Vec<u8>,
+}
+
+impl<R: Read> SnapshotReader<R> {
+    /// Reads and checks the header.
+    fn start(mut file: R) -> Result<SnapshotReader<R>, SnapshotError> {
+        if read_array(&mut file)? != *MAGIC {
+            return Err(SnapshotError::Magic);
+        }
+        let version = u32::from_le_bytes(read_array(&mut file)?);
+        if version != VERSION {
+            return Err(SnapshotError::Version(version));
+        }
+        let mut crc = Hasher::new();
+        crc.update(MAGIC);
+        crc.update(&version.to_le_bytes());
+        Ok(SnapshotReader {
+            file,
+            crc,
+            chunk: Vec::new(),
+        })
+    }
+
+    /// The next chunk, once its checksum has matched. `None` at the end of the snapshot.
+    fn next_chunk(&mut self) -> Result<Option<&[u8]>, SnapshotError> {
+        let len = u64::from_le_bytes(read_array(&mut self.file)?);
+        // The buffer grows with what is there, not with what a damaged length claims.
+        self.chunk.clear();
+        let read_len = self.file.by_ref().take(len).read_to_end(&mut self.chunk)?;
+        if read_len as u64 != len {
+            return Err(SnapshotError::Truncated);
+        }
+        self.crc.update(&len.to_le_bytes());
+        self.crc.update(&self.chunk);
+        let checksum = u32::from_le_bytes(read_array(&mut self.file)?);
+        if checksum != self.crc.clone().finalize() {
+            return Err(SnapshotError::Checksum);
+        }
+        if !self.chunk.is_empty() {
+            return Ok(Some(&self.chunk));
+        }
+        // No checksum covers bytes after the end.
+        if self.file.read(&mut [0])? > 0 {
+            return Err(SnapshotError::Checksum);
+        }
+        Ok(None)
     }
 }
 
 fn read_array<const N: usize>(file: &mut impl Read) -> Result<[u8; N], SnapshotError> {
-    let mut bytes = Vec::new();
-    read_into(file, N as u64, &mut bytes)?;
-    Ok(bytes.try_into().expect("as many as were asked for"))
-}
-
-/// Loads a snapshot into `store`. A manual clock moves on to the time at which it was taken.
-pub fn read_snapshot(
-    mut file: impl Read,
-    store: &Store,
-    clock: &Clock,
-) -> Result<(), SnapshotError> {
-    if read_array(&mut file)? != *MAGIC {
-        return Err(SnapshotError::Magic);
-    }
-    let version = u32::from_le_bytes(read_array(&mut file)?);
-    if version != VERSION {
-        return Err(SnapshotError::Version(version));
-    }
-    let mut crc = crc32fast::Hasher::new();
-    crc.update(MAGIC);
-    crc.update(&version.to_le_bytes());
-    let mut bytes = Vec::new();
-    loop {
-        let len = read_array(&mut file)?;
-        read_into(&mut file, u64::from_le_bytes(len), &mut bytes)?;
-        crc.update(&len);
-        crc.update(&bytes);
-        if u32::from_le_bytes(read_array(&mut file)?) != crc.clone().finalize() {
-            return Err(SnapshotError::Checksum);
-        }
-        if bytes.is_empty() {
-            return if file.read(&mut [0])? == 0 {
-                Ok(())
-            } else {
-                Err(SnapshotError::Checksum)
-            };
-        }
-        let chunk = Chunk::parse(&bytes)?;
-        // The system's clock refuses, and so does a manual one that is already past.
-        let _ = clock.set(chunk.at);
-        store.load(chunk, clock.now(), Load::Replace, |_| true)?;
+    let mut bytes = [0; N];
+    match file.read_exact(&mut bytes) {
+        Ok(()) => Ok(bytes),
+        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err(SnapshotError::Truncated),
+        Err(error) => Err(error.into()),
     }
 }

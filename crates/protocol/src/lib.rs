@@ -8,6 +8,7 @@ mod decision_reply;
 mod decode;
 mod encode;
 mod error_code;
+mod error_reply;
 mod framing;
 mod grammar;
 mod inline;
@@ -25,6 +26,7 @@ pub use crate::args::Args;
 pub use crate::decode::{decode_decision, info_field};
 pub use crate::encode::{command_name, encode_command, encode_request, request_words};
 pub use crate::error_code::{ErrorCode, moved_to};
+pub use crate::error_reply::ErrorReply;
 pub use crate::framing::{
     MAX_ARG_BYTES, MAX_ARGS, MAX_INLINE_BYTES, MAX_REQUEST_BYTES, ProtocolError,
 };

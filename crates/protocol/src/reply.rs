@@ -3,6 +3,7 @@
 use tollgate_core::Decision;
 
 use crate::decision_reply::write_decision;
+use crate::error_reply::ErrorReply;
 use crate::framing::CRLF;
 
 /// What a RESP3 verbatim string of plain text starts with.
@@ -39,7 +40,7 @@ impl Replies {
     }
 
     /// An error. Line ends in it become spaces.
-    pub fn error(&mut self, error: impl std::fmt::Display) {
+    pub fn error(&mut self, error: &ErrorReply) {
         let text = error.to_string().replace(['\r', '\n'], " ");
         self.line(b'-', text.as_bytes());
     }

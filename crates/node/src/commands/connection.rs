@@ -1,18 +1,32 @@
 //! Commands about the connection itself: the handshakes of Redis's clients.
 
-use std::fmt::Write;
+use tollgate_protocol::{Args, ErrorCode, ErrorReply, RespVersion, parse_whole};
 
-use tollgate_protocol::{Args, RespVersion, parse_whole};
-
+use super::call::{Call, CommandResult, NextStep};
+use super::client::parse_label;
 use super::info::REDIS_VERSION;
-use super::{Call, Outcome, Refusal, is, unexpected};
-use crate::clients::{Client, Labels};
-use crate::security::password_matches;
-use crate::session::{Next, Settings};
+use super::keyword::is_keyword;
+use super::state::ConnectionState;
+use crate::password::password_matches;
 
-const MAX_LABEL_BYTES: usize = 256;
+/// The only user there is.
+const DEFAULT_USER: &[u8] = b"default";
+/// Redis's clients match this wording.
+const NO_PASSWORD_CONFIGURED: &str = "AUTH <password> called without any password configured for \
+    the default user. Are you sure your configuration is correct?";
 
-pub(super) fn ping(call: &mut Call, args: Args) -> Outcome {
+struct Credentials<'a> {
+    user: &'a [u8],
+    password: &'a [u8],
+}
+
+#[derive(Default)]
+struct HelloOptions<'a> {
+    credentials: Option<Credentials<'a>>,
+    client_name: Option<String>,
+}
+
+pub(super) fn ping(call: &mut Call, args: Args) -> CommandResult {
     match args.get(0) {
         Some(message) => call.out.bulk(message),
         None => call.out.simple("PONG"),
@@ -20,81 +34,50 @@ pub(super) fn ping(call: &mut Call, args: Args) -> Outcome {
     Ok(())
 }
 
-pub(super) fn echo(call: &mut Call, args: Args) -> Outcome {
+pub(super) fn echo(call: &mut Call, args: Args) -> CommandResult {
     call.out.bulk(&args[0]);
     Ok(())
 }
 
-fn log_in(call: &mut Call, user: &[u8], attempt: &[u8]) -> Outcome {
-    let matches = call
-        .node
-        .config
-        .password
-        .as_ref()
-        .is_none_or(|password| password_matches(password, attempt));
-    if !matches || user != b"default" {
-        return Err(Refusal(
-            "WRONGPASS invalid username-password pair or user is disabled.".into(),
-        ));
-    }
-    call.settings.authenticated = true;
-    Ok(())
-}
-
-pub(super) fn auth(call: &mut Call, args: Args) -> Outcome {
-    match args.get(1) {
-        Some(password) => log_in(call, &args[0], password)?,
-        None if call.node.config.password.is_some() => log_in(call, b"default", &args[0])?,
-        // Clients match this wording.
-        None => {
-            return Err(
-                "AUTH <password> called without any password configured for the default user. \
-                Are you sure your configuration is correct?"
-                    .into(),
-            );
-        }
-    }
+/// `AUTH [username] password`.
+pub(super) fn auth(call: &mut Call, args: Args) -> CommandResult {
+    let credentials = match args.get(1) {
+        Some(password) => Credentials {
+            user: &args[0],
+            password,
+        },
+        None if call.node.config.password.is_some() => Credentials {
+            user: DEFAULT_USER,
+            password: &args[0],
+        },
+        None => return Err(ErrorReply::generic(NO_PASSWORD_CONFIGURED)),
+    };
+    authenticate(call, &credentials)?;
     call.out.ok();
     Ok(())
 }
 
-pub(super) fn hello(call: &mut Call, args: Args) -> Outcome {
+/// `HELLO [protover [AUTH username password] [SETNAME name]]`.
+pub(super) fn hello(call: &mut Call, args: Args) -> CommandResult {
     let version = match args.get(0) {
         None => call.out.version,
         Some(b"2") => RespVersion::Resp2,
         Some(b"3") => RespVersion::Resp3,
-        Some(_) => return Err(Refusal("NOPROTO unsupported protocol version".into())),
+        Some(_) => {
+            let detail = "unsupported protocol version";
+            return Err(ErrorReply::new(ErrorCode::NoProto, detail));
+        }
     };
-    let (mut options, mut credentials, mut name) = (args.from(1), None, None);
-    while let Some(option) = options.get(0) {
-        options = match (options.get(1), options.get(2)) {
-            (Some(user), Some(password)) if is(option, "AUTH") => {
-                credentials = Some((user, password));
-                options.from(3)
-            }
-            (Some(value), _) if is(option, "SETNAME") => {
-                name = Some(label(value)?);
-                options.from(2)
-            }
-            // The word is not echoed, as it may be a misplaced password.
-            _ => {
-                return Err(
-                    "syntax error: HELLO takes AUTH username password, and SETNAME name".into(),
-                );
-            }
-        };
+    let options = parse_hello_options(args.from(1))?;
+    if let Some(credentials) = &options.credentials {
+        authenticate(call, credentials)?;
     }
-    if let Some((user, password)) = credentials {
-        log_in(call, user, password)?;
+    if !call.state.authenticated {
+        let detail = "HELLO must be called with the client already authenticated, or with AUTH";
+        return Err(ErrorReply::new(ErrorCode::NoAuth, detail));
     }
-    if !call.settings.authenticated {
-        return Err(Refusal(
-            "NOAUTH HELLO must be called with the client already authenticated, or with AUTH"
-                .into(),
-        ));
-    }
-    if let Some(name) = name {
-        call.seat.client.labels.lock().name = name;
+    if let Some(name) = options.client_name {
+        call.client.labels.lock().name = name;
     }
     let out = &mut *call.out;
     out.version = version;
@@ -102,104 +85,74 @@ pub(super) fn hello(call: &mut Call, args: Args) -> Outcome {
     out.field("server").bulk("tollgate");
     out.field("version").bulk(REDIS_VERSION);
     out.field("proto").integer(version as u8);
-    out.field("id").integer(call.seat.client.id);
+    out.field("id").integer(call.client.id);
     out.field("mode").bulk(call.node.mode());
     out.field("role").bulk("master");
     out.field("modules").array(0);
     Ok(())
 }
 
-pub(super) fn select(call: &mut Call, args: Args) -> Outcome {
+pub(super) fn select(call: &mut Call, args: Args) -> CommandResult {
     if parse_whole(&args[0]) != Some(0) {
-        return Err("DB index is out of range".into());
+        return Err(ErrorReply::generic("DB index is out of range"));
     }
     call.out.ok();
     Ok(())
 }
 
-pub(super) fn reset(call: &mut Call, _: Args) -> Outcome {
-    *call.settings = Settings::new(call.seat);
-    call.seat.client.labels.lock().name.clear();
+pub(super) fn reset(call: &mut Call, _: Args) -> CommandResult {
+    *call.state = ConnectionState::new(&call.node.config);
+    call.client.labels.lock().name.clear();
     call.out.version = RespVersion::default();
     call.out.simple("RESET");
     Ok(())
 }
 
-pub(super) fn quit(call: &mut Call, _: Args) -> Outcome {
-    call.next = Next::Close;
+pub(super) fn quit(call: &mut Call, _: Args) -> CommandResult {
+    call.next = NextStep::Close;
     call.out.ok();
     Ok(())
 }
 
-/// Labels go into `CLIENT LIST`, where spaces and line ends have a meaning.
-fn label(value: &[u8]) -> Result<String, Refusal> {
-    if value.len() > MAX_LABEL_BYTES || !value.iter().all(u8::is_ascii_graphic) {
-        let rule = "Client names cannot contain spaces, newlines or special characters";
-        return Err(format!("{rule}, or more than {MAX_LABEL_BYTES} bytes.").into());
-    }
-    Ok(String::from_utf8_lossy(value).into_owned())
-}
-
-pub(super) fn set_name(call: &mut Call, args: Args) -> Outcome {
-    call.seat.client.labels.lock().name = label(&args[0])?;
+/// For the commands that need only be accepted.
+pub(super) fn accept(call: &mut Call, _: Args) -> CommandResult {
     call.out.ok();
     Ok(())
 }
 
-pub(super) fn get_name(call: &mut Call, _: Args) -> Outcome {
-    match call.seat.client.labels.lock().name.as_str() {
-        "" => call.out.null(),
-        name => call.out.bulk(name),
+/// A node with no password accepts any password for the default user, as Redis does.
+fn authenticate(call: &mut Call, credentials: &Credentials) -> Result<(), ErrorReply> {
+    let is_password_right = match &call.node.config.password {
+        Some(password) => password_matches(password, credentials.password),
+        None => true,
+    };
+    if !is_password_right || credentials.user != DEFAULT_USER {
+        let detail = "invalid username-password pair or user is disabled.";
+        return Err(ErrorReply::new(ErrorCode::WrongPass, detail));
     }
+    call.state.authenticated = true;
     Ok(())
 }
 
-pub(super) fn set_info(call: &mut Call, args: Args) -> Outcome {
-    let (mut labels, value) = (call.seat.client.labels.lock(), label(&args[1])?);
-    match &args[0] {
-        attribute if is(attribute, "LIB-NAME") => labels.library = value,
-        attribute if is(attribute, "LIB-VER") => labels.library_version = value,
-        attribute => return Err(unexpected(attribute, "LIB-NAME or LIB-VER")),
+fn parse_hello_options(args: Args) -> Result<HelloOptions, ErrorReply> {
+    let mut options = HelloOptions::default();
+    let mut words = args.iter();
+    while let Some(word) = words.next() {
+        if is_keyword(word, "AUTH") {
+            let user = words.next().ok_or_else(hello_syntax_error)?;
+            let password = words.next().ok_or_else(hello_syntax_error)?;
+            options.credentials = Some(Credentials { user, password });
+        } else if is_keyword(word, "SETNAME") {
+            let name = words.next().ok_or_else(hello_syntax_error)?;
+            options.client_name = Some(parse_label(name)?);
+        } else {
+            return Err(hello_syntax_error());
+        }
     }
-    call.out.ok();
-    Ok(())
+    Ok(options)
 }
 
-pub(super) fn id(call: &mut Call, _: Args) -> Outcome {
-    call.out.integer(call.seat.client.id);
-    Ok(())
-}
-
-fn describe(client: &Client, text: &mut String) {
-    let Client {
-        id, peer, local, ..
-    } = client;
-    let Labels {
-        name,
-        library,
-        library_version,
-    } = &*client.labels.lock();
-    let age = client.since.elapsed().as_secs();
-    let _ = writeln!(
-        text,
-        "id={id} addr={peer} laddr={local} name={name} age={age} db=0 lib-name={library} lib-ver={library_version}"
-    );
-}
-
-pub(super) fn client_info(call: &mut Call, _: Args) -> Outcome {
-    let mut text = String::new();
-    describe(&call.seat.client, &mut text);
-    call.out.text(&text);
-    Ok(())
-}
-
-pub(super) fn client_list(call: &mut Call, _: Args) -> Outcome {
-    let mut text = String::new();
-    call.node
-        .clients
-        .list()
-        .iter()
-        .for_each(|client| describe(client, &mut text));
-    call.out.text(&text);
-    Ok(())
+/// It does not quote the faulty word, which may be a misplaced password.
+fn hello_syntax_error() -> ErrorReply {
+    ErrorReply::generic("syntax error: HELLO takes AUTH username password, and SETNAME name")
 }

@@ -7,146 +7,149 @@ use tollgate_cluster::Phase;
 use tollgate_core::Algorithm;
 use tollgate_protocol::Args;
 
-use super::{Call, Outcome, is};
-use crate::tally::Verdict;
+use super::call::{Call, CommandResult};
+use super::keyword::is_keyword;
+use crate::shared::Shared;
+use crate::stats::HitResult;
 
 /// Clients switch features on by this number, so it names the Redis whose handshakes are answered.
 pub(super) const REDIS_VERSION: &str = "7.2.0";
+/// Each of these asks for every section.
+const ALL_SECTIONS: [&str; 3] = ["all", "default", "everything"];
+const MEBIBYTE: f64 = (1 << 20) as f64;
 
-struct Report<'a> {
+type WriteSection = fn(&mut Report, &Shared);
+
+const SECTIONS: [(&str, WriteSection); 8] = [
+    ("Server", server),
+    ("Clients", clients),
+    ("Memory", memory),
+    ("Persistence", persistence),
+    ("Stats", stats),
+    ("Replication", replication),
+    ("Cluster", cluster),
+    ("Keyspace", keyspace),
+];
+
+#[derive(Default)]
+struct Report {
     text: String,
-    wanted: Args<'a>,
 }
 
-impl Report<'_> {
-    fn section(&mut self, name: &str, fields: &[(&str, &dyn Display)]) {
-        let names = [name, "all", "default", "everything"];
-        if !self.wanted.is_empty()
-            && !self
-                .wanted
-                .iter()
-                .any(|arg| names.iter().any(|name| is(arg, name)))
-        {
-            return;
+impl Report {
+    fn header(&mut self, name: &str) {
+        if !self.text.is_empty() {
+            self.text.push_str("\r\n");
         }
-        let gap = if self.text.is_empty() { "" } else { "\r\n" };
-        let _ = write!(self.text, "{gap}# {name}\r\n");
-        for (field, value) in fields {
-            let _ = write!(self.text, "{field}:{value}\r\n");
-        }
+        let _ = write!(self.text, "# {name}\r\n");
+    }
+
+    fn field(&mut self, name: &str, value: impl Display) {
+        let _ = write!(self.text, "{name}:{value}\r\n");
     }
 }
 
-pub(super) fn info(call: &mut Call, args: Args) -> Outcome {
-    let node = call.node;
-    let (config, stats, saves) = (&node.config, node.store.stats(), node.saves());
-    let (keys, replica_keys) = node.key_counts();
-    let buffered = node.buffered_bytes.load(Relaxed);
-    let hits = |verdict| -> u64 {
-        Algorithm::ALL
-            .into_iter()
-            .map(|algorithm| node.total(|tally| tally.hits(algorithm, verdict)))
-            .sum()
-    };
-    let mut report = Report {
-        text: String::new(),
-        wanted: args,
-    };
-    report.section(
-        "Server",
-        &[
-            ("redis_version", &REDIS_VERSION),
-            ("tollgate_version", &env!("CARGO_PKG_VERSION")),
-            ("redis_mode", &node.mode()),
-            ("process_id", &std::process::id()),
-            ("run_id", &node.id()),
-            ("tcp_port", &config.address.port()),
-            ("uptime_in_seconds", &node.started.elapsed().as_secs()),
-            ("threads", &config.threads),
-            ("manual_clock", &u8::from(config.manual_clock)),
-        ],
-    );
-    report.section(
-        "Clients",
-        &[
-            ("connected_clients", &node.clients.len()),
-            ("blocked_clients", &0),
-            ("maxclients", &config.max_clients),
-        ],
-    );
-    report.section(
-        "Memory",
-        &[
-            ("used_memory", &(node.store.bytes() + buffered)),
-            (
-                "used_memory_human",
-                &format_args!(
-                    "{:.2}M",
-                    (node.store.bytes() + buffered) as f64 / 1_048_576.0
-                ),
-            ),
-            ("used_memory_dataset", &node.store.bytes()),
-            ("mem_clients_normal", &buffered),
-            ("maxmemory", &config.max_memory),
-        ],
-    );
-    report.section(
-        "Persistence",
-        &[
-            ("loading", &0),
-            ("rdb_saves", &saves.succeeded),
-            ("rdb_last_save_time", &saves.last_success_unix_s),
-            (
-                "rdb_last_bgsave_status",
-                &if saves.last_failed { "err" } else { "ok" },
-            ),
-        ],
-    );
-    report.section(
-        "Stats",
-        &[
-            ("total_connections_received", &node.clients.received()),
-            (
-                "total_commands_processed",
-                &node.total(|tally| &tally.commands),
-            ),
-            ("rejected_connections", &node.clients.rejected.load(Relaxed)),
-            ("total_error_replies", &node.total(|tally| &tally.errors)),
-            ("allowed_hits", &hits(Verdict::Allowed)),
-            (
-                "denied_hits",
-                &(hits(Verdict::Denied) + hits(Verdict::Banned)),
-            ),
-            ("expired_keys", &stats.expired),
-            ("evicted_keys", &stats.evicted),
-        ],
-    );
-    report.section(
-        "Replication",
-        &[("role", &"master"), ("connected_slaves", &0)],
-    );
-    match node.cluster_status() {
-        None => report.section("Cluster", &[("cluster_enabled", &0)]),
-        Some(status) => report.section(
-            "Cluster",
-            &[
-                ("cluster_enabled", &1),
-                ("node_name", &status.node_name),
-                ("node_phase", &status.phase.map_or("outside", Phase::name)),
-                ("node_ready", &u8::from(status.ready)),
-                ("served_slots", &status.view.served_slots().count()),
-                ("served_keys", &keys),
-                ("replica_keys", &replica_keys),
-                ("follower_lag_ms", &status.lag.as_millis()),
-                ("longest_hold_ms", &status.longest_hold.as_millis()),
-                ("etcd_up", &u8::from(status.etcd_up)),
-            ],
-        ),
+/// `INFO [section]...`.
+pub(super) fn info(call: &mut Call, args: Args) -> CommandResult {
+    let is_named = |name| args.iter().any(|arg| is_keyword(arg, name));
+    let wants_all = args.is_empty() || ALL_SECTIONS.into_iter().any(is_named);
+    let mut report = Report::default();
+    for (name, write_section) in SECTIONS {
+        if wants_all || is_named(name) {
+            report.header(name);
+            write_section(&mut report, call.node);
+        }
     }
-    report.section(
-        "Keyspace",
-        &[("db0", &format_args!("keys={0},expires={0},avg_ttl=0", keys))],
-    );
     call.out.text(&report.text);
     Ok(())
+}
+
+fn server(report: &mut Report, node: &Shared) {
+    report.field("redis_version", REDIS_VERSION);
+    report.field("tollgate_version", env!("CARGO_PKG_VERSION"));
+    report.field("redis_mode", node.mode());
+    report.field("process_id", std::process::id());
+    report.field("run_id", node.id());
+    report.field("tcp_port", node.config.address.port());
+    report.field("uptime_in_seconds", node.started_at.elapsed().as_secs());
+    report.field("threads", node.config.threads);
+    report.field("manual_clock", u8::from(node.config.manual_clock));
+}
+
+fn clients(report: &mut Report, node: &Shared) {
+    report.field("connected_clients", node.clients.open_count());
+    report.field("blocked_clients", 0);
+    report.field("maxclients", node.config.max_clients);
+}
+
+fn memory(report: &mut Report, node: &Shared) {
+    let key_bytes = node.store.bytes();
+    let buffered_bytes = node.buffered_bytes.load(Relaxed);
+    let used_bytes = key_bytes + buffered_bytes;
+    let used_mebibytes = used_bytes as f64 / MEBIBYTE;
+    report.field("used_memory", used_bytes);
+    report.field("used_memory_human", format_args!("{used_mebibytes:.2}M"));
+    report.field("used_memory_dataset", key_bytes);
+    report.field("mem_clients_normal", buffered_bytes);
+    report.field("maxmemory", node.config.max_memory);
+}
+
+fn persistence(report: &mut Report, node: &Shared) {
+    let saves = node.save_stats();
+    let last_status = if saves.last_failed { "err" } else { "ok" };
+    report.field("loading", 0);
+    report.field("rdb_saves", saves.succeeded);
+    report.field("rdb_last_save_time", saves.last_success_unix_s);
+    report.field("rdb_last_bgsave_status", last_status);
+}
+
+fn stats(report: &mut Report, node: &Shared) {
+    let commands = node.total(|stats| &stats.commands);
+    let error_replies = node.total(|stats| &stats.error_replies);
+    let denied_hits = count_hits(node, HitResult::Denied) + count_hits(node, HitResult::Banned);
+    let store_stats = node.store.stats();
+    report.field("total_connections_received", node.clients.accepted_count());
+    report.field("total_commands_processed", commands);
+    report.field("rejected_connections", node.clients.rejected_count());
+    report.field("total_error_replies", error_replies);
+    report.field("allowed_hits", count_hits(node, HitResult::Allowed));
+    report.field("denied_hits", denied_hits);
+    report.field("expired_keys", store_stats.expired);
+    report.field("evicted_keys", store_stats.evicted);
+}
+
+fn replication(report: &mut Report, _: &Shared) {
+    report.field("role", "master");
+    report.field("connected_slaves", 0);
+}
+
+fn cluster(report: &mut Report, node: &Shared) {
+    let Some(status) = node.cluster_status() else {
+        report.field("cluster_enabled", 0);
+        return;
+    };
+    let key_counts = node.key_counts();
+    report.field("cluster_enabled", 1);
+    report.field("node_name", &status.node_name);
+    report.field("node_phase", status.phase.map_or("outside", Phase::name));
+    report.field("node_ready", u8::from(status.ready));
+    report.field("served_slots", status.view.served_slots().count());
+    report.field("served_keys", key_counts.served);
+    report.field("replica_keys", key_counts.replica);
+    report.field("follower_lag_ms", status.lag.as_millis());
+    report.field("longest_hold_ms", status.longest_hold.as_millis());
+    report.field("etcd_up", u8::from(status.etcd_up));
+}
+
+fn keyspace(report: &mut Report, node: &Shared) {
+    let keys = node.key_counts().served;
+    report.field("db0", format_args!("keys={keys},expires={keys},avg_ttl=0"));
+}
+
+/// The hits with this result, over all algorithms.
+fn count_hits(node: &Shared, result: HitResult) -> u64 {
+    Algorithm::ALL
+        .into_iter()
+        .map(|algorithm| node.total(|stats| stats.hits(algorithm, result)))
+        .sum()
 }

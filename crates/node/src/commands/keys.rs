@@ -1,131 +1,182 @@
 //! Redis's commands on keys.
 
-use tollgate_protocol::{Args, parse_whole};
-use tollgate_store::{Key, Review};
+use tollgate_protocol::{Args, ErrorReply, parse_whole};
+use tollgate_store::{Key, Review, Store};
 
+use super::call::{Call, CommandResult};
 use super::glob::Glob;
-use super::{Call, Outcome, is, unexpected};
-use crate::cluster::SlotRoute;
+use super::keyword::{is_keyword, syntax_error};
+use crate::cluster::{SlotRoute, View};
 
-const TYPE: &str = "ratelimit";
-/// The most keys that one `SCAN` sets out to look at.
+/// The type of every key.
+const KEY_TYPE: &str = "ratelimit";
+/// What `TTL` and `PTTL` reply for a key that does not exist.
+const NO_SUCH_KEY: i64 = -2;
+const DEFAULT_SCAN_COUNT: usize = 10;
 const MAX_SCAN_COUNT: u64 = 10_000;
 
-/// Counts the keys for which `step` is true, as one atomic step.
-fn count_keys(call: &mut Call, args: Args, step: impl Fn(Key) -> bool) -> Outcome {
+pub(super) fn del(call: &mut Call, args: Args) -> CommandResult {
     let store = &call.node.store;
-    let hashes: Vec<_> = args.iter().map(|key| store.key(key).hash).collect();
-    let keys = args
-        .iter()
-        .zip(&hashes)
-        .map(|(bytes, hash)| Key { bytes, hash: *hash });
-    call.out
-        .integer(store.atomically(Some(&hashes), || keys.filter(|key| step(*key)).count()));
+    let deleted = count_atomically(store, args, |key| store.delete(key, call.now));
+    call.out.integer(deleted);
     Ok(())
 }
 
-fn ttl_ms(call: &Call, key: &[u8]) -> Option<u64> {
-    call.node.store.ttl_ms(call.node.store.key(key), call.now)
-}
-
-pub(super) fn del(call: &mut Call, args: Args) -> Outcome {
-    let (store, now) = (&call.node.store, call.now);
-    count_keys(call, args, |key| store.delete(key, now))
-}
-
-pub(super) fn exists(call: &mut Call, args: Args) -> Outcome {
-    let (store, now) = (&call.node.store, call.now);
-    count_keys(call, args, |key| store.ttl_ms(key, now).is_some())
-}
-
-pub(super) fn ttl(call: &mut Call, args: Args) -> Outcome {
-    call.out
-        .integer(ttl_ms(call, &args[0]).map_or(-2, |ms| (ms as i64 + 500) / 1000));
+pub(super) fn exists(call: &mut Call, args: Args) -> CommandResult {
+    let store = &call.node.store;
+    let existing = count_atomically(store, args, |key| store.ttl_ms(key, call.now).is_some());
+    call.out.integer(existing);
     Ok(())
 }
 
-pub(super) fn pttl(call: &mut Call, args: Args) -> Outcome {
-    call.out
-        .integer(ttl_ms(call, &args[0]).map_or(-2, |ms| ms as i64));
-    Ok(())
-}
-
-pub(super) fn dbsize(call: &mut Call, _: Args) -> Outcome {
-    call.out.integer(call.node.key_counts().0);
-    Ok(())
-}
-
-pub(super) fn flush(call: &mut Call, args: Args) -> Outcome {
-    if let Some(mode) = args
-        .get(0)
-        .filter(|mode| !is(mode, "ASYNC") && !is(mode, "SYNC"))
-    {
-        return Err(unexpected(mode, "ASYNC or SYNC"));
+pub(super) fn ttl(call: &mut Call, args: Args) -> CommandResult {
+    match ttl_ms(call, &args[0]) {
+        // Redis rounds to the nearest second.
+        Some(ms) => call.out.integer((ms + 500) / 1000),
+        None => call.out.integer(NO_SUCH_KEY),
     }
-    let store = &call.node.store;
+    Ok(())
+}
+
+pub(super) fn pttl(call: &mut Call, args: Args) -> CommandResult {
+    match ttl_ms(call, &args[0]) {
+        Some(ms) => call.out.integer(ms),
+        None => call.out.integer(NO_SUCH_KEY),
+    }
+    Ok(())
+}
+
+pub(super) fn type_of(call: &mut Call, args: Args) -> CommandResult {
+    match ttl_ms(call, &args[0]) {
+        Some(_) => call.out.simple(KEY_TYPE),
+        None => call.out.simple("none"),
+    }
+    Ok(())
+}
+
+pub(super) fn dbsize(call: &mut Call, _: Args) -> CommandResult {
+    call.out.integer(call.node.key_counts().served);
+    Ok(())
+}
+
+pub(super) fn flush(call: &mut Call, args: Args) -> CommandResult {
+    if let Some(mode) = args.get(0)
+        && !is_keyword(mode, "ASYNC")
+        && !is_keyword(mode, "SYNC")
+    {
+        return Err(syntax_error(mode, "ASYNC or SYNC"));
+    }
     match call.view {
-        // Only its own keys, and so that its followers hear of it.
-        Some(view) => store.atomically(None, || {
-            let review = |slot, _| {
-                if view.route(slot) == SlotRoute::Here {
-                    Review::Delete
-                } else {
-                    Review::Keep
-                }
-            };
-            (0..store.shard_count()).for_each(|index| store.review(index, review));
-        }),
-        None => store.clear(),
+        Some(view) => delete_served_keys(&call.node.store, view),
+        None => call.node.store.clear(),
     }
     call.out.ok();
     Ok(())
 }
 
-pub(super) fn type_of(call: &mut Call, args: Args) -> Outcome {
-    call.out.simple(if ttl_ms(call, &args[0]).is_some() {
-        TYPE
-    } else {
-        "none"
-    });
+/// `SCAN cursor [MATCH pattern] [COUNT n] [TYPE type]`.
+///
+/// The cursor is a shard's index. Keys never change shard, so none is missed or repeated.
+pub(super) fn scan(call: &mut Call, args: Args) -> CommandResult {
+    let store = &call.node.store;
+    let shard_count = store.shard_count();
+    let cursor = parse_whole(&args[0]).ok_or_else(|| ErrorReply::generic("invalid cursor"))?;
+    let options = ScanOptions::parse(args.from(1))?;
+
+    let mut shard = cursor.min(shard_count as u64) as usize;
+    let mut keys = Vec::new();
+    while shard < shard_count && keys.len() < options.count {
+        keys.extend(store.keys_in_shard(shard, call.now));
+        shard += 1;
+    }
+    keys.retain(|key| call.serves_key(key) && options.selects(key));
+
+    // The cursor 0 tells the client that the scan is complete.
+    let next_cursor = shard % shard_count;
+    call.out.array(2);
+    call.out.bulk(next_cursor.to_string());
+    call.out.array(keys.len());
+    for key in &keys {
+        call.out.bulk(key);
+    }
     Ok(())
 }
 
-/// The cursor is a shard's index. Keys never change shard, so none is missed or repeated.
-pub(super) fn scan(call: &mut Call, args: Args) -> Outcome {
-    let store = &call.node.store;
-    let mut cursor = parse_whole(&args[0])
-        .ok_or("invalid cursor")?
-        .min(store.shard_count() as u64) as usize;
-    let (mut pattern, mut count, mut type_matches) = (None, 10, true);
-    let mut options = args.from(1).iter();
-    while let Some(option) = options.next() {
-        let value = options
-            .next()
-            .ok_or("syntax error: an option of SCAN has no value")?;
-        match option {
-            _ if is(option, "MATCH") => pattern = Some(Glob::parse(value)?),
-            _ if is(option, "TYPE") => type_matches = is(value, TYPE),
-            _ if is(option, "COUNT") => {
-                count = parse_whole(value)
-                    .filter(|count| *count > 0)
-                    .ok_or("COUNT must be a whole number from 1")?;
+struct ScanOptions {
+    pattern: Option<Glob>,
+    /// No further shard is read once this many keys have been looked at.
+    count: usize,
+    wants_other_type: bool,
+}
+
+impl ScanOptions {
+    fn parse(args: Args) -> Result<ScanOptions, ErrorReply> {
+        let mut options = ScanOptions {
+            pattern: None,
+            count: DEFAULT_SCAN_COUNT,
+            wants_other_type: false,
+        };
+        let mut words = args.iter();
+        while let Some(option) = words.next() {
+            let Some(value) = words.next() else {
+                let detail = "syntax error: an option of SCAN has no value";
+                return Err(ErrorReply::generic(detail));
+            };
+            if is_keyword(option, "MATCH") {
+                options.pattern = Some(Glob::parse(value).map_err(ErrorReply::generic)?);
+            } else if is_keyword(option, "TYPE") {
+                options.wants_other_type = !is_keyword(value, KEY_TYPE);
+            } else if is_keyword(option, "COUNT") {
+                let Some(count @ 1..) = parse_whole(value) else {
+                    return Err(ErrorReply::generic("COUNT must be a whole number from 1"));
+                };
+                options.count = count.min(MAX_SCAN_COUNT) as usize;
+            } else {
+                return Err(syntax_error(option, "MATCH, COUNT or TYPE"));
             }
-            _ => return Err(unexpected(option, "MATCH, COUNT or TYPE")),
+        }
+        Ok(options)
+    }
+
+    fn selects(&self, key: &[u8]) -> bool {
+        if self.wants_other_type {
+            return false;
+        }
+        match &self.pattern {
+            Some(pattern) => pattern.is_match(key),
+            None => true,
         }
     }
-    let mut keys = Vec::new();
-    while cursor < store.shard_count() && (keys.len() as u64) < count.min(MAX_SCAN_COUNT) {
-        keys.extend(store.keys_in_shard(cursor, call.now));
-        cursor += 1;
-    }
-    keys.retain(|key| {
-        type_matches
-            && call.is_here(key)
-            && pattern.as_ref().is_none_or(|pattern| pattern.is_match(key))
+}
+
+fn ttl_ms(call: &Call, key: &[u8]) -> Option<u64> {
+    let store = &call.node.store;
+    store.ttl_ms(store.key(key), call.now)
+}
+
+/// Runs `action` on each key, as one atomic step, and counts how often it returns true.
+fn count_atomically(store: &Store, keys: Args, action: impl Fn(Key) -> bool) -> usize {
+    let hashes: Vec<_> = keys.iter().map(|key| store.key(key).hash).collect();
+    store.atomically(Some(&hashes), || {
+        let mut count = 0;
+        for (bytes, &hash) in keys.iter().zip(&hashes) {
+            if action(Key { bytes, hash }) {
+                count += 1;
+            }
+        }
+        count
+    })
+}
+
+/// Keeps the keys that this node holds as a follower. Unlike clearing, deleting is replicated.
+fn delete_served_keys(store: &Store, view: &View) {
+    let review = |slot, _is_stale| match view.route(slot) {
+        SlotRoute::Here => Review::Delete,
+        SlotRoute::Hold | SlotRoute::Moved(_) => Review::Keep,
+    };
+    store.atomically(None, || {
+        for shard in 0..store.shard_count() {
+            store.review(shard, review);
+        }
     });
-    call.out.array(2);
-    call.out.bulk((cursor % store.shard_count()).to_string());
-    call.out.array(keys.len());
-    keys.iter().for_each(|key| call.out.bulk(key));
-    Ok(())
 }

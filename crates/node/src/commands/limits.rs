@@ -1,14 +1,16 @@
 //! The `RL.*` commands other than the four that decide.
 
 use tollgate_core::{InvalidLimit, MAX_NAME_BYTES, Time, check_key};
-use tollgate_protocol::{Args, parse_duration, parse_whole};
+use tollgate_protocol::{Args, ErrorReply, parse_duration, parse_whole};
 use tollgate_store::{ClockError, Key};
 
-use super::table::COMMANDS;
-use super::{Call, Outcome, Refusal, is, unexpected};
+use super::call::{Call, CommandResult};
+use super::keyword::{is_keyword, syntax_error};
+use super::spec::Table;
 
-const MAX_TOP: u64 = 1000;
-const NOTES: [&str; 5] = [
+const DEFAULT_TOP_COUNT: u64 = 10;
+const MAX_TOP_COUNT: u64 = 1000;
+const HELP_NOTES: [&str; 5] = [
     "algo is fixed, log, sliding, token or leaky. BURST is for token and leaky.",
     "A window or duration is like 250ms, 10s, 1.5m, 1h or 7d; a bare number is seconds. A fixed window may be month.",
     "RL.HIT, RL.PEEK, RL.CHARGE and RL.REFUND reply: allowed, limit, remaining, wait_ms, reset_ms, which.",
@@ -16,93 +18,94 @@ const NOTES: [&str; 5] = [
     "Example: RL.HIT user:42 token 100 1m",
 ];
 
-fn key<'a>(call: &Call, args: Args<'a>) -> Result<Key<'a>, Refusal> {
-    let key = args.get(0).unwrap_or_default();
-    check_key(key)?;
-    Ok(call.node.store.key(key))
-}
-
-/// Reads `[KEYWORD value]`.
-fn option<'a>(args: Args<'a>, keyword: &str) -> Result<Option<&'a [u8]>, Refusal> {
-    match (args.get(0), args.get(1)) {
-        (Some(word), _) if !is(word, keyword) => Err(unexpected(word, keyword)),
-        (Some(_), None) => {
-            Err(format!("syntax error: the value after {keyword} is missing").into())
-        }
-        (_, value) => Ok(value),
-    }
-}
-
-pub(super) fn ban(call: &mut Call, args: Args) -> Outcome {
+/// `RL.BAN key duration`.
+pub(super) fn ban(call: &mut Call, args: Args) -> CommandResult {
     let duration_ms = parse_duration(&args[1], InvalidLimit::BanDuration)?;
-    call.out.integer(
-        call.node
-            .store
-            .ban(key(call, args)?, duration_ms, call.now)?,
-    );
+    let key = parse_key(call, &args[0])?;
+    let remaining_ms = call.node.store.ban(key, duration_ms, call.now)?;
+    call.out.integer(remaining_ms);
     Ok(())
 }
 
-pub(super) fn unban(call: &mut Call, args: Args) -> Outcome {
-    call.out
-        .integer(u8::from(call.node.store.unban(key(call, args)?, call.now)));
+/// `RL.UNBAN key`.
+pub(super) fn unban(call: &mut Call, args: Args) -> CommandResult {
+    let key = parse_key(call, &args[0])?;
+    let was_banned = call.node.store.unban(key, call.now);
+    call.out.integer(u8::from(was_banned));
     Ok(())
 }
 
-pub(super) fn reset(call: &mut Call, args: Args) -> Outcome {
-    let name = option(args.from(1), "AS")?;
-    if name.is_some_and(|name| !(1..=MAX_NAME_BYTES).contains(&name.len())) {
+/// `RL.RESET key [AS name]`.
+pub(super) fn reset(call: &mut Call, args: Args) -> CommandResult {
+    let name = parse_option(args.from(1), "AS")?;
+    if let Some(name) = name
+        && !(1..=MAX_NAME_BYTES).contains(&name.len())
+    {
         return Err(InvalidLimit::Name.into());
     }
-    call.out
-        .integer(call.node.store.reset(key(call, args)?, name, call.now));
+    let key = parse_key(call, &args[0])?;
+    let removed_count = call.node.store.reset(key, name, call.now);
+    call.out.integer(removed_count);
     Ok(())
 }
 
-pub(super) fn inspect(call: &mut Call, args: Args) -> Outcome {
-    let report = call.node.store.inspect(key(call, args)?, call.now);
-    let (out, now, penalty) = (&mut *call.out, call.now, report.penalty);
-    let penalised = now < penalty.expires_at();
-    out.array(report.counters.len() + usize::from(penalised));
+/// `RL.INSPECT key`: a map for each counter, and one more if the key has a ban or strikes.
+pub(super) fn inspect(call: &mut Call, args: Args) -> CommandResult {
+    let now = call.now;
+    let key = parse_key(call, &args[0])?;
+    let report = call.node.store.inspect(key, now);
+    let penalty = report.penalty;
+    let has_penalty = now < penalty.expires_at();
+
+    let out = &mut *call.out;
+    out.array(report.counters.len() + usize::from(has_penalty));
     for counter in &report.counters {
+        let window_ms = counter.window.millis_at(now);
         out.map(5);
         out.field("name").bulk(&counter.name);
         out.field("algo").bulk(counter.algorithm.name());
-        out.field("window_ms")
-            .integer(counter.window.millis_at(now));
+        out.field("window_ms").integer(window_ms);
         out.field("used").integer(counter.used);
         out.field("reset_ms").integer(counter.reset_ms);
     }
-    if penalised {
+    if has_penalty {
+        let ban_ms = now.ms_until(penalty.banned_until);
+        let strikes_reset_ms = now.ms_until(penalty.strikes_until);
         out.map(3);
-        out.field("ban_ms")
-            .integer(now.ms_until(penalty.banned_until));
+        out.field("ban_ms").integer(ban_ms);
         out.field("strikes").integer(penalty.live_strikes(now));
-        out.field("strikes_reset_ms")
-            .integer(now.ms_until(penalty.strikes_until));
+        out.field("strikes_reset_ms").integer(strikes_reset_ms);
     }
     Ok(())
 }
 
-pub(super) fn top(call: &mut Call, args: Args) -> Outcome {
-    let (mut count, mut denied) = (None, false);
+/// `RL.TOP [count] [DENIED]`, with the arguments in either order.
+pub(super) fn top(call: &mut Call, args: Args) -> CommandResult {
+    let mut count = None;
+    let mut denied_only = false;
     for arg in args.iter() {
-        match parse_whole(arg) {
-            Some(number @ 1..) if count.is_none() => count = Some(number),
-            _ if is(arg, "DENIED") && !denied => denied = true,
-            _ => return Err(unexpected(arg, "a count from 1, or DENIED")),
+        if count.is_none()
+            && let Some(number @ 1..) = parse_whole(arg)
+        {
+            count = Some(number);
+        } else if !denied_only && is_keyword(arg, "DENIED") {
+            denied_only = true;
+        } else {
+            return Err(syntax_error(arg, "a count from 1, or DENIED"));
         }
     }
-    let sketch = if denied {
-        &call.node.most_denied
+    let count = count.unwrap_or(DEFAULT_TOP_COUNT).min(MAX_TOP_COUNT) as usize;
+
+    let top_keys = &call.node.top_keys;
+    let hot_keys = if denied_only {
+        &top_keys.most_denied
     } else {
-        &call.node.most_hit
+        &top_keys.most_hit
     };
-    // Both lists are averaged over one span, or a key could seem to be denied more often than it is hit.
-    let span_ms = sketch
-        .span_ms(call.now)
-        .max(call.node.most_hit.span_ms(call.now));
-    let keys = sketch.top(count.unwrap_or(10).min(MAX_TOP) as usize, span_ms, call.now);
+    // Both lists are averaged over one span, or a key could seem to be denied more than it is hit.
+    let hit_span_ms = top_keys.most_hit.span_ms(call.now);
+    let span_ms = hot_keys.span_ms(call.now).max(hit_span_ms);
+    let keys = hot_keys.top(count, span_ms, call.now);
     call.out.array(keys.len());
     for (key, per_second) in keys {
         call.out.array(2);
@@ -112,27 +115,57 @@ pub(super) fn top(call: &mut Call, args: Args) -> Outcome {
     Ok(())
 }
 
-pub(super) fn clock(call: &mut Call, args: Args) -> Outcome {
-    match option(args, "SET")? {
-        Some(unix_ms) => {
-            call.node.clock.set(Time::from_ms(
-                parse_whole(unix_ms).ok_or(ClockError::TooLate)?,
-            ))?;
-            call.now = call.node.clock.now();
-            call.out.ok();
+/// `RL.CLOCK [SET unix_ms]`.
+pub(super) fn clock(call: &mut Call, args: Args) -> CommandResult {
+    let Some(text) = parse_option(args, "SET")? else {
+        call.out.integer(call.now.as_ms());
+        return Ok(());
+    };
+    // This error states the range of valid times.
+    let unix_ms = parse_whole(text).ok_or_else(|| ErrorReply::generic(ClockError::TooLate))?;
+    let clock = &call.node.clock;
+    clock
+        .set(Time::from_ms(unix_ms))
+        .map_err(ErrorReply::generic)?;
+    call.now = clock.now();
+    call.out.ok();
+    Ok(())
+}
+
+/// `RL.HELP`.
+pub(super) fn help(call: &mut Call, _: Args, table: Table) -> CommandResult {
+    let mut lines = Vec::new();
+    for command in table {
+        if command.name.starts_with("rl.") {
+            lines.push(command.usage());
+            lines.push(format!("    {}", command.summary));
         }
-        None => call.out.integer(call.now.as_ms()),
+    }
+    lines.extend(HELP_NOTES.map(str::to_owned));
+    call.out.array(lines.len());
+    for line in &lines {
+        call.out.bulk(line);
     }
     Ok(())
 }
 
-pub(super) fn help(call: &mut Call, _: Args) -> Outcome {
-    let commands = COMMANDS
-        .iter()
-        .filter(|command| command.name.starts_with("rl."));
-    let lines = commands.flat_map(|command| [command.usage(), format!("    {}", command.summary)]);
-    let lines: Vec<_> = lines.chain(NOTES.map(str::to_owned)).collect();
-    call.out.array(lines.len());
-    lines.iter().for_each(|line| call.out.bulk(line));
-    Ok(())
+fn parse_key<'a>(call: &Call, key: &'a [u8]) -> Result<Key<'a>, InvalidLimit> {
+    check_key(key)?;
+    Ok(call.node.store.key(key))
+}
+
+/// Reads `[KEYWORD value]`, and returns the value.
+fn parse_option<'a>(args: Args<'a>, keyword: &str) -> Result<Option<&'a [u8]>, ErrorReply> {
+    let Some(word) = args.get(0) else {
+        return Ok(None);
+    };
+    if !is_keyword(word, keyword) {
+        return Err(syntax_error(word, keyword));
+    }
+    match args.get(1) {
+        Some(value) => Ok(Some(value)),
+        None => Err(ErrorReply::generic(format_args!(
+            "syntax error: the value after {keyword} is missing"
+        ))),
+    }
 }

@@ -1,70 +1,76 @@
-//! In a cluster, whether a command runs here, waits, or is sent elsewhere.
+//! In a cluster, whether a command runs here, is held, or is redirected.
 
-use std::sync::atomic::Ordering::SeqCst;
+use tollgate_protocol::{Args, ErrorCode, ErrorReply};
 
-use tollgate_protocol::{Args, slot_of};
-
-use super::spec::Command;
-use super::{Call, Refusal};
+use super::call::{Call, NextStep};
+use super::spec::{Command, Flags};
+use super::state::KeySlots;
 use crate::cluster::SlotRoute;
-use crate::session::Next;
 
-pub(super) fn cross_slot() -> Refusal {
-    Refusal("CROSSSLOT Keys in request don't hash to the same slot".into())
+/// What becomes of a command that is not answered with an error such as `MOVED`.
+#[derive(PartialEq, Eq)]
+pub(super) enum Routing {
+    RunHere,
+    /// The connection will wait for the routes to change, and then run the request again.
+    Held,
 }
 
-impl Call<'_> {
-    /// Whether a key is served here. It is always so outside a cluster.
-    #[inline]
-    pub(crate) fn is_here(&self, key: &[u8]) -> bool {
-        self.view
-            .is_none_or(|view| view.route(slot_of(key)) == SlotRoute::Here)
+#[inline]
+pub(super) fn route_command(
+    call: &mut Call,
+    command: &Command,
+    args: Args,
+) -> Result<Routing, ErrorReply> {
+    let Some(view) = call.view else {
+        return Ok(Routing::RunHere);
+    };
+    if command.flags.has(Flags::NEEDS_TOPOLOGY) && !view.has_owners() {
+        return hold(call);
     }
+    let mut slots = KeySlots::NoKeys;
+    for key in command.keys_in(args) {
+        slots.add(key);
+    }
+    route_slots(call, slots)
+}
 
-    /// Whether a command may go on now. If not, it is refused, or held to be tried again.
-    #[inline]
-    pub(super) fn route(&mut self, command: &Command, args: Args) -> Result<bool, Refusal> {
-        let Some(view) = self.view else {
-            return Ok(true);
-        };
-        let mut slots = command.keys_in(args).map(slot_of);
-        match slots.next() {
-            Some(slot) if slots.any(|other| other != slot) => Err(cross_slot()),
-            Some(slot) => self.route_slot(slot),
-            None if command.name.starts_with("cluster|") && !view.has_owners() => self.hold(),
-            None => Ok(true),
+/// Routes a command or a transaction whose keys are in `slots`.
+#[inline]
+pub(super) fn route_slots(call: &mut Call, slots: KeySlots) -> Result<Routing, ErrorReply> {
+    let Some(view) = call.view else {
+        return Ok(Routing::RunHere);
+    };
+    let slot = match slots {
+        KeySlots::NoKeys => return Ok(Routing::RunHere),
+        KeySlots::One(slot) => slot,
+        KeySlots::Several => {
+            let detail = "Keys in request don't hash to the same slot";
+            return Err(ErrorReply::new(ErrorCode::CrossSlot, detail));
+        }
+    };
+    match view.route(slot) {
+        SlotRoute::Here => Ok(Routing::RunHere),
+        SlotRoute::Hold => hold(call),
+        SlotRoute::Moved(index) => {
+            let owner = &view.nodes[usize::from(index)];
+            let detail = format_args!("{slot} {}:{}", owner.host, owner.port);
+            Err(ErrorReply::new(ErrorCode::Moved, detail))
         }
     }
+}
 
-    pub(super) fn route_slot(&mut self, slot: u16) -> Result<bool, Refusal> {
-        let Some(view) = self.view else {
-            return Ok(true);
-        };
-        match view.route(slot) {
-            SlotRoute::Here => Ok(true),
-            SlotRoute::Hold => self.hold(),
-            SlotRoute::Moved(index) => {
-                let owner = &view.nodes[usize::from(index)];
-                Err(Refusal(format!(
-                    "MOVED {slot} {}:{}",
-                    owner.host, owner.port
-                )))
-            }
-        }
+/// Makes the request wait for new routes. Many clients would pass `TRYAGAIN` to their caller.
+fn hold(call: &mut Call) -> Result<Routing, ErrorReply> {
+    let cluster = call.node.cluster.as_ref();
+    let cluster = cluster.expect("only a node in a cluster has a view");
+    // Subscribing first means that a stop just after the check still wakes the connection.
+    let mut rerouted = cluster.rerouted.subscribe();
+    if call.node.is_stopping() {
+        let detail = "The node is stopping";
+        return Err(ErrorReply::new(ErrorCode::ClusterDown, detail));
     }
-
-    /// Many clients hand `TRYAGAIN` to their caller, so the command waits for the routes to change.
-    fn hold(&mut self) -> Result<bool, Refusal> {
-        let cluster = self
-            .node
-            .cluster
-            .as_ref()
-            .expect("only a node in a cluster has a view");
-        let mut rerouted = cluster.rerouted.subscribe();
-        if self.node.stopping.load(SeqCst) {
-            return Err(Refusal("CLUSTERDOWN The node is stopping".into()));
-        }
-        self.next = Next::Hold(Box::pin(async move { _ = rerouted.changed().await }));
-        Ok(false)
-    }
+    call.next = NextStep::Hold(Box::pin(async move {
+        let _ = rerouted.changed().await;
+    }));
+    Ok(Routing::Held)
 }

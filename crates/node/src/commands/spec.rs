@@ -3,17 +3,21 @@
 use tollgate_core::Operation;
 use tollgate_protocol::Args;
 
-use super::{Call, Outcome, is};
+use super::arg_spec::{Arg, ArgKind, WordCount};
+use super::call::{Call, CommandResult};
+use super::keyword::is_keyword;
 
-/// Runs a command, given the arguments after its name.
-pub(super) type Handler = fn(&mut Call, Args) -> Outcome;
+pub(super) type Table = &'static [Command];
 
+/// How a command runs. A handler is given the arguments after the command's name.
 #[derive(Clone, Copy)]
 pub(super) enum Run {
-    /// Joins the batch.
+    /// It joins the batch of decisions.
     Decide(Operation),
-    Now(Handler),
-    /// Has subcommands, and does nothing by itself.
+    Handler(fn(&mut Call, Args) -> CommandResult),
+    /// Its handler describes or runs other commands, and so is given the table too.
+    WithTable(fn(&mut Call, Args, Table) -> CommandResult),
+    /// It has subcommands, and does nothing by itself.
     Container,
 }
 
@@ -21,6 +25,7 @@ pub(super) enum Run {
 pub(super) struct Flags(u8);
 
 impl Flags {
+    const NONE: Flags = Flags(0);
     pub(super) const WRITE: Flags = Flags(1);
     pub(super) const READ: Flags = Flags(1 << 1);
     /// Served before the password has been given.
@@ -29,8 +34,10 @@ impl Flags {
     pub(super) const NO_MULTI: Flags = Flags(1 << 3);
     /// Runs at once in a transaction.
     pub(super) const UNQUEUED: Flags = Flags(1 << 4);
-    /// Locks every shard.
+    /// May touch any key, so a transaction that has it locks every shard.
     pub(super) const EVERY_KEY: Flags = Flags(1 << 5);
+    /// In a cluster, held until the node knows who owns the slots.
+    pub(super) const NEEDS_TOPOLOGY: Flags = Flags(1 << 6);
 
     #[inline]
     pub(super) fn has(self, flag: Flags) -> bool {
@@ -38,21 +45,27 @@ impl Flags {
     }
 }
 
+/// Which of a command's arguments are keys.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum KeyArgs {
+    None,
+    First,
+    All,
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Command {
-    /// In lower case. A subcommand's is like `client|id`.
+    /// In lower case. A subcommand's name is like `client|id`.
     pub(super) name: &'static str,
     pub(super) summary: &'static str,
-    /// The heading that `redis-cli` lists it under.
-    pub(super) group: &'static str,
     pub(super) args: &'static [Arg],
     pub(super) run: Run,
     pub(super) flags: Flags,
-    pub(super) subcommands: &'static [Command],
-    /// The name's last word.
-    word: &'static str,
-    /// The fewest and most words after the name.
-    words: (usize, usize),
+    pub(super) subcommands: Table,
+    /// The last word of the name, by which it is looked up.
+    keyword: &'static str,
+    /// How many words may follow the name.
+    arg_words: WordCount,
 }
 
 impl Command {
@@ -62,223 +75,102 @@ impl Command {
         run: Run,
         summary: &'static str,
     ) -> Command {
-        let mut start = name.len();
-        while start > 0 && name.as_bytes()[start - 1] != b'|' {
-            start -= 1;
-        }
-        let word = name.split_at(start).1;
-        let group = match (name.as_bytes(), args) {
-            ([b'r' | b'c', b'l', b'.', ..], _) => "ratelimit",
-            (
-                _,
-                [
-                    Arg {
-                        kind: Kind::Key, ..
-                    },
-                    ..,
-                ],
-            ) => "generic",
-            _ => "server",
-        };
         Command {
             name,
             summary,
-            group,
             args,
             run,
-            flags: Flags(0),
+            flags: Flags::NONE,
             subcommands: &[],
-            word,
-            words: words(args),
+            keyword: last_word(name),
+            arg_words: WordCount::of(args),
         }
     }
 
-    pub(super) const fn with(self, flag: Flags) -> Command {
-        Command {
-            flags: Flags(self.flags.0 | flag.0),
-            ..self
-        }
+    pub(super) const fn with(mut self, flag: Flags) -> Command {
+        self.flags.0 |= flag.0;
+        self
     }
 
-    pub(super) const fn containing(self, subcommands: &'static [Command]) -> Command {
-        let fewest = matches!(self.run, Run::Container) as usize;
-        Command {
-            subcommands,
-            words: (fewest, usize::MAX),
-            ..self
-        }
+    pub(super) const fn with_subcommands(mut self, subcommands: Table) -> Command {
+        let needs_subcommand = matches!(self.run, Run::Container);
+        self.subcommands = subcommands;
+        self.arg_words = WordCount {
+            min: if needs_subcommand { 1 } else { 0 },
+            max: WordCount::UNLIMITED,
+        };
+        self
     }
 
     #[inline]
-    pub(super) fn find(commands: &'static [Command], word: &[u8]) -> Option<&'static Command> {
-        commands.iter().find(|command| is(word, command.word))
+    pub(super) fn find(table: Table, word: &[u8]) -> Option<&'static Command> {
+        table
+            .iter()
+            .find(|command| is_keyword(word, command.keyword))
     }
 
+    /// 1 for a command, and 2 for a subcommand.
     #[inline]
-    pub(super) fn name_words(&self) -> usize {
-        if self.word.len() == self.name.len() {
-            1
-        } else {
-            2
-        }
+    pub(super) fn name_word_count(&self) -> usize {
+        let is_subcommand = self.keyword.len() != self.name.len();
+        if is_subcommand { 2 } else { 1 }
     }
 
+    /// Whether a request may have this many words, with the name.
     #[inline]
-    pub(super) fn accepts(&self, words: usize) -> bool {
-        (self.words.0..=self.words.1).contains(&(words - self.name_words()))
+    pub(super) fn accepts_word_count(&self, word_count: usize) -> bool {
+        let arg_words = word_count - self.name_word_count();
+        (self.arg_words.min..=self.arg_words.max).contains(&arg_words)
     }
 
-    /// As Redis counts it: with the name, and negative if it is a minimum.
+    /// The arity as Redis counts it: with the name, and negative if it is a minimum.
     pub(super) fn arity(&self) -> isize {
-        let fewest = (self.words.0 + self.name_words()) as isize;
-        if self.words.0 == self.words.1 {
-            fewest
-        } else {
-            -fewest
-        }
+        let min = (self.name_word_count() + self.arg_words.min) as isize;
+        let is_exact = self.arg_words.min == self.arg_words.max;
+        if is_exact { min } else { -min }
     }
 
-    /// The position of the last key: 0 for none, and -1 if every argument is one.
-    pub(super) fn last_key(&self) -> i8 {
+    pub(super) fn key_args(&self) -> KeyArgs {
         match self.args.first() {
-            Some(Arg {
-                kind: Kind::Key,
-                multiple: true,
-                ..
-            }) => -1,
-            Some(Arg {
-                kind: Kind::Key, ..
-            }) => 1,
-            _ => 0,
+            Some(first) if matches!(first.kind, ArgKind::Key) => {
+                if first.multiple {
+                    KeyArgs::All
+                } else {
+                    KeyArgs::First
+                }
+            }
+            Some(_) | None => KeyArgs::None,
         }
     }
 
     /// The keys among a request's words.
     pub(super) fn keys_in<'a>(&self, args: Args<'a>) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        args.from(1)
-            .iter()
-            .take(usize::try_from(self.last_key()).unwrap_or(usize::MAX))
+        let key_count = match self.key_args() {
+            KeyArgs::None => 0,
+            KeyArgs::First => 1,
+            KeyArgs::All => usize::MAX,
+        };
+        args.from(1).iter().take(key_count)
     }
 
-    /// The grammar, as in `RL.RESET key [AS name]`.
+    /// The grammar, as in `RL.RESET key [AS name]` or `CLIENT SETNAME|GETNAME`.
     pub(super) fn usage(&self) -> String {
-        let choices: Vec<_> = self
-            .subcommands
-            .iter()
-            .map(|command| command.word)
-            .collect();
-        let name = format!("{} {}", self.name.replace('|', " "), choices.join("|"))
-            .trim_end()
-            .to_uppercase();
-        std::iter::once(name)
-            .chain(self.args.iter().map(Arg::usage))
-            .collect::<Vec<_>>()
-            .join(" ")
+        let mut parts = vec![self.name.replace('|', " ").to_uppercase()];
+        if !self.subcommands.is_empty() {
+            let keywords: Vec<_> = self.subcommands.iter().map(|sub| sub.keyword).collect();
+            parts.push(keywords.join("|").to_uppercase());
+        }
+        parts.extend(self.args.iter().map(Arg::usage));
+        parts.join(" ")
     }
 }
 
-#[derive(Clone, Copy)]
-pub(super) enum Kind {
-    Key,
-    Text,
-    Integer,
-    /// A keyword with no value.
-    Flag,
-    OneOf(&'static [Arg]),
-    Block(&'static [Arg]),
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Arg {
-    pub(super) name: &'static str,
-    pub(super) kind: Kind,
-    /// The keyword before it.
-    pub(super) token: Option<&'static str>,
-    pub(super) optional: bool,
-    pub(super) multiple: bool,
-}
-
-/// The fewest and most words that `args` can take.
-const fn words(args: &[Arg]) -> (usize, usize) {
-    let [arg, rest @ ..] = args else {
-        return (0, 0);
-    };
-    let (fewest, most) = match arg.kind {
-        Kind::Flag => (0, 0),
-        Kind::Block(parts) => words(parts),
-        Kind::Key | Kind::Text | Kind::Integer | Kind::OneOf(_) => (1, 1),
-    };
-    let (token, rest) = (arg.token.is_some() as usize, words(rest));
-    let fewest = if arg.optional { 0 } else { fewest + token };
-    let most = if arg.multiple {
-        usize::MAX
-    } else {
-        most.saturating_add(token)
-    };
-    (fewest + rest.0, most.saturating_add(rest.1))
-}
-
-impl Arg {
-    pub(super) const fn new(name: &'static str, kind: Kind) -> Arg {
-        Arg {
-            name,
-            kind,
-            token: None,
-            optional: false,
-            multiple: false,
-        }
+/// What follows the last `|`, or else the whole name.
+const fn last_word(name: &str) -> &str {
+    let mut start = name.len();
+    while start > 0 && name.as_bytes()[start - 1] != b'|' {
+        start -= 1;
     }
-
-    pub(super) const fn flag(token: &'static str) -> Arg {
-        Arg {
-            token: Some(token),
-            ..Arg::new(token, Kind::Flag)
-        }
-    }
-
-    /// Makes it optional, and introduced by a keyword.
-    pub(super) const fn after(self, token: &'static str) -> Arg {
-        Arg {
-            token: Some(token),
-            optional: true,
-            ..self
-        }
-    }
-
-    pub(super) const fn optional(self) -> Arg {
-        Arg {
-            optional: true,
-            ..self
-        }
-    }
-
-    pub(super) const fn multiple(self) -> Arg {
-        Arg {
-            multiple: true,
-            ..self
-        }
-    }
-
-    fn usage(&self) -> String {
-        let joined = |args: &[Arg], by| args.iter().map(Arg::usage).collect::<Vec<_>>().join(by);
-        let value = match self.kind {
-            Kind::Flag => None,
-            Kind::OneOf(choices) => Some(joined(choices, "|")),
-            Kind::Block(parts) => Some(joined(parts, " ")),
-            Kind::Key | Kind::Text | Kind::Integer => Some(self.name.to_owned()),
-        };
-        let text = self
-            .token
-            .map(str::to_owned)
-            .into_iter()
-            .chain(value)
-            .collect::<Vec<_>>()
-            .join(" ");
-        let text = if self.optional {
-            format!("[{text}]")
-        } else {
-            text
-        };
-        if self.multiple { text + "..." } else { text }
-    }
+    let (_, word) = name.split_at(start);
+    word
 }

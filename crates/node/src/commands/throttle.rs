@@ -3,50 +3,66 @@
 use std::ops::RangeInclusive;
 
 use tollgate_core::{
-    Algorithm, InvalidLimit, Limit, MAX_AMOUNT, MAX_DURATION_MS, Operation, Request, Window,
+    Algorithm, Decision, Limit, MAX_AMOUNT, MAX_DURATION_MS, Operation, Request, Window,
 };
-use tollgate_protocol::{Args, Quoted, parse_whole};
+use tollgate_protocol::{Args, ErrorReply, Quoted, Replies, parse_whole};
 
-use super::{Call, Outcome, Refusal};
+use super::call::{Call, CommandResult};
 
-fn number(text: &[u8], name: &str, range: RangeInclusive<u64>) -> Result<u64, Refusal> {
-    let (least, most) = (range.start(), range.end());
-    let number = parse_whole(text).filter(|number| range.contains(number));
-    Ok(number.ok_or_else(|| {
-        format!(
-            "{name} must be a whole number from {least} to {most}, not {}",
-            Quoted(text)
-        )
-    })?)
+const MS_PER_SECOND: u64 = 1000;
+/// The retry time of a hit that was allowed, or that waiting cannot help.
+const NO_RETRY: i64 = -1;
+
+/// `CL.THROTTLE key max_burst count period [quantity]`.
+pub(super) fn throttle(call: &mut Call, args: Args) -> CommandResult {
+    let key = &args[0];
+    let request = parse_throttle(args)?;
+    let store = &call.node.store;
+    let decision = store.decide(store.key(key), Operation::Hit, &request, call.now)?;
+    let recorder = &mut call.batch.recorder;
+    recorder.record(call.stats, key, &request, &decision, call.now);
+    write_reply(call.out, &decision);
+    Ok(())
 }
 
-pub(super) fn throttle(call: &mut Call, args: Args) -> Outcome {
-    let max_burst = number(&args[1], "max_burst", 0..=MAX_AMOUNT - 1)?;
-    let count = number(&args[2], "count", 1..=MAX_AMOUNT)?;
-    let period_s = number(&args[3], "period", 1..=MAX_DURATION_MS / 1000)?;
-    let quantity = number(args.get(4).unwrap_or(b"1"), "quantity", 0..=MAX_AMOUNT)?;
-    let limit = Limit::new(
-        Algorithm::Token,
-        count,
-        Window::from_millis(period_s * 1000)?,
-    )?;
-    let limit = limit
+fn parse_throttle(args: Args) -> Result<Request, ErrorReply> {
+    let max_burst = parse_number(&args[1], "max_burst", 0..=MAX_AMOUNT - 1)?;
+    let count = parse_number(&args[2], "count", 1..=MAX_AMOUNT)?;
+    let period_s = parse_number(&args[3], "period", 1..=MAX_DURATION_MS / MS_PER_SECOND)?;
+    let quantity = match args.get(4) {
+        Some(text) => parse_number(text, "quantity", 0..=MAX_AMOUNT)?,
+        None => 1,
+    };
+    let window = Window::from_millis(period_s * MS_PER_SECOND)?;
+    // redis-cell's bucket holds one more than `max_burst`.
+    let limit = Limit::new(Algorithm::Token, count, window)?
         .with_burst(max_burst + 1)
-        .map_err(|_: InvalidLimit| "max_burst would take over 100 years to refill")?;
-    let request = Request::new(limit.with_units(quantity)?);
+        .map_err(|_| ErrorReply::generic("max_burst would take over 100 years to refill"))?
+        .with_units(quantity)?;
+    Ok(Request::new(limit))
+}
 
-    let store = &call.node.store;
-    let decision = store.decide(store.key(&args[0]), Operation::Hit, &request, call.now)?;
-    call.batch
-        .observer
-        .note(call.seat, &args[0], &request, &decision, call.now);
-    let retry_ms = decision.wait.as_ms().filter(|_| !decision.allowed);
-    call.out.array(5);
-    call.out.integer(u8::from(!decision.allowed));
-    call.out.integer(decision.limit);
-    call.out.integer(decision.remaining);
-    call.out
-        .integer(retry_ms.map_or(-1, |ms| ms.div_ceil(1000) as i64));
-    call.out.integer(decision.reset_ms.div_ceil(1000));
-    Ok(())
+fn parse_number(text: &[u8], name: &str, range: RangeInclusive<u64>) -> Result<u64, ErrorReply> {
+    match parse_whole(text) {
+        Some(number) if range.contains(&number) => Ok(number),
+        Some(_) | None => Err(ErrorReply::generic(format_args!(
+            "{name} must be a whole number from {} to {}, not {}",
+            range.start(),
+            range.end(),
+            Quoted(text)
+        ))),
+    }
+}
+
+/// Writes: denied, limit, remaining, seconds until a retry, and seconds until the reset.
+fn write_reply(out: &mut Replies, decision: &Decision) {
+    out.array(5);
+    out.integer(u8::from(!decision.allowed));
+    out.integer(decision.limit);
+    out.integer(decision.remaining);
+    match decision.wait.as_ms() {
+        Some(wait_ms) if !decision.allowed => out.integer(wait_ms.div_ceil(MS_PER_SECOND)),
+        Some(_) | None => out.integer(NO_RETRY),
+    }
+    out.integer(decision.reset_ms.div_ceil(MS_PER_SECOND));
 }

@@ -5,9 +5,7 @@ use aws_lc_rs::digest::{SHA256, digest};
 
 /// Compares digests in constant time, so that timing shows neither the password nor its length.
 pub(crate) fn password_matches(password: &str, attempt: &[u8]) -> bool {
-    verify_slices_are_equal(
-        digest(&SHA256, password.as_bytes()).as_ref(),
-        digest(&SHA256, attempt).as_ref(),
-    )
-    .is_ok()
+    let expected = digest(&SHA256, password.as_bytes());
+    let given = digest(&SHA256, attempt);
+    verify_slices_are_equal(expected.as_ref(), given.as_ref()).is_ok()
 }

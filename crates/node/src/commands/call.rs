@@ -1,0 +1,87 @@
+//! What a command's handler can reach, and how it says what the connection does next.
+
+use std::pin::Pin;
+
+use tollgate_cluster::IncarnationId;
+use tollgate_core::Time;
+use tollgate_protocol::{ErrorReply, Replies, slot_of};
+
+use super::state::ConnectionState;
+use crate::batch::Batch;
+use crate::clients::Client;
+use crate::cluster::{SlotRoute, View};
+use crate::shared::Shared;
+use crate::stats::WorkerStats;
+
+/// Past this, a connection is not read until it takes some replies. It is large because some
+/// clients write a whole pipeline before they read.
+pub(crate) const MAX_UNREAD_BYTES: usize = 32 << 20;
+
+/// A handler writes its reply and returns `Ok`, or writes nothing and returns the error to send.
+pub(super) type CommandResult = Result<(), ErrorReply>;
+
+type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
+
+/// What a connection does after a turn. Any step but `Read` ends the turn.
+pub(crate) enum NextStep {
+    /// Read more, since every whole request has been answered.
+    Read,
+    /// Let the other connections have a turn, and then run the remaining requests.
+    Yield,
+    /// Wait for this reply, send it, and then run the remaining requests.
+    AwaitReply(BoxFuture<Vec<u8>>),
+    /// Wait for the routes to change, and then run the same request again.
+    Hold(BoxFuture<()>),
+    /// Stop speaking RESP, and become a link from this peer.
+    BecomePeerLink(IncarnationId),
+    /// Send the remaining replies, and close.
+    Close,
+}
+
+/// The context in which one turn's commands run.
+pub(crate) struct Call<'a> {
+    pub(crate) node: &'a Shared,
+    pub(crate) client: &'a Client,
+    pub(crate) stats: &'a WorkerStats,
+    /// The routes, if the node is in a cluster.
+    pub(crate) view: Option<&'a View>,
+    pub(crate) state: &'a mut ConnectionState,
+    pub(crate) batch: &'a mut Batch,
+    pub(crate) out: &'a mut Replies,
+    /// The clock is read once for the whole turn.
+    pub(crate) now: Time,
+    pub(crate) next: NextStep,
+}
+
+impl Call<'_> {
+    /// Adds the command that the batch parsed last, on this key.
+    #[inline(always)]
+    pub(crate) fn add_to_batch(&mut self, key: &[u8]) {
+        self.batch.push(&self.node.store, key);
+        if self.batch.is_full() {
+            self.flush_batch();
+        }
+    }
+
+    /// Makes the batch's decisions. This must precede any other reply, to keep replies in order.
+    #[inline]
+    pub(crate) fn flush_batch(&mut self) {
+        self.batch
+            .flush(&self.node.store, self.stats, self.now, self.out);
+    }
+
+    pub(crate) fn reply_error(&mut self, error: &ErrorReply) {
+        self.flush_batch();
+        self.stats.error_replies.add(1);
+        self.out.error(error);
+    }
+
+    /// Whether this node serves a key. Outside a cluster, it serves every key.
+    #[inline]
+    pub(crate) fn serves_key(&self, key: &[u8]) -> bool {
+        match self.view {
+            Some(view) => view.route(slot_of(key)) == SlotRoute::Here,
+            None => true,
+        }
+    }
+}

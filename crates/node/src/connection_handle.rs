@@ -1,0 +1,51 @@
+//! Ties a connection to its node and its worker.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::clients::Client;
+use crate::shared::Shared;
+use crate::worker::Worker;
+
+/// A connection's entry in the list of clients and in a worker's count. Dropping it removes both.
+pub(crate) struct ConnectionHandle {
+    pub(crate) node: Arc<Shared>,
+    pub(crate) client: Arc<Client>,
+    worker_index: usize,
+}
+
+impl ConnectionHandle {
+    /// Lists a new connection, and assigns it to the worker that has the fewest.
+    pub(crate) fn register(
+        node: Arc<Shared>,
+        peer_address: SocketAddr,
+        local_address: SocketAddr,
+    ) -> ConnectionHandle {
+        let client = node.clients.add(peer_address, local_address);
+        let (worker_index, worker) = node
+            .workers
+            .iter()
+            .enumerate()
+            .min_by_key(|(_, worker)| worker.connection_count.load(Relaxed))
+            .expect("a node has a worker");
+        worker.connection_count.fetch_add(1, Relaxed);
+        ConnectionHandle {
+            node,
+            client,
+            worker_index,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn worker(&self) -> &Worker {
+        &self.node.workers[self.worker_index]
+    }
+}
+
+impl Drop for ConnectionHandle {
+    fn drop(&mut self) {
+        self.worker().connection_count.fetch_sub(1, Relaxed);
+        self.node.clients.remove(&self.client);
+    }
+}
