@@ -78,7 +78,7 @@ fn write_bytes(buffer: &mut Buffer, start: usize, bytes: &[u8]) -> usize {
 ///
 /// The number is split into two lanes of four digits, then four of two, then eight of one.
 /// Each step divides every lane at once, by multiplying with a reciprocal.
-#[inline(always)]
+#[inline]
 fn eight_digits(number: u64) -> u64 {
     let fours = (number / 10_000) | ((number % 10_000) << 32);
     let hundreds = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;

@@ -53,7 +53,7 @@ pub(crate) struct Header {
 }
 
 /// Reads a header's digits and CRLF from `start`. A faulty header gives `error`.
-#[inline(always)]
+#[inline]
 pub(crate) fn scan_header(
     input: &[u8],
     start: usize,
@@ -81,7 +81,7 @@ pub(crate) fn scan_header(
 
 /// Reads the bulk string at `start`, and returns where its contents lie.
 /// The string must end within the first `max_bytes` of `input`.
-#[inline(always)]
+#[inline]
 pub(crate) fn scan_bulk(input: &[u8], start: usize, max_bytes: usize) -> Scanned<Range<usize>> {
     match input.get(start) {
         Some(b'$') => {}
