@@ -1,6 +1,6 @@
 //! The failure policy: the one place that decides when the store cannot.
 
-use tollgate_core::{Algorithm, Limit, Operation};
+use tollgate_core::{Algorithm, Limit, Operation, resize_limit};
 
 use crate::local::LocalStore;
 use crate::{Decision, Error, Request, Source};
@@ -61,5 +61,5 @@ fn share_of(limit: &Limit, cost: u64, instances: u32) -> Limit {
         Algorithm::Token | Algorithm::Leaky => divide(limit.count()),
         _ => capacity,
     };
-    limit.resized(count, capacity)
+    resize_limit(limit, count, capacity)
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use redis_protocol::resp2::types::{OwnedFrame, Resp2Frame};
-use tollgate_core::{Algorithm, Time};
+use tollgate_core::{Algorithm, Time, parse_algorithm, window_millis_at};
 
 use crate::Error;
 
@@ -76,7 +76,7 @@ impl KeyReport {
             report.counters.push(CounterReport {
                 name: counter.name,
                 algorithm: counter.algorithm,
-                window: Duration::from_millis(counter.window.millis_at(now)),
+                window: Duration::from_millis(window_millis_at(counter.window, now)),
                 used: counter.used,
                 reset_after: Duration::from_millis(counter.reset_ms),
             });
@@ -127,7 +127,7 @@ impl KeyRate {
 fn read_counter(fields: &Fields) -> Option<CounterReport> {
     Some(CounterReport {
         name: fields.get("name")?.as_bytes()?.to_vec(),
-        algorithm: Algorithm::from_name(fields.get("algo")?.as_bytes()?)?,
+        algorithm: parse_algorithm(fields.get("algo")?.as_bytes()?)?,
         window: fields.duration("window_ms")?,
         used: whole_number(fields.get("used")?)?,
         reset_after: fields.duration("reset_ms")?,

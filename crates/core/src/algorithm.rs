@@ -75,17 +75,6 @@ fn normalize(byte: &u8) -> u8 {
 }
 
 impl Algorithm {
-    /// The same as [`ALGORITHMS`].
-    #[doc(hidden)]
-    pub const ALL: [Algorithm; 5] = ALGORITHMS;
-
-    /// The same as [`parse_algorithm`].
-    #[doc(hidden)]
-    #[inline]
-    pub fn from_name(name: &[u8]) -> Option<Algorithm> {
-        parse_algorithm(name)
-    }
-
     /// The short name, as in commands.
     pub fn name(self) -> &'static str {
         match self {

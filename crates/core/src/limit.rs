@@ -128,12 +128,6 @@ impl Limit {
         &self.name
     }
 
-    /// The same as [`resize_limit`].
-    #[doc(hidden)]
-    pub fn resized(&self, count: u64, capacity: u64) -> Limit {
-        resize_limit(self, count, capacity)
-    }
-
     pub(crate) fn same_counter(&self, other: &Limit) -> bool {
         self.algorithm == other.algorithm && self.window == other.window && self.name == other.name
     }

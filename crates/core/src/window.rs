@@ -43,12 +43,6 @@ impl Window {
         }
     }
 
-    /// The same as [`window_millis_at`].
-    #[doc(hidden)]
-    pub fn millis_at(self, now: Time) -> u64 {
-        window_millis_at(self, now)
-    }
-
     /// The length in microseconds, or 0 for the calendar month.
     #[inline]
     pub(crate) fn micros(self) -> u64 {

@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tollgate_core::{Algorithm, Decision};
+use tollgate_core::{ALGORITHMS, Algorithm, Decision};
 
 /// A counter that one thread adds to and any thread reads.
 #[derive(Default)]
@@ -60,7 +60,7 @@ impl HitResult {
 pub(crate) struct WorkerStats {
     pub(crate) commands: Counter,
     pub(crate) error_replies: Counter,
-    hits: [[Counter; HitResult::ALL.len()]; Algorithm::ALL.len()],
+    hits: [[Counter; HitResult::ALL.len()]; ALGORITHMS.len()],
 }
 
 impl WorkerStats {

@@ -9,7 +9,7 @@ use metrics::{
 };
 use tokio::time::sleep;
 use tollgate_cluster::Phase;
-use tollgate_core::Algorithm;
+use tollgate_core::ALGORITHMS;
 
 use crate::cluster::Status;
 use crate::saver::SaveStats;
@@ -49,7 +49,7 @@ pub(crate) fn publish(node: &Shared) {
 }
 
 fn publish_commands(node: &Shared) {
-    for algorithm in Algorithm::ALL {
+    for algorithm in ALGORITHMS {
         for result in HitResult::ALL {
             set_counter(
                 "tollgate_decisions_total",

@@ -8,7 +8,7 @@
 //! Options come in any order. `BURST`, `AS` and `UNITS` apply to the limit before them.
 
 use tollgate_core::{
-    Algorithm, BanPolicy, InvalidLimit, Limit, Operation, Request, Window, parse_duration_ms,
+    BanPolicy, InvalidLimit, Limit, Operation, Request, Window, parse_algorithm, parse_duration_ms,
 };
 
 use crate::number::parse_whole;
@@ -218,7 +218,7 @@ impl<'a, I: Iterator<Item = &'a [u8]>> Parser<I> {
     #[inline]
     fn limit(&mut self) -> Parsed<'a, Limit> {
         let name = self.word("algo")?;
-        let algorithm = Algorithm::from_name(name).ok_or(GrammarError::UnknownAlgorithm(name))?;
+        let algorithm = parse_algorithm(name).ok_or(GrammarError::UnknownAlgorithm(name))?;
         let count_text = self.word("limit")?;
         let window_text = self.word("window")?;
         let count = parse_amount(count_text, InvalidLimit::Count)?;

@@ -4,7 +4,7 @@ use std::fmt::{Display, Write};
 use std::sync::atomic::Ordering::Relaxed;
 
 use tollgate_cluster::Phase;
-use tollgate_core::Algorithm;
+use tollgate_core::ALGORITHMS;
 use tollgate_protocol::Args;
 
 use super::call::{Call, CommandResult};
@@ -148,7 +148,7 @@ fn keyspace(report: &mut Report, node: &Shared) {
 
 /// The hits with this result, over all algorithms.
 fn count_hits(node: &Shared, result: HitResult) -> u64 {
-    Algorithm::ALL
+    ALGORITHMS
         .into_iter()
         .map(|algorithm| node.total(|stats| stats.hits(algorithm, result)))
         .sum()

@@ -1,6 +1,6 @@
 //! The `RL.*` commands other than the four that decide.
 
-use tollgate_core::{InvalidLimit, MAX_NAME_BYTES, Time, check_key};
+use tollgate_core::{InvalidLimit, MAX_NAME_BYTES, Time, check_key, window_millis_at};
 use tollgate_protocol::{Args, ErrorReply, parse_duration, parse_whole};
 use tollgate_store::{ClockError, Key};
 
@@ -60,7 +60,7 @@ pub(super) fn inspect(call: &mut Call, args: Args) -> CommandResult {
     let out = &mut *call.out;
     out.array(report.counters.len() + usize::from(has_penalty));
     for counter in &report.counters {
-        let window_ms = counter.window.millis_at(now);
+        let window_ms = window_millis_at(counter.window, now);
         out.map(5);
         out.field("name").bulk(&counter.name);
         out.field("algo").bulk(counter.algorithm.name());
