@@ -19,8 +19,6 @@ mod ring;
 mod scanner;
 mod slot;
 mod template;
-#[cfg(feature = "tls")]
-pub mod tls;
 
 pub use crate::args::Args;
 pub use crate::decode::{decode_decision, info_field};
