@@ -1,5 +1,6 @@
 //! `tollgate serve`.
 
+use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -14,6 +15,8 @@ use tollgate_node::{Config, Monitor, Node, TlsFiles};
 use crate::joining::ClusterFlags;
 use crate::monitoring::{MetricsPort, Monitored};
 use crate::{flags, machine, signals};
+
+const MAX_PASSWORD_BYTES: usize = 4096;
 
 #[derive(clap::Args)]
 pub(crate) struct Flags {
@@ -113,31 +116,12 @@ impl Flags {
     fn into_config(self) -> anyhow::Result<Config> {
         let mut config = Config::default();
         config.address = SocketAddr::new(self.bind, self.port);
-        let threads = self
-            .threads
-            .and_then(|threads| NonZeroUsize::new(threads.into()));
-        config.threads = threads.map_or_else(std::thread::available_parallelism, Ok)?;
-        let max_memory = self
-            .max_memory
-            .or_else(|| Some(machine::memory_bytes()? / 2));
-        config.max_memory =
-            max_memory.context("cannot tell how much memory there is: give --max-memory")?;
-        config.max_clients = self
-            .max_clients
-            .get()
-            .min(machine::room_for_connections(config.threads.get())?);
+        config.threads = self.threads()?;
+        config.max_memory = self.max_memory()?;
+        let room = machine::room_for_connections(config.threads.get())?;
+        config.max_clients = self.max_clients.get().min(room);
+        config.password = self.password()?;
         config.data_dir = self.data_dir;
-        config.password = self
-            .password_file
-            .as_deref()
-            .map(flags::secret_file)
-            .transpose()?
-            .or(self.password);
-        let password_len = config.password.as_ref().map(String::len);
-        ensure!(
-            password_len.is_none_or(|len| (1..=4096).contains(&len)),
-            "the password must have 1 to 4096 bytes"
-        );
         config.protected_mode = !self.no_protected_mode;
         config.tls = self.tls_cert.zip(self.tls_key).map(|(cert, key)| TlsFiles {
             cert,
@@ -148,6 +132,35 @@ impl Flags {
         config.cluster = self.cluster.into_config()?;
         Ok(config)
     }
+
+    fn threads(&self) -> io::Result<NonZeroUsize> {
+        match self.threads {
+            Some(threads) => Ok(NonZeroUsize::new(threads.into()).expect("the flag is at least 1")),
+            None => std::thread::available_parallelism(),
+        }
+    }
+
+    fn max_memory(&self) -> anyhow::Result<usize> {
+        if let Some(bytes) = self.max_memory {
+            return Ok(bytes);
+        }
+        let total = machine::memory_bytes()
+            .context("cannot tell how much memory there is: give --max-memory")?;
+        Ok(total / 2)
+    }
+
+    fn password(&self) -> anyhow::Result<Option<String>> {
+        let password = match (&self.password_file, &self.password) {
+            (Some(path), _) => flags::secret_file(path)?,
+            (None, Some(password)) => password.clone(),
+            (None, None) => return Ok(None),
+        };
+        ensure!(
+            (1..=MAX_PASSWORD_BYTES).contains(&password.len()),
+            "the password must have 1 to {MAX_PASSWORD_BYTES} bytes"
+        );
+        Ok(Some(password))
+    }
 }
 
 /// Empty while the node loads its snapshot.
@@ -157,16 +170,23 @@ impl Monitored for OnceLock<Monitor> {
     }
 
     fn publish_metrics(&self) {
-        self.get().inspect(|node| node.publish_metrics());
+        if let Some(monitor) = self.get() {
+            monitor.publish_metrics();
+        }
     }
 }
 
 #[tokio::main(flavor = "current_thread")]
 pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
     let stop_requested = signals::stop_requested()?;
-    let (metrics, config) = (flags.metrics, flags.into_config()?);
-    let (max_memory, max_clients, threads) =
-        (config.max_memory, config.max_clients, config.threads);
+    let metrics = flags.metrics;
+    let config = flags.into_config()?;
+    let Config {
+        threads,
+        max_memory,
+        max_clients,
+        ..
+    } = config;
     let monitor = Arc::new(OnceLock::new());
     MetricsPort::open(metrics)?.serve(monitor.clone());
     let node = spawn_blocking(|| Node::start(config)).await??;
