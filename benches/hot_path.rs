@@ -29,7 +29,7 @@ fn bench_parsing(criterion: &mut Criterion) {
                 .scan(black_box(HIT), MAX_REQUEST_BYTES)
                 .unwrap()
                 .unwrap();
-            parse_request(Operation::Hit, args.from(2).iter(), &mut request).unwrap();
+            parse_request(Operation::Hit, args.skip(2).iter(), &mut request).unwrap();
         });
     });
 }

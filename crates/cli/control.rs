@@ -45,7 +45,7 @@ pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
     let given_admin_token = read_token(ADMIN_TOKEN)?;
     let admin_token = match &given_admin_token {
         Some(token) => token.clone(),
-        None => Tokens::invent().map_err(anyhow::Error::msg)?,
+        None => Tokens::generate()?,
     };
     let tokens = Tokens::new(&admin_token, read_token(RULES_TOKEN)?.as_deref());
     let store = flags

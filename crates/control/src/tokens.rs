@@ -48,7 +48,7 @@ impl Tokens {
     }
 
     /// Generates a token of 128 random bits.
-    pub fn invent() -> Result<String, RandomError> {
+    pub fn generate() -> Result<String, RandomError> {
         let mut bytes = [0; 16];
         getrandom::fill(&mut bytes).map_err(RandomError)?;
         Ok(format!("{:032x}", u128::from_be_bytes(bytes)))

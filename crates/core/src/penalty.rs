@@ -35,9 +35,19 @@ impl BanPolicy {
         }
     }
 
-    /// The arguments of [`BanPolicy::new`]: `[strikes, within_ms, duration_ms]`.
-    pub fn arguments(&self) -> [u64; 3] {
-        [self.strikes, self.within_ms, self.duration_ms]
+    /// How many denials earn a ban.
+    pub fn strikes(&self) -> u64 {
+        self.strikes
+    }
+
+    /// How long strikes are remembered, from the first.
+    pub fn within_ms(&self) -> u64 {
+        self.within_ms
+    }
+
+    /// How long a ban lasts.
+    pub fn duration_ms(&self) -> u64 {
+        self.duration_ms
     }
 }
 

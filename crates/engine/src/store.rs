@@ -159,9 +159,9 @@ fn build_request(step: &Step) -> Result<Request, Error> {
         request = request.max_wait(max_wait)?;
     }
     if let Some(ban) = step.ban() {
-        let [strikes, within_ms, duration_ms] = ban.arguments();
-        let within = Duration::from_millis(within_ms);
-        request = request.ban_after(strikes, within, Duration::from_millis(duration_ms))?;
+        let within = Duration::from_millis(ban.within_ms());
+        let duration = Duration::from_millis(ban.duration_ms());
+        request = request.ban_after(ban.strikes(), within, duration)?;
     }
     if let Some(interval) = step.sync() {
         request = request.synced(interval)?;

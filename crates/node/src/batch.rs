@@ -77,7 +77,7 @@ impl Batch {
     ) -> Result<(), GrammarError<'a>> {
         let request_index = (self.last_command.request_index + 1) % REQUEST_RING_LEN;
         let request = &mut self.requests[request_index];
-        parse_request(operation, args.from(2).iter(), request)?;
+        parse_request(operation, args.skip(2).iter(), request)?;
         self.last_template.set(args);
         self.last_command = ParsedCommand {
             operation,

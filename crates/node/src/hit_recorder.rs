@@ -45,9 +45,9 @@ impl HitRecorder {
         stats.hits(limit.algorithm(), result).add(1);
 
         let top_keys = &*self.top_keys;
-        self.hit_sampler.note(&top_keys.most_hit, key, now);
+        self.hit_sampler.record(&top_keys.most_hit, key, now);
         if !decision.allowed {
-            self.denial_sampler.note(&top_keys.most_denied, key, now);
+            self.denial_sampler.record(&top_keys.most_denied, key, now);
         }
     }
 }

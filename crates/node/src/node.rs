@@ -140,7 +140,7 @@ impl Node {
 
 fn new_store(config: &Config) -> Store {
     match config.cluster {
-        Some(_) => Store::tracking(config.max_memory, SLOTS, slot_of),
+        Some(_) => Store::with_change_log(config.max_memory, SLOTS, slot_of),
         None => Store::new(config.max_memory),
     }
 }

@@ -12,7 +12,7 @@
 use std::io::{self, Read, Write};
 
 use crc32fast::Hasher;
-use tollgate_store::{Chunk, Clock, InvalidChunk, Load, Store};
+use tollgate_store::{Chunk, Clock, InvalidChunk, LoadMode, Store};
 
 const MAGIC: &[u8; 8] = b"TOLLGATE";
 const VERSION: u32 = 1;
@@ -84,7 +84,7 @@ pub fn read_snapshot(file: impl Read, store: &Store, clock: &Clock) -> Result<()
         let chunk = Chunk::parse(bytes)?;
         // This fails on the system's clock, and on a manual clock that is already later.
         let _ = clock.set(chunk.at);
-        store.load(chunk, clock.now(), Load::Replace, |_| true)?;
+        store.load(chunk, clock.now(), LoadMode::Replace, |_| true)?;
     }
     Ok(())
 }

@@ -30,12 +30,12 @@ impl<'a> Args<'a> {
         self.spans.get(index).map(|span| &self.bytes[span.clone()])
     }
 
-    /// The arguments from `index` on.
+    /// The arguments after the first `count`.
     #[inline]
-    pub fn from(self, index: usize) -> Args<'a> {
+    pub fn skip(self, count: usize) -> Args<'a> {
         Args {
             bytes: self.bytes,
-            spans: self.spans.get(index..).unwrap_or_default(),
+            spans: self.spans.get(count..).unwrap_or_default(),
         }
     }
 

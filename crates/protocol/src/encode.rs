@@ -36,7 +36,7 @@ pub fn encode_request(operation: Operation, key: &[u8], request: &Request) -> Ve
 }
 
 /// The name of the command for an operation.
-pub fn command_name(operation: Operation) -> &'static str {
+fn command_name(operation: Operation) -> &'static str {
     match operation {
         Operation::Hit => "RL.HIT",
         Operation::Peek => "RL.PEEK",
@@ -46,7 +46,7 @@ pub fn command_name(operation: Operation) -> &'static str {
 }
 
 /// Calls `emit` with each word after the key. [`parse_request`](crate::parse_request) reads them back.
-pub fn request_words(operation: Operation, request: &Request, emit: impl FnMut(&[u8])) {
+fn request_words(operation: Operation, request: &Request, emit: impl FnMut(&[u8])) {
     let mut writer = WordWriter { emit };
     for (index, limit) in request.limits().iter().enumerate() {
         if index > 0 {
@@ -63,11 +63,10 @@ pub fn request_words(operation: Operation, request: &Request, emit: impl FnMut(&
     if operation == Operation::Hit
         && let Some(ban) = request.ban()
     {
-        let [strikes, within_ms, duration_ms] = ban.arguments();
         writer.word(b"BAN");
-        writer.number(strikes);
-        writer.duration(within_ms);
-        writer.duration(duration_ms);
+        writer.number(ban.strikes());
+        writer.duration(ban.within_ms());
+        writer.duration(ban.duration_ms());
     }
 }
 

@@ -22,7 +22,7 @@ mod template;
 
 pub use crate::args::Args;
 pub use crate::decode::{decode_decision, info_field};
-pub use crate::encode::{command_name, encode_command, encode_request, request_words};
+pub use crate::encode::{encode_command, encode_request};
 pub use crate::error_code::{ErrorCode, moved_to};
 pub use crate::error_reply::ErrorReply;
 pub use crate::framing::{

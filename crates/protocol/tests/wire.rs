@@ -237,7 +237,7 @@ fn scanning_and_parsing_allocate_nothing_once_warm() {
     let mut parse = || {
         for stream in &streams {
             let (args, _) = scanner.scan(stream, MAX_REQUEST_BYTES).unwrap().unwrap();
-            parse_request(Operation::Hit, args.from(2).iter(), &mut request).unwrap();
+            parse_request(Operation::Hit, args.skip(2).iter(), &mut request).unwrap();
         }
     };
     parse();

@@ -15,6 +15,15 @@ const MIN_SPAN_MS: u64 = 1000;
 /// The most keys that one period tracks.
 pub(crate) const MAX_TRACKED_KEYS: usize = 1024;
 
+/// A key that is hit often.
+#[derive(Debug, PartialEq, Eq)]
+pub struct HotKey {
+    /// The key.
+    pub key: Box<[u8]>,
+    /// Its hits in a second, rounded up.
+    pub per_second: u64,
+}
+
 /// A sketch of which keys are hit most. Each thread feeds it through a [`Sampler`](crate::Sampler).
 #[derive(Default)]
 pub struct HotKeys {
@@ -49,8 +58,8 @@ impl HotKeys {
         span_ms
     }
 
-    /// Up to `count` keys, hottest first, with their hits a second over `span_ms`, rounded up.
-    pub fn top(&self, count: usize, span_ms: u64, now: Time) -> Vec<(Box<[u8]>, u64)> {
+    /// Up to `count` keys, hottest first, with their rates over `span_ms`.
+    pub fn top(&self, count: usize, span_ms: u64, now: Time) -> Vec<HotKey> {
         let periods = self.periods.lock();
         let mut totals = AHashMap::<&[u8], u64>::new();
         for period in periods.iter().filter(|period| period.is_recent(now)) {
@@ -63,7 +72,10 @@ impl HotKeys {
         totals
             .into_iter()
             .take(count)
-            .map(|(key, hits)| (key.into(), (hits * 1000).div_ceil(span_ms)))
+            .map(|(key, hits)| HotKey {
+                key: key.into(),
+                per_second: (hits * 1000).div_ceil(span_ms),
+            })
             .collect()
     }
 }

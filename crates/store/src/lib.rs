@@ -46,10 +46,10 @@ mod window;
 
 pub use crate::chunk::{Chunk, InvalidChunk};
 pub use crate::clock::{Clock, ClockError};
-pub use crate::hot_keys::HotKeys;
+pub use crate::hot_keys::{HotKey, HotKeys};
 pub use crate::inspect::{CounterReport, KeyReport};
 pub use crate::key::{Key, KeyHash};
-pub use crate::load::Load;
+pub use crate::load::LoadMode;
 pub use crate::replication::{Review, Sink};
 pub use crate::sampler::Sampler;
 pub use crate::shard::Stats;

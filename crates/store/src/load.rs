@@ -21,7 +21,7 @@ const MAX_CELLS: usize = MAX_COUNTERS + 2;
 
 /// What happens to a key that the store already has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Load {
+pub enum LoadMode {
     /// The loaded key takes its place. The replicas are not sent the change.
     Replace,
     /// Each counter keeps the greater usage, and the key keeps the longer ban. It is safe to retry.
@@ -35,7 +35,7 @@ pub(crate) fn load_key(
     key: Key,
     saved: &SavedKey,
     saved_at: Time,
-    load: Load,
+    mode: LoadMode,
 ) -> Result<(), InvalidChunk> {
     let mut loaded = CellList::new();
     if let Err(error) = restore_cells(shard, key, saved, saved_at, &mut loaded) {
@@ -45,7 +45,7 @@ pub(crate) fn load_key(
 
     let lookup = shard.table().find(key);
     let mut existing = CellList::new();
-    if load == Load::Merge
+    if mode == LoadMode::Merge
         && let Some(offset) = lookup.record_offset()
     {
         existing.extend(shard.table().record(offset).live_cells(shard.now()));
@@ -54,9 +54,9 @@ pub(crate) fn load_key(
     free_histories(shard, &rejected);
 
     let added = accepted.iter().copied();
-    match load {
-        Load::Replace => shard.rewrite_unlogged(lookup, key, |_| false, added),
-        Load::Merge => {
+    match mode {
+        LoadMode::Replace => shard.rewrite_unlogged(lookup, key, |_| false, added),
+        LoadMode::Merge => {
             let keep = |old: &Cell| find_same(&accepted, old).is_none();
             shard.rewrite(lookup, key, keep, added);
         }

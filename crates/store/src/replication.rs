@@ -11,7 +11,7 @@ pub trait Sink {
     /// Whether keys in this slot are wanted.
     fn wants(&self, slot: u16) -> bool;
     /// Receives one key, encoded as it would be in a chunk taken at `at`.
-    fn take(&mut self, slot: u16, at: Time, saved: &[u8]);
+    fn push(&mut self, slot: u16, at: Time, saved: &[u8]);
 }
 
 /// What [`Store::review`](crate::Store::review) does with a key.
@@ -36,7 +36,7 @@ pub(crate) fn drain_changes(shard: &mut Shard, sink: &mut impl Sink, buffer: &mu
     for key in shard.take_deleted() {
         buffer.clear();
         save_deletion(&key, buffer);
-        sink.take(shard.change_log().slot_of(&key), shard.now(), buffer);
+        sink.push(shard.change_log().slot_of(&key), shard.now(), buffer);
     }
     for offset in shard.take_changed() {
         let record = shard.table().record(offset);
@@ -47,7 +47,7 @@ pub(crate) fn drain_changes(shard: &mut Shard, sink: &mut impl Sink, buffer: &mu
         if sink.wants(slot) {
             buffer.clear();
             save_record(shard, record, LogEntries::Unsent, buffer);
-            sink.take(slot, shard.now(), buffer);
+            sink.push(slot, shard.now(), buffer);
         }
         shard.mark_sent(offset);
     }
@@ -60,7 +60,7 @@ pub(crate) fn copy(shard: &Shard, sink: &mut impl Sink, buffer: &mut Vec<u8>) {
         if sink.wants(slot) && record.is_live(shard.now()) {
             buffer.clear();
             save_record(shard, record, LogEntries::All, buffer);
-            sink.take(slot, shard.now(), buffer);
+            sink.push(slot, shard.now(), buffer);
         }
     }
 }

@@ -33,7 +33,7 @@ impl Default for Sampler {
 impl Sampler {
     /// Counts one hit.
     #[inline]
-    pub fn note(&mut self, sketch: &HotKeys, key: &[u8], now: Time) {
+    pub fn record(&mut self, sketch: &HotKeys, key: &[u8], now: Time) {
         if self.hits_to_skip > 0 && now < self.interval_end {
             self.hits_to_skip -= 1;
         } else {
@@ -78,7 +78,7 @@ mod tests {
                 5 => SECOND_HOTTEST,
                 _ => hit,
             };
-            sampler.note(&sketch, &key.to_le_bytes(), Time(hit * 10));
+            sampler.record(&sketch, &key.to_le_bytes(), Time(hit * 10));
         }
         let top_at = |count, ms| {
             let now = Time::from_ms(ms);
@@ -86,12 +86,10 @@ mod tests {
         };
 
         let top = top_at(2, 30_000);
-        let (first_key, first_rate) = &top[0];
-        let (second_key, second_rate) = &top[1];
-        assert_eq!(**first_key, HOTTEST.to_le_bytes());
-        assert_eq!(**second_key, SECOND_HOTTEST.to_le_bytes());
-        assert!(first_rate.abs_diff(5000) < 250, "{top:?}");
-        assert!(second_rate.abs_diff(1000) < 150, "{top:?}");
+        assert_eq!(*top[0].key, HOTTEST.to_le_bytes());
+        assert_eq!(*top[1].key, SECOND_HOTTEST.to_le_bytes());
+        assert!(top[0].per_second.abs_diff(5000) < 250, "{top:?}");
+        assert!(top[1].per_second.abs_diff(1000) < 150, "{top:?}");
         assert!(top_at(usize::MAX, 30_000).len() <= 3 * MAX_TRACKED_KEYS);
         assert_eq!(top_at(2, 90_000), []);
     }

@@ -10,7 +10,7 @@ use crate::chunk::{Chunk, InvalidChunk, SavedKey};
 use crate::eviction::Evictor;
 use crate::inspect::KeyReport;
 use crate::key::{Key, KeyHash};
-use crate::load::Load;
+use crate::load::LoadMode;
 use crate::prefetcher::Prefetcher;
 use crate::replication::{Review, Sink};
 use crate::shard::{Shard, Stats};
@@ -48,7 +48,7 @@ impl Store {
     }
 
     /// An empty store that also tracks its changes, and counts its keys in each of `slots` slots.
-    pub fn tracking(max_bytes: usize, slots: u16, slot_of: fn(&[u8]) -> u16) -> Store {
+    pub fn with_change_log(max_bytes: usize, slots: u16, slot_of: fn(&[u8]) -> u16) -> Store {
         let slot_counts = Arc::new(SlotCounts::new(slots, slot_of));
         Store::build(max_bytes, PREFERRED_TRACKING_SHARDS, Some(slot_counts))
     }
@@ -250,7 +250,7 @@ impl Store {
         &self,
         mut chunk: Chunk,
         now: Time,
-        load: Load,
+        mode: LoadMode,
         is_wanted: impl Fn(&[u8]) -> bool,
     ) -> Result<(), InvalidChunk> {
         while chunk.has_keys() {
@@ -270,7 +270,7 @@ impl Store {
                     hash,
                 };
                 self.update(key, now, |shard| {
-                    load::load_key(shard, key, saved, chunk.at, load)
+                    load::load_key(shard, key, saved, chunk.at, mode)
                 })?;
             }
         }

@@ -5,7 +5,7 @@ use tollgate_core::{
     ALGORITHMS, Algorithm, Decision, InvalidLimit, Limit, MAX_AMOUNT, MAX_DRAIN_MS, MAX_USAGE,
     Operation, Request, Time, Window,
 };
-use tollgate_store::{Chunk, Load, Store};
+use tollgate_store::{Chunk, LoadMode, Store};
 
 const MIB: usize = 1 << 20;
 const DAY_MS: u64 = 86_400_000;
@@ -208,11 +208,11 @@ fn store_with_one_shard() -> Store {
     Store::new(MIB / 4)
 }
 
-fn copy_only_shard(from: &Store, to: &Store, load: Load) {
+fn copy_only_shard(from: &Store, to: &Store, mode: LoadMode) {
     let mut bytes = Vec::new();
     from.save_shard(0, Time(0), &mut bytes);
     let chunk = Chunk::parse(&bytes).unwrap();
-    to.load(chunk, Time(0), load, |_| true).unwrap();
+    to.load(chunk, Time(0), mode, |_| true).unwrap();
 }
 
 #[test]
@@ -229,8 +229,8 @@ fn a_merge_leaves_a_full_key_room_for_its_ban() {
     }
     other.ban(other.key(b"k"), 500, Time(0)).unwrap();
 
-    copy_only_shard(&other, &owner, Load::Merge);
-    copy_only_shard(&owner, &replica, Load::Replace);
+    copy_only_shard(&other, &owner, LoadMode::Merge);
+    copy_only_shard(&owner, &replica, LoadMode::Replace);
 
     let report = replica.inspect(replica.key(b"k"), Time(0));
     assert_eq!(report.counters.len(), 1024);

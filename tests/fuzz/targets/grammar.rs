@@ -7,7 +7,7 @@
 
 use tollgate_core::{Algorithm, Limit, Operation, Request, Time, Window};
 use tollgate_protocol::parse_request;
-use tollgate_store::{Chunk, Load, Store};
+use tollgate_store::{Chunk, LoadMode, Store};
 
 /// Small enough for the store to have one shard.
 const STORE_BYTES: usize = 1 << 18;
@@ -31,7 +31,7 @@ fn check_saves_and_loads(store: &Store, now: Time) {
     store.save_shard(0, now, &mut saved);
     let chunk = Chunk::parse(&saved).unwrap();
     let copy = Store::new(STORE_BYTES);
-    copy.load(chunk, now, Load::Replace, |_| true).unwrap();
+    copy.load(chunk, now, LoadMode::Replace, |_| true).unwrap();
     if store.stats().evicted == 0 && copy.stats().evicted == 0 {
         assert_eq!(
             copy.inspect(copy.key(KEY), now),

@@ -7,7 +7,7 @@
 use tollgate_cluster::wire::{Control, Frame, Purpose};
 use tollgate_cluster::{Action, IncarnationId, Leases, Member, Phase, StateMachine};
 use tollgate_core::Time;
-use tollgate_store::{Chunk, Load, Sink, Store};
+use tollgate_store::{Chunk, LoadMode, Sink, Store};
 
 const SLOTS: usize = 4;
 const STORE_BYTES: usize = 1 << 18;
@@ -37,12 +37,12 @@ impl Sink for Follower {
         true
     }
 
-    fn take(&mut self, _: u16, at: Time, saved: &[u8]) {
+    fn push(&mut self, _: u16, at: Time, saved: &[u8]) {
         let mut bytes = Vec::new();
         Chunk::begin(at, &mut bytes);
         bytes.extend_from_slice(saved);
         let chunk = Chunk::parse(&bytes).unwrap();
-        self.0.load(chunk, at, Load::Replace, |_| true).unwrap();
+        self.0.load(chunk, at, LoadMode::Replace, |_| true).unwrap();
     }
 }
 
@@ -64,7 +64,7 @@ impl Node {
         };
         Node {
             machine: StateMachine::new(me, rank_nodes),
-            store: Store::tracking(STORE_BYTES, 1, |_| 0),
+            store: Store::with_change_log(STORE_BYTES, 1, |_| 0),
             follower: Follower(Store::new(STORE_BYTES)),
             now: 0,
         }
@@ -94,8 +94,8 @@ impl Node {
     fn load(&mut self, purpose: Purpose, bytes: &[u8]) {
         let now = Time(self.now);
         let load = match purpose {
-            Purpose::Replace => Load::Replace,
-            Purpose::Offer => Load::Merge,
+            Purpose::Replace => LoadMode::Replace,
+            Purpose::Offer => LoadMode::Merge,
         };
         if let Ok(chunk) = Chunk::parse(bytes) {
             let _ = self.store.load(chunk, now, load, |_| true);

@@ -4,7 +4,7 @@
 
 use tollgate_core::{Limit, Operation, Request, Time};
 use tollgate_node::read_snapshot;
-use tollgate_store::{Chunk, Clock, Load, Store};
+use tollgate_store::{Chunk, Clock, LoadMode, Store};
 
 /// Small enough for the store to have one shard.
 const STORE_BYTES: usize = 1 << 18;
@@ -49,7 +49,7 @@ fn check_is_usable(store: &Store, now: Time) {
     store.save_shard(0, now, &mut saved);
     let chunk = Chunk::parse(&saved).unwrap();
     let copy = Store::new(STORE_BYTES);
-    copy.load(chunk, now, Load::Replace, |_| true).unwrap();
+    copy.load(chunk, now, LoadMode::Replace, |_| true).unwrap();
 }
 
 fn check_file(file: &[u8]) {
@@ -63,7 +63,7 @@ fn check_file(file: &[u8]) {
 fn check_chunk_from_the_future(chunk: Chunk) {
     let store = Store::new(STORE_BYTES);
     let now = Time(chunk.at.min(Time::END).0 / 2);
-    let _ = store.load(chunk, now, Load::Replace, |_| true);
+    let _ = store.load(chunk, now, LoadMode::Replace, |_| true);
     check_is_usable(&store, now);
 }
 

@@ -12,7 +12,7 @@ use tollgate_cluster::wire::{Control, Frame, Purpose};
 use tollgate_cluster::{IncarnationId, MAX_MEMBERS, Message, Reply, SlotSet};
 use tollgate_net::Stream;
 use tollgate_protocol::{SLOTS, slot_of};
-use tollgate_store::{Chunk, Load, Review};
+use tollgate_store::{Chunk, LoadMode, Review};
 
 use super::driver::Driver;
 use super::link::{LinkError, read_frame};
@@ -127,7 +127,7 @@ impl Inbound<'_> {
         let accepted = self.accepted_slots();
         let is_accepted = |key: &[u8]| accepted.contains(slot_of(key).into());
         node.store()
-            .load(chunk, node.now(), Load::Replace, is_accepted)
+            .load(chunk, node.now(), LoadMode::Replace, is_accepted)
             .map_err(|_| LinkError::MalformedFrame)
     }
 
@@ -141,7 +141,7 @@ impl Inbound<'_> {
         let is_accepted = |key: &[u8]| is_member && machine.serves(slot_of(key).into());
         let node = &driver.node;
         node.store()
-            .load(chunk, node.now(), Load::Merge, is_accepted)
+            .load(chunk, node.now(), LoadMode::Merge, is_accepted)
             .map_err(|_| LinkError::MalformedFrame)
     }
 

@@ -82,7 +82,7 @@ impl Sink for PeerWriter<'_> {
         self.buffers.iter().any(|buffer| buffer.wants(slot))
     }
 
-    fn take(&mut self, slot: u16, at: Time, saved: &[u8]) {
+    fn push(&mut self, slot: u16, at: Time, saved: &[u8]) {
         for buffer in &mut self.buffers {
             if buffer.wants(slot) {
                 buffer.append(self.purpose, at, saved);

@@ -68,7 +68,7 @@ pub(super) fn hello(call: &mut Call, args: Args) -> CommandResult {
             return Err(ErrorReply::new(ErrorCode::NoProto, detail));
         }
     };
-    let options = parse_hello_options(args.from(1))?;
+    let options = parse_hello_options(args.skip(1))?;
     if let Some(credentials) = &options.credentials {
         authenticate(call, credentials)?;
     }

@@ -43,11 +43,11 @@ pub(super) fn execute(
         }
         Run::Handler(handler) => {
             call.flush_batch();
-            handler(call, args.from(command.name_word_count()))
+            handler(call, args.skip(command.name_word_count()))
         }
         Run::WithTable(handler) => {
             call.flush_batch();
-            handler(call, args.from(command.name_word_count()), table)
+            handler(call, args.skip(command.name_word_count()), table)
         }
         Run::Container => Err(wrong_arity(command)),
     }

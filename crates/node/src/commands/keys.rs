@@ -81,7 +81,7 @@ pub(super) fn scan(call: &mut Call, args: Args) -> CommandResult {
     let store = &call.node.store;
     let shard_count = store.shard_count();
     let cursor = parse_whole(&args[0]).ok_or_else(|| ErrorReply::generic("invalid cursor"))?;
-    let options = ScanOptions::parse(args.from(1))?;
+    let options = ScanOptions::parse(args.skip(1))?;
 
     let mut shard = cursor.min(shard_count as u64) as usize;
     let mut keys = Vec::new();

@@ -2,7 +2,7 @@
 
 use tollgate_core::{InvalidLimit, MAX_NAME_BYTES, Time, check_key, window_millis_at};
 use tollgate_protocol::{Args, ErrorReply, parse_duration, parse_whole};
-use tollgate_store::{ClockError, Key};
+use tollgate_store::{ClockError, HotKey, Key};
 
 use super::call::{Call, CommandResult};
 use super::keyword::{is_keyword, syntax_error};
@@ -37,7 +37,7 @@ pub(super) fn unban(call: &mut Call, args: Args) -> CommandResult {
 
 /// `RL.RESET key [AS name]`.
 pub(super) fn reset(call: &mut Call, args: Args) -> CommandResult {
-    let name = parse_option(args.from(1), "AS")?;
+    let name = parse_option(args.skip(1), "AS")?;
     if let Some(name) = name
         && !(1..=MAX_NAME_BYTES).contains(&name.len())
     {
@@ -107,7 +107,7 @@ pub(super) fn top(call: &mut Call, args: Args) -> CommandResult {
     let span_ms = hot_keys.span_ms(call.now).max(hit_span_ms);
     let keys = hot_keys.top(count, span_ms, call.now);
     call.out.array(keys.len());
-    for (key, per_second) in keys {
+    for HotKey { key, per_second } in keys {
         call.out.array(2);
         call.out.bulk(key);
         call.out.integer(per_second);

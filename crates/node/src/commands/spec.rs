@@ -150,7 +150,7 @@ impl Command {
             KeyArgs::First => 1,
             KeyArgs::All => usize::MAX,
         };
-        args.from(1).iter().take(key_count)
+        args.skip(1).iter().take(key_count)
     }
 
     /// The grammar, as in `RL.RESET key [AS name]` or `CLIENT SETNAME|GETNAME`.

@@ -187,15 +187,14 @@ impl ModelKey {
     }
 
     fn strike(&mut self, policy: &BanPolicy, now: Micros) {
-        let [strikes_for_ban, within_ms, duration_ms] = policy.arguments();
         if now >= self.strikes_until {
             self.strikes = 0;
-            self.strikes_until = now + Micros::from(within_ms) * 1000;
+            self.strikes_until = now + Micros::from(policy.within_ms()) * 1000;
         }
         self.strikes += 1;
-        if self.strikes >= strikes_for_ban {
+        if self.strikes >= policy.strikes() {
             self.strikes_until = 0;
-            self.extend_ban(duration_ms, now);
+            self.extend_ban(policy.duration_ms(), now);
         }
     }
 
