@@ -1,6 +1,6 @@
 //! The failure policy: the one place that decides when the store cannot.
 
-use tollgate_core::{Algorithm, Limit, Operation, resize_limit};
+use tollgate_core::{Limit, Operation, resize_limit, takes_burst};
 
 use crate::local::LocalStore;
 use crate::{Decision, Error, Request, Source};
@@ -57,9 +57,10 @@ fn share_of(limit: &Limit, cost: u64, instances: u32) -> Limit {
     // A share too small for the request would deny it for the whole outage.
     let least_capacity = cost.min(limit.capacity());
     let capacity = divide(limit.capacity()).max(least_capacity);
-    let count = match limit.algorithm() {
-        Algorithm::Token | Algorithm::Leaky => divide(limit.count()),
-        _ => capacity,
+    let count = if takes_burst(limit.algorithm()) {
+        divide(limit.count())
+    } else {
+        capacity
     };
     resize_limit(limit, count, capacity)
 }

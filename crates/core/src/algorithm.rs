@@ -66,6 +66,14 @@ pub fn parse_algorithm(name: &[u8]) -> Option<Algorithm> {
     Some(*algorithm)
 }
 
+/// Whether an algorithm is a bucket, whose size is a burst that may differ from its count.
+pub fn takes_burst(algorithm: Algorithm) -> bool {
+    match algorithm {
+        Algorithm::Token | Algorithm::Leaky => true,
+        Algorithm::Fixed | Algorithm::Log | Algorithm::Sliding => false,
+    }
+}
+
 fn normalize(byte: &u8) -> u8 {
     if *byte == b'-' {
         b'_'

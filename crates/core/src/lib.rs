@@ -29,7 +29,7 @@ mod time;
 mod token;
 mod window;
 
-pub use crate::algorithm::{ALGORITHMS, Algorithm, parse_algorithm};
+pub use crate::algorithm::{ALGORITHMS, Algorithm, parse_algorithm, takes_burst};
 pub use crate::bounds::{
     MAX_AMOUNT, MAX_COUNTERS, MAX_DRAIN_MS, MAX_DURATION_MS, MAX_KEY_BYTES, MAX_LIMITS,
     MAX_LOG_ENTRIES, MAX_NAME_BYTES, MAX_SYNC_MS, MAX_USAGE, check_key,

@@ -2,7 +2,9 @@
 
 use arrayvec::ArrayVec;
 
-use crate::{Algorithm, InvalidLimit, MAX_AMOUNT, MAX_DRAIN_MS, MAX_NAME_BYTES, Window};
+use crate::{
+    Algorithm, InvalidLimit, MAX_AMOUNT, MAX_DRAIN_MS, MAX_NAME_BYTES, Window, takes_burst,
+};
 
 /// So many units per window, counted by one algorithm.
 ///
@@ -53,7 +55,7 @@ impl Limit {
 
     /// Sets the size of a `token` bucket or a `leaky` queue, which is otherwise the count.
     pub fn with_burst(mut self, burst: u64) -> Result<Limit, InvalidLimit> {
-        if !matches!(self.algorithm, Algorithm::Token | Algorithm::Leaky) {
+        if !takes_burst(self.algorithm) {
             return Err(InvalidLimit::BurstAlgorithm);
         }
         if !(1..=MAX_AMOUNT).contains(&burst) {

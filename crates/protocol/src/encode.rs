@@ -1,6 +1,6 @@
 //! Writes commands, for clients. A command is framed as a reply of bulk strings is.
 
-use tollgate_core::{Algorithm, Limit, Operation, Request};
+use tollgate_core::{Limit, Operation, Request, takes_burst};
 
 use crate::reply::Replies;
 
@@ -83,8 +83,7 @@ impl<F: FnMut(&[u8])> WordWriter<F> {
             Some(window_ms) => self.duration(window_ms),
             None => self.word(b"month"),
         }
-        let takes_burst = matches!(limit.algorithm(), Algorithm::Token | Algorithm::Leaky);
-        if takes_burst && limit.capacity() != limit.count() {
+        if takes_burst(limit.algorithm()) && limit.capacity() != limit.count() {
             self.word(b"BURST");
             self.number(limit.capacity());
         }

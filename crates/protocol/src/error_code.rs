@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// What kind of error a reply is.
+/// What kind of error a reply is. A new code also goes into `ALL`, or it is read as `Generic`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorCode {
     /// No node serves the key's slot just now.

@@ -6,11 +6,14 @@
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
-use tollgate_core::Time;
+use tollgate_core::{ALGORITHMS, Time};
 
 /// An algorithm code for a log whose entries follow those that the reader already has. Only
 /// replicas are sent it.
 pub(crate) const LOG_APPEND: u8 = 5;
+
+// An algorithm's code is its index, so a sixth one needs a mapping that skips `LOG_APPEND`.
+const _: () = assert!(ALGORITHMS.len() <= LOG_APPEND as usize);
 
 /// A chunk holds something that no store could have written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
