@@ -27,7 +27,7 @@ pub enum Route {
     /// Run it.
     Here,
     /// Hold it until the routes change.
-    Hold,
+    AwaitRoute,
     /// Redirect it to this member.
     Moved(IncarnationId),
 }
@@ -248,18 +248,18 @@ impl StateMachine {
     pub fn route(&self, slot: usize) -> Route {
         match self.slots.states()[slot] {
             SlotState::Serving => Route::Here,
-            SlotState::Awaiting { .. } | SlotState::Releasing { .. } => Route::Hold,
+            SlotState::Awaiting { .. } | SlotState::Releasing { .. } => Route::AwaitRoute,
             SlotState::Elsewhere => self.redirect(slot),
         }
     }
 
     fn redirect(&self, slot: usize) -> Route {
         let Some(owner) = self.owner(slot).and_then(|id| self.topology.member(id)) else {
-            return Route::Hold;
+            return Route::AwaitRoute;
         };
         // A redirect to an earlier incarnation of this node would only come back.
         if owner.address == self.lifecycle.me.address {
-            return Route::Hold;
+            return Route::AwaitRoute;
         }
         Route::Moved(owner.incarnation)
     }

@@ -8,12 +8,12 @@ use tollgate_rules::{Plan, RequestInfo, RuleSet};
 
 use crate::background::Background;
 use crate::hold::Holds;
-use crate::store::{Store, StoreSettings};
+use crate::store::{StoreCaller, StoreSettings};
 use crate::{Options, Refusal, Unavailable, Verdict, steps, telemetry};
 
 /// Decides requests.
 pub struct Engine {
-    store: Arc<Store>,
+    store: Arc<StoreCaller>,
     holds: Holds,
 }
 
@@ -25,7 +25,7 @@ impl Engine {
     pub fn new(limiter: &Limiter, max_abandoned: usize) -> Engine {
         telemetry::describe();
         Engine {
-            store: Arc::new(Store::new(limiter, Background::new(max_abandoned))),
+            store: Arc::new(StoreCaller::new(limiter, Background::new(max_abandoned))),
             holds: Holds::new(),
         }
     }
@@ -47,7 +47,7 @@ impl Engine {
         if verdict.refusal().is_some() {
             return verdict;
         }
-        if self.holds.hold(verdict.hold()).await {
+        if self.holds.try_hold(verdict.hold_time()).await {
             telemetry::count_allowed(verdict.steps());
         } else {
             let refusal = Refusal::Unavailable(Unavailable::TooManyHeld);
@@ -65,7 +65,7 @@ impl Engine {
             deadline: options.deadline,
         };
         let decide = async move {
-            let taken = steps::take(&store, plan.steps, options.order, settings).await;
+            let taken = steps::take_all(&store, plan.steps, options.order, settings).await;
             let refusal = steps::refusal_of(&taken, plan.ietf_headers);
             let verdict = Verdict::new(store, taken, settings, plan.ietf_headers);
             match refusal {

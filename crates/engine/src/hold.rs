@@ -22,7 +22,7 @@ impl Holds {
     }
 
     /// Sleeps for `time`. It gives false at once if too many requests are held already.
-    pub(crate) async fn hold(&self, time: Duration) -> bool {
+    pub(crate) async fn try_hold(&self, time: Duration) -> bool {
         if time.is_zero() {
             return true;
         }

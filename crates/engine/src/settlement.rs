@@ -18,7 +18,7 @@ pub(crate) fn corrections(step: &Step, status: StatusCode, headers: &HeaderMap) 
             Ordering::Equal => continue,
             Ordering::Greater => Operation::Charge,
         };
-        // The other rules come along at cost 0, as a synced request is known by all its limits.
+        // The client finds a synced counter by all its limits, so the other rules stay, at cost 0.
         let mut difference = step.clone();
         for other in &mut difference.parts {
             other.cost = 0;

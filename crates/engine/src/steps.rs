@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use tollgate_client::{Decision, Request, Source};
 use tollgate_rules::Step;
 
-use crate::store::{Store, StoreSettings, request_for};
+use crate::store::{StoreCaller, StoreSettings, request_for};
 use crate::{LimitStatus, Order, Refusal, TakenStep};
 
 struct PendingStep {
@@ -20,8 +20,8 @@ impl PendingStep {
     }
 }
 
-pub(crate) async fn take(
-    store: &Store,
+pub(crate) async fn take_all(
+    store: &StoreCaller,
     steps: Vec<Step>,
     order: Order,
     settings: StoreSettings,
@@ -33,7 +33,7 @@ pub(crate) async fn take(
     match order {
         Order::InTurn => take_in_turn(store, pending.collect(), settings).await,
         Order::Together => {
-            join_all(pending.map(|next| store.take(next.step, next.request, settings))).await
+            join_all(pending.map(|next| store.take_step(next.step, next.request, settings))).await
         }
     }
 }
@@ -57,7 +57,7 @@ pub(crate) fn refusal_of(taken: &[TakenStep], ietf_headers: bool) -> Option<Refu
 }
 
 async fn take_in_turn(
-    store: &Store,
+    store: &StoreCaller,
     mut pending: Vec<PendingStep>,
     settings: StoreSettings,
 ) -> Vec<TakenStep> {
@@ -67,7 +67,7 @@ async fn take_in_turn(
     let mut taken = Vec::with_capacity(pending.len());
     let mut pending = pending.into_iter();
     while let Some(next) = pending.next() {
-        let next = store.take(next.step, next.request, settings).await;
+        let next = store.take_step(next.step, next.request, settings).await;
         if next.refuses() && !next.step.is_alternative() {
             taken.push(longest_denial(store, next, pending).await);
             break;
@@ -78,8 +78,8 @@ async fn take_in_turn(
 }
 
 /// Spares the earlier steps a hit and a refund, when a later one is known to deny.
-fn take_recent_denial(store: &Store, pending: &mut Vec<PendingStep>) -> Option<TakenStep> {
-    // For a single step, the limiter looks by itself.
+fn take_recent_denial(store: &StoreCaller, pending: &mut Vec<PendingStep>) -> Option<TakenStep> {
+    // The limiter checks its recent denials on every hit, which is enough for a single step.
     if pending.len() < 2 {
         return None;
     }
@@ -99,7 +99,7 @@ fn take_recent_denial(store: &Store, pending: &mut Vec<PendingStep>) -> Option<T
 
 /// `Retry-After` must be long enough for the steps that were not reached, too.
 async fn longest_denial(
-    store: &Store,
+    store: &StoreCaller,
     mut longest: TakenStep,
     not_reached: impl Iterator<Item = PendingStep>,
 ) -> TakenStep {

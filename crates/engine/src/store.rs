@@ -26,22 +26,22 @@ pub(crate) struct Correction {
     pub(crate) request: Request,
 }
 
-pub(crate) struct Store {
+pub(crate) struct StoreCaller {
     /// It has no failure policy, since each rule has its own.
     limiter: Limiter,
     pub(crate) background: Background,
 }
 
-impl Store {
-    pub(crate) fn new(limiter: &Limiter, background: Background) -> Store {
-        Store {
+impl StoreCaller {
+    pub(crate) fn new(limiter: &Limiter, background: Background) -> StoreCaller {
+        StoreCaller {
             limiter: limiter.without_fallback(),
             background,
         }
     }
 
     /// Sends a step to the store. If that fails, the step's failure policy answers.
-    pub(crate) async fn take(
+    pub(crate) async fn take_step(
         &self,
         step: Step,
         request: Request,

@@ -10,7 +10,7 @@ use http::{HeaderMap, Response, StatusCode};
 use tollgate_client::Decision;
 use tollgate_core::Operation;
 
-use crate::store::{Correction, Store, StoreSettings};
+use crate::store::{Correction, StoreCaller, StoreSettings};
 use crate::{LimitStatus, Refusal, TakenStep, settlement};
 
 /// What the engine has decided about a request.
@@ -19,7 +19,7 @@ use crate::{LimitStatus, Refusal, TakenStep, settlement};
 /// [`forward`](Verdict::forward), [`settle`](Verdict::settle) or [`commit`](Verdict::commit).
 #[must_use = "dropping a verdict gives its charges back"]
 pub struct Verdict {
-    store: Arc<Store>,
+    store: Arc<StoreCaller>,
     settings: StoreSettings,
     steps: Vec<TakenStep>,
     refusal: Option<Refusal>,
@@ -30,7 +30,7 @@ pub struct Verdict {
 
 impl Verdict {
     pub(crate) fn new(
-        store: Arc<Store>,
+        store: Arc<StoreCaller>,
         steps: Vec<TakenStep>,
         settings: StoreSettings,
         ietf_headers: bool,
@@ -121,7 +121,7 @@ impl Verdict {
     }
 
     /// How long the request's queues ask that it be held.
-    pub(crate) fn hold(&self) -> Duration {
+    pub(crate) fn hold_time(&self) -> Duration {
         let holds = self.enforced_charges().map(|(_, decision)| decision.hold);
         holds.max().unwrap_or_default()
     }
@@ -163,7 +163,7 @@ impl Drop for Verdict {
 }
 
 /// The one way in which usage is given back: each hit that was counted gets a refund.
-async fn give_back(store: &Store, steps: &mut [TakenStep], settings: StoreSettings) {
+async fn give_back(store: &StoreCaller, steps: &mut [TakenStep], settings: StoreSettings) {
     let mut charged = Vec::new();
     let mut refunds = Vec::new();
     for taken in steps.iter_mut().filter(|taken| taken.charge().is_some()) {

@@ -28,7 +28,7 @@ type BoxError = Box<dyn Error + Send + Sync>;
 /// An accepted connection. It counts toward `max_connections` until every clone is dropped, so a
 /// tunnel that outlasts its request keeps one.
 #[derive(Clone)]
-pub struct ConnectionHandle {
+pub struct HttpConnection {
     /// The other end.
     pub peer: SocketAddr,
     _permit: Arc<OwnedSemaphorePermit>,
@@ -59,7 +59,7 @@ impl HttpServer {
     /// which the caller should end any work that they have left behind.
     pub async fn serve<F, B, E>(
         self,
-        answer: impl Fn(Request<Incoming>, &ConnectionHandle) -> F + Clone + Send + 'static,
+        answer: impl Fn(Request<Incoming>, &HttpConnection) -> F + Clone + Send + 'static,
         stop: impl Future<Output = ()>,
     ) -> Instant
     where
@@ -74,7 +74,7 @@ impl HttpServer {
             while let Ok(permit) = permits.clone().acquire_owned().await {
                 let (stream, peer) = crate::accept(&self.listener).await;
                 let _ = stream.set_nodelay(true);
-                let handle = ConnectionHandle {
+                let handle = HttpConnection {
                     peer,
                     _permit: Arc::new(permit),
                 };

@@ -94,7 +94,7 @@ impl Batch {
 
     /// Adds the last command, on this key.
     #[inline(always)]
-    pub(crate) fn push(&mut self, store: &Store, key: &[u8]) {
+    pub(crate) fn push_last_command(&mut self, store: &Store, key: &[u8]) {
         self.hashes.push(store.key(key).hash);
         let key_start = self.keys.len();
         self.pending.push(PendingDecision {

@@ -90,7 +90,7 @@ impl<'a, S: Stream + 'static> Connection<'a, S> {
             match poll_fn(|cx| self.poll_turns(cx)).await? {
                 NextStep::Read | NextStep::Yield => tokio::task::yield_now().await,
                 NextStep::AwaitReply(reply) => self.outbox.push(&reply.await),
-                NextStep::Hold(rerouted) => rerouted.await,
+                NextStep::AwaitRoute(rerouted) => rerouted.await,
                 NextStep::BecomePeerLink(peer) => return self.into_peer_link(peer),
                 NextStep::Close => return self.close().await,
             }
@@ -137,7 +137,7 @@ impl<'a, S: Stream + 'static> Connection<'a, S> {
     ) -> io::Result<NextStep> {
         let started = Instant::now();
         buffers.replies.bytes.clear();
-        let mut next = self.run_requests(buffers, read_len);
+        let mut next = self.run_session(buffers, read_len);
         self.has_backlog = !matches!(next, NextStep::Read);
         if self.input_bytes() > MAX_INPUT_BYTES_WHEN_FULL && self.is_node_full() {
             buffers.replies.error(&ErrorReply::generic(NODE_FULL));
@@ -155,7 +155,7 @@ impl<'a, S: Stream + 'static> Connection<'a, S> {
 
     /// Leaves whatever was not run in `pending_input`.
     #[inline]
-    fn run_requests(&mut self, buffers: &mut WorkerBuffers, read_len: usize) -> NextStep {
+    fn run_session(&mut self, buffers: &mut WorkerBuffers, read_len: usize) -> NextStep {
         let just_read = &buffers.input[..read_len];
         // Usually nothing is pending, and the requests run from the worker's buffer without a copy.
         let has_pending = !self.pending_input.is_empty();

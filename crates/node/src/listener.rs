@@ -25,14 +25,14 @@ pub(crate) async fn accept_loop(
 ) {
     loop {
         let (stream, peer) = tollgate_net::accept(&listener).await;
-        if let Err(error) = admit(stream, peer, tls.clone(), &node) {
+        if let Err(error) = start_connection(stream, peer, tls.clone(), &node) {
             tracing::debug!(%peer, %error, "connection lost");
         }
     }
 }
 
 /// Starts a connection on a worker, or rejects it with an error reply.
-fn admit(
+fn start_connection(
     stream: TcpStream,
     peer: SocketAddr,
     tls: Option<TlsAcceptor>,

@@ -114,7 +114,7 @@ fn run_requests(call: &mut Call, scanner: &mut Scanner, input: &[u8]) -> usize {
         };
         if !args.is_empty() {
             dispatch(call, args, &rest[..len]);
-            if matches!(call.next, NextStep::Hold(_)) {
+            if matches!(call.next, NextStep::AwaitRoute(_)) {
                 // The request stays in the input, to be run again.
                 break;
             }

@@ -7,7 +7,7 @@ use futures_util::FutureExt;
 use http::{Request, Response};
 use hyper::body::Incoming;
 use tollgate_engine::{Engine, Refusal};
-use tollgate_net::http_server::ConnectionHandle;
+use tollgate_net::http_server::HttpConnection;
 use tollgate_rules::{RequestInfo, RuleSet};
 
 use crate::upstream::{Body, Upstream};
@@ -18,11 +18,12 @@ pub(crate) async fn answer(
     rules: Arc<RuleSet>,
     upstream: &Upstream,
     request: Request<Incoming>,
-    connection: ConnectionHandle,
+    connection: HttpConnection,
 ) -> Result<Response<Body>, Refusal> {
     let (mut head, body) = request.into_parts();
     let peer = connection.peer.ip();
-    // This comes first, so that the rules count by no header that the backend will not see.
+    // The headers that `Connection` names go first, so that no rule counts by one that the backend
+    // never sees.
     headers::remove_nominated(&mut head.headers);
     let info = RequestInfo {
         peer: Some(peer),

@@ -9,17 +9,17 @@ use hyper::body::Incoming;
 use tollgate_client::Limiter;
 use tollgate_engine::Engine;
 use tollgate_engine::source::Live;
-use tollgate_net::http_server::{ConnectionHandle, HttpServer};
+use tollgate_net::http_server::{HttpConnection, HttpServer};
 use tollgate_rules::RuleSet;
 
 use crate::upstream::{Body, Upstream};
 use crate::{forward_auth, reverse_proxy};
 
-/// A gateway.
+/// The settings of `tollgate gateway`.
 pub struct Gateway {
-    /// What it applies.
+    /// The current rules.
     pub rules: Live<RuleSet>,
-    /// What it counts with.
+    /// The client of the store.
     pub limiter: Limiter,
     /// With a backend it is a reverse proxy, and without one a forward-auth server.
     pub upstream: Option<Upstream>,
@@ -42,7 +42,7 @@ impl Gateway {
         });
         let answer = {
             let running = running.clone();
-            move |request, connection: &ConnectionHandle| {
+            move |request, connection: &HttpConnection| {
                 running.clone().answer(request, connection.clone())
             }
         };
@@ -62,7 +62,7 @@ impl Running {
     async fn answer(
         self: Arc<Running>,
         request: Request<Incoming>,
-        connection: ConnectionHandle,
+        connection: HttpConnection,
     ) -> Result<Response<Body>, Infallible> {
         let engine = &self.engine;
         let rules = self.gateway.rules.current();

@@ -5,7 +5,7 @@ use http::request::Parts;
 use http::{HeaderValue, Response, StatusCode};
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
-use tollgate_net::http_server::ConnectionHandle;
+use tollgate_net::http_server::HttpConnection;
 
 /// The caller's side of an upgrade, if it asks for one that may be passed on.
 pub(crate) fn take_from_request(request: &mut Parts) -> Option<OnUpgrade> {
@@ -25,7 +25,7 @@ pub(crate) fn take_from_request(request: &mut Parts) -> Option<OnUpgrade> {
 pub(crate) fn tunnel_if_accepted<B>(
     caller: OnUpgrade,
     response: &mut Response<B>,
-    connection: ConnectionHandle,
+    connection: HttpConnection,
 ) {
     if response.status() != StatusCode::SWITCHING_PROTOCOLS {
         return;

@@ -63,7 +63,7 @@ impl RecentDenials {
         self.look_up(key, request, Renewal::Leave)
     }
 
-    /// The same, for a caller that asks the node if it gets `None`. That may be to renew the denial.
+    /// Like `find`, but it may give `None` so that this caller renews the denial at the node.
     pub(super) fn find_or_claim_renewal(&self, key: &[u8], request: &Request) -> Option<Decision> {
         self.look_up(key, request, Renewal::Claim)
     }

@@ -49,7 +49,7 @@ impl NodeInfo {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum SlotRoute {
     Here,
-    Hold,
+    AwaitRoute,
     /// To the node at this index of [`View::nodes`].
     Moved(u8),
 }
@@ -69,7 +69,7 @@ impl Default for View {
         View {
             epoch: 0,
             nodes: Vec::new(),
-            routes: vec![SlotRoute::Hold; SLOTS.into()].into(),
+            routes: vec![SlotRoute::AwaitRoute; SLOTS.into()].into(),
             slots_replies: Default::default(),
         }
     }
@@ -97,7 +97,7 @@ impl View {
             }
             view.routes[usize::from(slot)] = match machine.route(slot.into()) {
                 Route::Here => SlotRoute::Here,
-                Route::Hold => SlotRoute::Hold,
+                Route::AwaitRoute => SlotRoute::AwaitRoute,
                 Route::Moved(owner) => SlotRoute::Moved(index_of(owner) as u8),
             };
         }

@@ -31,7 +31,7 @@ pub(crate) enum NextStep {
     /// Wait for this reply, send it, and then run the remaining requests.
     AwaitReply(BoxFuture<Vec<u8>>),
     /// Wait for the routes to change, and then run the same request again.
-    Hold(BoxFuture<()>),
+    AwaitRoute(BoxFuture<()>),
     /// Stop speaking RESP, and become a link from this peer.
     BecomePeerLink(IncarnationId),
     /// Send the remaining replies, and close.
@@ -57,7 +57,7 @@ impl Call<'_> {
     /// Adds the command that the batch parsed last, on this key.
     #[inline(always)]
     pub(crate) fn add_to_batch(&mut self, key: &[u8]) {
-        self.batch.push(&self.node.store, key);
+        self.batch.push_last_command(&self.node.store, key);
         if self.batch.is_full() {
             self.flush_batch();
         }

@@ -12,7 +12,7 @@ use super::table::COMMANDS;
 /// Handles a request, whose bytes are `raw`. A decision may stay in the batch until it is flushed.
 #[inline]
 pub(crate) fn dispatch(call: &mut Call, args: Args, raw: &[u8]) {
-    let command = match admit(call, args) {
+    let command = match check_request(call, args) {
         Ok(Some(command)) => command,
         Ok(None) => return,
         Err(error) => return reject(call, args, &error),
@@ -28,7 +28,7 @@ pub(crate) fn dispatch(call: &mut Call, args: Args, raw: &[u8]) {
 
 /// Checks a request's name, arity, login and route. Returns its command, or `None` if it is held.
 #[inline]
-fn admit(call: &mut Call, args: Args) -> Result<Option<&'static Command>, ErrorReply> {
+fn check_request(call: &mut Call, args: Args) -> Result<Option<&'static Command>, ErrorReply> {
     let command = resolve(COMMANDS, args)?;
     if !call.state.authenticated && !command.flags.has(Flags::NO_AUTH) {
         return Err(ErrorReply::new(

@@ -172,7 +172,7 @@ fn count_atomically(store: &Store, keys: Args, action: impl Fn(Key) -> bool) -> 
 fn delete_served_keys(store: &Store, view: &View) {
     let review = |slot, _is_stale| match view.route(slot) {
         SlotRoute::Here => Review::Delete,
-        SlotRoute::Hold | SlotRoute::Moved(_) => Review::Keep,
+        SlotRoute::AwaitRoute | SlotRoute::Moved(_) => Review::Keep,
     };
     store.atomically(None, || {
         for shard in 0..store.shard_count() {

@@ -50,7 +50,7 @@ pub(super) fn route_slots(call: &mut Call, slots: KeySlots) -> Result<Routing, E
     };
     match view.route(slot) {
         SlotRoute::Here => Ok(Routing::RunHere),
-        SlotRoute::Hold => hold(call),
+        SlotRoute::AwaitRoute => hold(call),
         SlotRoute::Moved(index) => {
             let owner = &view.nodes[usize::from(index)];
             let detail = format_args!("{slot} {}:{}", owner.host, owner.port);
@@ -69,7 +69,7 @@ fn hold(call: &mut Call) -> Result<Routing, ErrorReply> {
         let detail = "The node is stopping";
         return Err(ErrorReply::new(ErrorCode::ClusterDown, detail));
     }
-    call.next = NextStep::Hold(Box::pin(async move {
+    call.next = NextStep::AwaitRoute(Box::pin(async move {
         let _ = rerouted.changed().await;
     }));
     Ok(Routing::Held)
