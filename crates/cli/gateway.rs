@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use axum::http::StatusCode;
 use clap::value_parser;
-use tollgate_engine::source::{Live, RulesService, watch_rules};
+use tollgate_engine::source::{Live, ServiceClient, watch_rules};
 use tollgate_proxy::{Gateway, Upstream};
 use tollgate_rules::{RuleSet, Visibility};
 
@@ -109,7 +109,7 @@ async fn follow_service(
     let token = read_token(RULES_TOKEN)?
         .or(read_token(ADMIN_TOKEN)?)
         .with_context(|| format!("set {RULES_TOKEN} to read from the rules service"))?;
-    let rules = RulesService::new(url, &token)?
+    let rules = ServiceClient::new(url, &token)?
         .follow(copy, visibility)
         .await?;
     if copy.is_none() {

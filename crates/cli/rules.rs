@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, Uri};
 use clap::builder::BoolishValueParser;
-use tollgate_engine::source::{RulesService, load_rules};
+use tollgate_engine::source::{ServiceClient, load_rules};
 use tollgate_rules::{RequestInfo, Visibility};
 
 use crate::replay;
@@ -118,7 +118,7 @@ async fn apply(flags: ApplyFlags) -> anyhow::Result<()> {
     let text = std::fs::read(&flags.file).with_context(|| format!("cannot read {name}"))?;
     let token = read_token(ADMIN_TOKEN)?
         .with_context(|| format!("set {ADMIN_TOKEN} to change the rules"))?;
-    let version = RulesService::new(&flags.to, &token)?
+    let version = ServiceClient::new(&flags.to, &token)?
         .apply(text, flags.if_version)
         .await
         .with_context(|| name.to_string())?;

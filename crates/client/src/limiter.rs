@@ -210,7 +210,7 @@ impl Limiter {
 
     /// A clone that has no failure policy: in an outage, its calls give [`Error::Unavailable`].
     ///
-    /// With [`fallback`](Limiter::fallback), it lets a program choose the policy for each call.
+    /// With [`policy_only`](Limiter::policy_only), it lets a program choose the policy for each call.
     ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
@@ -220,7 +220,7 @@ impl Limiter {
     /// let limit: Limit = "5/s".parse()?;
     /// assert_eq!(limiter.hit("ann", &limit).await, Err(Error::Unavailable));
     ///
-    /// let decision = limiter.fallback(FailurePolicy::Closed).hit("ann", &limit).await?;
+    /// let decision = limiter.policy_only(FailurePolicy::Closed).hit("ann", &limit).await?;
     /// assert_eq!(decision.source, Source::FailedClosed);
     /// # Ok(()) }
     /// ```
@@ -232,7 +232,7 @@ impl Limiter {
     /// A clone that decides by `policy` alone, as if the store were down. The `Local` policy's
     /// counters are shared by all clones. See [`without_fallback`](Limiter::without_fallback).
     #[must_use]
-    pub fn fallback(&self, policy: FailurePolicy) -> Limiter {
+    pub fn policy_only(&self, policy: FailurePolicy) -> Limiter {
         self.in_mode(Mode::PolicyOnly(policy))
     }
 

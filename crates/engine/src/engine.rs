@@ -30,6 +30,11 @@ impl Engine {
         }
     }
 
+    /// An engine for a front end that never calls [`Verdict::forward`].
+    pub fn without_backend(limiter: &Limiter) -> Engine {
+        Engine::new(limiter, 0)
+    }
+
     /// Plans an HTTP request, and [admits](Engine::admit) it. A verdict is given only if it may go ahead.
     pub async fn admit_request(
         &self,

@@ -9,5 +9,5 @@ mod watch;
 pub use self::file::{LoadError, load_rules, watch_rules};
 pub use self::live::Live;
 #[cfg(feature = "service")]
-pub use self::service::{RulesService, ServiceError};
+pub use self::service::{ServiceClient, ServiceError};
 pub use self::watch::{Watched, watch};

@@ -86,7 +86,7 @@ impl StoreCaller {
         let limiter = match taken.answer.map(|decision| decision.source) {
             Ok(Source::FailedLocal) => self
                 .limiter
-                .fallback(policy_for(OnFailure::Local, settings.instances)),
+                .policy_only(policy_for(OnFailure::Local, settings.instances)),
             _ => self.limiter.clone(),
         };
         let key = taken.step.key.clone();
@@ -132,7 +132,7 @@ impl StoreCaller {
                 }
             }
         }
-        let limiter = self.limiter.fallback(policy_for(policy, instances));
+        let limiter = self.limiter.policy_only(policy_for(policy, instances));
         let request = request_for(&step);
         let answer = match call(&limiter, step.operation, step.key.as_str(), &request).await {
             Ok(decision) if decision.source != Source::FailedClosed => Ok(decision),

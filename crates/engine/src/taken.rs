@@ -33,7 +33,7 @@ impl TakenStep {
     }
 
     /// The decision, if a counter made it. The `open` and `closed` policies have no counter.
-    pub fn counted(&self) -> Option<Decision> {
+    pub fn counter_decision(&self) -> Option<Decision> {
         self.answer
             .ok()
             .filter(|decision| decision.source != Source::FailedOpen)
@@ -45,7 +45,7 @@ impl TakenStep {
         if self.step.operation == Operation::Refund {
             return None;
         }
-        self.counted().filter(|decision| !decision.allowed)
+        self.counter_decision().filter(|decision| !decision.allowed)
     }
 
     /// Whether the request would be refused if this were its only step.
@@ -57,10 +57,10 @@ impl TakenStep {
     }
 
     /// The decision, if the step has added to a counter.
-    pub(crate) fn charge(&self) -> Option<Decision> {
+    pub(crate) fn charged_decision(&self) -> Option<Decision> {
         if self.step.operation != Operation::Hit {
             return None;
         }
-        self.counted().filter(|decision| decision.allowed)
+        self.counter_decision().filter(|decision| decision.allowed)
     }
 }

@@ -89,7 +89,10 @@ pub(crate) fn count_denials(steps: &[TakenStep]) {
 /// For a request that goes ahead.
 pub(crate) fn count_allowed(steps: &[TakenStep]) {
     for taken in steps {
-        if taken.counted().is_some_and(|decision| decision.allowed) {
+        if taken
+            .counter_decision()
+            .is_some_and(|decision| decision.allowed)
+        {
             count_step(&taken.step, RuleOutcome::Allowed);
         }
     }

@@ -107,7 +107,11 @@ impl Verdict {
     pub async fn settle(mut self, status: StatusCode, headers: &HeaderMap) {
         self.is_refundable = false;
         let mut calls = Vec::new();
-        for taken in self.steps.iter().filter(|taken| taken.charge().is_some()) {
+        for taken in self
+            .steps
+            .iter()
+            .filter(|taken| taken.charged_decision().is_some())
+        {
             for correction in settlement::corrections(&taken.step, status, headers) {
                 calls.push(self.store.correct(taken, correction, self.settings));
             }
@@ -139,7 +143,7 @@ impl Verdict {
         self.steps
             .iter()
             .filter(|taken| !taken.step.is_shadow())
-            .filter_map(|taken| Some((taken, taken.charge()?)))
+            .filter_map(|taken| Some((taken, taken.charged_decision()?)))
     }
 
     fn needs_response(&self) -> bool {
@@ -166,7 +170,10 @@ impl Drop for Verdict {
 async fn give_back(store: &StoreCaller, steps: &mut [TakenStep], settings: StoreSettings) {
     let mut charged = Vec::new();
     let mut refunds = Vec::new();
-    for taken in steps.iter_mut().filter(|taken| taken.charge().is_some()) {
+    for taken in steps
+        .iter_mut()
+        .filter(|taken| taken.charged_decision().is_some())
+    {
         let refund = Correction {
             operation: Operation::Refund,
             request: taken.request.clone(),

@@ -31,7 +31,7 @@ pub(crate) fn response_for(matches: Vec<Match>, verdict: &Verdict) -> RateLimitR
 }
 
 fn status_of(taken: &TakenStep, name: String, unit: Unit) -> DescriptorStatus {
-    let Some(decision) = taken.counted() else {
+    let Some(decision) = taken.counter_decision() else {
         return bare_status(taken.refuses());
     };
     let (limit, part) = taken.step.limit_at(0);

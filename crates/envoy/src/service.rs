@@ -37,8 +37,7 @@ pub struct Envoy {
 impl Envoy {
     /// Reads the YAML files in a folder, and reads them again when they change.
     pub fn new(folder: &Path, limiter: &Limiter, settings: Settings) -> Result<Envoy, ConfigError> {
-        // The service calls no backend, so no request is ever abandoned there.
-        let engine = Engine::new(limiter, 0);
+        let engine = Engine::without_backend(limiter);
         let files = ConfigFolder {
             path: folder.into(),
             on_failure: settings.on_failure,

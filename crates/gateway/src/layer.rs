@@ -19,6 +19,10 @@ const MAX_ABANDONED: usize = 10_000;
 ///
 /// A denied request gets 429, or `RESOURCE_EXHAUSTED` if it is gRPC. The rules' `on_failure` takes the
 /// place of the limiter's own policy. See the [crate's example](crate).
+///
+/// If a rule has `cost_header` or `refund_on_status`, it needs the response even when the caller has
+/// hung up, or an outer timeout has fired. The inner service's future then goes on in a task of its
+/// own, without the first task's locals, for up to 10 minutes.
 #[derive(Clone, Debug)]
 pub struct RateLimitLayer {
     admission: Admission,

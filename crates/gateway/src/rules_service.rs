@@ -62,7 +62,7 @@ impl Rules {
     /// # }
     /// ```
     pub async fn follow(service: RulesService) -> Result<Rules, ServiceError> {
-        let client = source::RulesService::new(&service.url, &service.token)?;
+        let client = source::ServiceClient::new(&service.url, &service.token)?;
         let copy = service.cache_file.as_deref();
         let rules = client
             .follow(copy, Visibility::RequestsAndResponses)

@@ -40,8 +40,7 @@ impl Replay {
         let rules = Arc::new(rules);
         let store = ManualStore::new(max_memory);
         Replay {
-            // A replay calls no backend, so no request is ever abandoned there.
-            engine: Engine::new(&store.limiter(), 0),
+            engine: Engine::without_backend(&store.limiter()),
             report: Report::new(rules.clone()),
             rules,
             store,

@@ -139,7 +139,7 @@ impl Report {
     fn add_holds(&mut self, steps: &[TakenStep]) {
         for taken in steps {
             let is_held = taken
-                .counted()
+                .counter_decision()
                 .is_some_and(|decision| !decision.hold.is_zero());
             for part in &taken.step.parts {
                 if is_held && part.has_leaky_limit() {

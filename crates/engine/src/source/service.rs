@@ -8,4 +8,4 @@ mod copy;
 mod follow;
 mod replica;
 
-pub use self::client::{RulesService, ServiceError};
+pub use self::client::{ServiceClient, ServiceError};

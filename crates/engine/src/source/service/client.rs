@@ -56,16 +56,16 @@ pub(super) struct Position {
 }
 
 /// A rules service.
-pub struct RulesService {
+pub struct ServiceClient {
     /// With no slash at the end.
     url: String,
     credentials: HeaderValue,
     client: HttpClient<Full<Bytes>>,
 }
 
-impl RulesService {
+impl ServiceClient {
     /// The service at a URL, which may have a path if a proxy gives it one.
-    pub fn new(url: &str, token: &str) -> Result<RulesService, ServiceError> {
+    pub fn new(url: &str, token: &str) -> Result<ServiceClient, ServiceError> {
         let url = parse_url(url).ok_or_else(|| {
             ServiceError::unusable("the rules service's URL must be like http://host:port")
         })?;
@@ -75,7 +75,7 @@ impl RulesService {
         let client = http_client::for_server(&url).map_err(ServiceError::unusable)?;
         let url = url.to_string();
         let url = url.trim_end_matches('/').trim_end_matches("/v1/rules");
-        Ok(RulesService {
+        Ok(ServiceClient {
             url: url.to_owned(),
             credentials,
             client,

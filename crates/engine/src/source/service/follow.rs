@@ -10,7 +10,7 @@ use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 use tollgate_rules::{RuleSet, Update, Visibility};
 
-use super::client::{READ_TIMEOUT, RulesService, ServiceError};
+use super::client::{READ_TIMEOUT, ServiceClient, ServiceError};
 use super::copy::DiskCopy;
 use super::replica::{Replica, UpdateError};
 use crate::source::live::{Live, Publisher};
@@ -24,7 +24,7 @@ const STREAM_RETRY: Duration = Duration::from_millis(500);
 /// How long a start waits for the service, when it has a copy to go on with.
 const START_TIMEOUT: Duration = Duration::from_secs(2);
 
-impl RulesService {
+impl ServiceClient {
     /// The service's rules, or those in the file `copy` while it cannot be reached. A task keeps them
     /// current until they are dropped.
     pub async fn follow(
@@ -67,7 +67,7 @@ struct Follower {
 
 impl Follower {
     /// The first poll. It may fail only if the copy had rules.
-    async fn start(&mut self, service: &RulesService) -> Result<(), ServiceError> {
+    async fn start(&mut self, service: &ServiceClient) -> Result<(), ServiceError> {
         let has_copy = self.replica.has_rules();
         let timeout = if has_copy {
             START_TIMEOUT
@@ -97,7 +97,7 @@ impl Follower {
         Ok(())
     }
 
-    async fn poll_forever(mut self, service: &RulesService, changed: &Notify) {
+    async fn poll_forever(mut self, service: &ServiceClient, changed: &Notify) {
         loop {
             telemetry::rules_service(self.is_service_up);
             let interval = if self.is_service_up {
@@ -121,7 +121,7 @@ impl Follower {
         }
     }
 
-    async fn poll(&mut self, service: &RulesService) -> Option<Update> {
+    async fn poll(&mut self, service: &ServiceClient) -> Option<Update> {
         let answer = service.poll(self.replica.position, READ_TIMEOUT).await;
         match &answer {
             Err(error) if self.is_service_up => {
@@ -163,7 +163,7 @@ impl Follower {
     }
 }
 
-async fn listen_forever(service: &RulesService, changed: &Notify) {
+async fn listen_forever(service: &ServiceClient, changed: &Notify) {
     loop {
         let mut was_open = false;
         let on_change = || {
