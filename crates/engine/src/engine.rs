@@ -42,7 +42,11 @@ impl Engine {
         request: RequestInfo<'_>,
     ) -> Result<Verdict, Refusal> {
         let plan = rules.plan(&request).map_err(Refusal::Undecidable)?;
-        self.admit(plan, Options::default()).await.into_result()
+        let options = Options {
+            keep_if_cancelled: request.is_forward_auth,
+            ..Options::default()
+        };
+        self.admit(plan, options).await.into_result()
     }
 
     /// Decides a plan, holds the request for as long as its queues ask, and records the metrics.
@@ -67,6 +71,7 @@ impl Engine {
         let settings = StoreSettings {
             instances: plan.instances,
             count_denied: options.count_denied,
+            keep_if_cancelled: options.keep_if_cancelled,
             deadline: options.deadline,
         };
         let decide = async move {

@@ -2,13 +2,16 @@
 
 use tokio::time::Instant;
 
-/// How a plan is taken. The default is for HTTP requests.
+/// How a plan is taken. The default is for a front end that calls the backend itself.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
     /// When each step goes to the store.
     pub order: Order,
     /// Whether every hit is counted, even if it is denied. Nothing is then ever given back.
     pub count_denied: bool,
+    /// Whether a call that is cancelled stays charged. It is for a front end that answers another
+    /// proxy, which may let the request through when it stops waiting.
+    pub keep_if_cancelled: bool,
     /// The failure policy decides what the store has not answered by this time. The limiter's own
     /// timeout applies too.
     pub deadline: Option<Instant>,

@@ -17,6 +17,7 @@ pub(crate) struct StoreSettings {
     /// What the `local` policy divides limits by.
     pub(crate) instances: u32,
     pub(crate) count_denied: bool,
+    pub(crate) keep_if_cancelled: bool,
     pub(crate) deadline: Option<Instant>,
 }
 

@@ -15,7 +15,8 @@ use crate::{LimitStatus, Refusal, TakenStep, settlement};
 
 /// What the engine has decided about a request.
 ///
-/// Dropping it gives the request's charges back. So a request that goes ahead must end in
+/// Dropping it gives the request's charges back, unless the [`Options`](crate::Options) say to keep
+/// them. So a request that goes ahead must end in
 /// [`forward`](Verdict::forward), [`settle`](Verdict::settle) or [`commit`](Verdict::commit).
 #[must_use = "dropping a verdict gives its charges back"]
 pub struct Verdict {
@@ -139,6 +140,10 @@ impl Verdict {
         self
     }
 
+    pub(crate) fn gives_back_on_drop(&self) -> bool {
+        self.is_refundable && !self.settings.keep_if_cancelled
+    }
+
     fn enforced_charges(&self) -> impl Iterator<Item = (&TakenStep, Decision)> {
         self.steps
             .iter()
@@ -154,7 +159,7 @@ impl Verdict {
 
 impl Drop for Verdict {
     fn drop(&mut self) {
-        if !self.is_refundable {
+        if !self.gives_back_on_drop() {
             return;
         }
         let store = self.store.clone();

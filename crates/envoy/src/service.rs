@@ -65,6 +65,7 @@ impl Envoy {
         let options = Options {
             order: Order::Together,
             count_denied: self.settings.count_denied,
+            keep_if_cancelled: true,
             deadline,
         };
         let verdict = self.engine.admit(plan, options).await;

@@ -43,6 +43,19 @@ async fn callers_that_hang_up_in_a_queue_leave_it_and_cost_nothing() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_check_that_times_out_stays_charged_since_its_proxy_may_fail_open() {
+    let fixture =
+        Fixture::in_process("rules = [{ name = 'queue', limits = ['1/s leaky burst 3'] }]");
+    fixture.check("/").await.unwrap().commit();
+    for _ in 0..2 {
+        let check = timeout(Duration::from_millis(100), fixture.check("/"));
+        assert!(check.await.is_err());
+    }
+    assert_eq!(fixture.used(CLIENT_KEY).await, 3);
+    assert!(matches!(fixture.check("/").await, Err(Refusal::Denied(_))));
+}
+
+#[tokio::test(start_paused = true)]
 async fn past_ten_thousand_held_requests_one_is_refused_and_costs_nothing() {
     let fixture =
         Fixture::in_process("rules = [{ name = 'queue', limits = ['1/s leaky burst 20000'] }]");

@@ -42,11 +42,26 @@ impl Fixture {
         }
     }
 
+    /// As the proxy and the layer do.
     pub(crate) async fn admit(&self, path: &'static str) -> Result<Verdict, Refusal> {
+        self.admit_as(path, false).await
+    }
+
+    /// As a forward-auth server does.
+    pub(crate) async fn check(&self, path: &'static str) -> Result<Verdict, Refusal> {
+        self.admit_as(path, true).await
+    }
+
+    async fn admit_as(
+        &self,
+        path: &'static str,
+        is_forward_auth: bool,
+    ) -> Result<Verdict, Refusal> {
         let uri = Uri::from_static(path);
         let headers = HeaderMap::new();
         let request = RequestInfo {
             peer: Some([192, 0, 2, 1].into()),
+            is_forward_auth,
             ..RequestInfo::new(&Method::GET, &uri, &headers)
         };
         self.engine.admit_request(&self.rules, request).await
