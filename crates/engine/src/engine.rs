@@ -56,7 +56,7 @@ impl Engine {
         if verdict.refusal().is_some() {
             return verdict;
         }
-        if self.holds.try_hold(verdict.hold_time()).await {
+        if self.holds.try_hold(&verdict).await {
             telemetry::count_allowed(verdict.steps());
         } else {
             let refusal = Refusal::Unavailable(Unavailable::TooManyHeld);

@@ -144,7 +144,8 @@ impl Verdict {
         self.is_refundable && !self.settings.keep_if_cancelled
     }
 
-    fn enforced_charges(&self) -> impl Iterator<Item = (&TakenStep, Decision)> {
+    /// The steps that were charged, other than those of shadow rules.
+    pub(crate) fn enforced_charges(&self) -> impl Iterator<Item = (&TakenStep, Decision)> {
         self.steps
             .iter()
             .filter(|taken| !taken.step.is_shadow())

@@ -48,7 +48,7 @@ impl Label<'static> {
 }
 
 /// A key in the store.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct StoreKey {
     text: String,
     /// Where the identities start in the text, unless everybody shares the key.

@@ -43,6 +43,31 @@ async fn callers_that_hang_up_in_a_queue_leave_it_and_cost_nothing() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_queue_stays_even_when_callers_leave_from_its_middle() {
+    let fixture =
+        Fixture::in_process("rules = [{ name = 'queue', limits = ['5/s leaky burst 12'] }]");
+    let started = Instant::now();
+    let join_queue = || {
+        let mut request = Box::pin(async {
+            fixture.admit("/").await.unwrap().commit();
+            started.elapsed().as_millis()
+        });
+        assert!((&mut request).now_or_never().is_none());
+        request
+    };
+    fixture.admit("/").await.unwrap().commit();
+    let mut waiting: Vec<_> = (0..9).map(|_| join_queue()).collect();
+    for _ in 0..5 {
+        waiting.push(join_queue());
+        drop(waiting.remove(2));
+        assert_eq!(fixture.used(CLIENT_KEY).await, 10);
+    }
+    let mut times = join_all(waiting).await;
+    times.sort_unstable();
+    assert_eq!(times, [200, 400, 600, 800, 1000, 1200, 1400, 1600, 1800]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_check_that_times_out_stays_charged_since_its_proxy_may_fail_open() {
     let fixture =
         Fixture::in_process("rules = [{ name = 'queue', limits = ['1/s leaky burst 3'] }]");
