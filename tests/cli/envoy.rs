@@ -253,6 +253,17 @@ fn a_config_map_is_reloaded_and_a_faulty_one_leaves_the_old_limits() {
 }
 
 #[test]
+fn a_dangling_link_is_a_fault_until_it_is_removed() {
+    let envoy = Envoy::start(&[]);
+    let is_faulty = || metric(envoy.metrics, "tollgate_gateway_rules_faulty") == 1.0;
+    let link = envoy.folder.path().join("gone.yaml");
+    symlink("nowhere", &link).unwrap();
+    wait_for("the fault", is_faulty);
+    std::fs::remove_file(link).unwrap();
+    wait_for("the recovery", || !is_faulty());
+}
+
+#[test]
 fn a_faulty_file_stops_the_start_with_its_line() {
     let folder = tempfile::tempdir().unwrap();
     let start = || {

@@ -3,6 +3,7 @@
 //! A file is polled by its path. Unlike a watch on the file itself, that sees a write in place, a
 //! rename over it and a swapped symbolic link alike.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -47,7 +48,7 @@ pub fn watch<W: Watched>(
     Ok(live)
 }
 
-fn poll<W: Watched>(watched: &W, mut loaded: Vec<FileVersion>, publisher: &Publisher<W::Rules>) {
+fn poll<W: Watched>(watched: &W, mut loaded: Versions, publisher: &Publisher<W::Rules>) {
     while publisher.has_readers() {
         let seen = versions_of(watched);
         thread::sleep(POLL_INTERVAL);
@@ -71,18 +72,21 @@ fn poll<W: Watched>(watched: &W, mut loaded: Vec<FileVersion>, publisher: &Publi
     }
 }
 
-fn versions_of(watched: &impl Watched) -> Vec<FileVersion> {
-    let files = watched.files();
-    files
-        .iter()
-        .filter_map(|path| FileVersion::of(path))
-        .collect()
+/// A file that is listed but missing, such as a dangling link, counts too: it makes loading fail.
+type Versions = BTreeMap<PathBuf, Option<FileVersion>>;
+
+fn versions_of(watched: &impl Watched) -> Versions {
+    let mut versions = Versions::new();
+    for path in watched.files() {
+        let version = FileVersion::of(&path);
+        versions.insert(path, version);
+    }
+    versions
 }
 
 /// What changes when a file does, even if its length and time of modification are kept.
 #[derive(PartialEq)]
 pub(super) struct FileVersion {
-    path: PathBuf,
     len: u64,
     modified: Option<SystemTime>,
     #[cfg(unix)]
@@ -100,7 +104,6 @@ impl FileVersion {
 
         let file = fs::metadata(path).ok()?;
         Some(FileVersion {
-            path: path.to_owned(),
             len: file.len(),
             modified: file.modified().ok(),
             #[cfg(unix)]
