@@ -12,6 +12,8 @@ use crate::tokens::{ADMIN_TOKEN, RULES_TOKEN, read_token};
 use crate::{flags, serving, signals};
 
 const STORE_TIMEOUT: Duration = Duration::from_secs(1);
+/// Its socket, and the database.
+const FILES_PER_CONNECTION: f64 = 2.0;
 
 #[derive(clap::Args)]
 #[command(
@@ -51,7 +53,7 @@ pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
     let store = flags
         .nodes
         .connect(Limiter::builder().timeout(STORE_TIMEOUT))?;
-    let server = serving::http_server(flags.listen)?;
+    let server = serving::http_server(flags.listen, FILES_PER_CONNECTION)?;
     let control = Control::open(&flags.db, tokens, store)?;
     if given_admin_token.is_none() {
         // Not through the log, which may be shipped elsewhere.

@@ -73,13 +73,13 @@ pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
         rules = load_rules(&flags, visibility) => rules?,
         () = &mut stop => return Ok(()),
     };
-    let server = serving::http_server(flags.listen)?;
     let gateway = Gateway {
         rules,
         limiter: flags.store.limiter()?,
         upstream,
         deny_status: StatusCode::from_u16(flags.deny_status)?,
     };
+    let server = serving::http_server(flags.listen, gateway.files_per_connection())?;
     let address = server.listener.local_addr()?;
     let serve = gateway.serve(server, metrics.serve_ready_until(stop));
     tracing::info!(mode, "listening on {address}");

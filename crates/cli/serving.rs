@@ -26,9 +26,13 @@ pub(crate) fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
         .with_context(|| format!("cannot listen on {address}"))
 }
 
-pub(crate) fn http_server(address: SocketAddr) -> anyhow::Result<HttpServer> {
-    // Each connection may need a second descriptor, for a backend or the database.
-    let room = machine::room_for_connections(1)? / 2;
+/// A server that takes as many connections as the limit on open files leaves room for.
+pub(crate) fn http_server(
+    address: SocketAddr,
+    files_per_connection: f64,
+) -> anyhow::Result<HttpServer> {
+    let files = machine::room_for_connections(1)?;
+    let room = (files as f64 / files_per_connection) as usize;
     Ok(HttpServer {
         listener: listen(address)?,
         max_connections: room.clamp(1, MAX_CONNECTIONS) as u32,

@@ -15,6 +15,9 @@ use tollgate_rules::RuleSet;
 use crate::upstream::{Body, Upstream};
 use crate::{forward_auth, reverse_proxy};
 
+/// An abandoned request keeps its connection to the backend, and so a file descriptor.
+const ABANDONED_PER_CONNECTION: f64 = 0.5;
+
 /// The settings of `tollgate gateway`.
 pub struct Gateway {
     /// The current rules.
@@ -28,14 +31,21 @@ pub struct Gateway {
 }
 
 impl Gateway {
+    /// How many file descriptors to set aside for each connection that is allowed.
+    pub fn files_per_connection(&self) -> f64 {
+        match self.upstream {
+            Some(_) => 2.0 + ABANDONED_PER_CONNECTION,
+            None => 2.0,
+        }
+    }
+
     /// Serves until `stop`, and then lets requests under way finish.
     pub fn serve(
         self,
         server: HttpServer,
         stop: impl Future<Output = ()>,
     ) -> impl Future<Output = ()> {
-        // An abandoned request keeps a connection to the backend, and so a file descriptor.
-        let max_abandoned = server.max_connections.div_ceil(2) as usize;
+        let max_abandoned = (f64::from(server.max_connections) * ABANDONED_PER_CONNECTION) as usize;
         let running = Arc::new(Running {
             engine: Engine::new(&self.limiter, max_abandoned),
             gateway: self,
