@@ -6,23 +6,25 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use clap::error::ErrorKind;
+use clap::error::{ContextKind, ErrorKind};
 
 pub(crate) const DEFAULT_PORT: &str = "6390";
 const MIN_MEMORY_BYTES: usize = 1 << 20;
 
 /// Reports a bad command line in one sentence. Help is printed whole.
-pub(crate) fn report_error(error: &clap::Error) -> ExitCode {
+pub(crate) fn report_error(mut error: clap::Error) -> ExitCode {
     if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
         error.exit();
     }
+    error.remove(ContextKind::Usage);
+    let text = error.to_string();
     let mut causes = Vec::new();
-    for paragraph in error.to_string().split("\n\n") {
-        if !paragraph.starts_with("Usage:") && !paragraph.starts_with("For more") {
-            let words: Vec<_> = paragraph.split_whitespace().map(hide_password).collect();
-            causes.push(words.join(" "));
-        }
+    for paragraph in text.split("\n\n") {
+        let words: Vec<_> = paragraph.split_whitespace().map(hide_password).collect();
+        causes.push(words.join(" "));
     }
+    // The last paragraph only points to --help.
+    causes.pop();
     eprintln!("{}", causes.join("; "));
     ExitCode::from(2)
 }

@@ -70,7 +70,7 @@ enum Command {
 fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(error) => return flags::report_error(&error),
+        Err(error) => return flags::report_error(error),
     };
     start_logging(cli.log_level);
     match run(cli.command) {
