@@ -1,5 +1,6 @@
 //! Calls to the store, and the failure policy for those that fail.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
@@ -49,8 +50,15 @@ impl StoreCaller {
         settings: StoreSettings,
     ) -> TakenStep {
         let started = std::time::Instant::now();
-        let answer = call(&self.limiter, step.operation, step.key.as_str(), &request);
-        let answer = by_deadline(settings.deadline, answer).await;
+        let answer = {
+            let call = pin!(call(
+                &self.limiter,
+                step.operation,
+                step.key.as_str(),
+                &request
+            ));
+            by_deadline(settings.deadline, call).await
+        };
         telemetry::store_called(&answer, started);
         let taken = match answer {
             Ok(decision) => TakenStep::new(step, request, Ok(decision)),
@@ -60,7 +68,8 @@ impl StoreCaller {
             }
             Err(error) => {
                 telemetry::store_failed(&error);
-                self.fall_back(step, settings.instances).await
+                // Boxed, to keep the future of every request small.
+                Box::pin(self.fall_back(step, settings.instances)).await
             }
         };
         if settings.count_denied
@@ -184,9 +193,10 @@ async fn call(
     }
 }
 
+/// `call` is `Unpin`, so it is a pointer, and this future does not hold two copies of a large one.
 async fn by_deadline(
     deadline: Option<Instant>,
-    call: impl Future<Output = Result<Decision, Error>>,
+    call: impl Future<Output = Result<Decision, Error>> + Unpin,
 ) -> Result<Decision, Error> {
     match deadline {
         Some(deadline) => timeout_at(deadline, call)
