@@ -44,7 +44,7 @@ async fn a_flood_on_a_denied_key_reaches_its_node_about_once_a_second() {
 }
 
 #[tokio::test]
-async fn a_synced_key_is_counted_here_and_settled_exactly() {
+async fn a_synced_key_is_counted_here_and_sent_exactly() {
     let node = node(|_| ());
     let (relay, relayed) = Relay::to(&node).await;
     let limiter = patient().connect([relayed]).unwrap();
@@ -77,7 +77,7 @@ async fn a_synced_key_is_counted_here_and_settled_exactly() {
 }
 
 #[tokio::test]
-async fn synced_hits_are_settled_on_the_interval_and_other_processes_usage_is_learnt() {
+async fn synced_hits_are_sent_on_the_interval_and_other_processes_usage_is_learnt() {
     let node = node(|_| ());
     let [first, second] = [(); 2].map(|()| patient().connect([url(node.address())]).unwrap());
     let plain = request("100000/h fixed");
@@ -88,7 +88,7 @@ async fn synced_hits_are_settled_on_the_interval_and_other_processes_usage_is_le
         first.hit("k", &synced).await.unwrap().source == Source::Synced
     })
     .await;
-    wait_for("the settlement", async || {
+    wait_for("the sync", async || {
         second.peek("k", &plain).await.unwrap().remaining == 100_000 - hits
     })
     .await;
