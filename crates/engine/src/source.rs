@@ -1,13 +1,14 @@
 //! Where rules come from: a text, a file that is watched, or the rules service.
 
 mod file;
-mod live;
 #[cfg(feature = "service")]
 mod service;
-mod watch;
+mod text;
+
+pub use tollgate_net::Live;
 
 pub use self::file::{LoadError, load_rules, watch_rules};
-pub use self::live::Live;
 #[cfg(feature = "service")]
 pub use self::service::{ServiceClient, ServiceError};
-pub use self::watch::{Watched, watch};
+pub use self::text::{parse_rules, replace_rules};
+pub use crate::telemetry::{rules_loaded, rules_refused, rules_reloaded};

@@ -151,18 +151,21 @@ impl Drop for HeldRequest {
     }
 }
 
-pub(crate) fn rules_loaded(count: usize) {
+/// Records that the first rules are in force.
+pub fn rules_loaded(count: usize) {
     gauge!(RULES).set(count as f64);
     gauge!(RULES_FAULTY).set(0);
 }
 
-pub(crate) fn rules_reloaded(count: usize) {
+/// Records and logs that new rules are in force.
+pub fn rules_reloaded(count: usize) {
     counter!(RELOADS, "outcome" => "applied").increment(1);
     rules_loaded(count);
     tracing::info!(rules = count, "rules reloaded");
 }
 
-pub(crate) fn rules_refused(error: &dyn Display) {
+/// Records and logs that new rules are faulty.
+pub fn rules_refused(error: &dyn Display) {
     counter!(RELOADS, "outcome" => "failed").increment(1);
     gauge!(RULES_FAULTY).set(1);
     tracing::error!("{error}; the old rules stay");

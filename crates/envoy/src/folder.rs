@@ -4,7 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use tollgate_engine::source::Watched;
+use tollgate_engine::source::{rules_refused, rules_reloaded};
+use tollgate_net::reload::Watched;
 use tollgate_rules::OnFailure;
 
 use crate::config::Config;
@@ -36,8 +37,12 @@ pub(crate) struct ConfigFolder {
 }
 
 impl Watched for ConfigFolder {
-    type Rules = Config;
+    type Value = Config;
     type Error = ConfigError;
+
+    fn path(&self) -> &Path {
+        &self.path
+    }
 
     fn files(&self) -> Vec<PathBuf> {
         yaml_files(&self.path).unwrap_or_default()
@@ -62,8 +67,12 @@ impl Watched for ConfigFolder {
         Ok(builder.config)
     }
 
-    fn count(config: &Config) -> usize {
-        config.rule_count
+    fn report_reloaded(&self, config: &Config) {
+        rules_reloaded(config.rule_count);
+    }
+
+    fn report_refused(&self, error: &ConfigError) {
+        rules_refused(error);
     }
 }
 

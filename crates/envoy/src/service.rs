@@ -4,8 +4,9 @@ use std::path::Path;
 
 use tokio::time::Instant;
 use tollgate_client::Limiter;
-use tollgate_engine::source::{Live, watch};
+use tollgate_engine::source::{Live, rules_loaded};
 use tollgate_engine::{Engine, Options, Order};
+use tollgate_net::reload::watch;
 use tollgate_rules::{OnFailure, Plan};
 use tonic::Status;
 
@@ -43,7 +44,8 @@ impl Envoy {
             on_failure: settings.on_failure,
             merge_domains: settings.merge_domains,
         };
-        let config = watch(files, |error| ConfigError::Unreadable(folder.into(), error))?;
+        let config = watch(files)?;
+        rules_loaded(config.current().rule_count);
         Ok(Envoy {
             config,
             settings,

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
-use tollgate_engine::source::{Live, LoadError, watch_rules};
+use tollgate_engine::source::{Live, LoadError, parse_rules, replace_rules, watch_rules};
 use tollgate_rules::{RuleSet, RulesError, Visibility};
 
 /// A set of rules that can be replaced while it is in use. Clones share it.
@@ -19,7 +19,7 @@ pub struct Rules(pub(crate) Live<RuleSet>);
 impl Rules {
     /// The rules in the text of a rules file.
     pub fn parse(text: &str) -> Result<Rules, RulesError> {
-        Live::parse(text).map(Rules)
+        parse_rules(text).map(Rules)
     }
 
     /// The rules in a file, which is watched for as long as they are in use.
@@ -43,7 +43,7 @@ impl Rules {
 
     /// Puts new rules in force, unless they are faulty. Usage so far is kept.
     pub fn replace(&self, text: &str) -> Result<(), RulesError> {
-        self.0.replace(text)
+        replace_rules(&self.0, text)
     }
 }
 

@@ -1,5 +1,5 @@
 //! The plumbing that several crates need: listening, TLS, dialling a node, an HTTP client and
-//! server, and `application/problem+json`.
+//! server, `application/problem+json`, and files that are reloaded.
 //!
 //! This crate is a part of Tollgate's implementation. Applications use `tollgate-client`.
 
@@ -10,8 +10,11 @@ pub mod http_client;
 #[cfg(feature = "http-server")]
 pub mod http_server;
 mod listen;
+mod live;
 #[cfg(feature = "problem")]
 mod problem;
+pub mod reload;
+mod secrets;
 mod slot_map;
 mod stream;
 mod swap;
@@ -23,8 +26,10 @@ mod tls_error;
 pub use crate::dial::{DialError, Dialer, NodeConnection, NodeError, take_reply};
 pub use crate::endpoint::{Endpoint, UrlError, split_address};
 pub use crate::listen::{accept, bind};
+pub use crate::live::{Live, Publisher};
 #[cfg(feature = "problem")]
 pub use crate::problem::Problem;
+pub use crate::secrets::{MAX_SECRET_BYTES, SecretFileError, Secrets};
 pub use crate::slot_map::SlotMap;
 pub use crate::stream::{Connector, Stream};
 pub use crate::swap::Swap;

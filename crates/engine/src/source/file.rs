@@ -4,9 +4,11 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use tollgate_net::Live;
+use tollgate_net::reload::{Watched, watch};
 use tollgate_rules::{MAX_FILE_BYTES, RuleSet, RulesError, Visibility};
 
-use super::{Live, Watched, watch};
+use crate::telemetry;
 
 /// Enough for the parser to see that a file is too large, after it has dropped a byte order mark.
 const MAX_READ_BYTES: u64 = MAX_FILE_BYTES as u64 + 4;
@@ -40,7 +42,9 @@ pub fn watch_rules(path: &Path, visibility: Visibility) -> Result<Live<RuleSet>,
         path: path.into(),
         visibility,
     };
-    watch(file, |error| LoadError::Unreadable(path.into(), error))
+    let rules = watch(file)?;
+    telemetry::rules_loaded(rules.current().rules().len());
+    Ok(rules)
 }
 
 struct RulesFile {
@@ -49,18 +53,22 @@ struct RulesFile {
 }
 
 impl Watched for RulesFile {
-    type Rules = RuleSet;
+    type Value = RuleSet;
     type Error = LoadError;
 
-    fn files(&self) -> Vec<PathBuf> {
-        vec![self.path.clone()]
+    fn path(&self) -> &Path {
+        &self.path
     }
 
     fn load(&self) -> Result<RuleSet, LoadError> {
         load_rules(&self.path, self.visibility)
     }
 
-    fn count(rules: &RuleSet) -> usize {
-        rules.rules().len()
+    fn report_reloaded(&self, rules: &RuleSet) {
+        telemetry::rules_reloaded(rules.rules().len());
+    }
+
+    fn report_refused(&self, error: &LoadError) {
+        telemetry::rules_refused(error);
     }
 }

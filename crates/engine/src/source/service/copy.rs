@@ -10,10 +10,10 @@ use std::mem;
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
+use tollgate_net::reload::FileVersion;
 use tollgate_rules::Update;
 
 use super::replica::Replica;
-use crate::source::watch::FileVersion;
 
 const MAGIC: &[u8] = b"tollgate-rules-copy ";
 const VERSION: &[u8] = b"1\n";

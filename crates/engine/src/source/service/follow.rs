@@ -8,12 +8,12 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
+use tollgate_net::{Live, Publisher};
 use tollgate_rules::{RuleSet, Update, Visibility};
 
 use super::client::{READ_TIMEOUT, ServiceClient, ServiceError};
 use super::copy::DiskCopy;
 use super::replica::{Replica, UpdateError};
-use crate::source::live::{Live, Publisher};
 use crate::telemetry;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(30);
@@ -39,7 +39,7 @@ impl ServiceClient {
             })?),
             None => None,
         };
-        let live = Live::new(replica.rules.clone());
+        let live = Live::from(replica.rules.clone());
         let mut follower = Follower {
             replica,
             copy,

@@ -1,0 +1,23 @@
+//! Rules from a text that the application has.
+
+use std::sync::Arc;
+
+use tollgate_net::Live;
+use tollgate_rules::{RuleSet, RulesError};
+
+use crate::telemetry;
+
+/// The rules in the text of a rules file.
+pub fn parse_rules(text: &str) -> Result<Live<RuleSet>, RulesError> {
+    let rules = RuleSet::parse(text)?;
+    telemetry::rules_loaded(rules.rules().len());
+    Ok(Live::new(rules))
+}
+
+/// Puts the rules in a text in force, unless they are faulty.
+pub fn replace_rules(live: &Live<RuleSet>, text: &str) -> Result<(), RulesError> {
+    let rules = RuleSet::parse(text).inspect_err(|error| telemetry::rules_refused(error))?;
+    telemetry::rules_reloaded(rules.rules().len());
+    live.publisher().publish(Arc::new(rules));
+    Ok(())
+}

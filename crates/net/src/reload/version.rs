@@ -1,0 +1,48 @@
+//! Tells whether a file has changed, without reading it.
+
+use std::collections::BTreeMap;
+use std::fs::{self, Metadata};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+/// A file that is listed but missing, such as a dangling link, counts too: it makes loading fail.
+pub(super) type Versions = BTreeMap<PathBuf, Option<FileVersion>>;
+
+pub(super) fn versions_of(paths: Vec<PathBuf>) -> Versions {
+    let mut versions = Versions::new();
+    for path in paths {
+        let version = FileVersion::of(&path);
+        versions.insert(path, version);
+    }
+    versions
+}
+
+/// What changes when a file does, even if its length and time of modification are kept.
+#[derive(PartialEq)]
+pub struct FileVersion {
+    len: u64,
+    modified: Option<SystemTime>,
+    #[cfg(unix)]
+    inode: u64,
+    /// When the inode last changed, in nanoseconds since the epoch.
+    #[cfg(unix)]
+    changed_ns: i128,
+}
+
+impl FileVersion {
+    /// It is `None` if the file is missing. A pipe has none either, since it can be read only once.
+    pub fn of(path: &Path) -> Option<FileVersion> {
+        #[cfg(unix)]
+        use std::os::unix::fs::MetadataExt;
+
+        let file = fs::metadata(path).ok().filter(Metadata::is_file)?;
+        Some(FileVersion {
+            len: file.len(),
+            modified: file.modified().ok(),
+            #[cfg(unix)]
+            inode: file.ino(),
+            #[cfg(unix)]
+            changed_ns: i128::from(file.ctime()) * 1_000_000_000 + i128::from(file.ctime_nsec()),
+        })
+    }
+}
