@@ -67,6 +67,21 @@ enum Command {
     },
 }
 
+impl Command {
+    /// The others are tools, which SIGHUP should end with their terminal.
+    fn is_server(&self) -> bool {
+        match self {
+            Command::Serve(_) | Command::Gateway(_) | Command::Envoy(_) | Command::Control(_) => {
+                true
+            }
+            Command::Rules(_)
+            | Command::Cluster(_)
+            | Command::Bench(_)
+            | Command::Completions { .. } => false,
+        }
+    }
+}
+
 fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
@@ -83,6 +98,9 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> anyhow::Result<()> {
+    if command.is_server() {
+        signals::reload_on_hangup()?;
+    }
     match command {
         Command::Serve(flags) => serve::run(*flags),
         Command::Gateway(flags) => serving::run(gateway::run(flags)),
