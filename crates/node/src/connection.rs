@@ -58,7 +58,7 @@ pub(crate) struct Connection<'a, S> {
 
 impl<'a, S: Stream + 'static> Connection<'a, S> {
     pub(crate) fn new(stream: S, handle: &'a ConnectionHandle) -> Self {
-        let session = Session::new(&handle.node.config);
+        let session = Session::new(&handle.node.access);
         let auth_timer = if session.is_authenticated() {
             None
         } else {
@@ -103,6 +103,9 @@ impl<'a, S: Stream + 'static> Connection<'a, S> {
         loop {
             self.drain_outbox(cx)?;
             if !self.has_backlog && handle.node.is_stopping() {
+                return Poll::Ready(Ok(NextStep::Close));
+            }
+            if !self.session.follow_accounts(&handle.node.access) {
                 return Poll::Ready(Ok(NextStep::Close));
             }
             self.check_auth_timer(cx)?;
@@ -276,7 +279,7 @@ impl<'a, S: Stream + 'static> Connection<'a, S> {
     async fn close(mut self) -> io::Result<()> {
         // Requests that will never run are freed now, since closing can take a while.
         self.pending_input = BytesMut::new();
-        self.session = Session::new(&self.handle.node.config);
+        self.session = Session::new(&self.handle.node.access);
         self.update_buffer_usage();
 
         let mut discarded = vec![0; DISCARD_BUFFER_BYTES];

@@ -6,6 +6,7 @@
 //!
 //! This crate is a part of Tollgate's implementation. Applications use `tollgate-client`.
 
+mod access;
 mod batch;
 mod clients;
 mod cluster;
@@ -19,7 +20,6 @@ mod hit_recorder;
 mod listener;
 mod node;
 mod outbox;
-mod password;
 mod saver;
 mod session;
 mod shared;

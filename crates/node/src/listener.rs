@@ -18,26 +18,17 @@ const PROTECTED_MODE: &str = "Tollgate is in protected mode: it has no password,
     only loopback. Start it with --password or --password-file, or with --no-protected-mode on a \
     network that you trust.";
 
-pub(crate) async fn accept_loop(
-    listener: TcpListener,
-    tls: Option<TlsAcceptor>,
-    node: Arc<Shared>,
-) {
+pub(crate) async fn accept_loop(listener: TcpListener, node: Arc<Shared>) {
     loop {
         let (stream, peer) = tollgate_net::accept(&listener).await;
-        if let Err(error) = start_connection(stream, peer, tls.clone(), &node) {
+        if let Err(error) = start_connection(stream, peer, &node) {
             tracing::debug!(%peer, %error, "connection lost");
         }
     }
 }
 
 /// Starts a connection on a worker, or rejects it with an error reply.
-fn start_connection(
-    stream: TcpStream,
-    peer: SocketAddr,
-    tls: Option<TlsAcceptor>,
-    node: &Arc<Shared>,
-) -> io::Result<()> {
+fn start_connection(stream: TcpStream, peer: SocketAddr, node: &Arc<Shared>) -> io::Result<()> {
     // The socket leaves this runtime, to be registered with its worker's.
     let mut stream = stream.into_std()?;
     if let Err(error) = check_admission(peer.ip(), &node.config, node.clients.open_count()) {
@@ -49,7 +40,7 @@ fn start_connection(
     let handle = ConnectionHandle::register(node.clone(), peer, stream.local_addr()?);
     let runtime = handle.worker().runtime.clone();
     runtime.spawn(async move {
-        if let Err(error) = serve(stream, tls, &handle).await {
+        if let Err(error) = serve(stream, &handle).await {
             tracing::debug!(%peer, %error, "connection lost");
         }
     });
@@ -67,13 +58,9 @@ fn check_admission(peer: IpAddr, config: &Config, open_count: usize) -> Result<(
     Ok(())
 }
 
-async fn serve(
-    stream: std::net::TcpStream,
-    tls: Option<TlsAcceptor>,
-    handle: &ConnectionHandle,
-) -> io::Result<()> {
+async fn serve(stream: std::net::TcpStream, handle: &ConnectionHandle) -> io::Result<()> {
     let stream = TcpStream::from_std(stream)?;
-    match tls {
+    match handle.node.access.acceptor() {
         // The future is boxed, so that plain connections do not carry TLS's kilobytes of state.
         Some(tls) => Box::pin(serve_tls(stream, tls, handle)).await,
         None => Connection::new(stream, handle).serve().await,

@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
-use tollgate_net::Connector;
 use tollgate_protocol::{SLOTS, slot_of};
 use tollgate_store::{Clock, Store, Sweeper};
 
+use crate::access::{Access, Accounts, Passwords};
 use crate::cluster::{ClientPort, Cluster, ClusterConfig, ClusterThread, View};
 use crate::config::Config;
 use crate::data_dir::DataDir;
@@ -19,7 +19,6 @@ use crate::error::Error;
 use crate::hit_recorder::TopKeys;
 use crate::saver::{Saver, SaverThread};
 use crate::shared::Shared;
-use crate::tls::TlsFiles;
 use crate::worker::{Worker, WorkerBuffers, WorkerThread};
 use crate::{listener, telemetry};
 
@@ -44,7 +43,7 @@ impl Node {
         let listen_error = |error| Error::Listen(requested_address, error);
         let socket = tollgate_net::bind(requested_address).map_err(listen_error)?;
         config.address = socket.local_addr().map_err(listen_error)?;
-        let tls = config.tls.as_ref().map(TlsFiles::acceptor).transpose()?;
+        let access = Arc::new(read_access(&config)?);
 
         let store = Arc::new(new_store(&config));
         let clock = Arc::new(new_clock(&config));
@@ -63,6 +62,7 @@ impl Node {
         let cluster_config = config.cluster.take();
         let shared = Arc::new(Shared {
             config,
+            access,
             standalone_id: fastrand::u64(..),
             cluster: cluster_config.as_ref().map(Cluster::new),
             store,
@@ -75,7 +75,7 @@ impl Node {
             stopping: Default::default(),
             started_at: Instant::now(),
         });
-        let accept_task = runtime.spawn(listener::accept_loop(socket, tls, shared.clone()));
+        let accept_task = runtime.spawn(listener::accept_loop(socket, shared.clone()));
         runtime.spawn(telemetry::log_evictions(shared.clone()));
 
         // This comes last, since a joining node dials its own port.
@@ -138,6 +138,17 @@ impl Node {
     }
 }
 
+fn read_access(config: &Config) -> Result<Access, Error> {
+    let accounts = Accounts {
+        passwords: config.password.as_deref().map(Passwords::only),
+    };
+    let tls = match &config.tls {
+        Some(files) => Some(files.read(config.cluster.is_some())?),
+        None => None,
+    };
+    Ok(Access::new(accounts, tls))
+}
+
 fn new_store(config: &Config) -> Store {
     match config.cluster {
         Some(_) => Store::with_change_log(config.max_memory, SLOTS, slot_of),
@@ -184,14 +195,9 @@ fn start_workers(
 }
 
 fn join_cluster(node: &Arc<Shared>, config: ClusterConfig) -> Result<ClusterThread, Error> {
-    let connector = match &node.config.tls {
-        Some(files) => files.connector()?,
-        None => Connector::default(),
-    };
     let port = ClientPort {
         address: node.config.address,
-        password: node.config.password.clone(),
-        connector,
+        access: node.access.clone(),
     };
     Ok(ClusterThread::start(node.clone(), port, config)?)
 }

@@ -2,10 +2,10 @@
 
 use tollgate_protocol::{MAX_REQUEST_BYTES, Replies, RespVersion, Scanner, TemplateMatch};
 
+use crate::access::Access;
 use crate::batch::Batch;
 use crate::cluster::View;
 use crate::commands::{Call, ConnectionState, MAX_UNREAD_BYTES, NextStep, dispatch};
-use crate::config::Config;
 use crate::connection_handle::ConnectionHandle;
 
 /// A turn ends once it has this much to send, however much input is left.
@@ -27,16 +27,22 @@ pub(crate) struct Progress {
 }
 
 impl Session {
-    pub(crate) fn new(config: &Config) -> Session {
+    pub(crate) fn new(access: &Access) -> Session {
         Session {
             scanner: Scanner::default(),
             version: RespVersion::default(),
-            state: ConnectionState::new(config),
+            state: ConnectionState::new(access),
         }
     }
 
     pub(crate) fn is_authenticated(&self) -> bool {
-        self.state.authenticated
+        self.state.is_authenticated()
+    }
+
+    /// Applies any change of the accounts. Returns false if the connection's user has been removed.
+    #[inline]
+    pub(crate) fn follow_accounts(&mut self, access: &Access) -> bool {
+        self.state.follow_accounts(access)
     }
 
     /// The memory held by commands that wait for `EXEC`.
@@ -48,7 +54,7 @@ impl Session {
     }
 
     pub(crate) fn max_unread_bytes(&self) -> usize {
-        if self.state.authenticated {
+        if self.state.is_authenticated() {
             MAX_UNREAD_BYTES
         } else {
             MAX_UNAUTHENTICATED_BYTES
@@ -132,11 +138,11 @@ fn run_requests(call: &mut Call, scanner: &mut Scanner, input: &[u8]) -> usize {
 /// add the request to the batch.
 #[inline]
 fn match_repeat<'a>(call: &Call, scanner: &Scanner, input: &'a [u8]) -> Option<TemplateMatch<'a>> {
-    if !call.state.authenticated || call.state.transaction.is_some() || scanner.is_mid_request() {
+    if call.state.transaction.is_some() || scanner.is_mid_request() {
         return None;
     }
     let repeat = call.batch.match_repeat(input)?;
-    if !call.serves_key(repeat.key) {
+    if !call.state.may_decide(repeat.key) || !call.serves_key(repeat.key) {
         return None;
     }
     Some(repeat)
@@ -144,7 +150,7 @@ fn match_repeat<'a>(call: &Call, scanner: &Scanner, input: &'a [u8]) -> Option<T
 
 #[inline]
 fn max_request_bytes(state: &ConnectionState) -> usize {
-    if state.authenticated {
+    if state.is_authenticated() {
         MAX_REQUEST_BYTES
     } else {
         MAX_UNAUTHENTICATED_BYTES

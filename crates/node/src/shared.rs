@@ -8,6 +8,7 @@ use std::time::Instant;
 use tollgate_core::Time;
 use tollgate_store::{Clock, Store};
 
+use crate::access::Access;
 use crate::clients::Clients;
 use crate::cluster::{Cluster, LocalNode, NodeInfo, Status, View};
 use crate::config::Config;
@@ -18,6 +19,7 @@ use crate::worker::Worker;
 
 pub(crate) struct Shared {
     pub(crate) config: Config,
+    pub(crate) access: Arc<Access>,
     /// The node's id outside a cluster, which is new at each start.
     pub(crate) standalone_id: u64,
     pub(crate) cluster: Option<Cluster>,

@@ -18,15 +18,35 @@ pub struct TlsFiles {
     pub ca: Option<PathBuf>,
 }
 
-impl TlsFiles {
+/// The two ends of TLS, made from one reading of the files.
+pub(crate) struct Tls {
     /// For the connections that clients and peers open to this node.
-    pub(crate) fn acceptor(&self) -> Result<TlsAcceptor, TlsError> {
+    pub(crate) acceptor: TlsAcceptor,
+    /// For the connections that this node opens to its peers.
+    pub(crate) connector: Connector,
+}
+
+impl TlsFiles {
+    /// A node that has no peers reads no trusted certificates.
+    pub(crate) fn read(&self, has_peers: bool) -> Result<Tls, TlsError> {
+        let acceptor = self.acceptor()?;
+        let connector = if has_peers {
+            self.connector()?
+        } else {
+            Connector::default()
+        };
+        Ok(Tls {
+            acceptor,
+            connector,
+        })
+    }
+
+    fn acceptor(&self) -> Result<TlsAcceptor, TlsError> {
         let config = tls::server_config(&self.identity())?;
         Ok(Arc::new(config).into())
     }
 
-    /// For the connections that this node opens to its peers.
-    pub(crate) fn connector(&self) -> Result<Connector, TlsError> {
+    fn connector(&self) -> Result<Connector, TlsError> {
         let config = tls::peer_config(&self.identity(), self.ca.as_deref());
         match (config, &self.ca) {
             (Ok(config), _) => Ok(Connector::with_tls(config)),

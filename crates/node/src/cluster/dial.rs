@@ -1,15 +1,17 @@
 //! Dials a peer, and does the RESP handshake that opens a link.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::time::timeout;
 use tollgate_cluster::IncarnationId;
 use tollgate_cluster::wire::VERSIONS;
-use tollgate_net::{Connector, Stream, split_address};
+use tollgate_net::{Stream, split_address};
 use tollgate_protocol::{ErrorCode, encode_command};
 
 use super::link::LinkError;
+use crate::access::Access;
 
 const DIAL_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_REPLY_BYTES: u64 = 1024;
@@ -20,29 +22,22 @@ pub(super) const PROBE: IncarnationId = 0;
 pub(super) type PeerStream = BufReader<Box<dyn Stream>>;
 
 /// A connection that has done the handshake.
-struct Handshake {
-    stream: PeerStream,
+pub(super) struct Handshake {
+    pub(super) stream: PeerStream,
+    /// The version of the peer protocol that both ends speak on it.
+    pub(super) version: u64,
     /// The node that answered.
     incarnation: IncarnationId,
 }
 
 pub(super) struct PeerDialer {
     cluster: String,
-    password: Option<String>,
-    connector: Connector,
+    access: Arc<Access>,
 }
 
 impl PeerDialer {
-    pub(super) fn new(
-        cluster: String,
-        password: Option<String>,
-        connector: Connector,
-    ) -> PeerDialer {
-        PeerDialer {
-            cluster,
-            password,
-            connector,
-        }
+    pub(super) fn new(cluster: String, access: Arc<Access>) -> PeerDialer {
+        PeerDialer { cluster, access }
     }
 
     /// Asks which node is at `address`.
@@ -61,12 +56,17 @@ impl PeerDialer {
         address: &str,
         from: IncarnationId,
         to: IncarnationId,
-    ) -> Result<PeerStream, LinkError> {
+    ) -> Result<Handshake, LinkError> {
         let handshake = timeout(DIAL_TIMEOUT, self.handshake(address, from, to)).await??;
         if handshake.incarnation != to {
             return Err(LinkError::WrongIncarnation);
         }
-        Ok(handshake.stream)
+        tracing::debug!(
+            address,
+            version = handshake.version,
+            "opened a link to a peer"
+        );
+        Ok(handshake)
     }
 
     async fn handshake(
@@ -76,9 +76,10 @@ impl PeerDialer {
         to: IncarnationId,
     ) -> Result<Handshake, LinkError> {
         let (host, port) = split_address(address).ok_or(LinkError::BadAddress)?;
-        let mut stream = BufReader::new(self.connector.connect(host, port).await?);
-        if let Some(password) = &self.password {
-            log_in(&mut stream, password).await?;
+        let connector = self.access.peer_connector();
+        let mut stream = BufReader::new(connector.connect(host, port).await?);
+        if let Some(password) = self.access.peer_password() {
+            log_in(&mut stream, &password).await?;
         }
         let command = [
             "RL.PEER",
@@ -88,9 +89,10 @@ impl PeerDialer {
             &to.to_string(),
         ];
         let greeting = ask(&mut stream, &command.map(str::as_bytes)).await?;
-        let incarnation = parse_greeting(&greeting).ok_or(LinkError::NoCommonVersion)?;
+        let (version, incarnation) = parse_greeting(&greeting).ok_or(LinkError::NoCommonVersion)?;
         Ok(Handshake {
             stream,
+            version,
             incarnation,
         })
     }
@@ -128,13 +130,14 @@ async fn ask(stream: &mut PeerStream, command: &[&[u8]]) -> Result<String, LinkE
 }
 
 /// Reads `version incarnation`, if this release speaks the version. A later release may add words.
-fn parse_greeting(greeting: &str) -> Option<IncarnationId> {
+fn parse_greeting(greeting: &str) -> Option<(u64, IncarnationId)> {
     let mut words = greeting.split(' ');
     let version: u64 = words.next()?.parse().ok()?;
     if !VERSIONS.contains(&version) {
         return None;
     }
-    words.next()?.parse().ok()
+    let incarnation = words.next()?.parse().ok()?;
+    Some((version, incarnation))
 }
 
 #[cfg(test)]
@@ -142,6 +145,7 @@ mod tests {
     use tokio::net::TcpListener;
 
     use super::*;
+    use crate::access::{Accounts, Passwords};
 
     /// Probes a mock peer, which expects `request` and answers `reply`.
     async fn probe(
@@ -158,8 +162,10 @@ mod tests {
             assert_eq!(received, request);
             stream.write_all(reply.as_bytes()).await.unwrap();
         };
-        let password = password.map(str::to_owned);
-        let dialer = PeerDialer::new("c".into(), password, Connector::default());
+        let accounts = Accounts {
+            passwords: password.map(Passwords::only),
+        };
+        let dialer = PeerDialer::new("c".into(), Arc::new(Access::new(accounts, None)));
         let ((), result) = tokio::join!(peer, dialer.probe(&address, 7));
         result
     }

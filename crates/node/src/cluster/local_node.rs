@@ -8,12 +8,13 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::watch;
 use tollgate_cluster::IncarnationId;
 use tollgate_core::Time;
-use tollgate_net::{Connector, Stream};
+use tollgate_net::Stream;
 use tollgate_store::Store;
 
 use super::config::ClusterConfig;
 use super::status::Status;
 use super::view::View;
+use crate::access::Access;
 
 /// What the cluster's thread needs from the node that it runs in.
 pub(crate) trait LocalNode: Send + Sync {
@@ -31,12 +32,11 @@ pub(crate) trait LocalNode: Send + Sync {
     fn request_snapshot(&self);
 }
 
-/// The node's port. Peers use it as clients do, and all share one password and one use of TLS.
+/// The node's port. Peers use it as clients do.
 pub(crate) struct ClientPort {
     pub(crate) address: SocketAddr,
-    pub(crate) password: Option<String>,
-    /// Dials a peer's port.
-    pub(crate) connector: Connector,
+    /// Has the password and the TLS with which to dial a peer's port.
+    pub(crate) access: Arc<Access>,
 }
 
 /// A connection on which a peer has sent `RL.PEER`.

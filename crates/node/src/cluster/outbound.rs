@@ -39,7 +39,8 @@ async fn run_link(driver: &Rc<Driver>, peer: &Member) -> Result<Infallible, Link
     let dialer = &driver.dialer;
     let stream = dialer
         .open_link(&peer.address, me, peer.incarnation)
-        .await?;
+        .await?
+        .stream;
     let (reader, writer) = tokio::io::split(stream);
     let link = Outbound {
         driver,

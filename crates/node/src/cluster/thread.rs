@@ -95,7 +95,7 @@ async fn start_driver(
     let incoming_links = node.cluster().take_incoming_links();
     let me = join::describe_self(&config, port.address, node.store())?;
     let etcd = Etcd::new(config.etcd, &config.name)?;
-    let dialer = PeerDialer::new(config.name, port.password, port.connector);
+    let dialer = PeerDialer::new(config.name, port.access);
     let driver = Driver::new(node, me, etcd, dialer, |driver, peer| {
         Task::spawn(outbound::maintain_link(driver, peer))
     });

@@ -7,10 +7,8 @@ use super::client::parse_label;
 use super::info::REDIS_VERSION;
 use super::keyword::is_keyword;
 use super::state::ConnectionState;
-use crate::password::password_matches;
+use crate::access::Login;
 
-/// The only user there is.
-const DEFAULT_USER: &[u8] = b"default";
 /// Redis's clients match this wording.
 const NO_PASSWORD_CONFIGURED: &str = "AUTH <password> called without any password configured for \
     the default user. Are you sure your configuration is correct?";
@@ -41,18 +39,15 @@ pub(super) fn echo(call: &mut Call, args: Args) -> CommandResult {
 
 /// `AUTH [username] password`.
 pub(super) fn auth(call: &mut Call, args: Args) -> CommandResult {
-    let credentials = match args.get(1) {
-        Some(password) => Credentials {
-            user: &args[0],
-            password,
-        },
-        None if call.node.config.password.is_some() => Credentials {
-            user: DEFAULT_USER,
-            password: &args[0],
-        },
-        None => return Err(ErrorReply::generic(NO_PASSWORD_CONFIGURED)),
+    let accounts = call.node.access.accounts();
+    let login = match args.get(1) {
+        Some(password) => accounts.log_in(&args[0], password),
+        None => accounts.log_in_unnamed(&args[0]),
     };
-    authenticate(call, &credentials)?;
+    if login.is_none() && args.len() == 1 && accounts.is_open() {
+        return Err(ErrorReply::generic(NO_PASSWORD_CONFIGURED));
+    }
+    finish_login(call, login)?;
     call.out.ok();
     Ok(())
 }
@@ -70,9 +65,13 @@ pub(super) fn hello(call: &mut Call, args: Args) -> CommandResult {
     };
     let options = parse_hello_options(args.skip(1))?;
     if let Some(credentials) = &options.credentials {
-        authenticate(call, credentials)?;
+        let accounts = call.node.access.accounts();
+        finish_login(
+            call,
+            accounts.log_in(credentials.user, credentials.password),
+        )?;
     }
-    if !call.state.authenticated {
+    if !call.state.is_authenticated() {
         let detail = "HELLO must be called with the client already authenticated, or with AUTH";
         return Err(ErrorReply::new(ErrorCode::NoAuth, detail));
     }
@@ -101,7 +100,7 @@ pub(super) fn select(call: &mut Call, args: Args) -> CommandResult {
 }
 
 pub(super) fn reset(call: &mut Call, _: Args) -> CommandResult {
-    *call.state = ConnectionState::new(&call.node.config);
+    *call.state = ConnectionState::new(&call.node.access);
     call.client.labels.lock().name.clear();
     call.out.version = RespVersion::default();
     call.out.simple("RESET");
@@ -120,17 +119,13 @@ pub(super) fn accept(call: &mut Call, _: Args) -> CommandResult {
     Ok(())
 }
 
-/// A node with no password accepts any password for the default user, as Redis does.
-fn authenticate(call: &mut Call, credentials: &Credentials) -> Result<(), ErrorReply> {
-    let is_password_right = match &call.node.config.password {
-        Some(password) => password_matches(password, credentials.password),
-        None => true,
-    };
-    if !is_password_right || credentials.user != DEFAULT_USER {
+/// After a failed attempt, the connection keeps the login that it had.
+fn finish_login(call: &mut Call, login: Option<Login>) -> Result<(), ErrorReply> {
+    if login.is_none() {
         let detail = "invalid username-password pair or user is disabled.";
         return Err(ErrorReply::new(ErrorCode::WrongPass, detail));
     }
-    call.state.authenticated = true;
+    call.state.set_login(login);
     Ok(())
 }
 

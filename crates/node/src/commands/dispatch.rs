@@ -30,7 +30,7 @@ pub(crate) fn dispatch(call: &mut Call, args: Args, raw: &[u8]) {
 #[inline]
 fn check_request(call: &mut Call, args: Args) -> Result<Option<&'static Command>, ErrorReply> {
     let command = resolve(COMMANDS, args)?;
-    if !call.state.authenticated && !command.flags.has(Flags::NO_AUTH) {
+    if !call.state.is_authenticated() && !command.flags.has(Flags::NO_AUTH) {
         return Err(ErrorReply::new(
             ErrorCode::NoAuth,
             "Authentication required.",

@@ -1,25 +1,89 @@
 //! What earlier commands have set on a connection: its login, and its open transaction.
 
+use std::sync::Arc;
+
 use tollgate_protocol::{ErrorReply, slot_of};
 use tollgate_store::{KeyHash, Store};
 
-use crate::config::Config;
+use crate::access::{Access, Login, Role, User};
 
 /// These are generous, since redis-py wraps every pipeline in a transaction unless told not to.
 const MAX_TRANSACTION_COMMANDS: usize = 500_000;
 const MAX_TRANSACTION_BYTES: usize = 32 << 20;
 
 pub(crate) struct ConnectionState {
-    pub(crate) authenticated: bool,
+    login: Option<Login>,
+    /// The generation of the accounts that `login` was last checked against.
+    generation: u64,
+    /// Follows from `login`, and spares the path of a hit a look at the user.
+    decides_every_key: bool,
     pub(crate) transaction: Option<Transaction>,
 }
 
 impl ConnectionState {
-    pub(crate) fn new(config: &Config) -> ConnectionState {
-        ConnectionState {
-            authenticated: config.password.is_none(),
+    pub(crate) fn new(access: &Access) -> ConnectionState {
+        let mut state = ConnectionState {
+            login: None,
+            generation: access.generation(),
+            decides_every_key: false,
             transaction: None,
+        };
+        state.set_login(access.accounts().anonymous_login());
+        state
+    }
+
+    #[inline]
+    pub(crate) fn is_authenticated(&self) -> bool {
+        self.login.is_some()
+    }
+
+    /// The user who has logged in. On a node that needs no password, it is `default`.
+    #[inline]
+    pub(crate) fn user(&self) -> Option<&Arc<User>> {
+        self.login.as_ref().map(|login| &login.user)
+    }
+
+    pub(super) fn set_login(&mut self, login: Option<Login>) {
+        self.login = login;
+        self.decides_every_key = self
+            .user()
+            .is_some_and(|user| user.role >= Role::Decide && user.has_every_key());
+    }
+
+    /// Whether the user may run every command that joins the batch of decisions, on this key.
+    #[inline]
+    pub(crate) fn may_decide(&self, key: &[u8]) -> bool {
+        if self.decides_every_key {
+            return true;
         }
+        self.user()
+            .is_some_and(|user| user.role >= Role::Decide && user.has_key(key))
+    }
+
+    /// Applies any change of the accounts. Returns false if the connection's user has been removed.
+    #[inline]
+    pub(crate) fn follow_accounts(&mut self, access: &Access) -> bool {
+        let generation = access.generation();
+        if generation == self.generation {
+            return true;
+        }
+        self.generation = generation;
+        self.renew_login(access)
+    }
+
+    #[cold]
+    fn renew_login(&mut self, access: &Access) -> bool {
+        let Some(old) = self.login.take() else {
+            return true;
+        };
+        let new = access.accounts().renew(&old);
+        // The queued commands were checked against the old rights.
+        let keeps_rights = new.as_ref().is_some_and(|new| new.user.covers(&old.user));
+        if !keeps_rights && let Some(transaction) = &mut self.transaction {
+            transaction.abort();
+        }
+        self.set_login(new);
+        self.is_authenticated()
     }
 }
 
