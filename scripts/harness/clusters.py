@@ -10,6 +10,8 @@ from typing import Self
 from . import resp, servers, tools
 
 SLOTS = 16384
+# etcd grants no lease shorter than 1.5 election timeouts.
+LEASE_OF_8_S = ["--election-timeout", "5000"]
 
 
 def etcd_program() -> str:
@@ -42,8 +44,8 @@ def settle(nodes: Callable[[], Sequence[servers.Server]]) -> None:
 class Cluster:
     """Starts etcd, and ends all that it has started when its block does."""
 
-    def __init__(self, *flags: str, build: str = "dev"):
-        self.flags, self.build = flags, build
+    def __init__(self, *flags: str, build: str = "dev", etcd_flags: Sequence[str] = ()):
+        self.flags, self.build, self.etcd_flags = flags, build, etcd_flags
         self.stack = ExitStack()
         self.started: list[servers.Server] = []
 
@@ -59,7 +61,7 @@ class Cluster:
         self.stack.__exit__(failure, error, None)
 
     def start_etcd(self) -> None:
-        self.etcd = self.stack.enter_context(etcd(self.folder, self.etcd_port))
+        self.etcd = self.stack.enter_context(etcd(self.folder, self.etcd_port, *self.etcd_flags))
 
     @property
     def etcd_url(self) -> str:
@@ -72,7 +74,11 @@ class Cluster:
 
     def start(self, *flags: str, port: int | None = None, core: int | None = None) -> servers.Server:
         common = ["--etcd", self.etcd_url, "--threads", "1", *self.flags]
+        metrics_port = None if "--metrics" in [*common, *flags] else servers.free_port()
+        if metrics_port:
+            common += ["--metrics", f"127.0.0.1:{metrics_port}"]
         node = servers.node(*common, *flags, port=port, core=core, build=self.build)
+        node.metrics_port = metrics_port
         self.started.append(self.stack.enter_context(node))
         return node
 

@@ -1,5 +1,6 @@
 """Servers on loopback that end with the block that started them."""
 
+import http.client
 import os
 import signal
 import socket
@@ -7,6 +8,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Self
 
@@ -50,6 +52,7 @@ class Server:
         host: str = "127.0.0.1",
     ):
         self.host, self.port = host, port
+        self.metrics_port: int | None = None
         self.log = tempfile.NamedTemporaryFile()  # noqa: SIM115
         pinned = [] if core is None else ["taskset", "-c", str(core)]
         self.process = subprocess.Popen(
@@ -88,6 +91,22 @@ class Server:
 
     def info(self, field: str) -> str:
         return str(dict(line.split(":", 1) for line in self.call("INFO").splitlines() if ":" in line)[field])
+
+    def metric(self, series: str) -> float:
+        _, page = self._get("/metrics")
+        values = dict(line.rsplit(" ", 1) for line in page.splitlines() if " " in line)
+        return float(values[series])
+
+    def is_ready(self) -> bool:
+        status, _ = self._get("/readyz")
+        return status == 200
+
+    def _get(self, path: str) -> tuple[int, str]:
+        assert self.metrics_port, "this server has no --metrics"
+        with closing(http.client.HTTPConnection(self.host, self.metrics_port, timeout=60)) as connection:
+            connection.request("GET", path)
+            response = connection.getresponse()
+            return response.status, response.read().decode()
 
     def url(self) -> str:
         return f"redis://{self.host}:{self.port}"

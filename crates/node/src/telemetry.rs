@@ -176,8 +176,13 @@ fn publish_cluster(status: &Status, replica_keys: u64) {
     );
     set_gauge(
         "tollgate_cluster_etcd_up",
-        "1 while etcd answers",
+        "1 while etcd answers and takes writes",
         status.etcd_up.into(),
+    );
+    set_gauge(
+        "tollgate_cluster_etcd_alarm",
+        "1 while an alarm, such as NOSPACE, makes etcd refuse writes",
+        status.etcd_alarm.into(),
     );
     set_seconds_gauge(
         "tollgate_cluster_follower_lag_seconds",

@@ -9,46 +9,77 @@ use tokio::time::sleep;
 use tollgate_cluster::{IncarnationId, Topology};
 
 use super::driver::Driver;
-use super::etcd::{EtcdError, EtcdState, LeaseId, Watch};
+use super::etcd::{EtcdError, EtcdState, Lease, Watch};
 
-const RENEW_INTERVAL: Duration = Duration::from_millis(400);
+/// Each check is an entry in etcd's log, so they are rarer than renewals.
+const WRITE_CHECK_INTERVAL: Duration = Duration::from_secs(2);
 pub(super) const RETRY_DELAY: Duration = Duration::from_millis(100);
 
 /// Starts a new session whenever one fails. Between sessions, the last topology stays in force.
 pub(super) async fn maintain_session(driver: Rc<Driver>) {
-    let mut has_warned = false;
     loop {
         let Err(error) = run_session(&driver).await;
         driver.update(|machine, _| machine.etcd_lost());
-        let was_up = std::mem::replace(&mut driver.status().etcd_up, false);
-        if was_up || !has_warned {
-            tracing::warn!("{error}; decisions go on, and changes to the cluster wait");
-            has_warned = true;
-        }
+        report_failure(&driver, &error);
         sleep(RETRY_DELAY).await;
+    }
+}
+
+/// Shows a failure in the status. It is logged once for each outage, and again if it becomes an alarm.
+fn report_failure(driver: &Driver, error: &EtcdError) {
+    let is_alarm = matches!(error, EtcdError::Alarm(_));
+    let mut status = driver.status();
+    let is_news = status.etcd_up || (is_alarm && !status.etcd_alarm);
+    status.etcd_up = false;
+    status.etcd_alarm |= is_alarm;
+    drop(status);
+    if is_news {
+        tracing::warn!("{error}; decisions go on, and changes to the cluster wait");
     }
 }
 
 async fn run_session(driver: &Rc<Driver>) -> Result<Infallible, EtcdError> {
     let lease = renew_or_grant_lease(driver).await?;
-    driver.lease.set(Some(lease));
+    driver.lease.set(Some(lease.id));
+    driver.status().lease_ttl = lease.ttl;
     let watch = driver.etcd.watch().await?;
     let session = Session {
         driver,
         lease,
         last_seen: RefCell::new(watch.state.clone()),
     };
-    driver.status().etcd_up = true;
     tokio::select! {
         failure = session.follow_changes(watch) => failure,
         failure = session.write_proposals() => failure,
         failure = session.keep_lease_alive() => failure,
+        never = check_writes(driver) => match never {},
     }
 }
 
-async fn renew_or_grant_lease(driver: &Driver) -> Result<LeaseId, EtcdError> {
-    if let Some(lease) = driver.lease.get()
-        && driver.etcd.renew_lease(lease).await?
+/// Keeps the status true while the node has nothing to write. A failure does not end the session,
+/// since the lease and the watch may still work.
+async fn check_writes(driver: &Driver) -> Infallible {
+    loop {
+        match driver.etcd.check_writable().await {
+            Ok(()) => {
+                let mut status = driver.status();
+                status.etcd_up = true;
+                status.etcd_alarm = false;
+            }
+            Err(error @ EtcdError::Unreachable(_)) => {
+                report_failure(driver, &error);
+                sleep(RETRY_DELAY).await;
+                continue;
+            }
+            Err(error) => report_failure(driver, &error),
+        }
+        sleep(WRITE_CHECK_INTERVAL).await;
+    }
+}
+
+async fn renew_or_grant_lease(driver: &Driver) -> Result<Lease, EtcdError> {
+    if let Some(id) = driver.lease.get()
+        && let Some(lease) = driver.etcd.renew_lease(id).await?
     {
         return Ok(lease);
     }
@@ -58,15 +89,15 @@ async fn renew_or_grant_lease(driver: &Driver) -> Result<LeaseId, EtcdError> {
 /// One lease and one watch. The first error ends both.
 struct Session<'a> {
     driver: &'a Rc<Driver>,
-    lease: LeaseId,
+    lease: Lease,
     /// What the machine was last told that etcd holds. Each write is conditional on it.
     last_seen: RefCell<EtcdState>,
 }
 
 impl Session<'_> {
     async fn keep_lease_alive(&self) -> Result<Infallible, EtcdError> {
-        while self.driver.etcd.renew_lease(self.lease).await? {
-            sleep(RENEW_INTERVAL).await;
+        while let Some(lease) = self.driver.etcd.renew_lease(self.lease.id).await? {
+            sleep(lease.renewal_interval()).await;
         }
         let cause = "this node's lease has lapsed".into();
         Err(EtcdError::Unreachable(cause))
@@ -107,7 +138,7 @@ impl Session<'_> {
                     }
                 }
                 Some(_) | None => {
-                    etcd.claim_name(name, me, self.lease, &seen).await?;
+                    etcd.claim_name(name, me, self.lease.id, &seen).await?;
                 }
             }
             self.driver.next_update().await;

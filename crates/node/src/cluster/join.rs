@@ -14,13 +14,13 @@ use tollgate_store::Store;
 use super::config::ClusterConfig;
 use super::driver::{Driver, new_incarnation};
 use super::error::JoinError;
-use super::etcd::{EtcdError, EtcdState, LEASE_TTL, Watch};
+use super::etcd::{EtcdError, EtcdState, Watch};
 use super::etcd_session;
 
 /// How long a start waits for etcd, which may be starting too.
 const ETCD_TIMEOUT: Duration = Duration::from_secs(5);
-/// How long a start waits for a crashed node's lease on the name to expire.
-const NAME_TIMEOUT: Duration = LEASE_TTL.saturating_add(Duration::from_secs(3));
+/// How long a start waits for a name, beyond the time of its holder's lease.
+const NAME_GRACE: Duration = Duration::from_secs(3);
 /// How long a start waits to be a member of a cluster whose slots have owners.
 const MEMBERSHIP_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_HOST_BYTES: usize = 255;
@@ -72,7 +72,13 @@ pub(super) async fn join(driver: &Rc<Driver>) -> Result<(), JoinError> {
     let started = Instant::now();
     check_own_address(driver).await?;
     let mut watch = watch_with_retries(driver, started + ETCD_TIMEOUT).await?;
-    match timeout(NAME_TIMEOUT, wait_for_free_name(driver, &mut watch)).await {
+    let name_ttl = driver.etcd.name_ttl(&driver.me.name, &watch.state).await?;
+    match timeout(
+        name_ttl + NAME_GRACE,
+        wait_for_free_name(driver, &mut watch),
+    )
+    .await
+    {
         Ok(result) => result?,
         Err(_) => return Err(JoinError::NameTaken(driver.me.name.clone())),
     }
@@ -147,12 +153,15 @@ async fn claim_name(driver: &Driver, state: &EtcdState) -> Result<(), JoinError>
     let Driver { etcd, me, .. } = driver;
     let lease = etcd.grant_lease().await?;
     let is_claimed = etcd
-        .claim_name(&me.name, me.incarnation, lease, state)
+        .claim_name(&me.name, me.incarnation, lease.id, state)
         .await?;
     if !is_claimed {
         return Err(JoinError::NameTaken(me.name.clone()));
     }
-    driver.lease.set(Some(lease));
+    driver.lease.set(Some(lease.id));
+    let mut status = driver.status();
+    status.lease_ttl = lease.ttl;
+    status.etcd_up = true;
     Ok(())
 }
 

@@ -7,7 +7,6 @@ use tokio::time::{sleep, timeout};
 use tollgate_cluster::{ExitReason, Phase, StateMachine};
 
 use super::driver::Driver;
-use super::etcd::LEASE_TTL;
 
 /// How long each leaver's turn may take. One turn fits in the 30 s after which Kubernetes kills a pod.
 const TURN_TIMEOUT: Duration = Duration::from_secs(22);
@@ -41,7 +40,8 @@ async fn wait_for_exit(driver: &Driver) {
             fewest_owners = owners;
             turn_started = Instant::now();
         }
-        if turn_started.elapsed() > TURN_TIMEOUT || etcd_last_up.elapsed() > LEASE_TTL {
+        let lease_ttl = driver.status().lease_ttl;
+        if turn_started.elapsed() > TURN_TIMEOUT || etcd_last_up.elapsed() > lease_ttl {
             tracing::warn!(
                 "cannot leave the cluster in time; followers take over as after a crash"
             );

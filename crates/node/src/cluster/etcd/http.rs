@@ -2,18 +2,20 @@
 //! between etcd's members.
 
 use std::cell::{Cell, RefCell};
+use std::marker::PhantomData;
 use std::time::Duration;
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper::Request;
 use hyper::body::Incoming;
-use serde_json::{Value, json};
+use serde::de::DeserializeOwned;
 use tokio::time::timeout;
 use tollgate_net::http_client::{self, HttpClient, Keepalive, parse_url, root_cause};
 
 use super::config::{EtcdConfig, EtcdLogin};
 use super::error::EtcdError;
+use super::messages::{Authenticate, Call, ErrorReply};
 
 /// Short enough to try another of etcd's members within one lease.
 const CALL_TIMEOUT: Duration = Duration::from_millis(900);
@@ -48,34 +50,31 @@ impl EtcdHttp {
         })
     }
 
-    /// Calls a method that has one response.
-    pub(super) async fn call(&self, method: &str, body: &Value) -> Result<Value, EtcdError> {
-        let read_first = async |mut lines: JsonLines| lines.next().await;
-        self.call_and_read(method, body, read_first).await
+    /// Makes a call, and reads its first reply.
+    pub(super) async fn call<C: Call>(&self, call: &C) -> Result<C::Reply, EtcdError> {
+        let read_first = async |mut replies: Replies<C::Reply>| replies.next().await;
+        self.call_and_read(call, read_first).await
     }
 
-    /// Calls a method that streams its responses. Only its start has a timeout.
-    pub(super) async fn call_streaming(
+    /// Makes a call that streams its replies. Only its start has a timeout.
+    pub(super) async fn call_streaming<C: Call>(
         &self,
-        method: &str,
-        body: &Value,
-    ) -> Result<JsonLines, EtcdError> {
-        self.call_and_read(method, body, async |lines| Ok(lines))
-            .await
+        call: &C,
+    ) -> Result<Replies<C::Reply>, EtcdError> {
+        self.call_and_read(call, async |replies| Ok(replies)).await
     }
 
-    async fn call_and_read<T>(
+    async fn call_and_read<C: Call, T>(
         &self,
-        method: &str,
-        body: &Value,
-        read: impl AsyncFn(JsonLines) -> Result<T, EtcdError>,
+        call: &C,
+        read: impl AsyncFn(Replies<C::Reply>) -> Result<T, EtcdError>,
     ) -> Result<T, EtcdError> {
         let index = self.current_origin.get();
         let origin = &self.origins[index];
         let attempt = async || {
             let token = within(LOGIN_TIMEOUT, origin, self.token(origin)).await?;
-            let call = async { read(self.post(origin, method, body, token).await?).await };
-            within(CALL_TIMEOUT, origin, call).await
+            let exchange = async { read(self.post(origin, call, token).await?).await };
+            within(CALL_TIMEOUT, origin, exchange).await
         };
         let mut result = attempt().await;
         // A token expires, and is lost when etcd restarts. Neither is an outage, so log in again.
@@ -99,29 +98,30 @@ impl EtcdHttp {
         if let Some(token) = self.token.borrow().clone() {
             return Ok(Some(token));
         }
-        let body = json!({ "name": login.user, "password": login.password });
-        let mut lines = self.post(origin, "auth/authenticate", &body, None).await?;
-        let reply = lines.next().await?;
-        let token = reply["token"].as_str().map(str::to_owned);
+        let call = Authenticate {
+            name: &login.user,
+            password: &login.password,
+        };
+        let token = self.post(origin, &call, None).await?.next().await?.token;
         self.token.replace(token.clone());
         Ok(token)
     }
 
-    async fn post(
+    async fn post<C: Call>(
         &self,
         origin: &str,
-        method: &str,
-        body: &Value,
+        call: &C,
         token: Option<String>,
-    ) -> Result<JsonLines, EtcdError> {
+    ) -> Result<Replies<C::Reply>, EtcdError> {
+        let body = serde_json::to_vec(call).expect("a request has only strings as keys");
         // With this header, a member of etcd that has no leader fails the call and does not hang.
-        let mut request = Request::post(format!("{origin}/v3/{method}"))
+        let mut request = Request::post(format!("{origin}/v3/{}", C::PATH))
             .header("grpc-metadata-hasleader", "true");
         if let Some(token) = token {
             request = request.header("authorization", token);
         }
         let request = request
-            .body(Full::from(body.to_string()))
+            .body(Full::from(body))
             .map_err(|error| EtcdError::Refused(error.to_string()))?;
         let response = match self.client.request(request).await {
             Ok(response) => response,
@@ -132,22 +132,19 @@ impl EtcdHttp {
         };
 
         let status = response.status();
-        let mut lines = JsonLines {
+        let mut replies = Replies {
+            origin: origin.to_owned(),
             body: response.into_body(),
             buffer: Vec::new(),
+            reply: PhantomData,
         };
         if status.is_success() {
-            return Ok(lines);
+            return Ok(replies);
         }
-        let reply = lines.next().await.unwrap_or_default();
-        let cause = match reply["message"].as_str() {
-            Some(message) => format!("{origin}: {message}"),
-            None => format!("{origin}: {status}"),
-        };
-        if status.is_client_error() {
-            Err(EtcdError::Refused(cause))
-        } else {
-            Err(EtcdError::Unreachable(cause))
+        let line = replies.next_line().await.unwrap_or_default();
+        match serde_json::from_slice(&line) {
+            Ok(reply) => Err(EtcdError::from_reply(origin, reply)),
+            Err(_) => Err(EtcdError::from_http(origin, status, &line)),
         }
     }
 }
@@ -181,16 +178,28 @@ fn parse_origin(text: &str) -> Option<String> {
     Some(format!("{}://{}", url.scheme_str()?, url.authority()?))
 }
 
-/// A response body with one JSON value on each line.
-pub(super) struct JsonLines {
+/// A response body with one reply on each line.
+pub(super) struct Replies<T> {
+    origin: String,
     body: Incoming,
     buffer: Vec<u8>,
+    reply: PhantomData<T>,
 }
 
-impl JsonLines {
-    pub(super) async fn next(&mut self) -> Result<Value, EtcdError> {
+impl<T: DeserializeOwned> Replies<T> {
+    pub(super) async fn next(&mut self) -> Result<T, EtcdError> {
         let line = self.next_line().await?;
-        serde_json::from_slice(&line).map_err(|_| EtcdError::Unreachable("it sent no JSON".into()))
+        let origin = &self.origin;
+        if line.is_empty() {
+            let cause = format!("{origin} has ended its reply");
+            return Err(EtcdError::Unreachable(cause));
+        }
+        if let Ok(reply) = serde_json::from_slice::<ErrorReply>(&line) {
+            return Err(EtcdError::from_reply(origin, reply));
+        }
+        // serde's message is left out, since it may quote a token.
+        serde_json::from_slice(&line)
+            .map_err(|_| EtcdError::Unreachable(format!("{origin} does not answer as etcd does")))
     }
 
     /// The end of the body also ends a line, and so does the limit on its length.
@@ -204,7 +213,10 @@ impl JsonLines {
             }
             match self.body.frame().await {
                 Some(Ok(frame)) => self.buffer.extend(frame.into_data().unwrap_or_default()),
-                Some(Err(error)) => return Err(EtcdError::Unreachable(error.to_string())),
+                Some(Err(error)) => {
+                    let cause = format!("{}: {}", self.origin, root_cause(&error));
+                    return Err(EtcdError::Unreachable(cause));
+                }
                 None => break,
             }
         }

@@ -128,3 +128,28 @@ async fn a_name_and_a_topology_are_written_by_compare_and_swap() {
     });
     assert_eq!(requests[3].body, proposal);
 }
+
+#[tokio::test]
+async fn a_name_is_freed_only_if_its_key_is_unchanged() {
+    let succeeded = json!({ "succeeded": true });
+    let failed = json!({});
+    let (etcd, mock) = mock_etcd(vec![listing(), json!({}), succeeded, failed]).await;
+
+    let seen = etcd.watch().await.unwrap().state;
+    assert!(etcd.free_name("a", &seen).await.unwrap());
+    assert!(!etcd.free_name("a", &seen).await.unwrap());
+
+    let name_key = "/tollgate/c/v1/nodes/a";
+    let deletion = json!({
+        "compare": [unchanged_since(name_key, "11")],
+        "success": [{ "request_delete_range": { "key": base64(name_key) } }],
+    });
+    assert_eq!(mock.await.unwrap()[2].body, deletion);
+}
+
+#[tokio::test]
+async fn some_other_servers_json_is_not_an_empty_cluster() {
+    let (etcd, _mock) = mock_etcd(vec![json!({ "status": "ok" })]).await;
+    let error = etcd.watch().await.err().unwrap().to_string();
+    assert!(error.ends_with("does not answer as etcd does"), "{error}");
+}
