@@ -50,7 +50,7 @@ pub use crate::hot_keys::{HotKey, HotKeys};
 pub use crate::inspect::{CounterReport, KeyReport};
 pub use crate::key::{Key, KeyHash};
 pub use crate::load::LoadMode;
-pub use crate::replication::{Review, Sink};
+pub use crate::replication::{ChangeFormat, Review, Sink};
 pub use crate::sampler::Sampler;
 pub use crate::shard::Stats;
 pub use crate::store::Store;

@@ -6,10 +6,24 @@ use crate::record::Flag;
 use crate::save::{LogEntries, save_deletion, save_record};
 use crate::shard::{Removal, Shard};
 
+/// A review compacts a shard if over one byte in this many is dead.
+const REVIEW_COMPACTS_ONE_IN: usize = 64;
+
+/// How changes are encoded for replicas. A later format is greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ChangeFormat {
+    /// A changed key is sent with all of its cells. Every release reads this.
+    V1,
+    /// A large key is sent as a delta: only what has changed in it.
+    V2,
+}
+
 /// Receives saved keys, to send them to other nodes.
 pub trait Sink {
     /// Whether keys in this slot are wanted.
     fn wants(&self, slot: u16) -> bool;
+    /// The newest format that every receiver of this slot reads.
+    fn format(&self, slot: u16) -> ChangeFormat;
     /// Receives one key, encoded as it would be in a chunk taken at `at`.
     fn push(&mut self, slot: u16, at: Time, saved: &[u8]);
 }
@@ -77,5 +91,9 @@ pub(crate) fn review(shard: &mut Shard, choose: impl Fn(u16, bool) -> Review) {
             Review::Drop => shard.remove(record.offset(), Removal::Dropped),
             Review::Delete => shard.remove(record.offset(), Removal::Deleted),
         }
+    }
+    // A node judges its room by the store's memory, so it cannot wait for the sweeper.
+    if shard.table().has_dead_share(REVIEW_COMPACTS_ONE_IN) {
+        shard.compact();
     }
 }

@@ -248,7 +248,7 @@ impl Shard {
 
     /// Releases the memory of removed records. This moves the others.
     pub(crate) fn compact(&mut self) {
-        self.table.rebuild(0);
+        self.table.compact();
         self.histories.shrink();
     }
 

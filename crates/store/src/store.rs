@@ -44,26 +44,43 @@ pub struct Store {
 impl Store {
     /// An empty store that evicts keys rather than hold more than `max_bytes`.
     pub fn new(max_bytes: usize) -> Store {
-        Store::build(max_bytes, PREFERRED_SHARDS, None)
+        let shard_count = shard_count_for(max_bytes, PREFERRED_SHARDS);
+        Store::build(max_bytes, shard_count, ahash::RandomState::new(), None)
     }
 
     /// An empty store that also tracks its changes, and counts its keys in each of `slots` slots.
     pub fn with_change_log(max_bytes: usize, slots: u16, slot_of: fn(&[u8]) -> u16) -> Store {
         let slot_counts = Arc::new(SlotCounts::new(slots, slot_of));
-        Store::build(max_bytes, PREFERRED_TRACKING_SHARDS, Some(slot_counts))
+        let shard_count = shard_count_for(max_bytes, PREFERRED_TRACKING_SHARDS);
+        let seed = ahash::RandomState::new();
+        Store::build(max_bytes, shard_count, seed, Some(slot_counts))
+    }
+
+    /// The same as [`Store::with_change_log`], for simulations. Its hash seed is fixed, so the same
+    /// calls have the same results in every process. Never give it keys that clients choose.
+    ///
+    /// # Panics
+    ///
+    /// If `shard_count` is not a power of two.
+    pub fn repeatable(
+        max_bytes: usize,
+        shard_count: usize,
+        slots: u16,
+        slot_of: fn(&[u8]) -> u16,
+    ) -> Store {
+        assert!(shard_count.is_power_of_two());
+        let slot_counts = Arc::new(SlotCounts::new(slots, slot_of));
+        // Unlike `with_seed`, this mixes in nothing that is random.
+        let seed = ahash::RandomState::with_seeds(1, 2, 3, 4);
+        Store::build(max_bytes, shard_count, seed, Some(slot_counts))
     }
 
     fn build(
         max_bytes: usize,
-        preferred_shards: usize,
+        shard_count: usize,
+        seed: ahash::RandomState,
         slot_counts: Option<Arc<SlotCounts>>,
     ) -> Store {
-        let shard_count = (max_bytes / MIN_BYTES_PER_SHARD)
-            .clamp(1, preferred_shards)
-            .max(max_bytes / MAX_BYTES_PER_SHARD)
-            .min(MAX_SHARDS)
-            .next_power_of_two();
-        let seed = ahash::RandomState::new();
         let shards = Shards::new(shard_count, |index| {
             let change_log = match &slot_counts {
                 Some(slot_counts) => ChangeLog::enabled(Arc::clone(slot_counts)),
@@ -94,6 +111,14 @@ impl Store {
         }
         measured.result
     }
+}
+
+fn shard_count_for(max_bytes: usize, preferred: usize) -> usize {
+    (max_bytes / MIN_BYTES_PER_SHARD)
+        .clamp(1, preferred)
+        .max(max_bytes / MAX_BYTES_PER_SHARD)
+        .min(MAX_SHARDS)
+        .next_power_of_two()
 }
 
 /// Operations on keys.
@@ -307,7 +332,7 @@ impl Store {
     }
 
     /// Does to each key in a shard what `choose` says, given the key's slot and whether it is
-    /// marked as stale.
+    /// marked as stale. The memory of the keys that it removes is released at once.
     pub fn review(&self, index: usize, choose: impl Fn(u16, bool) -> Review) {
         self.shards
             .update(index, NO_TIME, |shard| replication::review(shard, choose));

@@ -121,6 +121,11 @@ impl Table {
         self.dead_bytes > (self.end / 6).max(PAGE_BYTES)
     }
 
+    /// Whether dead records take over one byte in `one_in`, or are all that there is.
+    pub(crate) fn has_dead_share(&self, one_in: usize) -> bool {
+        self.dead_bytes > self.end / one_in || (self.len == 0 && self.dead_bytes > 0)
+    }
+
     #[inline(always)]
     pub(crate) fn find(&self, key: Key) -> Lookup {
         let lookup = self.probe(
@@ -194,7 +199,7 @@ impl Table {
         // The index is kept at most four fifths full.
         let is_index_full = (self.filled_buckets + 1) * 5 > self.buckets * 4;
         if is_out_of_memory || is_index_full {
-            self.rebuild(record.len());
+            self.rebuild(self.roomy_buckets(), record.len());
             lookup = self.find(key);
         }
         self.append(lookup.bucket, key.hash, record);
@@ -253,13 +258,23 @@ impl Table {
         std::mem::replace(&mut self.changed, next)
     }
 
+    /// Drops the dead records. The index never grows, so the table takes no more memory than before.
+    pub(crate) fn compact(&mut self) {
+        self.rebuild(self.roomy_buckets().min(self.buckets), 0);
+    }
+
+    /// The size of an index that has room for the keys to grow in number.
+    fn roomy_buckets(&self) -> usize {
+        (self.len * self.buckets_per_100_keys / 100).max(MIN_BUCKETS)
+    }
+
     /// Moves the records that are not dead to a new mapping. The mapping has room for twice their
     /// size plus twice `extra_bytes`.
-    pub(crate) fn rebuild(&mut self, extra_bytes: usize) {
+    fn rebuild(&mut self, buckets: usize, extra_bytes: usize) {
         let mut next = Table::empty(self.seed.clone(), self.buckets_per_100_keys);
         let record_bytes = self.end - self.index_bytes() - self.dead_bytes + extra_bytes;
         if record_bytes > 0 {
-            next.allocate(self.len, record_bytes * 2);
+            next.allocate(buckets, record_bytes * 2);
         }
         for record in self.records() {
             if record.has_flag(Flag::Changed) {
@@ -273,8 +288,8 @@ impl Table {
     }
 
     /// Gives an empty table its mapping.
-    fn allocate(&mut self, keys: usize, record_bytes: usize) {
-        self.buckets = (keys * self.buckets_per_100_keys / 100).max(MIN_BUCKETS);
+    fn allocate(&mut self, buckets: usize, record_bytes: usize) {
+        self.buckets = buckets;
         self.end = self.index_bytes();
         let size = (self.index_bytes() + record_bytes).next_multiple_of(PAGE_BYTES);
         let Ok(memory) = MmapMut::map_anon(size) else {

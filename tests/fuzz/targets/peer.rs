@@ -7,7 +7,7 @@
 use tollgate_cluster::wire::{Control, Frame, Purpose};
 use tollgate_cluster::{Action, IncarnationId, Leases, Member, Phase, StateMachine};
 use tollgate_core::Time;
-use tollgate_store::{Chunk, LoadMode, Sink, Store};
+use tollgate_store::{ChangeFormat, Chunk, LoadMode, Sink, Store};
 
 const SLOTS: usize = 4;
 const STORE_BYTES: usize = 1 << 18;
@@ -35,6 +35,10 @@ struct Follower(Store);
 impl Sink for Follower {
     fn wants(&self, _: u16) -> bool {
         true
+    }
+
+    fn format(&self, _: u16) -> ChangeFormat {
+        ChangeFormat::V2
     }
 
     fn push(&mut self, _: u16, at: Time, saved: &[u8]) {

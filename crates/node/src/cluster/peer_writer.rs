@@ -3,7 +3,7 @@
 use tollgate_cluster::wire::{self, Purpose};
 use tollgate_cluster::{IncarnationId, SlotSet};
 use tollgate_core::Time;
-use tollgate_store::{Chunk, Sink};
+use tollgate_store::{ChangeFormat, Chunk, Sink};
 
 /// A peer loads a frame in one go, so this bounds how long its other links wait.
 const TARGET_FRAME_BYTES: usize = 128 << 10;
@@ -80,6 +80,10 @@ impl<'a> PeerWriter<'a> {
 impl Sink for PeerWriter<'_> {
     fn wants(&self, slot: u16) -> bool {
         self.buffers.iter().any(|buffer| buffer.wants(slot))
+    }
+
+    fn format(&self, _slot: u16) -> ChangeFormat {
+        ChangeFormat::V1
     }
 
     fn push(&mut self, slot: u16, at: Time, saved: &[u8]) {
