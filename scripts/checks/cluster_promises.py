@@ -184,4 +184,5 @@ def check_a_record_from_the_future_is_clamped_and_not_reset() -> None:
 def check_a_newer_release_is_greeted_in_a_version_that_both_speak() -> None:
     with Cluster() as cluster:
         node = cluster.grow(1)[0]
-        assert node.call("RL.PEER", 2, "default", 7, 0).split()[0] == "1"
+        assert node.call("RL.PEER", 3, "default", 7, 0).split()[0] == "2"
+        assert node.call("RL.PEER", 1, "default", 7, 0).split()[0] == "1"

@@ -1,32 +1,18 @@
-//! What the state machine asks its driver to do.
+//! What the state machine asks the driver to do on the link to a peer.
 
 use crate::message::Message;
-use crate::topology::{Epoch, IncarnationId};
+use crate::slot_set::SlotSet;
 
-/// A step for the driver to carry out.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Action {
-    /// Send a message.
-    Send {
-        /// The receiver.
-        peer: IncarnationId,
-        /// What to send.
-        message: Message,
-    },
-    /// Send each peer the changes to its [streamed slots](crate::StateMachine::streamed_slots).
+pub(crate) enum Action {
+    Send(Message),
+    /// Send every peer the changes that it needs.
     Flush,
-    /// Send a peer every key in the [slots being copied](crate::StateMachine::slots_being_copied),
-    /// and then call [`copy_sent`](crate::StateMachine::copy_sent).
-    Copy {
-        /// The receiver.
-        peer: IncarnationId,
-    },
-    /// Offer a peer every key in the slots that it [owns](crate::StateMachine::owner), and then call
-    /// [`offer_sent`](crate::StateMachine::offer_sent). This replaces any offer under way.
-    Offer {
-        /// The receiver.
-        peer: IncarnationId,
-        /// The epoch to give to `offer_sent`.
-        epoch: Epoch,
-    },
+    /// Send a `CopyRequest` for these slots.
+    RequestCopy(SlotSet),
+    /// Send every key in the slots being copied, and then call `copy_sent`.
+    Copy,
+    /// Send an `OfferRequest` for these slots.
+    RequestOffer(SlotSet),
+    /// Send every key in the slots being offered, and then call `offer_sent`.
+    Offer,
 }

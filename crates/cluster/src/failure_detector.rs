@@ -1,12 +1,15 @@
-//! Decides which members are dead, from their leases in etcd.
+//! Decides which members are dead, from their leases in etcd and from this node's links to them.
 
 use std::collections::BTreeMap;
 
-use crate::topology::{IncarnationId, Member, Topology};
+use crate::contacts::{Contact, Contacts};
+use crate::topology::{IncarnationId, Member, Phase, Topology};
 
 /// How long a member may lack a lease before it is evicted. When etcd resumes after a pause, every
 /// lease expires at once, and live nodes need time to get new ones.
 const GRACE_MS: u64 = 1000;
+/// How long it may if its process seems to have ended. A live node takes its name back sooner.
+const GONE_GRACE_MS: u64 = 400;
 /// The extra grace just after this node has reached etcd, since the others may still be connecting.
 const RECONNECT_GRACE_MS: u64 = 2000;
 
@@ -54,17 +57,22 @@ impl FailureDetector {
         &self,
         topology: &Topology,
         me: &Member,
+        contacts: &Contacts,
         now_ms: u64,
     ) -> Vec<IncarnationId> {
         topology
             .members
             .iter()
-            .filter(|member| self.is_dead(member, me, now_ms))
+            .filter(|member| self.is_dead(member, me, contacts.get(member.incarnation), now_ms))
             .map(|member| member.incarnation)
             .collect()
     }
 
-    fn is_dead(&self, member: &Member, me: &Member, now_ms: u64) -> bool {
+    pub(crate) fn has_lease(&self, member: &Member) -> bool {
+        member.holds_lease(&self.leases)
+    }
+
+    fn is_dead(&self, member: &Member, me: &Member, contact: Contact, now_ms: u64) -> bool {
         let Some(&grace_start_ms) = self.grace_start_ms.get(&member.incarnation) else {
             return false;
         };
@@ -77,7 +85,16 @@ impl FailureDetector {
             // reconnect still applies, since a restored etcd may have brought back an old lease.
             return now_ms >= grace_start_ms;
         }
-        now_ms >= grace_start_ms + GRACE_MS
+        if contact.seems_gone() {
+            return now_ms >= grace_start_ms + GONE_GRACE_MS;
+        }
+        // A member that has lost only etcd goes on serving. One that has yet to join could not take
+        // its turn, and would block the others.
+        let is_serving = match member.phase {
+            Phase::Active | Phase::Leaving | Phase::Left => contact.is_talking(now_ms),
+            Phase::Restoring | Phase::Joining => false,
+        };
+        !is_serving && now_ms >= grace_start_ms + GRACE_MS
     }
 }
 

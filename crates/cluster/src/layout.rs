@@ -8,6 +8,17 @@ use crate::topology::{IncarnationId, MAX_REPLICAS, Member, Phase, Topology};
 /// Nodes use `tollgate_protocol::rank_nodes`. Tests use a ring with fewer slots.
 pub type RankNodes = fn(names: &[&str], depth: usize) -> Vec<u16>;
 
+/// How keys map to slots, and slots to nodes.
+#[derive(Clone, Copy)]
+pub struct Placement {
+    /// How many slots there are.
+    pub slot_count: u16,
+    /// A key's slot.
+    pub slot_of: fn(key: &[u8]) -> u16,
+    /// Each slot's nodes.
+    pub rank_nodes: RankNodes,
+}
+
 #[derive(Clone, Copy)]
 struct RingMember {
     id: IncarnationId,
@@ -78,6 +89,26 @@ impl Layout {
 
     pub(crate) fn owner(&self, slot: usize) -> Option<IncarnationId> {
         self.current.owner_and_followers(slot).next()
+    }
+
+    /// A slot's owner on the next ring, if some member has the turn.
+    pub(crate) fn next_owner(&self, slot: usize) -> Option<IncarnationId> {
+        self.next.owner_and_followers(slot).next()
+    }
+
+    /// A slot's followers other than `me` that are members of `topology`.
+    pub(crate) fn other_followers(
+        &self,
+        slot: usize,
+        me: IncarnationId,
+        topology: &Topology,
+    ) -> impl Iterator<Item = IncarnationId> {
+        self.followers(slot)
+            .filter(move |&id| id != me && topology.contains(id))
+    }
+
+    pub(crate) fn is_needed_by(&self, slot: usize, id: IncarnationId) -> bool {
+        self.members_needing(slot).any(|member| member == id)
     }
 
     pub(crate) fn followers(&self, slot: usize) -> impl Iterator<Item = IncarnationId> {

@@ -8,7 +8,8 @@
 //!          ReleaseAck arrives              loses the slot
 //! ```
 //!
-//! In a failover the old owner is gone, so a slot goes straight from `Elsewhere` to `Serving`.
+//! In a failover the old owner is gone, so a slot goes straight from `Elsewhere` to `Serving`. It
+//! goes through `Promoting` if it has other followers, one of which may have a fresher replica.
 
 use crate::layout::Layout;
 use crate::topology::{Epoch, IncarnationId, Topology};
@@ -22,6 +23,8 @@ pub(crate) enum SlotState {
     Elsewhere,
     /// This node owns the slot, and waits for the old owner to release it at `since` or later.
     Awaiting { from: IncarnationId, since: Epoch },
+    /// This node owns the slot since `from` was evicted, and waits for its other followers' offers.
+    Promoting { from: IncarnationId },
     /// This node serves the slot.
     Serving,
     /// This node has stopped serving the slot, and waits for the new owner to acknowledge that.
@@ -32,22 +35,31 @@ pub(crate) enum SlotState {
 impl SlotState {
     fn is_in_hand_over(self) -> bool {
         match self {
-            SlotState::Awaiting { .. } | SlotState::Releasing { .. } => true,
+            SlotState::Awaiting { .. }
+            | SlotState::Promoting { .. }
+            | SlotState::Releasing { .. } => true,
             SlotState::Elsewhere | SlotState::Serving => false,
         }
     }
 
     /// The next state of a slot that this node owns under `topology`.
-    fn when_owned_here(self, old_owner: Option<IncarnationId>, topology: &Topology) -> SlotState {
+    fn when_owned_here(
+        self,
+        old_owner: Option<IncarnationId>,
+        has_other_followers: bool,
+        topology: &Topology,
+    ) -> SlotState {
         match self {
             SlotState::Elsewhere => match old_owner {
                 Some(from) if topology.contains(from) => SlotState::Awaiting {
                     from,
                     since: topology.epoch,
                 },
+                Some(from) if has_other_followers => SlotState::Promoting { from },
                 Some(_) | None => SlotState::Serving,
             },
             SlotState::Awaiting { from, .. } if topology.contains(from) => self,
+            SlotState::Promoting { .. } => self,
             SlotState::Awaiting { .. } | SlotState::Serving | SlotState::Releasing { .. } => {
                 SlotState::Serving
             }
@@ -62,7 +74,9 @@ impl SlotState {
                 to: owner,
                 since: epoch,
             },
-            SlotState::Elsewhere | SlotState::Awaiting { .. } => SlotState::Elsewhere,
+            SlotState::Elsewhere | SlotState::Awaiting { .. } | SlotState::Promoting { .. } => {
+                SlotState::Elsewhere
+            }
         }
     }
 }
@@ -74,12 +88,14 @@ pub(crate) enum HandOverEnd {
     Released { by: IncarnationId, epoch: Epoch },
     /// A new owner has acknowledged this node's release.
     Acknowledged { by: IncarnationId, epoch: Epoch },
+    /// The other followers of the slots of a failover have been heard.
+    Promoted,
     /// The deadline has passed, which ends them all.
     TimedOut,
 }
 
 impl HandOverEnd {
-    fn applies_to(self, state: SlotState) -> bool {
+    pub(crate) fn applies_to(self, state: SlotState) -> bool {
         match self {
             HandOverEnd::Released { by, epoch } => {
                 matches!(state, SlotState::Awaiting { from, since } if from == by && since <= epoch)
@@ -87,6 +103,7 @@ impl HandOverEnd {
             HandOverEnd::Acknowledged { by, epoch } => {
                 matches!(state, SlotState::Releasing { to, since } if to == by && since <= epoch)
             }
+            HandOverEnd::Promoted => matches!(state, SlotState::Promoting { .. }),
             HandOverEnd::TimedOut => state.is_in_hand_over(),
         }
     }
@@ -133,7 +150,11 @@ impl SlotTable {
         for (slot, state) in self.states.iter_mut().enumerate() {
             *state = match new_layout.owner(slot) {
                 Some(owner) if owner == me => {
-                    state.when_owned_here(old_layout.owner(slot), topology)
+                    let has_other_followers = old_layout
+                        .other_followers(slot, me, topology)
+                        .next()
+                        .is_some();
+                    state.when_owned_here(old_layout.owner(slot), has_other_followers, topology)
                 }
                 Some(owner) if is_member => state.when_owned_by(owner, topology.epoch),
                 Some(_) | None => SlotState::Elsewhere,
@@ -152,7 +173,9 @@ impl SlotTable {
                 continue;
             }
             *state = match state {
-                SlotState::Awaiting { .. } | SlotState::Serving => SlotState::Serving,
+                SlotState::Awaiting { .. } | SlotState::Promoting { .. } | SlotState::Serving => {
+                    SlotState::Serving
+                }
                 SlotState::Releasing { .. } | SlotState::Elsewhere => SlotState::Elsewhere,
             };
             has_changed = true;

@@ -23,7 +23,7 @@ pub type Epoch = u64;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Phase {
-    /// The member offers its snapshot's keys to their owners.
+    /// The member offers the keys that it has, from a snapshot or from before an eviction.
     Restoring,
     /// The member waits for its turn, and then for a copy of its future slots.
     Joining,
@@ -149,7 +149,21 @@ impl Topology {
         true
     }
 
-    pub(crate) fn first_in(&self, phase: Phase) -> Option<&Member> {
+    pub(crate) fn are_all_leaving(&self) -> bool {
+        self.members
+            .iter()
+            .all(|member| member.phase == Phase::Leaving)
+    }
+
+    /// The next topology, which is empty.
+    pub(crate) fn without_members(&self) -> Topology {
+        Topology {
+            epoch: self.epoch + 1,
+            members: Vec::new(),
+        }
+    }
+
+    fn first_in(&self, phase: Phase) -> Option<&Member> {
         self.members.iter().find(|member| member.phase == phase)
     }
 

@@ -14,25 +14,46 @@ use std::ops::RangeInclusive;
 use serde::{Deserialize, Serialize};
 
 use crate::message::{Message, Reply};
+use crate::topology::Epoch;
 
 /// The versions that this release speaks. A release keeps its predecessor's, so that the two can
 /// share a cluster.
-pub const VERSIONS: RangeInclusive<u64> = 1..=1;
+pub const VERSIONS: RangeInclusive<u64> = 1..=2;
 /// The longest frame. A key is never split, and the largest possible key takes about half of this.
 pub const MAX_FRAME_BYTES: usize = 1 << 30;
-const MAX_CONTROL_BYTES: usize = 1 << 20;
+/// The longest frame that holds no records.
+pub const MAX_CONTROL_BYTES: usize = 1 << 20;
 const LENGTH_BYTES: usize = 4;
 
 const KIND_CONTROL: u8 = 0;
 const KIND_REPLACE: u8 = 1;
 const KIND_OFFER: u8 = 2;
 
+/// A version of the peer protocol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Version {
+    /// A sender copies and offers without asking.
+    V1,
+    /// A sender first asks, heartbeats carry a time, and a change is sent without the rest of its key.
+    V2,
+}
+
+impl Version {
+    /// The newest version that is at most `number`.
+    pub fn at_most(number: u64) -> Version {
+        match number {
+            ..=1 => Version::V1,
+            2.. => Version::V2,
+        }
+    }
+}
+
 /// What a frame of records is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     /// The keys come from their owner, and replace the receiver's. The kind is 1.
     Replace,
-    /// The keys come from a snapshot, and are merged with the receiver's. The kind is 2.
+    /// The keys are offered to their owner. The kind is 2.
     Offer,
 }
 
@@ -43,8 +64,15 @@ pub enum Control {
     Message(Message),
     /// From the node that was dialled.
     Reply(Reply),
-    /// A heartbeat, which the receiver sends back. Its round trip measures the follower's lag.
+    /// The answer to a heartbeat. In version 1 it is also the heartbeat.
     Echo,
+    /// A heartbeat in version 2.
+    Heartbeat {
+        /// The sender has sent its changes up to this time, on its monotonic clock.
+        at_ms: u64,
+        /// The sender's epoch. A receiver with a later topology sends that back.
+        epoch: Epoch,
+    },
 }
 
 impl Control {

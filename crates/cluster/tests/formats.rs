@@ -1,8 +1,11 @@
-//! Pins version 1 of the peer protocol and the topology's JSON. Adjacent releases share a cluster,
+//! Pins each version of the peer protocol, and the topology's JSON. Adjacent releases share a cluster,
 //! so these bytes may never change.
 
 use tollgate_cluster::wire::{self, Control, Frame, Purpose};
-use tollgate_cluster::{Member, Message, Phase, Reply, Topology};
+use tollgate_cluster::{
+    Answer, Group, Inventory, Lineage, LineageId, Member, Message, Phase, Position, Reply,
+    SlotSize, Topology,
+};
 
 fn topology_with(phase: Phase) -> Topology {
     let member = Member {
@@ -53,7 +56,7 @@ fn replies_and_the_echo_are_pinned() {
         (Reply::CopyAck, b"\0\x01\0"),
         (Reply::ReleaseAck(9), b"\0\x01\x01\x09"),
         (Reply::OfferAck(9), b"\0\x01\x02\x09"),
-        (Reply::NotMember(Topology::default()), b"\0\x01\x03\0\0"),
+        (Reply::Topology(Topology::default()), b"\0\x01\x03\0\0"),
     ];
     for (reply, body) in cases {
         assert_pinned(Control::Reply(reply), body);
@@ -95,5 +98,84 @@ fn every_phase_is_pinned_in_json_and_on_the_wire() {
 
         let frame = Control::Message(Message::Topology(topology)).encode();
         assert_eq!(frame.last(), Some(&byte));
+    }
+}
+
+fn inventory_of<Origin>(origin: Origin) -> Inventory<Origin> {
+    let slots = vec![SlotSize { slot: 128, keys: 3 }];
+    Inventory {
+        bytes_per_key: 50,
+        groups: vec![Group { origin, slots }],
+    }
+}
+
+#[test]
+fn the_messages_of_version_2_are_pinned() {
+    let position = Position {
+        lineage: LineageId {
+            founder: 1,
+            epoch: 2,
+        },
+        writer: 4,
+        at_ms: 300,
+    };
+    let lineage = Lineage {
+        id: LineageId {
+            founder: 5,
+            epoch: 6,
+        },
+        ancestors: vec![position],
+    };
+    let cases: [(Message, &[u8]); 5] = [
+        (
+            Message::CopyRequest(inventory_of(lineage)),
+            b"\0\0\x06\x32\x01\x05\x06\x01\x01\x02\x04\xac\x02\x01\x80\x01\x03",
+        ),
+        (
+            Message::OfferRequest(inventory_of(Some(position))),
+            b"\0\0\x07\x32\x01\x01\x01\x02\x04\xac\x02\x01\x80\x01\x03",
+        ),
+        (
+            Message::OfferRequest(inventory_of(None)),
+            b"\0\0\x07\x32\x01\0\x01\x80\x01\x03",
+        ),
+        (Message::OfferBegin, b"\0\0\x08"),
+        (Message::CaughtUpWithoutRoom(9), b"\0\0\x09\x09"),
+    ];
+    for (message, body) in cases {
+        assert_pinned(Control::Message(message), body);
+    }
+    assert_pinned(
+        Control::Heartbeat {
+            at_ms: 300,
+            epoch: 9,
+        },
+        b"\0\x03\xac\x02\x09",
+    );
+}
+
+#[test]
+fn the_replies_of_version_2_are_pinned() {
+    let answer = Answer {
+        wanted: vec![1, 128],
+        declined: vec![2],
+        not_needed: vec![],
+    };
+    let cases: [(Reply, &[u8]); 3] = [
+        (
+            Reply::CopyAnswer(answer.clone()),
+            b"\0\x01\x04\x02\x01\x80\x01\x01\x02\0",
+        ),
+        (
+            Reply::OfferAnswer(answer),
+            b"\0\x01\x05\x02\x01\x80\x01\x01\x02\0",
+        ),
+        (
+            Reply::OfferTaken(vec![1, 128]),
+            b"\0\x01\x06\x02\x01\x80\x01",
+        ),
+    ];
+    for (reply, body) in cases {
+        assert_pinned(Control::Reply(reply), body);
     }
 }

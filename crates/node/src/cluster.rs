@@ -1,8 +1,8 @@
-//! The I/O for `tollgate-cluster`: one thread drives its state machine with etcd, the peers and the
-//! store. `docs/cluster.md` explains the design.
+//! The I/O for `tollgate-cluster`: one thread connects its driver to etcd, the peers and the store.
+//! `docs/cluster-design.md` explains the design.
 //!
 //! Start at `thread`, which runs `join`, then `etcd_session` and `background`, and at last `leave`.
-//! Each of them feeds the machine through `driver`. A node has two links with each peer: it sends
+//! Each of them reaches the driver through `runner`. A node has two links with each peer: it sends
 //! on `outbound`, and receives on `inbound`.
 //!
 //! These modules know the rest of the node only as a [`LocalNode`].
@@ -10,10 +10,10 @@
 mod background;
 mod config;
 mod dial;
-mod driver;
 mod error;
 mod etcd;
 mod etcd_session;
+mod host;
 mod inbound;
 mod join;
 mod leave;
@@ -21,8 +21,7 @@ mod link;
 mod local_node;
 mod outbound;
 mod pacer;
-mod peer_writer;
-mod send_queue;
+mod runner;
 mod status;
 mod task;
 mod thread;
@@ -31,7 +30,7 @@ mod view;
 pub use self::config::ClusterConfig;
 pub use self::error::JoinError;
 pub use self::etcd::{EtcdConfig, EtcdError, EtcdLogin};
-pub(crate) use self::local_node::{ClientPort, Cluster, LocalNode};
+pub(crate) use self::local_node::{ClientPort, Cluster, LinkRequest, LocalNode};
 pub(crate) use self::status::Status;
 pub(crate) use self::thread::ClusterThread;
 pub(crate) use self::view::{NodeInfo, SlotRoute, View};

@@ -14,10 +14,10 @@ use std::time::{Duration, Instant};
 use bytes::{Buf, BytesMut};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadBuf};
 use tokio::time::{Sleep, sleep, timeout};
-use tollgate_cluster::IncarnationId;
 use tollgate_net::Stream;
 use tollgate_protocol::ErrorReply;
 
+use crate::cluster::LinkRequest;
 use crate::commands::NextStep;
 use crate::connection_handle::ConnectionHandle;
 use crate::outbox::Outbox;
@@ -263,7 +263,7 @@ impl<'a, S: Stream + 'static> Connection<'a, S> {
     }
 
     /// Hands the stream to the cluster's thread.
-    fn into_peer_link(self, peer: IncarnationId) -> io::Result<()> {
+    fn into_peer_link(self, peer: LinkRequest) -> io::Result<()> {
         // A peer sends nothing more until it has read the greeting, so the buffers must be empty.
         let is_idle = self.pending_input.is_empty() && self.outbox.is_empty();
         match &self.handle.node.cluster {

@@ -34,6 +34,12 @@ pub enum Error {
     /// A snapshot cannot be written.
     #[error("cannot save a snapshot in {0}: {1}")]
     Save(PathBuf, io::Error),
+    /// The node has left its cluster, and could not hand everything over.
+    #[error(
+        "the other nodes have no room for all of this node's keys and replicas; with --data-dir \
+         its snapshot keeps them, so start it again, and add a node or raise --max-memory"
+    )]
+    NoRoom,
     /// The node cannot join its cluster.
     #[error(transparent)]
     Join(#[from] JoinError),

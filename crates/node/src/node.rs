@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
+use tollgate_cluster::ExitReason;
 use tollgate_protocol::{SLOTS, slot_of};
 use tollgate_store::{Clock, Store, Sweeper};
 
@@ -106,9 +107,7 @@ impl Node {
     /// Stops cleanly. The node hands its slots over if it is in a cluster, answers what it has
     /// read, and saves a snapshot if it has a data folder.
     pub fn stop(mut self) -> Result<(), Error> {
-        if let Some(cluster_thread) = &mut self.cluster_thread {
-            cluster_thread.leave();
-        }
+        let exit_reason = self.cluster_thread.as_mut().map(ClusterThread::leave);
         self.accept_task.abort();
         self.drain_connections();
         // No hit may be acknowledged once the last snapshot has begun.
@@ -116,10 +115,13 @@ impl Node {
         if let Some(cluster_thread) = self.cluster_thread {
             cluster_thread.end();
         }
-        match self.saver_thread {
-            Some(saver_thread) => saver_thread.save_and_stop(),
-            None => Ok(()),
+        if let Some(saver_thread) = self.saver_thread {
+            saver_thread.save_and_stop()?;
         }
+        if exit_reason == Some(ExitReason::NoRoom) {
+            return Err(Error::NoRoom);
+        }
+        Ok(())
     }
 
     /// Tells every connection to close, and waits until they have or the time is up.
@@ -212,7 +214,7 @@ impl Monitor {
         let Some(node) = self.0.upgrade() else {
             return false;
         };
-        !node.is_stopping() && node.cluster_status().is_none_or(|status| status.ready)
+        !node.is_stopping() && node.cluster_status().is_none_or(|status| status.is_ready())
     }
 
     /// Brings the node's figures in the `metrics` registry up to date.

@@ -187,7 +187,17 @@ fn publish_cluster(status: &Status, replica_keys: u64) {
     set_seconds_gauge(
         "tollgate_cluster_follower_lag_seconds",
         "How far the slowest follower is behind",
-        status.lag,
+        status.lag(),
+    );
+    set_gauge(
+        "tollgate_cluster_unreplicated_slots",
+        "Slots served that a follower has no room for",
+        status.health.unreplicated_slots as u64,
+    );
+    set_gauge(
+        "tollgate_cluster_stranded_keys",
+        "Keys held that their owners have no room for",
+        status.health.stranded_keys,
     );
     set_seconds_gauge(
         "tollgate_cluster_longest_hold_seconds",

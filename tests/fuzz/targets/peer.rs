@@ -4,24 +4,35 @@
 
 #![no_main]
 
-use tollgate_cluster::wire::{Control, Frame, Purpose};
-use tollgate_cluster::{Action, IncarnationId, Leases, Member, Phase, StateMachine};
-use tollgate_core::Time;
-use tollgate_store::{ChangeFormat, Chunk, LoadMode, Sink, Store};
+use std::cell::Cell;
+use std::rc::Rc;
 
-const SLOTS: usize = 4;
+use tollgate_cluster::wire::{Control, Frame, Version};
+use tollgate_cluster::{
+    Driver, EtcdWrite, Host, IncarnationId, Leases, Member, Phase, Placement, Receipt,
+    StateMachine, Topology,
+};
+use tollgate_core::Time;
+use tollgate_store::Store;
+
+const SLOTS: u16 = 4;
 const STORE_BYTES: usize = 1 << 18;
-const NAME: &str = "a";
-const INCARNATION: IncarnationId = 1;
+const ME: IncarnationId = 1;
+const MEMBERS: [IncarnationId; 3] = [ME, 2, 3];
+const PLACEMENT: Placement = Placement {
+    slot_count: SLOTS,
+    slot_of: |key| key.len() as u16 % SLOTS,
+    rank_nodes,
+};
 
 /// The bits of the sender's byte that say which peer it is.
 const PEER_BITS: u8 = 0b011;
-/// The bit of the sender's byte that makes an echo break a link, and not make one.
-const LINK_DOWN_BIT: u8 = 0b100;
+/// The bit of the sender's byte that makes a new link speak version 1.
+const OLD_VERSION_BIT: u8 = 0b100;
 
 fn rank_nodes(names: &[&str], depth: usize) -> Vec<u16> {
     let mut ranks = Vec::new();
-    for slot in 0..SLOTS {
+    for slot in 0..usize::from(SLOTS) {
         for rank in 0..depth {
             ranks.push(((slot + rank) % names.len()) as u16);
         }
@@ -29,112 +40,111 @@ fn rank_nodes(names: &[&str], depth: usize) -> Vec<u16> {
     ranks
 }
 
-/// A follower, which must accept whatever its owner sends.
-struct Follower(Store);
-
-impl Sink for Follower {
-    fn wants(&self, _: u16) -> bool {
-        true
-    }
-
-    fn format(&self, _: u16) -> ChangeFormat {
-        ChangeFormat::V2
-    }
-
-    fn push(&mut self, _: u16, at: Time, saved: &[u8]) {
-        let mut bytes = Vec::new();
-        Chunk::begin(at, &mut bytes);
-        bytes.extend_from_slice(saved);
-        let chunk = Chunk::parse(&bytes).unwrap();
-        self.0.load(chunk, at, LoadMode::Replace, |_| true).unwrap();
+fn member(incarnation: IncarnationId) -> Member {
+    Member {
+        name: incarnation.to_string(),
+        address: incarnation.to_string(),
+        incarnation,
+        replicas: 2,
+        phase: Phase::Active,
     }
 }
 
-struct Node {
-    machine: StateMachine,
+struct Process {
     store: Store,
-    follower: Follower,
-    now: u64,
+    now_ms: Cell<u64>,
 }
 
-impl Node {
-    fn new() -> Node {
-        let me = Member {
-            name: NAME.into(),
-            address: NAME.into(),
-            incarnation: INCARNATION,
-            replicas: 1,
-            phase: Phase::Joining,
-        };
-        Node {
-            machine: StateMachine::new(me, rank_nodes),
-            store: Store::with_change_log(STORE_BYTES, 1, |_| 0),
-            follower: Follower(Store::new(STORE_BYTES)),
-            now: 0,
-        }
+impl Host for Process {
+    fn store(&self) -> &Store {
+        &self.store
     }
 
-    /// Echoes and malformed frames stand for the inputs that come from the driver.
-    fn receive(&mut self, sender: u8, frame: &[u8]) {
-        self.now += u64::from(sender);
-        let peer = IncarnationId::from(sender & PEER_BITS);
-        match Frame::parse(frame) {
-            Some(Frame::Control(Control::Message(message))) => {
-                self.machine.receive(peer, message, self.now);
-            }
-            Some(Frame::Control(Control::Reply(reply))) => {
-                self.machine.receive_reply(peer, reply, self.now);
-            }
-            Some(Frame::Control(Control::Echo)) if sender & LINK_DOWN_BIT != 0 => {
-                self.machine.link_down(peer);
-            }
-            Some(Frame::Control(Control::Echo)) => self.machine.link_up(peer),
-            Some(Frame::Records(purpose, bytes)) => self.load(purpose, bytes),
-            None => self.machine.copy_sent(peer),
-        }
-        self.drive_machine(peer);
+    fn store_time(&self) -> Time {
+        Time(self.now_ms())
     }
 
-    fn load(&mut self, purpose: Purpose, bytes: &[u8]) {
-        let now = Time(self.now);
-        let load = match purpose {
-            Purpose::Replace => LoadMode::Replace,
-            Purpose::Offer => LoadMode::Merge,
-        };
-        if let Ok(chunk) = Chunk::parse(bytes) {
-            let _ = self.store.load(chunk, now, load, |_| true);
-        }
-        self.store.drain_changes(now, &mut self.follower);
+    fn now_ms(&self) -> u64 {
+        self.now_ms.get()
     }
 
-    /// Asks the machine what the driver would. Only a panic matters.
-    fn drive_machine(&mut self, peer: IncarnationId) {
-        let machine = &mut self.machine;
-        machine.set_leases(Leases::from([(NAME.into(), INCARNATION)]), self.now);
-        machine.tick(self.now);
-        machine.proposal(self.now);
-        machine.is_ready();
-        machine.exit_reason();
+    fn new_incarnation(&self) -> IncarnationId {
+        100 + self.now_ms()
+    }
+
+    fn install_routes(&self, machine: &StateMachine) {
         for slot in 0..SLOTS {
-            machine.accepts(peer, slot);
-        }
-        while let Some(action) = machine.next_action() {
-            if let Action::Offer { peer, epoch } = action {
-                machine.offer_sent(peer, epoch);
-            }
+            machine.route(slot.into());
         }
     }
+
+    fn request_snapshot(&self) {}
+}
+
+/// Gives a frame to the link that would carry it. A frame that breaks its link gets a new one.
+fn deliver(driver: &mut Driver, sender: u8, frame: &[u8]) {
+    let peer = IncarnationId::from(sender & PEER_BITS);
+    let version = if sender & OLD_VERSION_BIT == 0 {
+        Version::V2
+    } else {
+        Version::V1
+    };
+    if let Some(Frame::Control(Control::Reply(_))) = Frame::parse(frame) {
+        if driver.receive_reply(peer, frame).is_err() {
+            driver.link_up(peer, version);
+        }
+        return;
+    }
+    let mut receipt = driver.receive(peer, frame);
+    while receipt == Ok(Receipt::Busy) {
+        receipt = driver.receive(peer, frame);
+    }
+    if receipt.is_err() {
+        driver.link_down(peer);
+        driver.dial_refused(peer);
+        driver.accept_link(peer, version);
+    }
+}
+
+/// Does what the server's tasks would.
+fn do_due_work(driver: &mut Driver) {
+    driver.tick();
+    driver.continue_purge();
+    for peer in MEMBERS {
+        driver.continue_transfer(peer);
+        while driver.next_frames(peer).is_some() {}
+    }
+    let mut topology = driver.machine().topology().clone();
+    if let Some(EtcdWrite::Topology(next)) = driver.etcd_write() {
+        topology = next;
+    }
+    // The peers have no leases, so they are evicted once they fall silent.
+    let leases = Leases::from([(ME.to_string(), driver.machine().incarnation())]);
+    driver.etcd_changed(topology, leases);
 }
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let mut node = Node::new();
+    let host = Rc::new(Process {
+        store: Store::with_change_log(STORE_BYTES, SLOTS, PLACEMENT.slot_of),
+        now_ms: Cell::new(0),
+    });
+    let mut driver = Driver::new(member(ME), PLACEMENT, host.clone());
+    driver.adopt(Topology {
+        epoch: 1,
+        members: MEMBERS.map(member).into(),
+    });
+
     let mut unread = input;
     while let [sender, length, rest @ ..] = unread {
         let (frame, after) = rest.split_at(rest.len().min(usize::from(*length)));
-        node.receive(*sender, frame);
+        host.now_ms.update(|now| now + u64::from(*sender));
+        deliver(&mut driver, *sender, frame);
+        do_due_work(&mut driver);
         unread = after;
     }
-    assert_eq!(node.store.keys_in_slot(0), node.store.stats().keys);
-    node.store.sweep(Time(u64::MAX / 2));
-    assert_eq!(node.store.bytes(), 0);
+    let store = &host.store;
+    let counted: u64 = (0..SLOTS).map(|slot| store.keys_in_slot(slot.into())).sum();
+    assert_eq!(counted, store.stats().keys);
+    store.sweep(Time(u64::MAX / 2));
+    assert_eq!(store.bytes(), 0);
 });

@@ -1,13 +1,13 @@
-//! The writes that clients have had acknowledged. Every later read must agree with them.
+//! A few hot keys, and the writes to them that clients have had acknowledged. Every later read must
+//! agree with those.
 
 use std::collections::BTreeMap;
 
 use tollgate_cluster::IncarnationId;
 
-use crate::keys::{KEYS, Key, Value};
+use crate::keys::{Key, Value};
 
-/// A failure may lose the writes of this long before it.
-const LOSS_WINDOW_MS: u64 = 250;
+pub(crate) const HOT_KEYS: u32 = 36;
 
 #[derive(Clone, Default)]
 pub(crate) struct Write {
@@ -18,41 +18,39 @@ pub(crate) struct Write {
     pub(crate) value: Option<Value>,
 }
 
-impl Write {
-    fn may_be_lost_by_failure_at(&self, failed_at: u64) -> bool {
-        self.at + LOSS_WINDOW_MS > failed_at
-    }
-}
-
 pub(crate) struct Ledger {
+    /// Whether a write that was lost may come back, when a returning node's keys are merged.
+    pub(crate) allows_merges: bool,
     /// Each key's writes, oldest first. The first says that the key does not exist.
     writes: Vec<Vec<Write>>,
-    failed_at: BTreeMap<IncarnationId, u64>,
+    /// The writes of a node that has failed may be lost from this time on.
+    lossy_since: BTreeMap<IncarnationId, u64>,
 }
 
 impl Ledger {
     pub(crate) fn new() -> Ledger {
         Ledger {
-            writes: vec![vec![Write::default()]; KEYS],
-            failed_at: BTreeMap::new(),
+            allows_merges: false,
+            writes: vec![vec![Write::default()]; HOT_KEYS as usize],
+            lossy_since: BTreeMap::new(),
         }
     }
 
     pub(crate) fn record_write(&mut self, key: Key, write: Write) {
-        self.writes[key].push(write);
+        self.writes[key.0 as usize].push(write);
     }
 
-    pub(crate) fn record_failure(&mut self, node: IncarnationId, now: u64) {
-        self.failed_at.insert(node, now);
+    pub(crate) fn record_failure(&mut self, node: IncarnationId, lossy_since: u64) {
+        self.lossy_since.insert(node, lossy_since);
     }
 
     /// A new owner that has failed may lose the key's last writes, whichever node took them.
     pub(crate) fn record_hand_over(&mut self, key: Key, new_owner: IncarnationId) {
-        let Some(&failed_at) = self.failed_at.get(&new_owner) else {
+        let Some(&lossy_since) = self.lossy_since.get(&new_owner) else {
             return;
         };
-        for write in self.writes[key].iter_mut().rev() {
-            if !write.may_be_lost_by_failure_at(failed_at) {
+        for write in self.writes[key.0 as usize].iter_mut().rev() {
+            if write.at < lossy_since {
                 break;
             }
             write.node = new_owner;
@@ -60,16 +58,17 @@ impl Ledger {
     }
 
     /// Checks that a read has the key's last write, or lacks only what a failure may lose.
-    pub(crate) fn check_read(&mut self, key: Key, value: Option<Value>) {
-        while let Some(lost) = self.writes[key].pop_if(|write| write.value != value) {
-            let is_excused = match self.failed_at.get(&lost.node) {
-                Some(&failed_at) => lost.may_be_lost_by_failure_at(failed_at),
-                None => false,
-            };
+    pub(crate) fn check_read(&mut self, key: Key, value: Option<Value>, now: u64) {
+        let is_lost =
+            |write: &mut Write| write.value > value || (write.value < value && !self.allows_merges);
+        while let Some(lost) = self.writes[key.0 as usize].pop_if(is_lost) {
+            let lossy_since = self.lossy_since.get(&lost.node);
             assert!(
-                is_excused,
-                "key {key} holds {value:?}, not the {:?} that node {} wrote at {}",
-                lost.value, lost.node, lost.at
+                lossy_since.is_some_and(|&since| lost.at >= since),
+                "at {now}, {key:?} holds {value:?}, not the {:?} that node {} wrote at {}",
+                lost.value,
+                lost.node,
+                lost.at
             );
         }
     }

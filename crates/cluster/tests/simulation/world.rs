@@ -1,370 +1,278 @@
 //! Nodes, etcd, clients and a network, on virtual time. All times are in milliseconds.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
-use tollgate_cluster::{ExitReason, IncarnationId, Phase, Route};
+use tollgate_cluster::wire::Version;
+use tollgate_cluster::{ExitReason, TICK_INTERVAL_MS};
 
-use crate::keys::{KEYS, Key, Keyspace, SLOTS, slot_of};
-use crate::ledger::{Ledger, Write};
-use crate::node::{EtcdState, Link, Node, Watch};
+use crate::clients::{Clients, Workload};
+use crate::etcd::Etcd;
+use crate::network::{Network, Path};
+use crate::node::{Clock, Name, Node, Snapshot};
 
-const TICK_MS: u64 = 10;
-const FLUSH_INTERVAL_MS: u64 = 20;
-/// A lease's 2 s, and the half second that etcd takes to notice.
-const LEASE_MS: u64 = 2500;
+const STEP_MS: u64 = 10;
 const STABLE_WITHIN_MS: u64 = 60_000;
-
-// The odds of each event, in each tick.
-const FINDS_ETCD_ONE_IN: u8 = 20;
-const LINK_BREAKS_ONE_IN: u16 = 3000;
-const KEY_CHANGES_ONE_IN: u8 = 8;
-const CHANGE_DELETES_ONE_IN: u8 = 4;
-
-/// What clients do.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Workload {
-    /// They neither write nor check what they read.
-    Idle,
-    Writes,
-    WritesAndDeletes,
-}
+/// A failure may lose the writes of this long before it, if the node was ready.
+const LOSS_WINDOW_MS: u64 = 250;
 
 /// How a world starts.
+#[derive(Clone, Copy)]
 pub(crate) struct Setup {
     pub(crate) seed: u64,
     pub(crate) nodes: u64,
     pub(crate) replicas: u8,
-    /// The longest that a message takes. Unless it is 0, links also break now and then.
+    /// The longest that a message takes.
     pub(crate) max_delay_ms: u64,
+    /// Whether links break now and then.
+    pub(crate) links_break: bool,
+    /// The memory cap of each node that starts.
+    pub(crate) max_bytes: usize,
+    /// The version of the peer protocol on every link.
+    pub(crate) version: Version,
 }
 
-/// When a slot was last served, and by which node.
-#[derive(Clone, Copy, Default)]
-struct LastServed {
-    at: u64,
-    by: IncarnationId,
+impl Setup {
+    /// Three nodes and one replica, with delays of up to 0, 30 or 60 ms.
+    pub(crate) fn usual(seed: u64) -> Setup {
+        Setup {
+            seed,
+            nodes: 3,
+            replicas: 1,
+            max_delay_ms: seed % 3 * 30,
+            links_break: false,
+            max_bytes: 64 << 20,
+            version: Version::V2,
+        }
+    }
+}
+
+/// A node whose process has ended.
+pub(crate) struct Stopped {
+    pub(crate) name: Name,
+    pub(crate) snapshot: Snapshot,
+    /// `None` if it was killed.
+    pub(crate) reason: Option<ExitReason>,
 }
 
 pub(crate) struct World {
+    pub(crate) setup: Setup,
     pub(crate) random: fastrand::Rng,
-    pub(crate) now: u64,
-    pub(crate) nodes: BTreeMap<IncarnationId, Node>,
-    pub(crate) etcd: EtcdState,
-    pub(crate) etcd_paused_until: u64,
-    pub(crate) ledger: Ledger,
-    pub(crate) workload: Workload,
-    /// The longest that a slot has gone with no member serving it.
-    pub(crate) longest_gap_ms: u64,
-    setup: Setup,
-    last_served: [LastServed; SLOTS],
-    lease_renewed_at: BTreeMap<IncarnationId, u64>,
-    /// The source of incarnation ids and of values.
-    last_serial: u64,
+    pub(crate) clock: Rc<Clock>,
+    pub(crate) nodes: BTreeMap<Name, Node>,
+    /// The nodes that have exited after a leave, in order.
+    pub(crate) exited: Vec<Stopped>,
+    pub(crate) etcd: Etcd,
+    pub(crate) network: Network,
+    pub(crate) clients: Clients,
+    is_tracing: bool,
+    last_trace: String,
 }
 
 impl World {
-    /// A stable cluster.
+    /// A stable cluster, whose clients write and delete.
     pub(crate) fn new(setup: Setup) -> World {
         let mut world = World {
-            random: fastrand::Rng::with_seed(setup.seed),
-            now: 0,
-            nodes: BTreeMap::new(),
-            etcd: EtcdState::default(),
-            etcd_paused_until: 0,
-            ledger: Ledger::new(),
-            workload: Workload::WritesAndDeletes,
-            longest_gap_ms: 0,
             setup,
-            last_served: [LastServed::default(); SLOTS],
-            lease_renewed_at: BTreeMap::new(),
-            last_serial: 0,
+            random: fastrand::Rng::with_seed(setup.seed),
+            clock: Rc::default(),
+            nodes: BTreeMap::new(),
+            exited: Vec::new(),
+            etcd: Etcd::new(),
+            network: Network::default(),
+            clients: Clients::new(),
+            is_tracing: std::env::var_os("SEED").is_some(),
+            last_trace: String::new(),
         };
-        for _ in 0..world.setup.nodes {
-            world.start_node(None, Keyspace::new());
+        for _ in 0..setup.nodes {
+            world.start_new_node();
         }
         world.run_until_stable();
-        world.longest_gap_ms = 0;
+        world.clients.longest_gap_ms = 0;
+        world.clients.workload = Workload::WritesAndDeletes;
         world
     }
 
-    /// Starts a node, under a new name unless one is given.
-    pub(crate) fn start_node(&mut self, name: Option<String>, snapshot: Keyspace) {
-        let id = self.next_serial();
-        let name = name.unwrap_or_else(|| format!("n{id}"));
-        let node = Node::new(name, id, self.setup.replicas, snapshot);
-        self.nodes.insert(id, node);
+    pub(crate) fn now(&self) -> u64 {
+        self.clock.now.get()
     }
 
-    pub(crate) fn node_mut(&mut self, id: IncarnationId) -> &mut Node {
-        self.nodes.get_mut(&id).unwrap()
-    }
-
-    /// The nodes that own slots and are not about to leave.
-    pub(crate) fn staying_nodes(&self) -> Vec<IncarnationId> {
-        self.etcd
-            .topology
-            .ring()
-            .map(|member| member.incarnation)
-            .filter(|id| self.nodes.get(id).is_some_and(|node| !node.is_leaving))
-            .collect()
-    }
-
-    pub(crate) fn run_for(&mut self, ms: u64) {
-        for _ in 0..ms / TICK_MS {
-            self.tick();
-        }
-    }
-
-    /// Runs until every fault is over, every node is a ready member, and there are no others.
-    pub(crate) fn run_until_stable(&mut self) {
-        let deadline = self.now + STABLE_WITHIN_MS;
-        while !self.is_stable() {
-            assert!(
-                self.now < deadline,
-                "the cluster does not become stable: {:?}",
-                self.etcd.topology
-            );
-            self.tick();
-        }
-    }
-
-    fn is_stable(&self) -> bool {
-        let is_healthy = |node: &Node| {
-            node.faults.are_over(self.now)
-                && node.machine.is_ready()
-                && *node.machine.topology() == self.etcd.topology
-                && node.me.holds_lease(&self.etcd.leases)
-        };
-        self.etcd_paused_until < self.now
-            && self.etcd.topology.members.len() == self.nodes.len()
-            && self.nodes.values().all(is_healthy)
-    }
-
-    fn next_serial(&mut self) -> u64 {
-        self.last_serial += 1;
-        self.last_serial
+    pub(crate) fn epoch(&self) -> u64 {
+        self.etcd.contents().topology.epoch
     }
 
     /// When a message that is sent now arrives.
-    fn arrival_time(&mut self) -> u64 {
-        self.now + self.random.u64(..=self.setup.max_delay_ms)
+    pub(crate) fn arrival_time(&mut self) -> u64 {
+        self.now() + self.random.u64(..=self.setup.max_delay_ms)
     }
 
-    fn tick(&mut self) {
-        self.now += TICK_MS;
-        if self.now >= self.etcd_paused_until {
-            self.expire_leases();
-        }
-        let mut running: Vec<IncarnationId> = self
-            .nodes
-            .values()
-            .filter(|node| self.now >= node.faults.frozen_until)
-            .map(Node::id)
-            .collect();
-        self.random.shuffle(&mut running);
-        for id in running {
-            // The node is taken out for its turn, so that it and its peers can both be changed.
-            let mut node = self.nodes.remove(&id).unwrap();
-            self.talk_to_etcd(&mut node);
-            self.talk_to_peers(&mut node);
-            self.serve_clients(&mut node);
-            self.end_turn(node);
-        }
-        let oldest = self.last_served.iter().map(|last| last.at).min().unwrap();
-        self.longest_gap_ms = self.longest_gap_ms.max(self.now - oldest);
+    pub(crate) fn new_name(&mut self) -> Name {
+        format!("n{}-{}", self.clock.next_serial(), self.setup.seed).into()
     }
 
-    /// Puts the node back, unless it has left.
-    fn end_turn(&mut self, mut node: Node) {
-        match node.machine.exit_reason() {
-            None => {
-                let arrives_at = self.arrival_time();
-                node.machine.tick(self.now);
-                node.continue_transfers(arrives_at);
-                node.purge();
-                if self.now.is_multiple_of(FLUSH_INTERVAL_MS) {
-                    node.flush(arrives_at);
-                }
-                self.nodes.insert(node.id(), node);
-            }
-            Some(ExitReason::Evicted) if !node.is_leaving => self.rejoin(node),
-            Some(ExitReason::Evicted | ExitReason::HandedOver | ExitReason::Withdrawn) => {}
-        }
+    pub(crate) fn start_new_node(&mut self) -> Name {
+        let name = self.new_name();
+        self.start_node(name.clone(), &Snapshot::new());
+        name
     }
 
-    fn rejoin(&mut self, mut evicted: Node) {
-        if evicted.machine.rejoin_phase() != Phase::Restoring {
-            evicted.keys.clear();
-        }
-        let id = self.next_serial();
-        let mut node = Node::new(evicted.me.name, id, self.setup.replicas, evicted.keys);
-        node.faults = evicted.faults;
-        node.machine
-            .adopt(evicted.machine.topology().clone(), self.now);
-        self.nodes.insert(id, node);
-    }
-}
-
-/// etcd.
-impl World {
-    fn expire_leases(&mut self) {
-        let mut next = self.etcd.clone();
-        next.leases
-            .retain(|_, id| self.now < self.lease_renewed_at[id] + LEASE_MS);
-        if next != self.etcd {
-            self.commit(next);
-        }
+    pub(crate) fn start_node(&mut self, name: Name, snapshot: &Snapshot) {
+        let (replicas, max_bytes) = (self.setup.replicas, self.setup.max_bytes);
+        let clock = self.clock.clone();
+        let node = Node::start(name.clone(), replicas, max_bytes, snapshot, clock);
+        self.nodes.insert(name, node);
     }
 
-    /// Changes what etcd holds, and tells every watch but that of a node in its turn.
-    fn commit(&mut self, next: EtcdState) {
-        self.etcd = next;
-        for node in self.nodes.values_mut() {
-            if let Some(watch) = &mut node.watch {
-                let delay_ms = self.random.u64(..=self.setup.max_delay_ms);
-                watch.events.send(self.etcd.clone(), self.now + delay_ms);
+    pub(crate) fn node_mut(&mut self, name: &Name) -> &mut Node {
+        self.nodes.get_mut(name).unwrap()
+    }
+
+    /// The nodes that own slots and are not about to leave, in a random order.
+    pub(crate) fn staying_nodes(&mut self) -> Vec<Name> {
+        let topology = &self.etcd.contents().topology;
+        let mut names = Vec::new();
+        for node in self.nodes.values() {
+            if topology.is_on_ring(node.id()) && !node.is_leaving {
+                names.push(node.name.clone());
             }
         }
+        self.random.shuffle(&mut names);
+        names
     }
 
-    fn talk_to_etcd(&mut self, node: &mut Node) {
-        let now = self.now;
-        let arrives_at = self.arrival_time();
-        if now < self.etcd_paused_until || now < node.faults.cut_from_etcd_until {
-            node.watch = None;
-            node.machine.etcd_lost();
-            return;
+    /// Tells the ledger that a node fails now. It may lose more if it reports a lag.
+    pub(crate) fn expect_failure(&mut self, name: &Name) {
+        let node = &self.nodes[name];
+        let health = node.driver.health();
+        let lag_ms = if health.is_ready { 0 } else { health.lag_ms };
+        let lossy_since = self.now().saturating_sub(LOSS_WINDOW_MS + lag_ms);
+        self.clients.ledger.record_failure(node.id(), lossy_since);
+        self.clients.excuse_cold_keys(node.id(), lossy_since);
+    }
+
+    /// Ends a process, whose host then refuses connections.
+    pub(crate) fn kill(&mut self, name: &Name) -> Stopped {
+        self.expect_failure(name);
+        let node = self.nodes.remove(name).unwrap();
+        Stopped {
+            snapshot: node.snapshot(),
+            name: node.name,
+            reason: None,
         }
-        let watch = match &mut node.watch {
-            Some(watch) => watch,
-            // Nodes do not all reconnect at one instant.
-            None if self.random.u8(..FINDS_ETCD_ONE_IN) > 0 => return,
-            None => {
-                let watch = node.watch.insert(Watch::default());
-                watch.events.send(self.etcd.clone(), now);
-                watch
-            }
+    }
+
+    /// Cuts a node from all its peers.
+    pub(crate) fn isolate(&mut self, name: &Name, until: u64) {
+        for other in self.nodes.keys() {
+            self.network.cut(name, other, Path::Silent, until);
+        }
+    }
+
+    pub(crate) fn run_for(&mut self, ms: u64) {
+        for _ in 0..ms / STEP_MS {
+            self.step();
+        }
+    }
+
+    #[track_caller]
+    pub(crate) fn run_until(&mut self, condition: impl Fn(&World) -> bool) {
+        let deadline = self.now() + STABLE_WITHIN_MS;
+        while !condition(self) {
+            let topology = &self.etcd.contents().topology;
+            assert!(self.now() < deadline, "the cluster is stuck: {topology:?}");
+            self.step();
+        }
+    }
+
+    #[track_caller]
+    pub(crate) fn run_until_stable(&mut self) {
+        self.run_until(World::is_stable);
+    }
+
+    /// Whether every fault is over, every node is a ready member, and there are no others.
+    pub(crate) fn is_stable(&self) -> bool {
+        let now = self.now();
+        let contents = self.etcd.contents();
+        let is_healthy = |node: &Node| {
+            node.frozen_until < now
+                && node.cut_from_etcd_until < now
+                && *node.machine().topology() == contents.topology
+                && contents.leases.get(&*node.name) == Some(&node.id())
+                && node.driver.health().is_ready
         };
-        self.lease_renewed_at.insert(node.me.incarnation, now);
-        while let Some(state) = watch.events.receive(now) {
-            node.machine.adopt(state.topology.clone(), now);
-            node.machine.set_leases(state.leases.clone(), now);
-            watch.last_seen = state;
-        }
-
-        let mut next = self.etcd.clone();
-        next.leases
-            .entry(node.me.name.clone())
-            .or_insert(node.me.incarnation);
-        // This is stricter than the real compare-and-swap, which only makes a node retry.
-        if watch.last_seen == next
-            && let Some(topology) = node.machine.proposal(now)
-        {
-            next.topology = topology;
-        }
-        if next != self.etcd {
-            watch.events.send(next.clone(), arrives_at);
-            self.commit(next);
-        }
-        node.run_actions(arrives_at);
+        self.etcd.paused_until < now
+            && self.network.is_whole()
+            && contents.topology.members.len() == self.nodes.len()
+            && self.nodes.values().all(is_healthy)
     }
-}
 
-/// The network.
-impl World {
-    fn talk_to_peers(&mut self, node: &mut Node) {
-        let now = self.now;
-        let peers: Vec<IncarnationId> = node.machine.peers().collect();
-        for id in peers {
-            let arrives_at = self.arrival_time();
-            let breaks = self.setup.max_delay_ms > 0 && self.random.u16(..LINK_BREAKS_ONE_IN) == 0;
-            let is_cut = breaks || now < node.faults.cut_from_peers_until;
-            match self.nodes.get_mut(&id) {
-                Some(peer) if !is_cut && now >= peer.faults.cut_from_peers_until => {
-                    if now >= peer.faults.frozen_until {
-                        connect_or_deliver(node, peer, now, arrives_at);
-                    }
-                }
-                Some(_) | None => {
-                    if node.links.remove(&id).is_some() {
-                        node.machine.link_down(id);
-                    }
-                }
-            }
-            node.run_actions(arrives_at);
-        }
-    }
-}
-
-/// Makes the link from `node` to `peer`, or else delivers what has arrived at both its ends.
-fn connect_or_deliver(node: &mut Node, peer: &mut Node, now: u64, arrives_at: u64) {
-    let from = node.id();
-    let Some(link) = node.links.get_mut(&peer.id()) else {
-        if node.has_peer(peer.id()) {
-            node.links.insert(peer.id(), Link::default());
-            node.machine.link_up(peer.id());
-        }
-        return;
-    };
-    while let Some(next) = link.frames.peek(now)
-        && peer.can_receive(next)
-    {
-        let frame = link.frames.receive(now).unwrap();
-        if let Some(reply) = peer.receive(from, frame, now) {
-            link.replies.send(reply, arrives_at);
-        }
-        peer.run_actions(arrives_at);
-    }
-    while let Some(reply) = link.replies.receive(now) {
-        node.machine.receive_reply(peer.id(), reply, now);
-    }
-}
-
-/// The clients.
-impl World {
-    /// Clients read every key that the node serves, and change some.
-    fn serve_clients(&mut self, node: &mut Node) {
-        for key in 0..KEYS {
-            let slot = slot_of(key);
-            if node.machine.route(slot) == Route::Here {
-                self.serve_key(node, key);
-            } else if let Some(owner) = node.machine.owner(slot)
-                && [node.id(), owner].contains(&self.last_served[slot].by)
-            {
-                self.ledger.record_hand_over(key, owner);
+    fn step(&mut self) {
+        let now = self.now() + STEP_MS;
+        self.clock.now.set(now);
+        self.network.end_cuts(now);
+        self.etcd.expire_leases(now);
+        let mut running: Vec<Name> = self.nodes.keys().cloned().collect();
+        running.retain(|name| now >= self.nodes[name].frozen_until);
+        self.random.shuffle(&mut running);
+        for name in running {
+            // The node is taken out for its turn, so that it and its peers can both be changed.
+            let mut node = self.nodes.remove(&name).unwrap();
+            self.take_turn(&mut node);
+            match node.driver.exit_reason() {
+                Some(reason) => self.exit(node, reason),
+                None => drop(self.nodes.insert(name, node)),
             }
         }
+        self.clients.measure_gaps(now);
+        if self.is_tracing {
+            self.trace();
+        }
     }
 
-    fn serve_key(&mut self, node: &mut Node, key: Key) {
-        let last_served = &mut self.last_served[slot_of(key)];
-        // Once another node has served the slot, nothing is promised of an evicted node's answers.
-        let is_promised = self.etcd.topology.contains(node.id()) || last_served.by == node.id();
-        if is_promised {
-            last_served.at = self.now;
-            last_served.by = node.id();
+    /// Prints each node's state, if that has changed.
+    fn trace(&mut self) {
+        let mut lines = String::new();
+        for node in self.nodes.values() {
+            lines += &format!("    {}\n", node.describe());
         }
-        if self.workload == Workload::Idle {
-            return;
+        if lines != self.last_trace {
+            print!("at {}\n{lines}", self.now());
+            self.last_trace = lines;
         }
-        if is_promised {
-            self.ledger.check_read(key, node.keys.get(&key).copied());
+    }
+
+    fn take_turn(&mut self, node: &mut Node) {
+        let now = self.now();
+        let incarnation = node.id();
+        let arrives_at = self.arrival_time();
+        self.serve_clients(node);
+        if now.is_multiple_of(TICK_INTERVAL_MS) {
+            node.driver.tick();
         }
-        if self.random.u8(..KEY_CHANGES_ONE_IN) > 0 {
-            return;
+        node.driver.continue_purge();
+        self.etcd.serve(node, now, arrives_at, &mut self.random);
+        self.talk_to_peers(node);
+        if node.id() != incarnation {
+            node.outbound.clear();
+            // An evicted node may lose what it wrote after its lease was last renewed.
+            let since = node.last_renewal.saturating_sub(LOSS_WINDOW_MS);
+            self.clients.excuse_cold_keys(incarnation, since);
         }
-        let serial = self.next_serial();
-        let deletes = self.workload == Workload::WritesAndDeletes
-            && self.random.u8(..CHANGE_DELETES_ONE_IN) == 0;
-        let value = if deletes { None } else { Some(serial) };
-        node.write(key, value);
-        if is_promised {
-            let write = Write {
-                at: self.now,
-                node: node.id(),
-                value,
-            };
-            self.ledger.record_write(key, write);
-        }
+    }
+
+    fn exit(&mut self, node: Node, reason: ExitReason) {
+        let snapshot = match reason {
+            ExitReason::HandedOver => Snapshot::new(),
+            ExitReason::NoRoom
+            | ExitReason::Withdrawn
+            | ExitReason::Evicted
+            | ExitReason::TimedOut => node.snapshot(),
+        };
+        self.etcd.revoke_lease(&node, self.now());
+        self.exited.push(Stopped {
+            name: node.name,
+            snapshot,
+            reason: Some(reason),
+        });
     }
 }

@@ -170,7 +170,7 @@ mod tests {
         result
     }
 
-    const RL_PEER: &[u8] = b"*5\r\n$7\r\nRL.PEER\r\n$1\r\n1\r\n$1\r\nc\r\n$1\r\n7\r\n$1\r\n0\r\n";
+    const RL_PEER: &[u8] = b"*5\r\n$7\r\nRL.PEER\r\n$1\r\n2\r\n$1\r\nc\r\n$1\r\n7\r\n$1\r\n0\r\n";
     const AUTH: &[u8] = b"*2\r\n$4\r\nAUTH\r\n$2\r\npw\r\n";
 
     #[tokio::test]

@@ -185,7 +185,6 @@ impl Etcd {
     }
 
     /// Deletes another node's name, if its key is unchanged since `seen`. It says whether that was so.
-    #[cfg_attr(not(test), expect(dead_code))]
     pub(super) async fn free_name(&self, name: &str, seen: &EtcdState) -> Result<bool, EtcdError> {
         let key = node_key(name);
         let delete = Operation::Delete {

@@ -9,13 +9,13 @@ use tokio::task::spawn_local;
 use tokio::time::{sleep, timeout};
 use tollgate_cluster::{MAX_MEMBERS, Member, Phase};
 use tollgate_net::split_address;
-use tollgate_store::Store;
 
 use super::config::ClusterConfig;
-use super::driver::{Driver, new_incarnation};
 use super::error::JoinError;
 use super::etcd::{EtcdError, EtcdState, Watch};
 use super::etcd_session;
+use super::host::new_incarnation;
+use super::runner::Runner;
 
 /// How long a start waits for etcd, which may be starting too.
 const ETCD_TIMEOUT: Duration = Duration::from_secs(5);
@@ -29,7 +29,6 @@ const MAX_HOST_BYTES: usize = 255;
 pub(super) fn describe_self(
     config: &ClusterConfig,
     listen_address: SocketAddr,
-    store: &Store,
 ) -> Result<Member, JoinError> {
     let address = match &config.advertise {
         Some(address) => address.clone(),
@@ -39,18 +38,12 @@ pub(super) fn describe_self(
         let cause = "clients cannot dial it".into();
         return Err(JoinError::Advertise { address, cause });
     }
-    let has_snapshot = store.stats().keys > 0;
-    let phase = if has_snapshot {
-        Phase::Restoring
-    } else {
-        Phase::Joining
-    };
     Ok(Member {
         name: config.node_name.clone().unwrap_or_else(|| address.clone()),
         address,
         incarnation: new_incarnation(),
         replicas: config.replicas,
-        phase,
+        phase: Phase::Joining,
     })
 }
 
@@ -68,38 +61,40 @@ fn is_dialable(address: &str) -> bool {
     (1..=MAX_HOST_BYTES).contains(&host.len()) && host.bytes().all(is_allowed)
 }
 
-pub(super) async fn join(driver: &Rc<Driver>) -> Result<(), JoinError> {
+pub(super) async fn join(runner: &Rc<Runner>) -> Result<(), JoinError> {
     let started = Instant::now();
-    check_own_address(driver).await?;
-    let mut watch = watch_with_retries(driver, started + ETCD_TIMEOUT).await?;
-    let name_ttl = driver.etcd.name_ttl(&driver.me.name, &watch.state).await?;
+    check_own_address(runner).await?;
+    let mut watch = watch_with_retries(runner, started + ETCD_TIMEOUT).await?;
+    let name_ttl = runner.etcd.name_ttl(&runner.me.name, &watch.state).await?;
     match timeout(
         name_ttl + NAME_GRACE,
-        wait_for_free_name(driver, &mut watch),
+        wait_for_free_name(runner, &mut watch),
     )
     .await
     {
         Ok(result) => result?,
-        Err(_) => return Err(JoinError::NameTaken(driver.me.name.clone())),
+        Err(_) => return Err(JoinError::NameTaken(runner.me.name.clone())),
     }
     if watch.state.topology.members.len() >= MAX_MEMBERS {
         return Err(JoinError::Full);
     }
-    check_members_accept(driver, &watch.state).await?;
+    check_members_accept(runner, &watch.state).await?;
 
-    claim_name(driver, &watch.state).await?;
-    spawn_local(etcd_session::maintain_session(driver.clone()));
+    claim_name(runner, &watch.state).await?;
+    spawn_local(etcd_session::maintain_session(runner.clone()));
     // A timeout is no error: from here on, the node keeps retrying by itself.
-    let has_joined =
-        driver.wait_until(|machine| machine.phase().is_some() && machine.owner(0).is_some());
+    let has_joined = runner.wait_until(|driver| {
+        let machine = driver.machine();
+        machine.phase().is_some() && machine.owner(0).is_some()
+    });
     let _ = timeout(MEMBERSHIP_TIMEOUT, has_joined).await;
     Ok(())
 }
 
 /// Checks that the advertised address leads to this node.
-async fn check_own_address(driver: &Driver) -> Result<(), JoinError> {
-    let me = &driver.me;
-    let cause = match driver.dialer.probe(&me.address, me.incarnation).await {
+async fn check_own_address(runner: &Runner) -> Result<(), JoinError> {
+    let me = &runner.me;
+    let cause = match runner.dialer.probe(&me.address, me.incarnation).await {
         Ok(found) if found == me.incarnation => return Ok(()),
         Ok(_) => "another node answers there".into(),
         Err(error) => error.to_string(),
@@ -108,9 +103,9 @@ async fn check_own_address(driver: &Driver) -> Result<(), JoinError> {
     Err(JoinError::Advertise { address, cause })
 }
 
-async fn watch_with_retries(driver: &Driver, deadline: Instant) -> Result<Watch, EtcdError> {
+async fn watch_with_retries(runner: &Runner, deadline: Instant) -> Result<Watch, EtcdError> {
     loop {
-        match driver.etcd.watch().await {
+        match runner.etcd.watch().await {
             Err(EtcdError::Unreachable(_)) if Instant::now() < deadline => {
                 sleep(etcd_session::RETRY_DELAY).await;
             }
@@ -119,23 +114,23 @@ async fn watch_with_retries(driver: &Driver, deadline: Instant) -> Result<Watch,
     }
 }
 
-async fn wait_for_free_name(driver: &Rc<Driver>, watch: &mut Watch) -> Result<(), EtcdError> {
-    while watch.state.leases.contains_key(&driver.me.name) {
+async fn wait_for_free_name(runner: &Rc<Runner>, watch: &mut Watch) -> Result<(), EtcdError> {
+    while watch.state.leases.contains_key(&runner.me.name) {
         // With a topology, the node can redirect clients while it waits.
-        driver.update(|machine, now_ms| machine.adopt(watch.state.topology.clone(), now_ms));
+        runner.update(|driver| driver.adopt(watch.state.topology.clone()));
         watch.next_change().await?;
     }
     Ok(())
 }
 
 /// Members all share one password, so the first that answers speaks for the rest.
-async fn check_members_accept(driver: &Driver, state: &EtcdState) -> Result<(), JoinError> {
-    let me = driver.me.incarnation;
+async fn check_members_accept(runner: &Runner, state: &EtcdState) -> Result<(), JoinError> {
+    let me = runner.me.incarnation;
     for member in &state.topology.members {
         if !member.holds_lease(&state.leases) {
             continue;
         }
-        match driver.dialer.probe(&member.address, me).await {
+        match runner.dialer.probe(&member.address, me).await {
             Ok(_) => break,
             Err(error) if error.is_refusal() => {
                 return Err(JoinError::Refused {
@@ -149,8 +144,8 @@ async fn check_members_accept(driver: &Driver, state: &EtcdState) -> Result<(), 
     Ok(())
 }
 
-async fn claim_name(driver: &Driver, state: &EtcdState) -> Result<(), JoinError> {
-    let Driver { etcd, me, .. } = driver;
+async fn claim_name(runner: &Runner, state: &EtcdState) -> Result<(), JoinError> {
+    let Runner { etcd, me, .. } = runner;
     let lease = etcd.grant_lease().await?;
     let is_claimed = etcd
         .claim_name(&me.name, me.incarnation, lease.id, state)
@@ -158,8 +153,8 @@ async fn claim_name(driver: &Driver, state: &EtcdState) -> Result<(), JoinError>
     if !is_claimed {
         return Err(JoinError::NameTaken(me.name.clone()));
     }
-    driver.lease.set(Some(lease.id));
-    let mut status = driver.status();
+    runner.lease.set(Some(lease.id));
+    let mut status = runner.status();
     status.lease_ttl = lease.ttl;
     status.etcd_up = true;
     Ok(())

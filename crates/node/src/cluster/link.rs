@@ -4,7 +4,7 @@ use std::io;
 
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::time::error::Elapsed;
-use tollgate_cluster::wire::MAX_FRAME_BYTES;
+use tollgate_cluster::LinkFault;
 
 /// A buffer that one large frame has grown shrinks back to this.
 const KEPT_BUFFER_BYTES: usize = 1 << 20;
@@ -25,12 +25,12 @@ pub(super) enum LinkError {
     NotTollgate,
     #[error("it speaks no version of the peer protocol that this release does")]
     NoCommonVersion,
-    #[error("it sent a malformed frame")]
-    MalformedFrame,
+    #[error("it announced a frame of {0} bytes, which is too long")]
+    FrameTooLong(usize),
     #[error("another node is at its address")]
     WrongIncarnation,
-    #[error("it has fallen too far behind")]
-    TooFarBehind,
+    #[error(transparent)]
+    Fault(#[from] LinkFault),
 }
 
 impl LinkError {
@@ -48,9 +48,19 @@ impl LinkError {
             | LinkError::ErrorReply(_)
             | LinkError::NotTollgate
             | LinkError::NoCommonVersion
-            | LinkError::MalformedFrame => true,
-            LinkError::WrongIncarnation | LinkError::TooFarBehind => false,
+            | LinkError::FrameTooLong(_)
+            | LinkError::Fault(LinkFault::MalformedFrame | LinkFault::UnknownTopology) => true,
+            LinkError::WrongIncarnation
+            | LinkError::Fault(LinkFault::TooFarBehind | LinkFault::Obsolete) => false,
         }
+    }
+
+    /// Whether a dial has reached the peer's host, and found that the peer is not there.
+    pub(super) fn says_peer_is_gone(&self) -> bool {
+        if let LinkError::Io(error) = self {
+            return error.kind() == io::ErrorKind::ConnectionRefused;
+        }
+        matches!(self, LinkError::WrongIncarnation)
     }
 }
 
@@ -65,10 +75,11 @@ impl From<Elapsed> for LinkError {
 pub(super) async fn read_frame(
     reader: &mut (impl AsyncRead + Unpin),
     frame: &mut Vec<u8>,
+    max_bytes: usize,
 ) -> Result<(), LinkError> {
     let length = reader.read_u32_le().await? as usize;
-    if length > MAX_FRAME_BYTES {
-        return Err(LinkError::MalformedFrame);
+    if length > max_bytes {
+        return Err(LinkError::FrameTooLong(length));
     }
     frame.clear();
     frame.shrink_to(KEPT_BUFFER_BYTES);

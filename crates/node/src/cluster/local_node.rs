@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::watch;
 use tollgate_cluster::IncarnationId;
+use tollgate_cluster::wire::Version;
 use tollgate_core::Time;
 use tollgate_net::Stream;
 use tollgate_store::Store;
@@ -39,9 +40,16 @@ pub(crate) struct ClientPort {
     pub(crate) access: Arc<Access>,
 }
 
+/// What a peer has asked for with `RL.PEER`.
+#[derive(Clone, Copy)]
+pub(crate) struct LinkRequest {
+    pub(crate) peer: IncarnationId,
+    pub(crate) version: Version,
+}
+
 /// A connection on which a peer has sent `RL.PEER`.
 pub(super) struct IncomingLink {
-    pub(super) peer: IncarnationId,
+    pub(super) request: LinkRequest,
     pub(super) stream: Box<dyn Stream>,
 }
 
@@ -68,8 +76,8 @@ impl Cluster {
     }
 
     /// Hands a peer's connection to the cluster's thread. It is closed if that thread has ended.
-    pub(crate) fn accept_link(&self, peer: IncarnationId, stream: Box<dyn Stream>) {
-        let _ = self.link_sender.send(IncomingLink { peer, stream });
+    pub(crate) fn accept_link(&self, request: LinkRequest, stream: Box<dyn Stream>) {
+        let _ = self.link_sender.send(IncomingLink { request, stream });
     }
 
     pub(super) fn take_incoming_links(&self) -> UnboundedReceiver<IncomingLink> {

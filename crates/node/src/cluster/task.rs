@@ -9,6 +9,10 @@ impl Task {
     pub(super) fn spawn(task: impl Future<Output = ()> + 'static) -> Task {
         Task(spawn_local(task).abort_handle())
     }
+
+    pub(super) fn is_finished(&self) -> bool {
+        self.0.is_finished()
+    }
 }
 
 impl Drop for Task {

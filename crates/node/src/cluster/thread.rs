@@ -6,18 +6,19 @@ use std::thread::JoinHandle;
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::{LocalSet, spawn_local};
+use tollgate_cluster::ExitReason;
 
 use super::config::ClusterConfig;
 use super::dial::PeerDialer;
-use super::driver::Driver;
 use super::error::JoinError;
 use super::etcd::Etcd;
 use super::local_node::{ClientPort, LocalNode};
+use super::runner::Runner;
 use super::task::Task;
 use super::{background, inbound, join, leave, outbound};
 
 enum Request {
-    Leave { done: mpsc::Sender<()> },
+    Leave { done: mpsc::Sender<ExitReason> },
     End,
 }
 
@@ -51,10 +52,10 @@ impl ClusterThread {
             .map_err(JoinError::Thread)?;
         let (request_sender, requests) = unbounded_channel();
         let (report_join, join_result) = mpsc::channel();
-        let run = async move || match start_driver(node, port, config).await {
-            Ok(driver) => {
+        let run = async move || match start_runner(node, port, config).await {
+            Ok(runner) => {
                 let _ = report_join.send(Ok(()));
-                serve_requests(&driver, requests).await;
+                serve_requests(&runner, requests).await;
             }
             Err(error) => {
                 let _ = report_join.send(Err(error));
@@ -75,10 +76,10 @@ impl ClusterThread {
     }
 
     /// Hands the node's slots over if it can, and returns when clients have had time to move.
-    pub(crate) fn leave(&mut self) {
+    pub(crate) fn leave(&mut self) -> ExitReason {
         let (done, has_left) = mpsc::channel();
         let _ = self.requests.send(Request::Leave { done });
-        let _ = has_left.recv();
+        has_left.recv().unwrap_or(ExitReason::TimedOut)
     }
 
     /// Sends followers the last changes, gives the node's name up, and waits for the thread to end.
@@ -87,33 +88,32 @@ impl ClusterThread {
     }
 }
 
-async fn start_driver(
+async fn start_runner(
     node: Arc<dyn LocalNode>,
     port: ClientPort,
     config: ClusterConfig,
-) -> Result<Rc<Driver>, JoinError> {
+) -> Result<Rc<Runner>, JoinError> {
     let incoming_links = node.cluster().take_incoming_links();
-    let me = join::describe_self(&config, port.address, node.store())?;
+    let me = join::describe_self(&config, port.address)?;
     let etcd = Etcd::new(config.etcd, &config.name)?;
     let dialer = PeerDialer::new(config.name, port.access);
-    let driver = Driver::new(node, me, etcd, dialer, |driver, peer| {
-        Task::spawn(outbound::maintain_link(driver, peer))
+    let runner = Runner::new(node, me, etcd, dialer, |runner, peer| {
+        Task::spawn(outbound::maintain_link(runner, peer))
     });
-    spawn_local(inbound::accept_links(driver.clone(), incoming_links));
-    spawn_local(background::flush_periodically(driver.clone()));
-    spawn_local(background::tick_periodically(driver.clone()));
-    join::join(&driver).await?;
-    Ok(driver)
+    spawn_local(inbound::accept_links(runner.clone(), incoming_links));
+    spawn_local(background::purge_when_due(runner.clone()));
+    spawn_local(background::tick_periodically(runner.clone()));
+    join::join(&runner).await?;
+    Ok(runner)
 }
 
-async fn serve_requests(driver: &Rc<Driver>, mut requests: UnboundedReceiver<Request>) {
+async fn serve_requests(runner: &Rc<Runner>, mut requests: UnboundedReceiver<Request>) {
     while let Some(request) = requests.recv().await {
         match request {
             Request::Leave { done } => {
-                leave::leave(driver).await;
-                let _ = done.send(());
+                let _ = done.send(leave::leave(runner).await);
             }
-            Request::End => leave::end(driver).await,
+            Request::End => leave::end(runner).await,
         }
     }
 }

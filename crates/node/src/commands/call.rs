@@ -2,14 +2,13 @@
 
 use std::pin::Pin;
 
-use tollgate_cluster::IncarnationId;
 use tollgate_core::Time;
 use tollgate_protocol::{ErrorReply, Replies, slot_of};
 
 use super::state::ConnectionState;
 use crate::batch::Batch;
 use crate::clients::Client;
-use crate::cluster::{SlotRoute, View};
+use crate::cluster::{LinkRequest, SlotRoute, View};
 use crate::shared::Shared;
 use crate::stats::WorkerStats;
 
@@ -33,7 +32,7 @@ pub(crate) enum NextStep {
     /// Wait for the routes to change, and then run the same request again.
     AwaitRoute(BoxFuture<()>),
     /// Stop speaking RESP, and become a link from this peer.
-    BecomePeerLink(IncarnationId),
+    BecomePeerLink(LinkRequest),
     /// Send the remaining replies, and close.
     Close,
 }

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use tollgate_cluster::wire::VERSIONS;
+use tollgate_cluster::wire::{VERSIONS, Version};
 use tollgate_protocol::{Args, ErrorReply, Replies, RespVersion, SLOTS, parse_whole, slot_of};
 
 use super::call::{Call, CommandResult, NextStep};
-use crate::cluster::NodeInfo;
+use crate::cluster::{LinkRequest, NodeInfo};
 
 /// What `RL.PEER` gives as `to` when it only wants the greeting.
 const PROBE: u64 = 0;
@@ -117,7 +117,10 @@ pub(super) fn peer(call: &mut Call, args: Args) -> CommandResult {
     let incarnation = cluster.status.lock().incarnation;
     call.out.simple(&format!("{version} {incarnation}"));
     if to != PROBE && to == incarnation {
-        call.next = NextStep::BecomePeerLink(from);
+        call.next = NextStep::BecomePeerLink(LinkRequest {
+            peer: from,
+            version: Version::at_most(version),
+        });
     }
     Ok(())
 }

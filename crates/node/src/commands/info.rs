@@ -132,11 +132,11 @@ fn cluster(report: &mut Report, node: &Shared) {
     report.field("cluster_enabled", 1);
     report.field("node_name", &status.node_name);
     report.field("node_phase", status.phase.map_or("outside", Phase::name));
-    report.field("node_ready", u8::from(status.ready));
+    report.field("node_ready", u8::from(status.is_ready()));
     report.field("served_slots", status.view.served_slots().count());
     report.field("served_keys", key_counts.served);
     report.field("replica_keys", key_counts.replica);
-    report.field("follower_lag_ms", status.lag.as_millis());
+    report.field("follower_lag_ms", status.lag().as_millis());
     report.field("longest_hold_ms", status.longest_hold.as_millis());
     report.field("etcd_up", u8::from(status.etcd_up));
 }

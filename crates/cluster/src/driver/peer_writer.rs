@@ -1,9 +1,11 @@
 //! Packs the keys that come out of the store into frames, for each peer that needs them.
 
-use tollgate_cluster::wire::{self, Purpose};
-use tollgate_cluster::{IncarnationId, SlotSet};
 use tollgate_core::Time;
 use tollgate_store::{ChangeFormat, Chunk, Sink};
+
+use crate::slot_set::SlotSet;
+use crate::topology::IncarnationId;
+use crate::wire::{self, Purpose, Version};
 
 /// A peer loads a frame in one go, so this bounds how long its other links wait.
 const TARGET_FRAME_BYTES: usize = 128 << 10;
@@ -19,6 +21,7 @@ struct OpenFrame {
 /// The frames for one peer.
 struct PeerBuffer<'a> {
     peer: IncarnationId,
+    format: ChangeFormat,
     slots: &'a SlotSet,
     frames: Vec<u8>,
     open: Option<OpenFrame>,
@@ -59,9 +62,14 @@ impl<'a> PeerWriter<'a> {
     }
 
     /// Has the keys in `slots` go to `peer`.
-    pub(super) fn add_peer(&mut self, peer: IncarnationId, slots: &'a SlotSet) {
+    pub(super) fn add_peer(&mut self, peer: IncarnationId, version: Version, slots: &'a SlotSet) {
+        let format = match version {
+            Version::V1 => ChangeFormat::V1,
+            Version::V2 => ChangeFormat::V2,
+        };
         self.buffers.push(PeerBuffer {
             peer,
+            format,
             slots,
             frames: Vec::new(),
             open: None,
@@ -82,8 +90,10 @@ impl Sink for PeerWriter<'_> {
         self.buffers.iter().any(|buffer| buffer.wants(slot))
     }
 
-    fn format(&self, _slot: u16) -> ChangeFormat {
-        ChangeFormat::V1
+    fn format(&self, slot: u16) -> ChangeFormat {
+        let receivers = self.buffers.iter().filter(|buffer| buffer.wants(slot));
+        let oldest = receivers.map(|buffer| buffer.format).min();
+        oldest.unwrap_or(ChangeFormat::V1)
     }
 
     fn push(&mut self, slot: u16, at: Time, saved: &[u8]) {

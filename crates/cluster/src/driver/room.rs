@@ -1,0 +1,133 @@
+//! Whether a node has room for keys that a peer wants to send. A node that took more would evict.
+
+use std::collections::BTreeMap;
+
+use tollgate_store::Store;
+
+use crate::message::{Group, Inventory, SlotSize};
+use crate::slot_set::SlotSet;
+
+/// How full a node may get, in percent of its cap, with keys that it is to serve.
+pub(super) const MAX_PERCENT_FOR_OWN_KEYS: u64 = 90;
+/// The same for replicas, which leave some room for the node's own keys.
+pub(super) const MAX_PERCENT_FOR_REPLICAS: u64 = 85;
+
+/// The same for a joiner's keys, most of which it is about to take back. After the whole cluster
+/// has stopped, the first nodes to start would otherwise fill up with the keys of the rest.
+const MAX_PERCENT_FOR_JOINERS_KEYS: u64 = 50;
+/// A joiner's offer that adds at most this share of the cap counts as the node's own keys.
+const SMALL_OFFER_PERCENT: u64 = 2;
+
+/// The keys that a node has agreed to take on one link.
+#[derive(Default)]
+pub(super) struct Promise {
+    pub(super) bytes_per_key: u32,
+    pub(super) slots: Vec<SlotSize>,
+}
+
+impl Promise {
+    /// The memory of the keys that have yet to arrive.
+    pub(super) fn outstanding_bytes(&self, store: &Store) -> u64 {
+        let missing = self.slots.iter().map(|&size| missing_keys(size, store));
+        missing
+            .sum::<u64>()
+            .saturating_mul(self.bytes_per_key.into())
+    }
+}
+
+fn missing_keys(size: SlotSize, store: &Store) -> u64 {
+    u64::from(size.keys).saturating_sub(store.keys_in_slot(size.slot.into()))
+}
+
+/// Judges the slots of one request in turn.
+pub(super) struct Room<'a> {
+    store: &'a Store,
+    /// What the store holds, and what has been promised or set aside.
+    committed_bytes: u64,
+    pub(super) promise: Promise,
+}
+
+impl<'a> Room<'a> {
+    pub(super) fn new(store: &'a Store, promised_bytes: u64, bytes_per_key: u32) -> Room<'a> {
+        Room {
+            store,
+            committed_bytes: promised_bytes.saturating_add(store.bytes() as u64),
+            promise: Promise {
+                bytes_per_key,
+                slots: Vec::new(),
+            },
+        }
+    }
+
+    /// How full the store may get with an offer from a node that has yet to join.
+    pub(super) fn max_percent_for_joiner(&self, sizes: impl Iterator<Item = SlotSize>) -> u64 {
+        let offer = Promise {
+            bytes_per_key: self.promise.bytes_per_key,
+            slots: sizes.collect(),
+        };
+        if offer.outstanding_bytes(self.store) <= self.percent_of_cap(SMALL_OFFER_PERCENT) {
+            MAX_PERCENT_FOR_OWN_KEYS
+        } else {
+            MAX_PERCENT_FOR_JOINERS_KEYS
+        }
+    }
+
+    fn percent_of_cap(&self, percent: u64) -> u64 {
+        self.store.max_bytes() as u64 / 100 * percent
+    }
+
+    /// Keeps room for a slot that another peer will send.
+    pub(super) fn set_aside(&mut self, size: SlotSize) {
+        self.committed_bytes = self.bytes_with(size);
+    }
+
+    /// Promises room for a slot, if the store stays within `max_percent` of its cap.
+    pub(super) fn take(&mut self, size: SlotSize, max_percent: u64) -> bool {
+        // A slot that the node mostly has is always taken. Otherwise a node that clients keep at
+        // its cap could never renew a replica.
+        let is_mostly_here = missing_keys(size, self.store) <= u64::from(size.keys / 2);
+        if !is_mostly_here && self.bytes_with(size) > self.percent_of_cap(max_percent) {
+            return false;
+        }
+        self.set_aside(size);
+        self.promise.slots.push(size);
+        true
+    }
+
+    fn bytes_with(&self, size: SlotSize) -> u64 {
+        let growth = missing_keys(size, self.store) * u64::from(self.promise.bytes_per_key);
+        self.committed_bytes.saturating_add(growth)
+    }
+}
+
+/// Describes some of a store's slots to the peer that would take them.
+pub(super) fn inventory<Origin: Ord>(
+    store: &Store,
+    slots: &SlotSet,
+    origin_of: impl Fn(usize) -> Option<Origin>,
+) -> Inventory<Origin> {
+    let mut groups = BTreeMap::<Origin, Vec<SlotSize>>::new();
+    for slot in slots.ones() {
+        if let Some(origin) = origin_of(slot) {
+            groups.entry(origin).or_default().push(SlotSize {
+                slot: slot as u16,
+                keys: store.keys_in_slot(slot) as u32,
+            });
+        }
+    }
+    let key_count: u64 = (0..slots.len()).map(|slot| store.keys_in_slot(slot)).sum();
+    let bytes_per_key = store.bytes() as u64 / key_count.max(1);
+    Inventory {
+        bytes_per_key: u32::try_from(bytes_per_key).unwrap_or(u32::MAX),
+        groups: groups
+            .into_iter()
+            .map(|(origin, slots)| Group { origin, slots })
+            .collect(),
+    }
+}
+
+impl<Origin> Inventory<Origin> {
+    pub(super) fn sizes(&self) -> impl Iterator<Item = SlotSize> {
+        self.groups.iter().flat_map(|group| &group.slots).copied()
+    }
+}

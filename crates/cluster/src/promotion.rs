@@ -1,0 +1,54 @@
+//! After a failover, a new owner waits to hear whether another follower has a fresher replica.
+
+use std::collections::BTreeSet;
+
+use crate::topology::{IncarnationId, Topology};
+
+/// How long the other followers have to make their offers.
+const OFFER_TIMEOUT_MS: u64 = 300;
+
+#[derive(Default)]
+pub(crate) struct Promotion {
+    /// The other followers that have made no offer yet.
+    unheard: BTreeSet<IncarnationId>,
+    /// The follower that is sending its fresher replica.
+    fetching_from: Option<IncarnationId>,
+    deadline_ms: u64,
+}
+
+impl Promotion {
+    pub(crate) fn wait_for(&mut self, follower: IncarnationId, now_ms: u64) {
+        self.unheard.insert(follower);
+        self.deadline_ms = now_ms + OFFER_TIMEOUT_MS;
+    }
+
+    pub(crate) fn set_topology(&mut self, topology: &Topology) {
+        self.unheard.retain(|id| topology.contains(*id));
+        self.fetching_from.take_if(|id| !topology.contains(*id));
+    }
+
+    /// A follower has offered nothing fresher.
+    pub(crate) fn heard_from(&mut self, follower: IncarnationId) {
+        self.unheard.remove(&follower);
+    }
+
+    /// Only one follower may send its replica at a time.
+    pub(crate) fn may_fetch_from(&self, follower: IncarnationId) -> bool {
+        self.fetching_from.is_none_or(|id| id == follower)
+    }
+
+    pub(crate) fn start_fetch(&mut self, follower: IncarnationId) {
+        self.fetching_from = Some(follower);
+    }
+
+    pub(crate) fn end_fetch(&mut self, follower: IncarnationId, now_ms: u64) {
+        if self.fetching_from.take_if(|id| *id == follower).is_some() {
+            self.heard_from(follower);
+            self.deadline_ms = now_ms + OFFER_TIMEOUT_MS;
+        }
+    }
+
+    pub(crate) fn is_over(&self, now_ms: u64) -> bool {
+        self.fetching_from.is_none() && (self.unheard.is_empty() || now_ms >= self.deadline_ms)
+    }
+}
