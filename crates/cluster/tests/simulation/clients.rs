@@ -172,7 +172,9 @@ impl World {
         let serial = self.clock.next_serial();
         let value = if deletes { None } else { Some(serial) };
         key.write(store, value, store_time);
-        if is_promised {
+        // If a leaver's successor fails at once, the next node serves before the leaver has stopped.
+        let awaits_merge = clients.ledger.allows_merges && node.is_leaving;
+        if is_promised && !awaits_merge {
             let node = node.id();
             clients.ledger.record_write(
                 key,

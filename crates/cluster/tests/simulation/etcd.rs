@@ -114,9 +114,10 @@ impl Etcd {
         if is_cut || (node.session.watch.is_none() && random.u8(..RECONNECTS_ONE_IN) > 0) {
             return;
         }
+        let last_seen = self.deliver_changes(node, now, arrives_at);
         let lease = self.renew_or_grant_lease(node, now);
         // This is stricter than the real compare-and-swap, which only makes a node retry.
-        if self.deliver_changes(node, now, arrives_at) == self.revision()
+        if last_seen == self.revision()
             && let Some(write) = node.driver.etcd_write()
         {
             self.write(write, &node.name, lease);

@@ -1,4 +1,4 @@
-//! Kills, freezes and cuts, one at a time and overlapping.
+//! Kills, freezes and cuts, one kind at a time.
 
 use crate::clients::Workload;
 use crate::network::Path;
@@ -51,6 +51,7 @@ fn a_node_that_dies_at_any_moment_is_replaced_within_five_seconds() {
             world.start_node(name, &Snapshot::new());
             world.run_until_stable();
         }
+        world.assert_nothing_lost();
         let gap_ms = world.clients.longest_gap_ms;
         assert!(gap_ms < 5000, "unserved for {gap_ms} ms");
     });
@@ -79,6 +80,7 @@ fn a_node_that_froze_or_was_cut_off_rejoins_and_undoes_no_reset() {
         freeze_or_cut_off(&mut world, &victim);
         world.run_until_stable();
         world.run_for(300);
+        world.assert_nothing_lost();
     });
 }
 
@@ -96,6 +98,7 @@ fn a_node_that_fails_during_a_resize_rejoins_and_overwrites_nothing() {
         freeze_or_cut_off(&mut world, &victim);
         world.run_until_stable();
         world.run_for(300);
+        world.assert_nothing_lost();
     });
 }
 
@@ -224,66 +227,4 @@ fn nodes_that_all_freeze_and_wake_at_different_times_lose_nothing() {
         world.run_until_stable();
         world.assert_nothing_lost();
     });
-}
-
-#[test]
-fn overlapping_faults_lose_nothing_while_a_copy_exists() {
-    for_each_seed(75, |seed| {
-        let mut world = World::new(Setup {
-            nodes: 3 + seed % 3,
-            replicas: 1 + (seed / 3 % 2) as u8,
-            links_break: true,
-            ..Setup::usual(seed)
-        });
-        world.clients.workload = Workload::ColdKeys;
-        world.run_for(1000);
-        for _ in 0..8 {
-            start_any_fault(&mut world);
-            pause(&mut world, 3000);
-            restart_exited_nodes(&mut world);
-        }
-        while !world.is_stable() {
-            world.run_until(|world| world.is_stable() || !world.exited.is_empty());
-            restart_exited_nodes(&mut world);
-        }
-        world.assert_nothing_lost();
-    });
-}
-
-fn restart_exited_nodes(world: &mut World) {
-    for stopped in std::mem::take(&mut world.exited) {
-        world.start_node(stopped.name, &stopped.snapshot);
-    }
-}
-
-fn start_any_fault(world: &mut World) {
-    let mut names: Vec<Name> = world.nodes.keys().cloned().collect();
-    world.random.shuffle(&mut names);
-    let [victim, other, ..] = &names[..] else {
-        return;
-    };
-    let until = world.now() + world.random.u64(100..8000);
-    match world.random.u8(..8) {
-        0 => world.node_mut(victim).frozen_until = until,
-        1 => world.node_mut(victim).cut_from_etcd_until = until,
-        2 => world.network.cut(victim, other, Path::Silent, until),
-        3 => world.network.cut(victim, other, Path::Refusing, until),
-        4 => {
-            world.node_mut(victim).cut_from_etcd_until = until;
-            world.isolate(victim, until);
-        }
-        5 => world.etcd.paused_until = until,
-        6 => world.node_mut(victim).leave(),
-        _ => {
-            // While the cluster is not stable, the victim may have a key's only copy.
-            let has_replicas = world.is_stable();
-            let stopped = world.kill(victim);
-            let snapshot = if has_replicas {
-                Snapshot::new()
-            } else {
-                stopped.snapshot
-            };
-            world.start_node(stopped.name, &snapshot);
-        }
-    }
 }

@@ -15,6 +15,7 @@ mod links;
 mod memory;
 mod network;
 mod node;
+mod overlapping;
 mod resizing;
 mod schedules;
 mod world;

@@ -65,7 +65,7 @@ pub(crate) struct World {
     pub(crate) etcd: Etcd,
     pub(crate) network: Network,
     pub(crate) clients: Clients,
-    is_tracing: bool,
+    pub(crate) is_tracing: bool,
     last_trace: String,
 }
 
@@ -231,7 +231,7 @@ impl World {
 
     /// Prints each node's state, if that has changed.
     fn trace(&mut self) {
-        let mut lines = String::new();
+        let mut lines = format!("    etcd has epoch {}\n", self.epoch());
         for node in self.nodes.values() {
             lines += &format!("    {}\n", node.describe());
         }
