@@ -56,11 +56,12 @@ impl Driver {
         };
         let offers_unasked = link.version == Version::V1
             && self.machine.topology().phase_of(peer) == Some(Phase::Restoring);
-        if link.has_agreed_to_keys || offers_unasked {
-            MAX_FRAME_BYTES
-        } else {
-            MAX_CONTROL_BYTES
+        if !link.has_agreed_to_keys && !offers_unasked {
+            return MAX_CONTROL_BYTES;
         }
+        // A key that is sent takes at most twice the memory that it takes in a store.
+        let largest_key = self.host.store().max_bytes().saturating_mul(2);
+        largest_key.clamp(MAX_CONTROL_BYTES, MAX_FRAME_BYTES)
     }
 
     /// Takes a frame from a peer's link, without its length.
