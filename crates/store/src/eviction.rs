@@ -17,11 +17,14 @@ const MAX_ROUNDS: usize = 8;
 const TARGET_ONE_IN: usize = 8;
 /// Keys of a higher priority than the shard's lowest are evicted only to free one in this many.
 const MINIMUM_ONE_IN: usize = 64;
+/// No key is evicted while a shard has over one dead byte in this many.
+const COMPACT_ONE_IN: usize = 32;
 
-/// The memory cap, and the next shard to evict from.
+/// The memory cap, and the next shards to evict from and to compact.
 pub(crate) struct Evictor {
     max_bytes: usize,
     next_shard: AtomicUsize,
+    next_to_compact: AtomicUsize,
 }
 
 impl Evictor {
@@ -29,6 +32,7 @@ impl Evictor {
         Evictor {
             max_bytes,
             next_shard: AtomicUsize::new(0),
+            next_to_compact: AtomicUsize::new(0),
         }
     }
 
@@ -37,9 +41,30 @@ impl Evictor {
         self.max_bytes
     }
 
-    /// Evicts from the shards in turn, until they are under the cap.
+    /// Brings the shards under the cap. It evicts only if compacting them is not enough.
     #[cold]
     pub(crate) fn make_room(&self, shards: &Shards, now: Time) {
+        self.compact(shards, now);
+        self.evict(shards, now);
+    }
+
+    /// Compacts the shards that have many dead records, until the store is under the cap.
+    fn compact(&self, shards: &Shards, now: Time) {
+        for _ in 0..shards.count() {
+            if shards.bytes() <= self.max_bytes {
+                return;
+            }
+            let index = self.next_to_compact.fetch_add(1, Relaxed) % shards.count();
+            shards.try_update(index, now, |shard| {
+                if shard.table().has_dead_share(COMPACT_ONE_IN) {
+                    shard.compact();
+                }
+            });
+        }
+    }
+
+    /// Evicts from the shards in turn, until they are under the cap.
+    fn evict(&self, shards: &Shards, now: Time) {
         for _ in 0..shards.count() * MAX_ROUNDS {
             if shards.bytes() <= self.max_bytes {
                 return;
