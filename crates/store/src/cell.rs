@@ -116,6 +116,16 @@ impl<'a> Cell<'a> {
         }
     }
 
+    /// A cell that has expired, and has no history.
+    pub(crate) fn unused(id: CellId, name: &'a [u8]) -> Cell<'a> {
+        Cell {
+            id,
+            name,
+            capacity: 0.0,
+            state: PackedState::default(),
+        }
+    }
+
     /// The two cells that store a penalty. Either may have expired.
     pub(crate) fn penalty(penalty: &Penalty) -> [Cell<'a>; 2] {
         [

@@ -1,9 +1,12 @@
-//! What a store in a cluster tracks besides its keys: deletions, and the keys in each slot.
+//! What a store in a cluster tracks besides its keys: deletions, the changed cells of large
+//! records, and the keys in each slot.
 //!
 //! Changed keys are flagged in their records, so the table has the list of those.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use crate::changed_cells::ChangedCells;
 
 /// The number of keys in each of the cluster's slots, over all shards.
 pub(crate) struct SlotCounts {
@@ -39,6 +42,9 @@ struct EnabledLog {
     slot_counts: Arc<SlotCounts>,
     /// Keys that commands have deleted. Replicas expire and evict keys by themselves.
     deleted: Vec<Box<[u8]>>,
+    changed_cells: ChangedCells,
+    /// Picks the changes that are sent as whole keys. Its seed is fixed, so that runs repeat.
+    random: fastrand::Rng,
 }
 
 impl ChangeLog {
@@ -46,10 +52,12 @@ impl ChangeLog {
         ChangeLog { enabled: None }
     }
 
-    pub(crate) fn enabled(slot_counts: Arc<SlotCounts>) -> ChangeLog {
+    pub(crate) fn enabled(slot_counts: Arc<SlotCounts>, shard_index: usize) -> ChangeLog {
         let log = EnabledLog {
             slot_counts,
             deleted: Vec::new(),
+            changed_cells: ChangedCells::default(),
+            random: fastrand::Rng::with_seed(shard_index as u64 + 1),
         };
         ChangeLog {
             enabled: Some(Box::new(log)),
@@ -81,6 +89,20 @@ impl ChangeLog {
     pub(crate) fn count_removed(&self, key: &[u8]) {
         if let Some(log) = &self.enabled {
             log.slot_counts.count_for(key).fetch_sub(1, Relaxed);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn changed_cells(&mut self) -> Option<&mut ChangedCells> {
+        Some(&mut self.enabled.as_mut()?.changed_cells)
+    }
+
+    /// Returns true once in `count` calls, on average. A disabled log never does.
+    #[inline]
+    pub(crate) fn draw_one_in(&mut self, count: usize) -> bool {
+        match &mut self.enabled {
+            Some(log) => log.random.usize(..count) == 0,
+            None => false,
         }
     }
 

@@ -3,6 +3,16 @@
 //! A chunk is the time at which it was taken, and then keys, in [postcard]'s encoding. The other
 //! times in it are microseconds relative to that time. Any change to the fields or their order
 //! needs a new snapshot version.
+//!
+//! A snapshot has only whole keys. Replicas are also sent these, which build on what they have:
+//!
+//! | form | since | encoding |
+//! |---|---|---|
+//! | A log that has gained entries | `V1` | A counter with the code [`LOG_APPEND`]. |
+//! | A log that has lost entries too | `V2` | [`SavedCell::RefundedLog`]. |
+//! | A delta: some of a key's cells | `V2` | [`TAG_MARKER`], [`Tag::Delta`], and then the key. |
+//!
+//! A later format adds variants at the end of [`Tag`], [`SavedCell`] and [`SavedCellName`].
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -14,6 +24,14 @@ pub(crate) const LOG_APPEND: u8 = 5;
 
 // An algorithm's code is its index, so a sixth one needs a mapping that skips `LOG_APPEND`.
 const _: () = assert!(ALGORITHMS.len() <= LOG_APPEND as usize);
+
+/// Says that a [`Tag`] comes before the key. A key starts with its length, which is never 0.
+const TAG_MARKER: u8 = 0;
+
+#[derive(Serialize, Deserialize)]
+enum Tag {
+    Delta,
+}
 
 /// A chunk holds something that no store could have written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -27,6 +45,7 @@ pub struct Chunk<'a> {
     pub at: Time,
     /// The keys that have not been read yet.
     keys: &'a [u8],
+    whole_keys_only: bool,
 }
 
 impl<'a> Chunk<'a> {
@@ -38,7 +57,19 @@ impl<'a> Chunk<'a> {
     /// Reads the start of a chunk.
     pub fn parse(bytes: &'a [u8]) -> Result<Chunk<'a>, InvalidChunk> {
         let (at, keys) = postcard::take_from_bytes(bytes).map_err(|_| InvalidChunk)?;
-        Ok(Chunk { at: Time(at), keys })
+        Ok(Chunk {
+            at: Time(at),
+            keys,
+            whole_keys_only: false,
+        })
+    }
+
+    /// Makes the chunk invalid if it has a key that builds on an earlier state.
+    pub fn whole_keys_only(self) -> Chunk<'a> {
+        Chunk {
+            whole_keys_only: true,
+            ..self
+        }
     }
 
     #[inline]
@@ -48,32 +79,90 @@ impl<'a> Chunk<'a> {
 
     #[inline]
     pub(crate) fn read_key(&mut self) -> Result<SavedKey<'a>, InvalidChunk> {
-        let (key, rest) = postcard::take_from_bytes(self.keys).map_err(|_| InvalidChunk)?;
-        self.keys = rest;
+        let mut is_delta = false;
+        if let [TAG_MARKER, rest @ ..] = self.keys {
+            self.keys = rest;
+            match self.read()? {
+                Tag::Delta => is_delta = true,
+            }
+        }
+        let mut key: SavedKey = self.read()?;
+        key.is_delta = is_delta;
+        if self.whole_keys_only && !key.is_whole() {
+            return Err(InvalidChunk);
+        }
         Ok(key)
+    }
+
+    #[inline]
+    fn read<T: Deserialize<'a>>(&mut self) -> Result<T, InvalidChunk> {
+        let (value, rest) = postcard::take_from_bytes(self.keys).map_err(|_| InvalidChunk)?;
+        self.keys = rest;
+        Ok(value)
     }
 }
 
-/// A key and its live cells. With no cells, it stands for a deletion.
+/// A key and its live cells. With no cells, it stands for a deletion, unless it is a delta.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SavedKey<'a> {
     #[serde(with = "serde_bytes")]
     pub(crate) key: &'a [u8],
     #[serde(borrow)]
     pub(crate) cells: SmallVec<[SavedCell<'a>; 1]>,
+    /// Whether the reader keeps the cells that are not listed.
+    #[serde(skip)]
+    pub(crate) is_delta: bool,
 }
 
 impl SavedKey<'_> {
     pub(crate) fn append_to(&self, out: &mut Vec<u8>) {
+        if self.is_delta {
+            out.push(TAG_MARKER);
+            append(out, &Tag::Delta);
+        }
         append(out, self);
+    }
+
+    fn is_whole(&self) -> bool {
+        let is_whole = |cell: &SavedCell| match cell {
+            SavedCell::Counter(counter) => counter.algorithm_code != LOG_APPEND,
+            SavedCell::Ban { .. } | SavedCell::Strikes { .. } => true,
+            SavedCell::RefundedLog { .. } | SavedCell::Removed(_) => false,
+        };
+        !self.is_delta && self.cells.iter().all(is_whole)
     }
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum SavedCell<'a> {
     Counter(#[serde(borrow)] SavedCounter<'a>),
-    Ban { ttl_micros: u64 },
-    Strikes { ttl_micros: u64, count: u64 },
+    Ban {
+        ttl_micros: u64,
+    },
+    Strikes {
+        ttl_micros: u64,
+        count: u64,
+    },
+    /// The reader drops the newest `removed` of its older entries, and then appends those of `log`.
+    RefundedLog {
+        removed: u32,
+        #[serde(borrow)]
+        log: SavedCounter<'a>,
+    },
+    /// A cell that the key no longer has.
+    Removed(#[serde(borrow)] SavedCellName<'a>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum SavedCellName<'a> {
+    Counter {
+        algorithm_code: u8,
+        window_ms: u64,
+        #[serde(with = "serde_bytes")]
+        name: &'a [u8],
+    },
+    Ban,
+    Strikes,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -80,6 +80,16 @@ fn decide_up_to<const N: usize>(
     let mut penalty = old.penalty;
     let decision = tollgate_core::decide(operation, request, &mut counters, &mut penalty, now);
 
+    if operation != Operation::Peek
+        && let Some(offset) = lookup.record_offset()
+    {
+        let unused = PackedState::default();
+        shard.log_cells(
+            offset,
+            limits.iter().map(|limit| Cell::counter(limit, unused)),
+        );
+    }
+
     // Cells are written in place if they can be. Any other change needs a new record.
     let mut needs_new_record = penalty != old.penalty;
     let mut added = ArrayVec::<Cell, N>::new();
@@ -98,10 +108,6 @@ fn decide_up_to<const N: usize>(
     }
     if needs_new_record || !added.is_empty() {
         write_new_record(shard, lookup, key, &added, &penalty);
-    } else if operation != Operation::Peek
-        && let Some(offset) = lookup.record_offset()
-    {
-        shard.mark_changed(offset);
     }
     Ok(decision)
 }

@@ -5,11 +5,6 @@
 use crate::histories::HistoryHandle;
 use crate::shard::{NEVER, Removal, Shard};
 
-struct ExpiredLog {
-    cell_offset: usize,
-    history: HistoryHandle,
-}
-
 /// Removes the keys that have expired, and frees the histories of expired logs on the other keys.
 ///
 /// Other expired cells stay, because they are small and likely to be used again.
@@ -31,22 +26,17 @@ pub(crate) fn sweep(shard: &mut Shard) {
         next_expiry = next_expiry.min(expires_at);
 
         for (cell_offset, cell) in record.cells() {
-            let history = cell.history();
-            if history == HistoryHandle::EMPTY {
+            if cell.history() == HistoryHandle::EMPTY {
                 continue;
             }
             if cell.is_live(now) {
                 next_expiry = next_expiry.min(cell.state.expires_at);
             } else {
-                expired_logs.push(ExpiredLog {
-                    cell_offset,
-                    history,
-                });
+                expired_logs.push(cell_offset);
             }
         }
-        for log in expired_logs.drain(..) {
-            shard.take_history(log.history);
-            shard.erase_cell(log.cell_offset);
+        for cell_offset in expired_logs.drain(..) {
+            shard.remove_cell(cell_offset);
         }
     }
     shard.set_next_expiry(next_expiry);

@@ -60,6 +60,13 @@ pub(crate) fn ttl_ms(shard: &Shard, key: Key) -> Option<u64> {
     Some(shard.now().ms_until(record.expires_at()))
 }
 
+pub(crate) fn record_bytes(shard: &Shard, key: Key) -> usize {
+    match shard.table().find(key).record_offset() {
+        Some(offset) => shard.table().record(offset).bytes().len(),
+        None => 0,
+    }
+}
+
 pub(crate) struct Usage {
     /// Whole units in use.
     pub(crate) used: u64,

@@ -8,17 +8,19 @@
 //! | The public API | `store`, `sweeper`, `clock`, `hot_keys`, `sampler` |
 //! | All the shards | `shards`, `eviction`, `prefetcher`, `prefetch` |
 //! | Operations on one shard | `decide`, `fast_path`, `edit`, `inspect`, `expiry` |
-//! | Snapshots and replication | `chunk`, `save`, `load`, `restore`, `replication` |
-//! | One shard's data | `shard`, `table`, `key`, `histories`, `change_log` |
+//! | Snapshots and replication | `chunk`, `save`, `load`, `delta`, `restore`, `replication` |
+//! | One shard's data | `shard`, `table`, `key`, `histories`, `change_log`, `changed_cells` |
 //! | The layout in memory | `record`, `cell`, `packed_state`, `packed_history`, `window` |
 //!
 //! This crate is a part of Tollgate's implementation. Applications use `tollgate-client`.
 
 mod cell;
 mod change_log;
+mod changed_cells;
 mod chunk;
 mod clock;
 mod decide;
+mod delta;
 mod edit;
 mod eviction;
 mod expiry;

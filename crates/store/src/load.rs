@@ -7,7 +7,8 @@ use tollgate_core::{
 };
 
 use crate::cell::{Cell, CellId, CellKind};
-use crate::chunk::{InvalidChunk, LOG_APPEND, SavedCell, SavedCounter, SavedKey};
+use crate::chunk::{InvalidChunk, LOG_APPEND, SavedCell, SavedCellName, SavedCounter, SavedKey};
+use crate::delta;
 use crate::inspect::counter_usage;
 use crate::key::Key;
 use crate::packed_history::PackedHistory;
@@ -22,7 +23,7 @@ const MAX_CELLS: usize = MAX_COUNTERS + 2;
 /// What happens to a key that the store already has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LoadMode {
-    /// The loaded key takes its place. The replicas are not sent the change.
+    /// The loaded key takes its place, or a delta changes it. The replicas are not sent the change.
     Replace,
     /// Each counter keeps the greater usage, and the key keeps the longer ban. It is safe to retry.
     Merge,
@@ -41,6 +42,18 @@ pub(crate) fn load_key(
     if let Err(error) = restore_cells(shard, key, saved, saved_at, &mut loaded) {
         free_histories(shard, &loaded);
         return Err(error);
+    }
+
+    if mode == LoadMode::Replace {
+        // Should this node become the owner, its replicas get a full copy. If the next change to
+        // each log sent all of it as well, they would fall far behind.
+        for cell in &loaded {
+            shard.mark_history_sent(cell.history());
+        }
+    }
+    if saved.is_delta {
+        delta::apply(shard, key, &loaded);
+        return Ok(());
     }
 
     let lookup = shard.table().find(key);
@@ -75,10 +88,20 @@ fn restore_cells<'a>(
     cells: &mut CellList<'a>,
 ) -> Result<(), InvalidChunk> {
     require(check_key(key.bytes).is_ok())?;
-    require(saved.cells.len() <= MAX_CELLS)?;
+    let max_cells = if saved.is_delta {
+        MAX_COUNTERS
+    } else {
+        MAX_CELLS
+    };
+    require(saved.cells.len() <= max_cells)?;
     for saved_cell in &saved.cells {
         let cell = match *saved_cell {
-            SavedCell::Counter(ref counter) => restore_counter(shard, key, counter, saved_at)?,
+            SavedCell::Counter(ref counter) => restore_counter(shard, key, counter, 0, saved_at)?,
+            SavedCell::RefundedLog { removed, ref log } => {
+                require(log.algorithm_code == LOG_APPEND)?;
+                restore_counter(shard, key, log, removed, saved_at)?
+            }
+            SavedCell::Removed(ref name) => removed_cell(name)?,
             SavedCell::Ban { ttl_micros } => {
                 Cell::ban(penalty_expiry(ttl_micros, saved_at, shard.now())?)
             }
@@ -94,6 +117,29 @@ fn restore_cells<'a>(
     Ok(())
 }
 
+/// The cell that has this name, expired.
+fn removed_cell<'a>(name: &SavedCellName<'a>) -> Result<Cell<'a>, InvalidChunk> {
+    match *name {
+        SavedCellName::Ban => Ok(Cell::ban(Time(0))),
+        SavedCellName::Strikes => Ok(Cell::strikes(0, Time(0))),
+        SavedCellName::Counter {
+            algorithm_code,
+            window_ms,
+            name,
+        } => {
+            let algorithm = ALGORITHMS
+                .get(usize::from(algorithm_code))
+                .ok_or(InvalidChunk)?;
+            let window = decode_window(window_ms).ok_or(InvalidChunk)?;
+            require(name.len() <= MAX_NAME_BYTES)?;
+            Ok(Cell::unused(
+                CellId::counter(*algorithm, window, name),
+                name,
+            ))
+        }
+    }
+}
+
 /// A penalty from a clock that is ahead of ours keeps only the time that it had left.
 fn penalty_expiry(ttl_micros: u64, saved_at: Time, now: Time) -> Result<Time, InvalidChunk> {
     require(ttl_micros <= MAX_DURATION_MS * 1000)?;
@@ -104,6 +150,7 @@ fn restore_counter<'a>(
     shard: &mut Shard,
     key: Key,
     saved: &SavedCounter<'a>,
+    removed_entries: u32,
     saved_at: Time,
 ) -> Result<Cell<'a>, InvalidChunk> {
     let algorithm = match saved.algorithm_code {
@@ -127,11 +174,12 @@ fn restore_counter<'a>(
         },
     };
 
-    let history = if saved.algorithm_code == LOG_APPEND {
+    let mut history = if saved.algorithm_code == LOG_APPEND {
         take_existing_history(shard, key, &cell)
     } else {
         PackedHistory::default()
     };
+    history.drop_newest(removed_entries as usize);
     let unchecked = UncheckedCounter {
         algorithm,
         window,
@@ -152,8 +200,7 @@ fn take_existing_history(shard: &mut Shard, key: Key, log: &Cell) -> PackedHisto
     let Some(record_offset) = shard.table().find(key).record_offset() else {
         return PackedHistory::default();
     };
-    let mut cells = shard.table().record(record_offset).cells();
-    let Some((offset, existing)) = cells.find(|(_, cell)| cell.has_same_identity(log)) else {
+    let Some((offset, existing)) = shard.table().record(record_offset).find_cell(log) else {
         return PackedHistory::default();
     };
     let is_live = existing.is_live(shard.now());

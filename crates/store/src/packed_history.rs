@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use tollgate_core::{History, LogEntry, Time, Window};
+use tollgate_core::{History, LogEntry, MAX_LOG_ENTRIES, Time, Window};
 
 use crate::window::window_micros;
 
@@ -40,6 +40,20 @@ impl Timestamp {
     }
 }
 
+/// How a history differs from the one that the replicas were last sent.
+///
+/// Both counts are from the newest end, since each node expires the oldest entries by itself.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct UnsentEdits {
+    /// How many of the replicas' entries refunds have removed.
+    pub(crate) removed: u16,
+    /// How many entries have been added after that. Some of them may have expired.
+    pub(crate) added: u16,
+}
+
+// A history has one entry less than its log, so a count that saturates covers all of it.
+const _: () = assert!(MAX_LOG_ENTRIES - 1 <= u16::MAX as usize);
+
 /// The entries of a log other than its newest, oldest first.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct PackedHistory {
@@ -48,8 +62,8 @@ pub(crate) struct PackedHistory {
     /// It is `None` while every entry has one unit. The box makes that usual case cost one word.
     #[expect(clippy::box_collection)]
     totals: Option<Box<VecDeque<u64>>>,
-    /// How many of the newest entries the replicas lack, or `None` if they need the whole log.
-    unsent: Option<u32>,
+    /// `None` if the replicas need the whole log.
+    unsent: Option<UnsentEdits>,
 }
 
 impl PackedHistory {
@@ -104,14 +118,14 @@ impl PackedHistory {
         Some(self.timestamps.back()?.time(now))
     }
 
-    /// How many of the newest entries the replicas lack, or `None` if they need the whole log.
-    pub(crate) fn unsent(&self) -> Option<u32> {
+    /// What the replicas lack, or `None` if they need the whole log.
+    pub(crate) fn unsent(&self) -> Option<UnsentEdits> {
         self.unsent
     }
 
     /// Records that the replicas have every entry.
     pub(crate) fn mark_sent(&mut self) {
-        self.unsent = Some(0);
+        self.unsent = Some(UnsentEdits::default());
     }
 
     pub(crate) fn drop_oldest(&mut self, count: usize) {
@@ -120,6 +134,21 @@ impl PackedHistory {
         if let Some(totals) = &mut self.totals {
             totals.drain(..count);
             shrink_if_sparse(totals);
+        }
+    }
+
+    /// Drops `count` entries, or all of them if there are fewer.
+    pub(crate) fn drop_newest(&mut self, count: usize) {
+        let count = count.min(self.entry_count());
+        let kept = self.entry_count() - count;
+        self.timestamps.truncate(kept);
+        if let Some(totals) = &mut self.totals {
+            totals.truncate(kept + 1);
+        }
+        if let Some(unsent) = &mut self.unsent {
+            let never_sent = unsent.added.min(count as u16);
+            unsent.added -= never_sent;
+            unsent.removed = unsent.removed.saturating_add(count as u16 - never_sent);
         }
     }
 
@@ -174,7 +203,7 @@ impl History for PackedHistory {
         }
         push_with_small_growth(&mut self.timestamps, Timestamp::new(entry.at));
         if let Some(unsent) = &mut self.unsent {
-            *unsent = unsent.saturating_add(1);
+            unsent.added = unsent.added.saturating_add(1);
         }
     }
 
@@ -202,12 +231,7 @@ impl History for PackedHistory {
             at: self.timestamps[index].time(now),
             units: units - self.units_before(index),
         };
-        self.timestamps.truncate(index);
-        if let Some(totals) = &mut self.totals {
-            totals.truncate(index + 1);
-        }
-        // A replica cannot reach this state by appending entries.
-        self.unsent = None;
+        self.drop_newest(self.entry_count() - index);
         Some(newest)
     }
 }

@@ -21,6 +21,9 @@ const SIZE_SHIFT: u32 = 14;
 /// The most memory that a builder keeps between records.
 const RETAINED_BUILDER_BYTES: usize = 256;
 
+/// A record with more bytes of cells than this is large. One cell alone never has as many.
+const MAX_SMALL_CELLS_BYTES: usize = 192;
+
 /// A flag, as its bit in the header.
 #[derive(Clone, Copy)]
 pub(crate) enum Flag {
@@ -111,6 +114,18 @@ impl<'a> Record<'a> {
             return None;
         }
         Some((self.offset + position, cell))
+    }
+
+    /// Whether it has enough cells for it to be worth tracking which of them change.
+    #[inline]
+    pub(crate) fn is_large(self) -> bool {
+        self.bytes.len() - first_cell_position(self.key()) > MAX_SMALL_CELLS_BYTES
+    }
+
+    /// The record's own state of `wanted`, expired or not, with its offset in the table.
+    pub(crate) fn find_cell(self, wanted: &Cell) -> Option<(usize, Cell<'a>)> {
+        self.cells()
+            .find(|(_, cell)| cell.has_same_identity(wanted))
     }
 
     /// The cells that have not expired.

@@ -1,20 +1,22 @@
 //! What a cluster does with a shard: drain its changes, copy it, and review the keys that it holds.
 
-use tollgate_core::Time;
+use tollgate_core::{History, Time};
 
 use crate::record::Flag;
-use crate::save::{LogEntries, save_deletion, save_record};
+use crate::save::{LogEntries, save_deletion, save_delta, save_record};
 use crate::shard::{Removal, Shard};
 
 /// A review compacts a shard if over one byte in this many is dead.
 const REVIEW_COMPACTS_ONE_IN: usize = 64;
+/// One change in this many is considered for being sent as a whole key.
+const RESEND_CHECK_ONE_IN: usize = 32;
 
 /// How changes are encoded for replicas. A later format is greater.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ChangeFormat {
     /// A changed key is sent with all of its cells. Every release reads this.
     V1,
-    /// A large key is sent as a delta: only what has changed in it.
+    /// A key with many cells is sent as a delta, and a refund does not send its log again.
     V2,
 }
 
@@ -60,11 +62,51 @@ pub(crate) fn drain_changes(shard: &mut Shard, sink: &mut impl Sink, buffer: &mu
         let slot = shard.change_log().slot_of(record.key());
         if sink.wants(slot) {
             buffer.clear();
-            save_record(shard, record, LogEntries::Unsent, buffer);
+            save_change(shard, offset, sink.format(slot), buffer);
             sink.push(slot, shard.now(), buffer);
         }
         shard.mark_sent(offset);
     }
+    if let Some(changed_cells) = shard.change_log_mut().changed_cells() {
+        changed_cells.clear();
+    }
+}
+
+/// Appends what the replicas need of the changed record at `offset`.
+fn save_change(shard: &mut Shard, offset: usize, format: ChangeFormat, out: &mut Vec<u8>) {
+    let entries = match format {
+        ChangeFormat::V1 => LogEntries::Appended,
+        ChangeFormat::V2 if is_due_for_resend(shard, offset) => LogEntries::All,
+        ChangeFormat::V2 => {
+            if let Some(changed) = shard.take_changed_cells_at(offset) {
+                save_delta(shard, shard.table().record(offset), &changed, out);
+                return;
+            }
+            LogEntries::Edited
+        }
+    };
+    save_record(shard, shard.table().record(offset), entries, out);
+}
+
+/// Whether to send the whole key, which heals a replica that has evicted it.
+///
+/// A key with n cells and log entries is sent once in about n changes, so that on average each
+/// change pays for one of them. Drawing lots needs no count in the record.
+fn is_due_for_resend(shard: &mut Shard, offset: usize) -> bool {
+    // Most changes stop here, without the key being measured.
+    if !shard.change_log_mut().draw_one_in(RESEND_CHECK_ONE_IN) {
+        return false;
+    }
+    let mut size: usize = 0;
+    for (_, cell) in shard.table().record(offset).cells() {
+        size += 1;
+        if let Some(history) = shard.histories().get(cell.history()) {
+            size += history.entry_count();
+        }
+    }
+    shard
+        .change_log_mut()
+        .draw_one_in(size.div_ceil(RESEND_CHECK_ONE_IN))
 }
 
 /// Gives `sink` the whole of every key that it wants.

@@ -4,7 +4,10 @@ use smallvec::SmallVec;
 use tollgate_core::{Algorithm, History};
 
 use crate::cell::{Cell, CellKind};
-use crate::chunk::{Chunk, LOG_APPEND, SavedCell, SavedCounter, SavedKey, SavedLogEntry};
+use crate::changed_cells::CellName;
+use crate::chunk::{
+    Chunk, LOG_APPEND, SavedCell, SavedCellName, SavedCounter, SavedKey, SavedLogEntry,
+};
 use crate::packed_history::PackedHistory;
 use crate::packed_state::PackedState;
 use crate::record::Record;
@@ -15,8 +18,10 @@ use crate::window::encode_window;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum LogEntries {
     All,
-    /// Those that the replicas lack.
-    Unsent,
+    /// Those that the replicas lack, or all if a refund has removed one that they have.
+    Appended,
+    /// Those that the replicas lack, and how many of theirs refunds have removed.
+    Edited,
 }
 
 /// Appends the shard's keys to `out`, as a chunk.
@@ -32,6 +37,7 @@ pub(crate) fn save_record(shard: &Shard, record: Record, entries: LogEntries, ou
     let mut saved = SavedKey {
         key: record.key(),
         cells: SmallVec::new(),
+        is_delta: false,
     };
     for (_, cell) in record.cells() {
         if cell.is_live(shard.now()) {
@@ -41,10 +47,45 @@ pub(crate) fn save_record(shard: &Shard, record: Record, entries: LogEntries, ou
     saved.append_to(out);
 }
 
+/// Appends a delta to `out`, with the state of each cell in `changed`.
+pub(crate) fn save_delta(shard: &Shard, record: Record, changed: &[CellName], out: &mut Vec<u8>) {
+    let mut saved = SavedKey {
+        key: record.key(),
+        cells: SmallVec::new(),
+        is_delta: true,
+    };
+    for name in changed {
+        let wanted = name.to_cell();
+        saved.cells.push(match record.find_cell(&wanted) {
+            Some((_, cell)) if cell.is_live(shard.now()) => {
+                save_cell(shard, &cell, LogEntries::Edited)
+            }
+            Some(_) | None => SavedCell::Removed(save_name(&wanted)),
+        });
+    }
+    saved.append_to(out);
+}
+
 /// Appends the deletion of a key to `out`.
 pub(crate) fn save_deletion(key: &[u8], out: &mut Vec<u8>) {
-    let cells = SmallVec::new();
-    SavedKey { key, cells }.append_to(out);
+    let saved = SavedKey {
+        key,
+        cells: SmallVec::new(),
+        is_delta: false,
+    };
+    saved.append_to(out);
+}
+
+fn save_name<'a>(cell: &Cell<'a>) -> SavedCellName<'a> {
+    match cell.kind() {
+        CellKind::Ban => SavedCellName::Ban,
+        CellKind::Strikes => SavedCellName::Strikes,
+        CellKind::Counter(algorithm) => SavedCellName::Counter {
+            algorithm_code: algorithm as u8,
+            window_ms: encode_window(cell.window()),
+            name: cell.name,
+        },
+    }
 }
 
 fn save_cell<'a>(shard: &Shard, cell: &Cell<'a>, entries: LogEntries) -> SavedCell<'a> {
@@ -55,9 +96,7 @@ fn save_cell<'a>(shard: &Shard, cell: &Cell<'a>, entries: LogEntries) -> SavedCe
             ttl_micros,
             count: cell.state.strikes(),
         },
-        CellKind::Counter(algorithm) => {
-            SavedCell::Counter(save_counter(shard, cell, algorithm, ttl_micros, entries))
-        }
+        CellKind::Counter(algorithm) => save_counter(shard, cell, algorithm, ttl_micros, entries),
     }
 }
 
@@ -67,7 +106,7 @@ fn save_counter<'a>(
     algorithm: Algorithm,
     ttl_micros: u64,
     entries: LogEntries,
-) -> SavedCounter<'a> {
+) -> SavedCell<'a> {
     let now = shard.now();
     let window = cell.window();
     // Packing it again brings the state up to now, and leaves out a log's handle.
@@ -86,21 +125,31 @@ fn save_counter<'a>(
         older: Vec::new(),
     };
 
-    if let Some(history) = shard.histories().get(cell.history()) {
-        let mut count = history.entry_count();
-        if entries == LogEntries::Unsent
-            && let Some(unsent) = history.unsent()
-        {
-            saved.algorithm_code = LOG_APPEND;
-            count = unsent as usize;
-        }
-        saved.older = history
-            .live_entries(count, window, now)
-            .map(|entry| SavedLogEntry {
-                age_micros: now.0 - entry.at.0,
-                units: entry.units,
-            })
-            .collect();
+    let Some(history) = shard.histories().get(cell.history()) else {
+        return SavedCell::Counter(saved);
+    };
+    let edits = match entries {
+        LogEntries::All => None,
+        LogEntries::Appended => history.unsent().filter(|edits| edits.removed == 0),
+        LogEntries::Edited => history.unsent(),
+    };
+    let mut count = history.entry_count();
+    if let Some(edits) = edits {
+        saved.algorithm_code = LOG_APPEND;
+        count = edits.added.into();
     }
-    saved
+    saved.older = history
+        .live_entries(count, window, now)
+        .map(|entry| SavedLogEntry {
+            age_micros: now.0 - entry.at.0,
+            units: entry.units,
+        })
+        .collect();
+    match edits {
+        Some(edits) if edits.removed > 0 => SavedCell::RefundedLog {
+            removed: edits.removed.into(),
+            log: saved,
+        },
+        Some(_) | None => SavedCell::Counter(saved),
+    }
 }

@@ -6,10 +6,11 @@ use tollgate_core::Time;
 
 use crate::cell::Cell;
 use crate::change_log::ChangeLog;
+use crate::changed_cells::CellNames;
 use crate::histories::{Histories, HistoryHandle};
 use crate::key::Key;
 use crate::packed_history::PackedHistory;
-use crate::record::{Record, RecordBuilder};
+use crate::record::{Flag, Record, RecordBuilder};
 use crate::table::{Lookup, Table};
 
 /// The next expiry of a shard that has nothing to expire.
@@ -92,6 +93,11 @@ impl Shard {
         &self.change_log
     }
 
+    #[inline]
+    pub(crate) fn change_log_mut(&mut self) -> &mut ChangeLog {
+        &mut self.change_log
+    }
+
     /// The memory that the keys hold.
     #[inline]
     pub(crate) fn bytes(&self) -> usize {
@@ -160,6 +166,12 @@ impl Shard {
         self.table.erase_cell(offset);
     }
 
+    /// Frees the history of the cell at `offset`, and makes the cell an expired one.
+    pub(crate) fn remove_cell(&mut self, offset: usize) {
+        self.histories.remove(self.table.cell(offset).history());
+        self.table.erase_cell(offset);
+    }
+
     /// Gives the key a new record: the old cells that `keep` picks, and then `added`.
     ///
     /// Expired cells are left out, and a key with no cells is removed. The change is logged.
@@ -168,21 +180,61 @@ impl Shard {
         lookup: Lookup,
         key: Key,
         keep: impl Fn(&Cell) -> bool,
-        added: impl IntoIterator<Item = Cell<'c>>,
+        added: impl IntoIterator<Item = Cell<'c>> + Clone,
     ) {
-        self.rewrite_unlogged(lookup, key, keep, added);
         if !self.change_log.is_enabled() {
+            self.replace_record(lookup, key, keep, added);
             return;
         }
+        let was_large = self.log_rewritten_cells(lookup, &keep, added.clone());
+        self.replace_record(lookup, key, keep, added);
+
+        let mut is_large = false;
         if let Some(offset) = self.table.find(key).record_offset() {
             self.table.mark_changed(offset);
+            is_large = self.table.record(offset).is_large();
         } else if lookup.record_offset().is_some() {
             self.change_log.push_deleted(key.bytes);
         }
+        // Changes to a small record are not listed, so a list would miss some.
+        if !was_large || !is_large {
+            self.take_changed_cells(key.bytes);
+        }
+    }
+
+    /// If the record is large, logs the cells that a rewrite will change, and returns true.
+    fn log_rewritten_cells<'c>(
+        &mut self,
+        lookup: Lookup,
+        keep: impl Fn(&Cell) -> bool,
+        added: impl IntoIterator<Item = Cell<'c>>,
+    ) -> bool {
+        let Some(offset) = lookup.record_offset() else {
+            return false;
+        };
+        let now = self.now;
+        self.log_cells(offset, added.into_iter().filter(|cell| cell.is_live(now)));
+        let record = self.table.record(offset);
+        if let Some(changed_cells) = self.change_log.changed_cells() {
+            let removed = record.live_cells(now).filter(|cell| !keep(cell));
+            changed_cells.add(record.key(), removed);
+        }
+        record.is_large()
     }
 
     /// The same as [`Shard::rewrite`], but the replicas are not sent the change.
     pub(crate) fn rewrite_unlogged<'c>(
+        &mut self,
+        lookup: Lookup,
+        key: Key,
+        keep: impl Fn(&Cell) -> bool,
+        added: impl IntoIterator<Item = Cell<'c>>,
+    ) {
+        self.take_changed_cells(key.bytes);
+        self.replace_record(lookup, key, keep, added);
+    }
+
+    fn replace_record<'c>(
         &mut self,
         lookup: Lookup,
         key: Key,
@@ -256,7 +308,27 @@ impl Shard {
         self.table.mark_stale(record_offset);
     }
 
-    /// Logs that a record has been changed in place.
+    /// Logs that these cells of a record change in place.
+    #[inline(always)]
+    pub(crate) fn log_cells<'c>(
+        &mut self,
+        record_offset: usize,
+        cells: impl Iterator<Item = Cell<'c>>,
+    ) {
+        let Some(changed_cells) = self.change_log.changed_cells() else {
+            return;
+        };
+        let record = self.table.record(record_offset);
+        if record.is_large() {
+            if !record.has_flag(Flag::Changed) {
+                changed_cells.start(record.key());
+            }
+            changed_cells.add(record.key(), cells);
+        }
+        self.table.mark_changed(record_offset);
+    }
+
+    /// Logs that a record with one cell changes in place.
     #[inline(always)]
     pub(crate) fn mark_changed(&mut self, record_offset: usize) {
         if self.change_log.is_enabled() {
@@ -271,6 +343,25 @@ impl Shard {
             self.histories.mark_sent(cell.history());
         }
         self.table.mark_unchanged(record_offset);
+    }
+
+    /// Records that the replicas have every entry of a log.
+    #[inline]
+    pub(crate) fn mark_history_sent(&mut self, handle: HistoryHandle) {
+        self.histories.mark_sent(handle);
+    }
+
+    /// Takes the list of a key's changed cells. With no list, any of them may have changed.
+    #[inline]
+    fn take_changed_cells(&mut self, key: &[u8]) -> Option<CellNames> {
+        self.change_log.changed_cells()?.take(key)
+    }
+
+    /// The same as [`Shard::take_changed_cells`], for the record at an offset.
+    #[inline]
+    pub(crate) fn take_changed_cells_at(&mut self, record_offset: usize) -> Option<CellNames> {
+        let key = self.table.record(record_offset).key();
+        self.change_log.changed_cells()?.take(key)
     }
 
     /// Takes the keys that commands have deleted since the last call.

@@ -83,7 +83,7 @@ impl Store {
     ) -> Store {
         let shards = Shards::new(shard_count, |index| {
             let change_log = match &slot_counts {
-                Some(slot_counts) => ChangeLog::enabled(Arc::clone(slot_counts)),
+                Some(slot_counts) => ChangeLog::enabled(Arc::clone(slot_counts), index),
                 None => ChangeLog::disabled(),
             };
             Shard::new(Table::new(seed.clone(), index), change_log)
@@ -184,6 +184,11 @@ impl Store {
         self.update(key, now, |shard| inspect::ttl_ms(shard, key))
     }
 
+    /// How many bytes a command on this key may have to search. A log's entries are not among them.
+    pub fn record_bytes(&self, key: Key) -> usize {
+        self.update(key, NO_TIME, |shard| inspect::record_bytes(shard, key))
+    }
+
     /// All that a key holds.
     pub fn inspect(&self, key: Key, now: Time) -> KeyReport {
         self.update(key, now, |shard| inspect::inspect(shard, key))
@@ -270,7 +275,10 @@ impl Store {
             .update(index, now, |shard| save::save_shard(shard, out));
     }
 
-    /// Loads the keys of a chunk that `is_wanted` picks.
+    /// Loads the keys of a chunk that `is_wanted` picks. It reads every [`ChangeFormat`], but a
+    /// merge takes only whole keys.
+    ///
+    /// [`ChangeFormat`]: crate::ChangeFormat
     pub fn load(
         &self,
         mut chunk: Chunk,
@@ -278,6 +286,9 @@ impl Store {
         mode: LoadMode,
         is_wanted: impl Fn(&[u8]) -> bool,
     ) -> Result<(), InvalidChunk> {
+        if mode == LoadMode::Merge {
+            chunk = chunk.whole_keys_only();
+        }
         while chunk.has_keys() {
             let mut batch = ArrayVec::<SavedKey, LOAD_BATCH_LEN>::new();
             let mut hashes = ArrayVec::<KeyHash, LOAD_BATCH_LEN>::new();
@@ -302,8 +313,7 @@ impl Store {
         Ok(())
     }
 
-    /// Gives `sink` each key that has changed since the last call. If a log has only gained
-    /// entries, only those entries are included.
+    /// Gives `sink` each key that has changed since the last call, in the format that it asks for.
     pub fn drain_changes(&self, now: Time, sink: &mut impl Sink) {
         let mut buffer = Vec::new();
         for index in 0..self.shard_count() {

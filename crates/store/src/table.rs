@@ -222,6 +222,12 @@ impl Table {
         cell.overwrite(self.bytes_from(offset))
     }
 
+    /// The cell at `offset`.
+    pub(crate) fn cell(&self, offset: usize) -> Cell<'_> {
+        let (cell, _size) = Cell::read(&self.memory()[offset..]);
+        cell
+    }
+
     /// Applies [`Cell::erase`] to the cell at `offset`.
     pub(crate) fn erase_cell(&mut self, offset: usize) {
         Cell::erase(self.bytes_from(offset));
