@@ -9,6 +9,7 @@ mod gateway;
 mod joining;
 mod machine;
 mod monitoring;
+mod panics;
 mod replay;
 mod rules;
 mod serve;
@@ -99,6 +100,7 @@ fn main() -> ExitCode {
 
 fn run(command: Command) -> anyhow::Result<()> {
     if command.is_server() {
+        panics::exit_on_panic();
         signals::reload_on_hangup()?;
     }
     match command {
