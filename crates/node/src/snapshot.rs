@@ -81,7 +81,7 @@ impl<W: Write> SnapshotWriter<W> {
 pub fn read_snapshot(file: impl Read, store: &Store, clock: &Clock) -> Result<(), SnapshotError> {
     let mut reader = SnapshotReader::start(file)?;
     while let Some(bytes) = reader.next_chunk()? {
-        let chunk = Chunk::parse(bytes)?;
+        let chunk = Chunk::parse(bytes)?.whole_keys_only();
         // This fails on the system's clock, and on a manual clock that is already later.
         let _ = clock.set(chunk.at);
         store.load(chunk, clock.now(), LoadMode::Replace, |_| true)?;
