@@ -54,7 +54,7 @@ impl Secrets {
     }
 
     /// As [`Secrets::read`], where `check` gives a reason to refuse a secret.
-    pub fn read_checked(
+    fn read_checked(
         path: &Path,
         check: impl Fn(&str) -> Result<(), &'static str>,
     ) -> Result<Secrets, SecretFileError> {
@@ -106,6 +106,17 @@ impl Secrets {
         watch_files(path, &[], move || Secrets::read(&file))
     }
 
+    /// As [`Secrets::watch`], for tokens that go into an HTTP header.
+    pub fn watch_tokens(path: &Path) -> Result<Live<Secrets>, SecretFileError> {
+        let file = path.to_owned();
+        watch_files(path, &[], move || Secrets::read_checked(&file, check_token))
+    }
+
+    /// One secret that never changes.
+    pub fn fixed(secret: &str) -> Live<Secrets> {
+        Live::new(Secrets::one(secret.to_owned()))
+    }
+
     /// The one to present.
     pub fn first(&self) -> &str {
         &self.0[0]
@@ -124,8 +135,17 @@ impl fmt::Debug for Secrets {
     }
 }
 
+/// Checks that a token can go into an HTTP header.
+pub fn check_token(token: &str) -> Result<(), &'static str> {
+    if token.chars().all(|c| matches!(c, ' '..='~')) {
+        Ok(())
+    } else {
+        Err("a token must be printable ASCII")
+    }
+}
+
 /// A line ends with LF, CRLF or CR.
-fn split_lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(crate) fn split_lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     bytes
         .split(|byte| *byte == b'\n')
         .map(|line| line.strip_suffix(b"\r").unwrap_or(line))

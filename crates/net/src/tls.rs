@@ -1,17 +1,17 @@
 //! TLS configurations, from PEM files.
 
 mod peer;
+mod pem;
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustls::crypto::CryptoProvider;
-use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 pub use rustls::{ClientConfig, ServerConfig};
 use rustls::{ConfigBuilder, RootCertStore, WantsVerifier};
-use rustls_native_certs::{load_certs_from_paths, load_native_certs};
+use rustls_native_certs::load_native_certs;
 
 use self::peer::PeerVerifier;
 use crate::TlsError;
@@ -34,9 +34,7 @@ impl Identity {
 
     /// At least one certificate.
     fn read_chain(&self) -> Result<Vec<CertificateDer<'static>>, TlsError> {
-        let chain: Vec<_> = CertificateDer::pem_file_iter(&self.cert)
-            .and_then(Iterator::collect)
-            .map_err(|cause| self.faulty_certificate(cause))?;
+        let chain = pem::read_all(&self.cert).map_err(|cause| self.faulty_certificate(cause))?;
         if chain.is_empty() {
             return Err(self.faulty_certificate("it holds no PEM certificate"));
         }
@@ -44,7 +42,10 @@ impl Identity {
     }
 
     fn read_key(&self) -> Result<PrivateKeyDer<'static>, TlsError> {
-        PrivateKeyDer::from_pem_file(&self.key).map_err(|cause| self.faulty_key(cause))
+        let keys = pem::read_all(&self.key).map_err(|cause| self.faulty_key(cause))?;
+        keys.into_iter()
+            .next()
+            .ok_or_else(|| self.faulty_key("it holds no unencrypted PEM private key"))
     }
 
     fn faulty_certificate(&self, cause: impl Display) -> TlsError {
@@ -94,16 +95,19 @@ pub fn unused_client_config() -> ClientConfig {
 }
 
 /// For a node that dials its peers. It trusts what [`client_config`] does, and also any peer that
-/// has the node's own certificate.
+/// has the node's own certificate, or one that is itself in `ca_file`.
 pub fn peer_config(own: &Identity, ca_file: Option<&Path>) -> Result<ClientConfig, TlsError> {
-    let certificate = own.read_chain()?.swap_remove(0);
+    let mut known = vec![own.read_chain()?.swap_remove(0)];
+    if let Some(path) = ca_file {
+        known.extend(read_ca_file(path)?);
+    }
     let roots = match read_roots(ca_file) {
         Ok(roots) => roots,
         // The node's own certificate is enough on a machine that has no others.
         Err(_) if ca_file.is_none() => RootCertStore::empty(),
         Err(error) => return Err(error),
     };
-    let verifier = PeerVerifier::new(certificate, roots, provider())
+    let verifier = PeerVerifier::new(known, roots, provider())
         .map_err(|cause| own.faulty_certificate(cause))?;
     Ok(client_builder()
         .dangerous()
@@ -123,19 +127,29 @@ fn client_builder() -> ConfigBuilder<ClientConfig, WantsVerifier> {
 }
 
 fn read_roots(ca_file: Option<&Path>) -> Result<RootCertStore, TlsError> {
-    let found = match ca_file {
-        Some(_) => load_certs_from_paths(ca_file, None),
-        None => load_native_certs(),
-    };
     let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(found.certs);
+    let (place, cause) = match ca_file {
+        Some(path) => {
+            roots.add_parsable_certificates(read_ca_file(path)?);
+            (path.display().to_string(), None)
+        }
+        None => {
+            let found = load_native_certs();
+            roots.add_parsable_certificates(found.certs);
+            let cause = found.errors.first().map(ToString::to_string);
+            ("the system's store".to_owned(), cause)
+        }
+    };
     if roots.is_empty() {
-        let place = match ca_file {
-            Some(path) => path.display().to_string(),
-            None => "the system's store".to_owned(),
-        };
-        let cause = found.errors.first().map(ToString::to_string);
         return Err(TlsError::NoRoots { place, cause });
     }
     Ok(roots)
+}
+
+/// One faulty block spoils the file, or a CA that was cut short would silently go untrusted.
+fn read_ca_file(path: &Path) -> Result<Vec<CertificateDer<'static>>, TlsError> {
+    pem::read_all(path).map_err(|cause| TlsError::NoRoots {
+        place: path.display().to_string(),
+        cause: Some(cause.to_string()),
+    })
 }

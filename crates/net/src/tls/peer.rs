@@ -8,23 +8,24 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
-/// Accepts the node's own certificate, and verifies any other as usual. Either way, the handshake's
+/// Accepts a known certificate, and verifies any other as usual. Either way, the handshake's
 /// signature shows that the peer has the private key.
 #[derive(Debug)]
 pub(super) struct PeerVerifier {
-    own: CertificateDer<'static>,
+    /// The node's own, and those in its CA file: while a shared one is replaced, peers have either.
+    known: Vec<CertificateDer<'static>>,
     usual: Arc<WebPkiServerVerifier>,
 }
 
 impl PeerVerifier {
     pub(super) fn new(
-        own: CertificateDer<'static>,
+        known: Vec<CertificateDer<'static>>,
         mut roots: RootCertStore,
         provider: Arc<CryptoProvider>,
     ) -> Result<PeerVerifier, VerifierBuilderError> {
-        roots.add_parsable_certificates([own.clone()]);
+        roots.add_parsable_certificates(known.clone());
         let usual = WebPkiServerVerifier::builder_with_provider(roots.into(), provider).build()?;
-        Ok(PeerVerifier { own, usual })
+        Ok(PeerVerifier { known, usual })
     }
 }
 
@@ -37,7 +38,7 @@ impl ServerCertVerifier for PeerVerifier {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        if *cert == self.own {
+        if self.known.contains(cert) {
             Ok(ServerCertVerified::assertion())
         } else {
             self.usual.verify_server_cert(cert, chain, name, ocsp, now)
