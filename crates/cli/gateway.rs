@@ -12,7 +12,7 @@ use tollgate_rules::{RuleSet, Visibility};
 
 use crate::monitoring::MetricsPort;
 use crate::store::StoreFlags;
-use crate::tokens::{ADMIN_TOKEN, RULES_TOKEN, read_token};
+use crate::tokens::{ADMIN_TOKEN, RULES_TOKEN, RulesTokenFlags, read_token};
 use crate::{flags, serving, signals};
 
 #[derive(clap::Args)]
@@ -28,6 +28,8 @@ pub(crate) struct Flags {
     /// Keep a copy of the service's rules in this file, to start from while it is down
     #[arg(long, env = "TOLLGATE_RULES_CACHE", value_name = "FILE")]
     rules_cache: Option<PathBuf>,
+    #[command(flatten)]
+    rules_token: RulesTokenFlags,
     /// The host:port to listen on
     #[arg(
         long,
@@ -92,7 +94,7 @@ async fn load_rules(flags: &Flags, visibility: Visibility) -> anyhow::Result<Liv
     if let Some(url) = flags.rules.to_str()
         && url.contains("://")
     {
-        return follow_service(url, copy, visibility).await;
+        return follow_service(url, &flags.rules_token, copy, visibility).await;
     }
     ensure!(
         copy.is_none(),
@@ -103,13 +105,17 @@ async fn load_rules(flags: &Flags, visibility: Visibility) -> anyhow::Result<Liv
 
 async fn follow_service(
     url: &str,
+    token: &RulesTokenFlags,
     copy: Option<&Path>,
     visibility: Visibility,
 ) -> anyhow::Result<Live<RuleSet>> {
-    let token = read_token(RULES_TOKEN)?
+    let tokens = token
+        .load()?
         .or(read_token(ADMIN_TOKEN)?)
-        .with_context(|| format!("set {RULES_TOKEN} to read from the rules service"))?;
-    let rules = ServiceClient::new(url, &token)?
+        .with_context(|| {
+            format!("set {RULES_TOKEN} or --rules-token-file to read from the rules service")
+        })?;
+    let rules = ServiceClient::new(url, tokens)?
         .follow(copy, visibility)
         .await?;
     if copy.is_none() {

@@ -11,7 +11,7 @@ use tollgate_engine::source::{ServiceClient, load_rules};
 use tollgate_rules::{RequestInfo, Visibility};
 
 use crate::replay;
-use crate::tokens::{ADMIN_TOKEN, read_token};
+use crate::tokens::{ADMIN_TOKEN, AdminTokenFlags};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -74,6 +74,8 @@ pub(crate) struct ApplyFlags {
     /// Only if this is the version in force
     #[arg(long, env = "TOLLGATE_IF_VERSION", value_name = "N")]
     if_version: Option<u64>,
+    #[command(flatten)]
+    admin_token: AdminTokenFlags,
 }
 
 pub(crate) fn run(command: Command) -> anyhow::Result<()> {
@@ -116,9 +118,11 @@ fn explain(flags: ExplainFlags) -> anyhow::Result<()> {
 async fn apply(flags: ApplyFlags) -> anyhow::Result<()> {
     let name = flags.file.display();
     let text = std::fs::read(&flags.file).with_context(|| format!("cannot read {name}"))?;
-    let token = read_token(ADMIN_TOKEN)?
-        .with_context(|| format!("set {ADMIN_TOKEN} to change the rules"))?;
-    let version = ServiceClient::new(&flags.to, &token)?
+    let tokens = flags
+        .admin_token
+        .load()?
+        .with_context(|| format!("set {ADMIN_TOKEN} or --admin-token-file to change the rules"))?;
+    let version = ServiceClient::new(&flags.to, tokens)?
         .apply(text, flags.if_version)
         .await
         .with_context(|| name.to_string())?;

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use tollgate_client::{Builder, Limiter};
-use tollgate_net::{Dialer, Endpoint, TlsError, UrlError};
+use tollgate_net::{CredentialFiles, Dialer, Endpoint, UrlError};
 
 use crate::flags;
 
 #[derive(clap::Args)]
 pub(crate) struct NodeFlags {
-    /// The nodes, as `redis://[:password@]host:port` or `rediss://...`, with commas between
+    /// The nodes, as `redis://[[name]:password@]host:port` or `rediss://...`, with commas between
     // Parsed later, since a message from clap would show the password.
     #[arg(
         long,
@@ -23,6 +23,9 @@ pub(crate) struct NodeFlags {
     /// Trust the PEM certificates in this file for rediss://, in place of the system's
     #[arg(long, env = "TOLLGATE_STORE_CA", value_name = "FILE")]
     store_ca: Option<PathBuf>,
+    /// Read the nodes' password from this file, in place of the URLs; several lines are tried in order
+    #[arg(long, env = "TOLLGATE_STORE_PASSWORD_FILE", value_name = "FILE")]
+    store_password_file: Option<PathBuf>,
 }
 
 impl NodeFlags {
@@ -33,6 +36,9 @@ impl NodeFlags {
         }
         if let Some(ca_file) = &self.store_ca {
             builder = builder.ca_file(ca_file);
+        }
+        if let Some(password_file) = &self.store_password_file {
+            builder = builder.password_file(password_file);
         }
         Ok(Some(builder.connect(&self.store)?))
     }
@@ -45,8 +51,12 @@ impl NodeFlags {
         Endpoint::parse_all(&self.store)
     }
 
-    pub(crate) fn dialer(&self, nodes: &[Endpoint], timeout: Duration) -> Result<Dialer, TlsError> {
-        Dialer::new(nodes, self.store_ca.as_deref(), timeout)
+    pub(crate) fn dialer(&self, nodes: &[Endpoint], timeout: Duration) -> anyhow::Result<Dialer> {
+        let files = CredentialFiles {
+            ca: self.store_ca.clone(),
+            password: self.store_password_file.clone(),
+        };
+        Ok(Dialer::new(nodes, &files, timeout)?)
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use tokio::runtime::Handle;
-use tollgate_net::{Dialer, Endpoint};
+use tollgate_net::{CredentialFiles, Dialer, Endpoint};
 
 use crate::local::LocalStore;
 use crate::remote::{LinkSettings, RemoteStore};
@@ -20,8 +20,8 @@ impl Limiter {
     /// A limiter over one node; over several, which it spreads keys across in the same way whatever
     /// their order; or over a cluster, which it follows from any one of its nodes.
     ///
-    /// A URL is `redis://[:password@]host:port`, or `rediss://…` for TLS. Connections are made in the
-    /// background, on the current tokio runtime, so a node that is down is no error here.
+    /// A URL is `redis://[[name]:password@]host:port`, or `rediss://…` for TLS. Connections are made
+    /// in the background, on the current tokio runtime, so a node that is down is no error here.
     ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
@@ -75,7 +75,7 @@ pub struct Builder {
     timeout: Duration,
     policy: FailurePolicy,
     max_memory: usize,
-    ca_file: Option<PathBuf>,
+    files: CredentialFiles,
 }
 
 impl Builder {
@@ -84,7 +84,7 @@ impl Builder {
             timeout: Duration::from_millis(50),
             policy: FailurePolicy::Open,
             max_memory: 256 << 20,
-            ca_file: None,
+            files: CredentialFiles::default(),
         }
     }
 
@@ -129,7 +129,8 @@ impl Builder {
         }
     }
 
-    /// Trusts the PEM certificates in a file for `rediss://` nodes, in place of the system's.
+    /// Trusts the PEM certificates in a file for `rediss://` nodes, in place of the system's. The file
+    /// is read again when it changes.
     ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread")] async fn main() {
@@ -138,11 +139,25 @@ impl Builder {
     /// assert!(error.to_string().contains("missing.pem"));
     /// # }
     /// ```
-    pub fn ca_file(self, path: impl Into<PathBuf>) -> Builder {
-        Builder {
-            ca_file: Some(path.into()),
-            ..self
-        }
+    pub fn ca_file(mut self, path: impl Into<PathBuf>) -> Builder {
+        self.files.ca = Some(path.into());
+        self
+    }
+
+    /// Takes the password from a file, in place of the URLs, which may still name a user as
+    /// `redis://name@host:port`. The file is read again when it changes. If it has several lines,
+    /// they are tried in order.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() {
+    /// let builder = tollgate_client::Limiter::builder().password_file("missing.txt");
+    /// let error = builder.connect(["redis://billing@127.0.0.1:0"]).unwrap_err();
+    /// assert!(error.to_string().contains("missing.txt"));
+    /// # }
+    /// ```
+    pub fn password_file(mut self, path: impl Into<PathBuf>) -> Builder {
+        self.files.password = Some(path.into());
+        self
     }
 
     /// Finishes as [`Limiter::in_process`] does.
@@ -177,8 +192,7 @@ impl Builder {
             return Err(setup_error("the store timeout must be from 1 ms to 1 h"));
         }
         let dial_timeout = self.timeout.max(MIN_DIAL_TIMEOUT);
-        let dialer =
-            Dialer::new(&seeds, self.ca_file.as_deref(), dial_timeout).map_err(setup_error)?;
+        let dialer = Dialer::new(&seeds, &self.files, dial_timeout).map_err(setup_error)?;
         let runtime =
             Handle::try_current().map_err(|_| setup_error("connecting needs a tokio runtime"))?;
         let settings = LinkSettings {

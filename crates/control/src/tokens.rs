@@ -4,6 +4,7 @@ use axum::http::header::AUTHORIZATION;
 use axum::http::{HeaderMap, StatusCode};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
+use tollgate_net::{Live, Secrets};
 
 use crate::error::RandomError;
 use crate::problem::Problem;
@@ -27,24 +28,25 @@ impl TokenHash {
         TokenHash(Sha256::digest(token.trim_ascii()).into())
     }
 
-    fn matches(&self, other: &TokenHash) -> bool {
-        self.0.ct_eq(&other.0).into()
+    fn is_among(&self, tokens: &Live<Secrets>) -> bool {
+        let mut is_found = false;
+        for token in tokens.current().iter() {
+            is_found |= bool::from(self.0.ct_eq(&TokenHash::of(token.as_bytes()).0));
+        }
+        is_found
     }
 }
 
 /// The tokens that the service accepts.
 pub struct Tokens {
-    admin: TokenHash,
-    rules: Option<TokenHash>,
+    admin: Live<Secrets>,
+    rules: Option<Live<Secrets>>,
 }
 
 impl Tokens {
-    /// The admin token may do everything, and the rules token may read rules and clients.
-    pub fn new(admin: &str, rules: Option<&str>) -> Tokens {
-        Tokens {
-            admin: TokenHash::of(admin.as_bytes()),
-            rules: rules.map(|token| TokenHash::of(token.as_bytes())),
-        }
+    /// An admin token may do everything, and a rules token may read rules and clients.
+    pub fn new(admin: Live<Secrets>, rules: Option<Live<Secrets>>) -> Tokens {
+        Tokens { admin, rules }
     }
 
     /// Generates a token of 128 random bits.
@@ -60,8 +62,11 @@ impl Tokens {
             return Err(Problem::new(StatusCode::UNAUTHORIZED, detail));
         };
         let sent = TokenHash::of(token);
-        let is_admin_token = self.admin.matches(&sent);
-        let is_rules_token = self.rules.as_ref().is_some_and(|hash| hash.matches(&sent));
+        let is_admin_token = sent.is_among(&self.admin);
+        let is_rules_token = self
+            .rules
+            .as_ref()
+            .is_some_and(|rules| sent.is_among(rules));
         if is_admin_token {
             return Ok(());
         }

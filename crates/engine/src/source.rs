@@ -5,7 +5,7 @@ mod file;
 mod service;
 mod text;
 
-pub use tollgate_net::Live;
+pub use tollgate_net::{Live, Secrets};
 
 pub use self::file::{LoadError, load_rules, watch_rules};
 #[cfg(feature = "service")]

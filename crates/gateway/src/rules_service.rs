@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use tollgate_engine::source;
+use tollgate_engine::source::{Secrets, ServiceClient};
 use tollgate_rules::Visibility;
 
 use crate::{Rules, ServiceError};
@@ -13,8 +13,14 @@ use crate::{Rules, ServiceError};
 #[must_use]
 pub struct RulesService {
     url: String,
-    token: String,
+    token: Token,
     cache_file: Option<PathBuf>,
+}
+
+#[derive(Clone)]
+enum Token {
+    Fixed(String),
+    InFile(PathBuf),
 }
 
 impl RulesService {
@@ -22,7 +28,17 @@ impl RulesService {
     pub fn new(url: impl Into<String>, token: impl Into<String>) -> RulesService {
         RulesService {
             url: url.into(),
-            token: token.into(),
+            token: Token::Fixed(token.into()),
+            cache_file: None,
+        }
+    }
+
+    /// As [`RulesService::new`], with the token in a file. The file is read again when it changes.
+    /// If it has several lines, they are tried in order.
+    pub fn with_token_file(url: impl Into<String>, path: impl Into<PathBuf>) -> RulesService {
+        RulesService {
+            url: url.into(),
+            token: Token::InFile(path.into()),
             cache_file: None,
         }
     }
@@ -62,7 +78,12 @@ impl Rules {
     /// # }
     /// ```
     pub async fn follow(service: RulesService) -> Result<Rules, ServiceError> {
-        let client = source::ServiceClient::new(&service.url, &service.token)?;
+        let tokens = match &service.token {
+            Token::Fixed(token) => Secrets::fixed(token),
+            Token::InFile(path) => Secrets::watch_tokens(path)
+                .map_err(|error| ServiceError::Unusable(error.to_string()))?,
+        };
+        let client = ServiceClient::new(&service.url, tokens)?;
         let copy = service.cache_file.as_deref();
         let rules = client
             .follow(copy, Visibility::RequestsAndResponses)

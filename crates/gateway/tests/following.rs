@@ -13,6 +13,7 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tollgate_control::{Control, Tokens};
+use tollgate_engine::source::Secrets;
 use tollgate_gateway::{Caller, Limiter, RateLimitLayer, Rules, RulesService, ServiceError};
 use tower_service::Service;
 
@@ -35,7 +36,7 @@ struct Server {
 
 impl Server {
     async fn start(folder: &Path, streams: Streams) -> Server {
-        let tokens = Tokens::new("admin", Some("reader"));
+        let tokens = Tokens::new(Secrets::fixed("admin"), Some(Secrets::fixed("reader")));
         let control = Control::open(&folder.join("rules.db"), tokens, None).unwrap();
         let (counter, stream_requests) = watch::channel(0);
         let intercept = move |request: Request<Body>, next: Next| {

@@ -1,7 +1,6 @@
 //! Opens a client's connection to a node: TCP, then TLS, then `HELLO` with the password.
 
 use std::io;
-use std::path::Path;
 use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
@@ -10,7 +9,8 @@ use redis_protocol::resp2::types::{OwnedFrame, Resp2Frame};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tollgate_protocol::{ErrorCode, encode_command};
 
-use crate::{Connector, Endpoint, Stream, TlsError};
+use crate::credentials::Credentials;
+use crate::{CredentialFiles, CredentialsError, Endpoint, Stream};
 
 const MAX_REPLY_BYTES: usize = 16 << 20;
 
@@ -51,38 +51,52 @@ impl NodeError {
 /// Dials nodes.
 #[derive(Clone)]
 pub struct Dialer {
-    /// For `rediss://` nodes.
-    tls: Connector,
+    credentials: Credentials,
     timeout: Duration,
 }
 
 impl Dialer {
-    /// A dialer for these nodes and their siblings. If any uses TLS, it trusts the PEM certificates
-    /// in `ca_file`, or else the system's. A dial may take `timeout`, and so may each
-    /// [`NodeConnection::ask`].
+    /// A dialer for these nodes and their siblings. Each dial uses what is in `files` at the time.
+    /// A dial may take `timeout`, and so may each [`NodeConnection::ask`].
     pub fn new(
         nodes: &[Endpoint],
-        ca_file: Option<&Path>,
+        files: &CredentialFiles,
         timeout: Duration,
-    ) -> Result<Dialer, TlsError> {
-        let tls = if nodes.iter().any(|node| node.uses_tls) {
-            Connector::trusting(ca_file)?
-        } else {
-            Connector::default()
-        };
-        Ok(Dialer { tls, timeout })
+    ) -> Result<Dialer, CredentialsError> {
+        Ok(Dialer {
+            credentials: Credentials::watch(nodes, files)?,
+            timeout,
+        })
     }
 
     /// Connects, and logs in.
     pub async fn dial(&self, endpoint: &Endpoint) -> Result<NodeConnection, NodeError> {
-        within(self.timeout, &endpoint.name(), self.log_in(endpoint)).await
+        within(self.timeout, &endpoint.name(), self.try_passwords(endpoint)).await
     }
 
-    async fn log_in(&self, endpoint: &Endpoint) -> Result<NodeConnection, DialError> {
+    /// During a rotation, the node may not have the first password yet.
+    async fn try_passwords(&self, endpoint: &Endpoint) -> Result<NodeConnection, DialError> {
+        let mut passwords = self.credentials.passwords_for(endpoint).into_iter();
+        let mut result = self.log_in(endpoint, passwords.next()).await;
+        while let Err(DialError::Refused(reply)) = &result
+            && ErrorCode::of(reply) == ErrorCode::WrongPass
+            && let Some(password) = passwords.next()
+        {
+            result = self.log_in(endpoint, Some(password)).await;
+        }
+        result
+    }
+
+    async fn log_in(
+        &self,
+        endpoint: &Endpoint,
+        password: Option<Vec<u8>>,
+    ) -> Result<NodeConnection, DialError> {
         let mut stream = self.connect(endpoint).await?;
         let mut hello: Vec<&[u8]> = vec![b"HELLO", b"2"];
-        if let Some(password) = &endpoint.password {
-            hello.extend([b"AUTH", &b"default"[..], password]);
+        if let Some(password) = &password {
+            let user = endpoint.user.as_deref().unwrap_or(b"default");
+            hello.extend([b"AUTH", user, password]);
         }
         let greeting = exchange(&mut stream, &hello).await?;
         Ok(NodeConnection {
@@ -94,11 +108,7 @@ impl Dialer {
     }
 
     async fn connect(&self, endpoint: &Endpoint) -> Result<Box<dyn Stream>, DialError> {
-        let connector = if endpoint.uses_tls {
-            &self.tls
-        } else {
-            &Connector::default()
-        };
+        let connector = self.credentials.connector_for(endpoint);
         match connector.connect(&endpoint.host, endpoint.port).await {
             Ok(stream) => Ok(stream),
             Err(error) if error.kind() == io::ErrorKind::InvalidData => {

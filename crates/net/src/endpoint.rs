@@ -7,14 +7,12 @@ const DEFAULT_PORT: u16 = 6390;
 /// What is wrong with a node's URL. No part of the URL is echoed, as any part may be a misplaced
 /// password.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("a store URL must be like redis://[:password@]host:port, but {}", self.cause())]
+#[error("a store URL must be like redis://[[name]:password@]host:port, but {}", self.cause())]
 pub enum UrlError {
     /// It has no `://`.
     NoScheme,
     /// Its scheme is not `redis` or `rediss`.
     Scheme,
-    /// It names a user other than `default`.
-    User,
     /// Its port is faulty.
     Port,
     /// Its host is faulty.
@@ -26,24 +24,25 @@ impl UrlError {
         match self {
             UrlError::NoScheme => "one has no scheme",
             UrlError::Scheme => "one's scheme is neither redis nor rediss",
-            UrlError::User => "one names a user, and nodes have none",
             UrlError::Port => "one's port is not a number up to 65535",
             UrlError::Host => "one's host is not a name or an address",
         }
     }
 }
 
-/// A node's address and password. It is not `Debug`, because of the password.
+/// A node's address and login. It is not `Debug`, because of the password.
 #[derive(Clone)]
 pub struct Endpoint {
     pub(crate) host: String,
     pub(crate) port: u16,
     pub(crate) uses_tls: bool,
+    /// It is `None` for the default user.
+    pub(crate) user: Option<Vec<u8>>,
     pub(crate) password: Option<Vec<u8>>,
 }
 
 impl Endpoint {
-    /// Reads `redis://[:password@]host[:port]` or `rediss://…`.
+    /// Reads `redis://[[name][:password]@]host[:port]` or `rediss://…`.
     pub fn parse(url: &str) -> Result<Endpoint, UrlError> {
         let (scheme, rest) = url.trim().split_once("://").ok_or(UrlError::NoScheme)?;
         let uses_tls = match scheme.to_ascii_lowercase().as_str() {
@@ -52,11 +51,11 @@ impl Endpoint {
             _ => return Err(UrlError::Scheme),
         };
         let (login, address) = rest.rsplit_once('@').unwrap_or(("", rest));
-        let password = match login.split_once(':') {
-            Some(("" | "default", password)) => Some(percent_decode_str(password).collect()),
-            None if login.is_empty() => None,
-            _ => return Err(UrlError::User),
+        let (user, password) = match login.split_once(':') {
+            Some((user, password)) => (user, Some(password)),
+            None => (login, None),
         };
+        let is_default_user = user.is_empty() || (user == "default" && password.is_some());
         // Redis URLs often end in the number of a database.
         let address = address
             .strip_suffix("/0")
@@ -75,7 +74,8 @@ impl Endpoint {
             host: host.to_ascii_lowercase(),
             port,
             uses_tls,
-            password,
+            user: (!is_default_user).then(|| percent_decode_str(user).collect()),
+            password: password.map(|password| percent_decode_str(password).collect()),
         })
     }
 
@@ -88,7 +88,7 @@ impl Endpoint {
             .collect()
     }
 
-    /// Another node of the same cluster, which has the same password and use of TLS.
+    /// Another node of the same cluster, which has the same login and use of TLS.
     pub fn sibling(&self, host: &str, port: u16) -> Endpoint {
         Endpoint {
             host: host.to_owned(),
@@ -123,6 +123,19 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_url_may_name_a_user() {
+        for (url, user, password) in [
+            ("redis://billing:a:b@h", Some("billing"), Some("a:b")),
+            ("redis://team%3Aa@h", Some("team:a"), None),
+            ("redis://:x@h", None, Some("x")),
+        ] {
+            let endpoint = Endpoint::parse(url).unwrap().sibling("other", 1);
+            assert_eq!(endpoint.user, user.map(Vec::from));
+            assert_eq!(endpoint.password, password.map(Vec::from));
+        }
+    }
+
+    #[test]
     fn urls_are_read_and_faulty_ones_are_not_echoed() {
         for (url, name, tls, password) in [
             ("redis://Store", "store:6390", false, None),
@@ -148,7 +161,6 @@ mod tests {
         for url in [
             "secret",
             "secret://h",
-            "redis://secret@h",
             "redis://:secret",
             "redis://h:secret",
             "redis://h/secret",

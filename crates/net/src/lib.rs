@@ -3,6 +3,7 @@
 //!
 //! This crate is a part of Tollgate's implementation. Applications use `tollgate-client`.
 
+mod credentials;
 mod dial;
 mod endpoint;
 #[cfg(feature = "http-client")]
@@ -23,13 +24,14 @@ mod throttle;
 pub mod tls;
 mod tls_error;
 
+pub use crate::credentials::{CredentialFiles, CredentialsError};
 pub use crate::dial::{DialError, Dialer, NodeConnection, NodeError, take_reply};
 pub use crate::endpoint::{Endpoint, UrlError, split_address};
 pub use crate::listen::{accept, bind};
 pub use crate::live::{Live, Publisher};
 #[cfg(feature = "problem")]
 pub use crate::problem::Problem;
-pub use crate::secrets::{MAX_SECRET_BYTES, SecretFileError, Secrets};
+pub use crate::secrets::{MAX_SECRET_BYTES, SecretFileError, Secrets, check_token};
 pub use crate::slot_map::SlotMap;
 pub use crate::stream::{Connector, Stream};
 pub use crate::swap::Swap;

@@ -93,7 +93,12 @@ mod tests {
     fn an_import_keeps_its_permit_when_its_caller_disconnects() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("tollgate.db");
-        let control = Control::open(&path, Tokens::new("admin", None), None).unwrap();
+        let control = Control::open(
+            &path,
+            Tokens::new(tollgate_net::Secrets::fixed("admin"), None),
+            None,
+        )
+        .unwrap();
         let all_permits = control.import_permits.available_permits();
 
         // The only blocking thread is kept busy, so the import waits with its file in memory.

@@ -9,8 +9,8 @@ use http::{HeaderValue, Request, Response, StatusCode, request};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use serde_json::Value;
-use tollgate_net::Problem;
 use tollgate_net::http_client::{self, HttpClient, parse_url, root_cause};
+use tollgate_net::{Live, Problem, Secrets};
 use tollgate_rules::{ChangeId, Update};
 
 /// How long the service may send nothing. Its stream has a heartbeat every 5 s.
@@ -59,25 +59,23 @@ pub(super) struct Position {
 pub struct ServiceClient {
     /// With no slash at the end.
     url: String,
-    credentials: HeaderValue,
+    tokens: Live<Secrets>,
     client: HttpClient<Full<Bytes>>,
 }
 
 impl ServiceClient {
     /// The service at a URL, which may have a path if a proxy gives it one.
-    pub fn new(url: &str, token: &str) -> Result<ServiceClient, ServiceError> {
+    pub fn new(url: &str, tokens: Live<Secrets>) -> Result<ServiceClient, ServiceError> {
         let url = parse_url(url).ok_or_else(|| {
             ServiceError::unusable("the rules service's URL must be like http://host:port")
         })?;
-        let mut credentials = HeaderValue::try_from(format!("Bearer {}", token.trim()))
-            .map_err(|_| ServiceError::unusable("the token has a control character"))?;
-        credentials.set_sensitive(true);
+        credentials(tokens.current().first())?;
         let client = http_client::for_server(&url).map_err(ServiceError::unusable)?;
         let url = url.to_string();
         let url = url.trim_end_matches('/').trim_end_matches("/v1/rules");
         Ok(ServiceClient {
             url: url.to_owned(),
-            credentials,
+            tokens,
             client,
         })
     }
@@ -140,10 +138,9 @@ impl ServiceClient {
         timeout: Duration,
     ) -> Result<Response<Incoming>, ServiceError> {
         let request = request
-            .header(AUTHORIZATION, &self.credentials)
             .body(body.into())
             .map_err(|error| self.unreachable(root_cause(&error)))?;
-        let response = self.within(timeout, self.client.request(request)).await?;
+        let response = self.try_tokens(&request, timeout).await?;
         let status = response.status();
         if status.is_success() {
             return Ok(response);
@@ -155,6 +152,36 @@ impl ServiceClient {
                 None => self.unreachable(format!("it answers {status}")),
             },
         )
+    }
+
+    /// During a rotation, the service may not have the first token yet.
+    async fn try_tokens(
+        &self,
+        request: &Request<Full<Bytes>>,
+        timeout: Duration,
+    ) -> Result<Response<Incoming>, ServiceError> {
+        let tokens = self.tokens.current();
+        let mut response = self.send_with(tokens.first(), request, timeout).await?;
+        for token in tokens.iter().skip(1) {
+            if response.status() != StatusCode::UNAUTHORIZED {
+                break;
+            }
+            response = self.send_with(token, request, timeout).await?;
+        }
+        Ok(response)
+    }
+
+    async fn send_with(
+        &self,
+        token: &str,
+        request: &Request<Full<Bytes>>,
+        timeout: Duration,
+    ) -> Result<Response<Incoming>, ServiceError> {
+        let mut request = request.clone();
+        request
+            .headers_mut()
+            .insert(AUTHORIZATION, credentials(token)?);
+        self.within(timeout, self.client.request(request)).await
     }
 
     async fn read_body(&self, mut response: Response<Incoming>) -> Result<Vec<u8>, ServiceError> {
@@ -196,4 +223,11 @@ impl ServiceClient {
     fn not_tollgate(&self) -> ServiceError {
         self.unreachable("its answer is not Tollgate's")
     }
+}
+
+fn credentials(token: &str) -> Result<HeaderValue, ServiceError> {
+    let mut credentials = HeaderValue::try_from(format!("Bearer {}", token.trim()))
+        .map_err(|_| ServiceError::unusable("the token has a control character"))?;
+    credentials.set_sensitive(true);
+    Ok(credentials)
 }
