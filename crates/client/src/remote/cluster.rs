@@ -8,19 +8,20 @@ use tokio::time::{sleep, timeout};
 use tollgate_net::SlotMap;
 use tollgate_protocol::encode_command;
 
-use super::router::Router;
+use super::router::{PollHints, Router};
 
 /// A node that has left goes on redirecting for 2 s, and a poll must come well within that.
 const USUAL_INTERVAL: Duration = Duration::from_millis(700);
-/// While a node is down, or did not answer the last poll.
-const OUTAGE_INTERVAL: Duration = Duration::from_millis(100);
+/// While a node is down, a slot is unserved, or the last poll got no answer. Two of these are within
+/// 200 ms, since the first node to be asked after a failover may not know of it yet.
+const OUTAGE_INTERVAL: Duration = Duration::from_millis(70);
 /// Each redirect asks for a poll at once, but polls stay this far apart.
 const MIN_INTERVAL: Duration = Duration::from_millis(10);
 
 /// Waits until a node says that it is in a cluster, and then polls until the router is dropped.
 pub(super) fn follow_slots(router: &Arc<Router>) -> impl Future<Output = ()> + use<> {
     let mut is_clustered = router.watch_clustered();
-    let slots_outdated = router.slots_outdated();
+    let hints = router.poll_hints();
     let router = Arc::downgrade(router);
     async move {
         if is_clustered.wait_for(|is| *is).await.is_err() {
@@ -34,8 +35,21 @@ pub(super) fn follow_slots(router: &Arc<Router>) -> impl Future<Output = ()> + u
             let interval = poller.poll(&router).await;
             drop(router);
             sleep(MIN_INTERVAL).await;
-            let _ = timeout(interval, slots_outdated.notified()).await;
+            let _ = timeout(interval, hinted(&hints)).await;
         }
+    }
+}
+
+/// Waits for a reason to poll early.
+async fn hinted(hints: &PollHints) {
+    // Every call to an unserved slot gives that hint, so it must not bring a poll at once.
+    let unserved = async {
+        sleep(OUTAGE_INTERVAL).await;
+        hints.slot_unserved.notified().await;
+    };
+    tokio::select! {
+        () = hints.slots_outdated.notified() => {}
+        () = unserved => {}
     }
 }
 

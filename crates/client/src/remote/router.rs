@@ -36,6 +36,15 @@ pub(super) struct LiveLinks {
     pub(super) is_any_down: bool,
 }
 
+/// What tells the poller of a cluster's slots not to wait out its interval.
+#[derive(Default)]
+pub(super) struct PollHints {
+    /// A redirect or a change in a link shows that slots have moved.
+    pub(super) slots_outdated: Notify,
+    /// A node has said that nobody serves a slot, so that slot will soon move.
+    pub(super) slot_unserved: Notify,
+}
+
 pub(super) struct Router {
     settings: Arc<LinkSettings>,
     /// The nodes that the caller named: at least one.
@@ -44,7 +53,7 @@ pub(super) struct Router {
     table: Swap<RoutingTable>,
     /// Once a node has said that it is in a cluster, the cluster places the slots, and not the ring.
     is_clustered: watch::Sender<bool>,
-    slots_outdated: Arc<Notify>,
+    hints: Arc<PollHints>,
 }
 
 impl Router {
@@ -55,7 +64,7 @@ impl Router {
             nodes: Mutex::default(),
             table: Swap::new(RoutingTable::default()),
             is_clustered: watch::Sender::new(false),
-            slots_outdated: Arc::default(),
+            hints: Arc::default(),
         });
         router.redial_seeds();
         router.place_on_ring(&router.nodes.lock());
@@ -78,6 +87,7 @@ impl Router {
                     self.follow_redirect(text)
                 }
                 Ok(OwnedFrame::Error(text)) if ErrorCode::of(text) == ErrorCode::ClusterDown => {
+                    self.hints.slot_unserved.notify_one();
                     None
                 }
                 // The link has just gone down, and the slot may have a new owner.
@@ -111,9 +121,8 @@ impl Router {
         self.is_clustered.subscribe()
     }
 
-    /// It is notified when a redirect or a change in a link shows that a cluster's slots have moved.
-    pub(super) fn slots_outdated(&self) -> Arc<Notify> {
-        self.slots_outdated.clone()
+    pub(super) fn poll_hints(&self) -> Arc<PollHints> {
+        self.hints.clone()
     }
 
     pub(super) fn all_links(&self) -> Vec<Arc<Link>> {
@@ -176,7 +185,7 @@ impl Router {
     }
 
     fn follow_redirect(self: &Arc<Router>, reply: &str) -> Option<Arc<Link>> {
-        self.slots_outdated.notify_one();
+        self.hints.slots_outdated.notify_one();
         let (host, port) = split_address(moved_to(reply)?)?;
         let owner = self.first_seed().sibling(host, port);
         Some(self.link_to(&mut self.nodes.lock(), &owner))
@@ -214,7 +223,7 @@ impl Router {
         }
         node.is_down = is_down;
         if *self.is_clustered.borrow() {
-            self.slots_outdated.notify_one();
+            self.hints.slots_outdated.notify_one();
         } else {
             self.place_on_ring(&nodes);
         }

@@ -1,6 +1,7 @@
 //! The client, against real nodes.
 
 mod behaviour;
+mod failover;
 mod failures;
 mod hot_keys;
 mod support;
