@@ -1,11 +1,13 @@
 //! A store on nodes. A call goes down through these parts:
 //!
-//! - [`synced`] and [`denials`] answer for hot keys, without asking a node.
+//! - [`synced`] and [`denials`] answer for hot keys, without asking a node. [`busy`] finds the
+//!   keys that are worth syncing.
 //! - [`nodes`] turns a call into a command, and its reply into a result.
 //! - [`router`] picks the node, and [`cluster`] keeps its slots current.
 //! - [`link`] is the connection to one node, and [`in_flight`] holds its unanswered calls.
 
 mod account;
+mod busy;
 mod cluster;
 mod denials;
 mod in_flight;
@@ -63,6 +65,9 @@ impl RemoteStore {
                 let ticket = self.denials.ticket(key);
                 let decision = self.nodes.decide(operation, key, request).await?;
                 self.denials.record(key, request, decision, ticket);
+                if operation == Operation::Hit {
+                    self.synced.open_if_busy(key, request);
+                }
                 Ok(decision)
             }
             Operation::Charge => self.nodes.decide(operation, key, request).await,

@@ -1,80 +1,117 @@
 //! The usage of one synced key, between two syncs with its node.
 
 use std::cmp::Reverse;
+use std::mem;
 use std::time::Duration;
 
 use tokio::time::Instant;
-use tollgate_core::{MAX_AMOUNT, Operation};
+use tollgate_core::{Limit, MAX_AMOUNT, Operation};
 
 use crate::{Decision, Request, Source};
 
-/// An account is closed after this many syncs without a call.
-const MAX_IDLE_SYNCS: u32 = 10;
 const MAX_UNSYNCED: i64 = MAX_AMOUNT as i64;
+const LONGEST_MONTH: Duration = Duration::from_hours(31 * 24);
 
-/// How one limit stands.
-struct Balance {
-    /// What the node said at the last sync.
-    at_sync: Decision,
-    /// The units that the node has not confirmed. Refunds can make it negative.
-    unsynced: i64,
+/// What became of the units that a sync had for one limit.
+pub(super) enum Delivery {
+    /// The node counted them, and this is how the limit then stood.
+    Confirmed(Decision),
+    /// The node never saw them, so they are sent later.
+    NotSent,
+    /// The node refused them, or may have counted them. They are not sent again.
+    Unconfirmed,
 }
 
-impl Balance {
-    fn remaining(&self) -> u64 {
-        let remaining = self.at_sync.remaining.saturating_add_signed(-self.unsynced);
-        remaining.min(self.at_sync.limit)
-    }
+/// The units on one limit that the node has not confirmed. Refunds can make them negative.
+struct Usage {
+    unsent: i64,
+    in_flight: i64,
+    /// After an outage this long, the limit would have forgotten the units anyway.
+    lifetime: Duration,
+}
 
-    fn has_room_for(&self, cost: u64) -> bool {
-        !self.at_sync.banned && self.remaining() >= cost
+impl Usage {
+    fn add(&mut self, units: i64) {
+        self.unsent = (self.unsent + units).clamp(-MAX_UNSYNCED, MAX_UNSYNCED);
     }
 }
 
 pub(super) struct Account {
-    /// One for each limit. It is empty until the node has first answered, and once it is closed.
-    balances: Vec<Balance>,
+    /// One for each limit.
+    usage: Vec<Usage>,
+    /// What the node last said of each limit. It is empty unless the account is open.
+    at_sync: Vec<Decision>,
     synced_at: Instant,
-    idle_syncs: u32,
+    /// When the first of the syncs that have failed in a row ended.
+    failing_since: Option<Instant>,
+    is_idle: bool,
 }
 
 impl Account {
-    pub(super) fn new() -> Account {
+    pub(super) fn new(limits: &[Limit]) -> Account {
+        let usage = limits.iter().map(|limit| Usage {
+            unsent: 0,
+            in_flight: 0,
+            lifetime: lifetime_of(limit),
+        });
         Account {
-            balances: Vec::new(),
+            usage: usage.collect(),
+            at_sync: Vec::new(),
             synced_at: Instant::now(),
-            idle_syncs: 0,
+            failing_since: None,
+            is_idle: true,
         }
     }
 
+    /// An account decides calls from a sync that succeeds until one fails, or until it is idle.
     pub(super) fn is_open(&self) -> bool {
-        !self.balances.is_empty()
+        !self.at_sync.is_empty()
     }
 
-    /// The units on the limit at `index` that the node has not confirmed.
-    pub(super) fn unsynced(&self, index: usize) -> i64 {
-        self.balances
-            .get(index)
-            .map_or(0, |balance| balance.unsynced)
+    pub(super) fn has_unsent_usage(&self) -> bool {
+        self.usage.iter().any(|usage| usage.unsent != 0)
     }
 
-    /// Takes the node's reply for each limit, which includes the units that were `sent`.
-    pub(super) fn apply_sync(&mut self, sent: &[i64], replies: Vec<Decision>) {
-        let mut balances = Vec::new();
-        for (index, at_sync) in replies.into_iter().enumerate() {
-            let unsynced = self.unsynced(index) - sent[index];
-            balances.push(Balance { at_sync, unsynced });
+    /// Gives the units to send for each limit. If the sync is cancelled, they count as sent.
+    pub(super) fn begin_sync(&mut self) -> Vec<i64> {
+        let outage = self.failing_since.map(|since| since.elapsed());
+        let mut units = Vec::new();
+        for usage in &mut self.usage {
+            if outage.is_some_and(|outage| outage > usage.lifetime) {
+                usage.unsent = 0;
+            }
+            usage.in_flight = mem::take(&mut usage.unsent);
+            units.push(usage.in_flight);
         }
-        self.balances = balances;
-        self.synced_at = Instant::now();
-        self.idle_syncs += 1;
-        if self.idle_syncs > MAX_IDLE_SYNCS {
-            self.close();
+        units
+    }
+
+    /// Takes one delivery for each limit.
+    pub(super) fn end_sync(&mut self, deliveries: Vec<Delivery>) {
+        self.at_sync.clear();
+        for (usage, delivery) in self.usage.iter_mut().zip(deliveries) {
+            let units = mem::take(&mut usage.in_flight);
+            match delivery {
+                Delivery::Confirmed(decision) => self.at_sync.push(decision),
+                Delivery::NotSent => usage.add(units),
+                Delivery::Unconfirmed => {}
+            }
+        }
+        if self.at_sync.len() == self.usage.len() {
+            self.synced_at = Instant::now();
+            self.failing_since = None;
+        } else {
+            self.at_sync.clear();
+            self.failing_since.get_or_insert_with(Instant::now);
         }
     }
 
-    pub(super) fn close(&mut self) {
-        self.balances.clear();
+    /// Closes the account if it has decided nothing since this was last called.
+    pub(super) fn close_if_idle(&mut self) {
+        if self.is_idle {
+            self.at_sync.clear();
+        }
+        self.is_idle = true;
     }
 
     /// Decides as the node would, if the account is open.
@@ -84,7 +121,10 @@ impl Account {
         request: &Request,
         interval: Duration,
     ) -> Option<Decision> {
-        self.idle_syncs = 0;
+        if !self.is_open() {
+            return None;
+        }
+        self.is_idle = false;
         let cost_at = |index: usize| request.core.cost_on(&request.core.limits()[index]);
         // A charge or a refund reports how a hit of cost 1 would now fare.
         let denying = match operation {
@@ -106,9 +146,8 @@ impl Account {
             }
         };
         let which = denying.or_else(|| self.most_constraining())?;
-        let balance = &self.balances[which];
         let age = self.synced_at.elapsed();
-        let at_sync = balance.at_sync.aged(age, Source::Synced);
+        let at_sync = self.at_sync[which].aged(age, Source::Synced);
         let mut retry_after = None;
         if denying.is_some() && cost_at(which) <= at_sync.limit {
             // Nothing changes here before the next sync.
@@ -118,27 +157,47 @@ impl Account {
         Some(Decision {
             allowed: denying.is_none(),
             retry_after,
-            remaining: balance.remaining(),
+            remaining: self.remaining(which),
             which,
             ..at_sync
         })
     }
 
     fn add(&mut self, units_at: impl Fn(usize) -> i64) {
-        for (index, balance) in self.balances.iter_mut().enumerate() {
-            let unsynced = balance.unsynced + units_at(index);
-            balance.unsynced = unsynced.clamp(-MAX_UNSYNCED, MAX_UNSYNCED);
+        for (index, usage) in self.usage.iter_mut().enumerate() {
+            usage.add(units_at(index));
         }
     }
 
+    fn remaining(&self, index: usize) -> u64 {
+        let at_sync = &self.at_sync[index];
+        let usage = &self.usage[index];
+        let unconfirmed = usage.unsent + usage.in_flight;
+        let remaining = at_sync.remaining.saturating_add_signed(-unconfirmed);
+        remaining.min(at_sync.limit)
+    }
+
     fn first_without_room(&self, cost_at: impl Fn(usize) -> u64) -> Option<usize> {
-        (0..self.balances.len()).find(|index| !self.balances[*index].has_room_for(cost_at(*index)))
+        (0..self.at_sync.len())
+            .find(|&index| self.at_sync[index].banned || self.remaining(index) < cost_at(index))
     }
 
     fn most_constraining(&self) -> Option<usize> {
-        (0..self.balances.len()).min_by_key(|index| {
-            let balance = &self.balances[*index];
-            (balance.remaining(), Reverse(balance.at_sync.reset_after))
+        (0..self.at_sync.len()).min_by_key(|&index| {
+            (
+                self.remaining(index),
+                Reverse(self.at_sync[index].reset_after),
+            )
         })
     }
+}
+
+/// A limit's window, or the time that its burst takes to refill if that is longer.
+fn lifetime_of(limit: &Limit) -> Duration {
+    let window = limit
+        .window()
+        .as_millis()
+        .map_or(LONGEST_MONTH, Duration::from_millis);
+    let windows = limit.capacity().div_ceil(limit.count().max(1)).max(1);
+    window.saturating_mul(u32::try_from(windows).unwrap_or(u32::MAX))
 }

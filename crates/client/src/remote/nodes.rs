@@ -33,10 +33,13 @@ impl Nodes {
         key: &[u8],
         request: &Request,
     ) -> Result<Decision, Error> {
+        read_decision(self.send(operation, key, request).await, request)
+    }
+
+    /// Sends a decision's command. Its reply is for [`read_decision`].
+    pub(super) async fn send(&self, operation: Operation, key: &[u8], request: &Request) -> Reply {
         let command = || encode_request(operation, key, &request.core);
-        let reply = self.router.call(key, command).await;
-        let decision = read_reply(reply, |frame| decode_decision(frame, &request.core))?;
-        Ok(Decision::new(decision, Source::Store))
+        self.router.call(key, command).await
     }
 
     /// Sends a command about `key`, and reads its reply with `read`.
@@ -69,6 +72,11 @@ async fn report(link: &Link, deadline: Instant) -> NodeReport {
         hottest: read_reply(hottest, KeyRate::from_reply).unwrap_or_default(),
         most_denied: read_reply(most_denied, KeyRate::from_reply).unwrap_or_default(),
     }
+}
+
+pub(super) fn read_decision(reply: Reply, request: &Request) -> Result<Decision, Error> {
+    let decision = read_reply(reply, |frame| decode_decision(frame, &request.core))?;
+    Ok(Decision::new(decision, Source::Store))
 }
 
 fn read_reply<T>(reply: Reply, read: impl FnOnce(&OwnedFrame) -> Option<T>) -> Result<T, Error> {

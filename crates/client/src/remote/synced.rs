@@ -8,15 +8,20 @@ use dashmap::DashMap;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
+use tokio::sync::MutexGuard;
 use tokio::time::sleep;
 use tollgate_core::{Limit, MAX_AMOUNT, Operation};
 
-use super::account::Account;
-use super::nodes::Nodes;
-use crate::{Decision, Error, Request};
+use super::account::{Account, Delivery};
+use super::busy::RecentHits;
+use super::in_flight::CallError;
+use super::nodes::{Nodes, read_decision};
+use crate::{Decision, Request};
 
 /// Past this, further keys go to their nodes on every call.
 const MAX_KEYS: usize = 4096;
+/// After a sync has failed.
+const RETRY_INTERVAL: Duration = Duration::from_millis(250);
 
 /// What makes two synced requests share an account.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -26,10 +31,20 @@ struct AccountId {
     limits: Vec<Limit>,
 }
 
+impl AccountId {
+    fn new(key: &[u8], request: &Request) -> AccountId {
+        let limits = request.core.limits().iter();
+        AccountId {
+            key: key.into(),
+            limits: limits.map(|limit| with_units(limit, 0)).collect(),
+        }
+    }
+}
+
 struct SyncedKey {
     id: AccountId,
     account: Mutex<Account>,
-    /// Two syncs at once would send the same units twice.
+    /// An account has one sync under way at a time.
     syncing: tokio::sync::Mutex<()>,
 }
 
@@ -39,6 +54,7 @@ pub(super) struct SyncedKeys {
     keys: DashMap<AccountId, Arc<SyncedKey>, ahash::RandomState>,
     /// The number of keys, which the map could only count by locking every shard.
     len: AtomicUsize,
+    recent_hits: RecentHits,
 }
 
 impl SyncedKeys {
@@ -48,43 +64,46 @@ impl SyncedKeys {
             runtime,
             keys: DashMap::default(),
             len: AtomicUsize::new(0),
+            recent_hits: RecentHits::default(),
         }
     }
 
-    /// Decides a synced request here, if its key has an open account. A hit on a key that has none
-    /// opens one for later calls.
+    /// Decides a synced request here, if its key has an open account.
     pub(super) fn decide(
-        self: &Arc<SyncedKeys>,
+        &self,
         operation: Operation,
         key: &[u8],
         request: &Request,
     ) -> Option<Decision> {
         let interval = request.sync?;
-        let limits = request.core.limits().iter();
-        let id = AccountId {
-            key: key.into(),
-            limits: limits.map(|limit| with_units(limit, 0)).collect(),
+        let synced = self.keys.get(&AccountId::new(key, request))?;
+        synced.account.lock().decide(operation, request, interval)
+    }
+
+    /// Notes a hit that a node has answered. A sync costs one command for each limit, so a key gets
+    /// an account only once it has more hits than that in an interval.
+    pub(super) fn open_if_busy(self: &Arc<SyncedKeys>, key: &[u8], request: &Request) {
+        let Some(interval) = request.sync else {
+            return;
         };
-        if let Some(synced) = self.keys.get(&id) {
-            return synced.account.lock().decide(operation, request, interval);
-        }
-        if operation == Operation::Hit && self.len.load(Relaxed) < MAX_KEYS {
+        let id = AccountId::new(key, request);
+        let is_busy = self.recent_hits.count(&id, interval) > id.limits.len();
+        if is_busy && self.len.load(Relaxed) < MAX_KEYS {
             self.open(id, interval);
         }
-        None
     }
 
     /// Syncs every key now.
     pub(super) async fn flush(&self) {
         let keys: Vec<_> = self.keys.iter().map(|entry| entry.clone()).collect();
-        join_all(keys.iter().map(|key| key.sync(&self.nodes))).await;
+        join_all(keys.iter().map(|key| key.flush(&self.nodes))).await;
     }
 
     fn open(self: &Arc<SyncedKeys>, id: AccountId, interval: Duration) {
         self.keys.entry(id.clone()).or_insert_with(|| {
             let key = Arc::new(SyncedKey {
+                account: Mutex::new(Account::new(&id.limits)),
                 id,
-                account: Mutex::new(Account::new()),
                 syncing: tokio::sync::Mutex::new(()),
             });
             self.len.fetch_add(1, Relaxed);
@@ -95,50 +114,59 @@ impl SyncedKeys {
     }
 }
 
-/// Syncs a key until it is idle or its node fails. Its calls then go to the node again.
+/// Syncs a key until its account is closed and all its usage is sent. While the account is closed,
+/// the key's calls go to the node.
 async fn keep_synced(all: Weak<SyncedKeys>, key: Arc<SyncedKey>, interval: Duration) {
+    let mut is_first = true;
     while let Some(all) = all.upgrade() {
-        key.sync(&all.nodes).await;
-        if !key.account.lock().is_open() {
+        let syncing = key.syncing.lock().await;
+        if !is_first && key.is_finished() {
             all.keys.remove(&key.id);
             all.len.fetch_sub(1, Relaxed);
             return;
         }
+        is_first = false;
+        key.sync(&all.nodes, syncing).await;
         drop(all);
-        sleep(interval).await;
+        let is_open = key.account.lock().is_open();
+        sleep(if is_open { interval } else { RETRY_INTERVAL }).await;
     }
 }
 
 impl SyncedKey {
-    async fn sync(&self, nodes: &Nodes) {
-        let _syncing = self.syncing.lock().await;
-        let unsynced = self.unsynced();
-        // A reply reports one limit, so each limit gets a command of its own.
-        let limits = self.id.limits.iter().zip(&unsynced);
-        let calls = limits.map(|(limit, units)| self.send(nodes, limit, *units));
-        let replies: Result<Vec<Decision>, Error> = join_all(calls).await.into_iter().collect();
+    fn is_finished(&self) -> bool {
         let mut account = self.account.lock();
-        match replies {
-            Ok(replies) => account.apply_sync(&unsynced, replies),
-            Err(_) => account.close(),
-        }
+        account.close_if_idle();
+        !account.is_open() && !account.has_unsent_usage()
     }
 
-    fn unsynced(&self) -> Vec<i64> {
-        let account = self.account.lock();
-        (0..self.id.limits.len())
-            .map(|index| account.unsynced(index))
-            .collect()
+    async fn flush(&self, nodes: &Nodes) {
+        self.sync(nodes, self.syncing.lock().await).await;
     }
 
-    async fn send(&self, nodes: &Nodes, limit: &Limit, units: i64) -> Result<Decision, Error> {
+    async fn sync(&self, nodes: &Nodes, _syncing: MutexGuard<'_, ()>) {
+        let units = self.account.lock().begin_sync();
+        // A reply reports one limit, so each limit gets a command of its own.
+        let limits = self.id.limits.iter().zip(units);
+        let deliveries =
+            join_all(limits.map(|(limit, units)| self.send(nodes, limit, units))).await;
+        self.account.lock().end_sync(deliveries);
+    }
+
+    async fn send(&self, nodes: &Nodes, limit: &Limit, units: i64) -> Delivery {
         let operation = if units < 0 {
             Operation::Refund
         } else {
             Operation::Charge
         };
         let request = Request::new(with_units(limit, units.unsigned_abs()));
-        nodes.decide(operation, &self.id.key, &request).await
+        match nodes.send(operation, &self.id.key, &request).await {
+            Err(CallError::NotSent | CallError::Refused(_)) => Delivery::NotSent,
+            reply @ (Ok(_) | Err(CallError::NoReply)) => match read_decision(reply, &request) {
+                Ok(decision) => Delivery::Confirmed(decision),
+                Err(_) => Delivery::Unconfirmed,
+            },
+        }
     }
 }
 

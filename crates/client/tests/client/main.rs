@@ -5,3 +5,4 @@ mod failover;
 mod failures;
 mod hot_keys;
 mod support;
+mod synced;

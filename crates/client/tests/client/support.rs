@@ -95,6 +95,8 @@ impl Relay {
         target: SocketAddr,
     ) -> std::io::Result<()> {
         let mut node = TcpStream::connect(target).await?;
+        client.set_nodelay(true)?;
+        node.set_nodelay(true)?;
         let mut up = Vec::new();
         let mut down = Vec::new();
         loop {
