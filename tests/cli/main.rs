@@ -12,6 +12,7 @@ mod gateway;
 mod memory;
 mod monitoring;
 mod redis_clients;
+mod reloading;
 mod replay;
 mod rules;
 mod security;
