@@ -1,11 +1,12 @@
 //! The flags of `tollgate serve` that make a node part of a cluster.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::value_parser;
 use tollgate_cluster::MAX_REPLICAS;
-use tollgate_net::TlsError;
+use tollgate_net::reload::watch_files;
 use tollgate_net::tls::{self, ClientConfig, Identity};
+use tollgate_net::{Live, SecretFileError, Secrets, TlsError};
 use tollgate_node::{ClusterConfig, EtcdConfig, EtcdLogin};
 
 const MAX_NAME_BYTES: usize = 255;
@@ -62,7 +63,7 @@ pub(crate) struct ClusterFlags {
         long,
         env = "TOLLGATE_ETCD_USER",
         value_name = "NAME",
-        requires = "etcd_password"
+        requires = "etcd_secret"
     )]
     etcd_user: Option<String>,
     /// That user's password
@@ -72,9 +73,19 @@ pub(crate) struct ClusterFlags {
         hide_env_values = true,
         allow_hyphen_values = true,
         value_name = "PASSWORD",
-        requires = "etcd_user"
+        requires = "etcd_user",
+        group = "etcd_secret"
     )]
     etcd_password: Option<String>,
+    /// Read that password from this file; several lines are tried in order
+    #[arg(
+        long,
+        env = "TOLLGATE_ETCD_PASSWORD_FILE",
+        value_name = "FILE",
+        requires = "etcd_user",
+        group = "etcd_secret"
+    )]
+    etcd_password_file: Option<PathBuf>,
     /// Trust the PEM certificates in this file for an https etcd, in place of the system's
     #[arg(long, env = "TOLLGATE_ETCD_CA", value_name = "FILE")]
     etcd_ca: Option<PathBuf>,
@@ -113,7 +124,7 @@ impl ClusterFlags {
         }
         let etcd = EtcdConfig {
             tls: self.etcd_tls()?,
-            login: self.etcd_login(),
+            login: self.etcd_login()?,
             urls: self.etcd,
         };
         let mut config = ClusterConfig::new(etcd);
@@ -124,15 +135,15 @@ impl ClusterFlags {
         Ok(Some(config))
     }
 
-    fn etcd_tls(&self) -> Result<ClientConfig, TlsError> {
+    fn etcd_tls(&self) -> Result<Live<ClientConfig>, TlsError> {
         let identity = self.etcd_identity();
         if self.etcd.iter().any(|url| is_https(url)) {
-            return tls::client_config(self.etcd_ca.as_deref(), identity.as_ref());
+            return watch_tls(self.etcd_ca.clone(), identity);
         }
         if let Some(identity) = identity {
             identity.check()?;
         }
-        Ok(tls::unused_client_config())
+        Ok(Live::new(tls::unused_client_config()))
     }
 
     fn etcd_identity(&self) -> Option<Identity> {
@@ -142,11 +153,31 @@ impl ClusterFlags {
         })
     }
 
-    fn etcd_login(&self) -> Option<EtcdLogin> {
-        Some(EtcdLogin {
-            user: self.etcd_user.clone()?,
-            password: self.etcd_password.clone()?,
-        })
+    fn etcd_login(&self) -> Result<Option<EtcdLogin>, SecretFileError> {
+        let passwords = match (&self.etcd_password_file, &self.etcd_password) {
+            (Some(path), _) => Secrets::watch(path)?,
+            (None, Some(password)) => Secrets::fixed(password),
+            (None, None) => return Ok(None),
+        };
+        let user = self.etcd_user.clone();
+        Ok(user.map(|user| EtcdLogin { user, passwords }))
+    }
+}
+
+fn watch_tls(
+    ca: Option<PathBuf>,
+    identity: Option<Identity>,
+) -> Result<Live<ClientConfig>, TlsError> {
+    let mut files = Vec::new();
+    if let Some(identity) = &identity {
+        files.extend([identity.cert.clone(), identity.key.clone()]);
+    }
+    files.extend(ca.clone());
+    let files: Vec<&Path> = files.iter().map(PathBuf::as_path).collect();
+    let load = move || tls::client_config(ca.as_deref(), identity.as_ref());
+    match files.split_first() {
+        Some((first, others)) => watch_files(first, others, load),
+        None => Ok(Live::new(load()?)),
     }
 }
 

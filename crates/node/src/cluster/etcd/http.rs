@@ -3,6 +3,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -11,7 +12,9 @@ use hyper::Request;
 use hyper::body::Incoming;
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;
+use tollgate_net::Live;
 use tollgate_net::http_client::{self, HttpClient, Keepalive, parse_url, root_cause};
+use tollgate_net::tls::ClientConfig;
 
 use super::config::{EtcdConfig, EtcdLogin};
 use super::error::EtcdError;
@@ -23,8 +26,23 @@ const CALL_TIMEOUT: Duration = Duration::from_millis(900);
 const LOGIN_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_LINE_BYTES: usize = 16 << 20;
 
-pub(super) struct EtcdHttp {
+/// A pool of connections, and the TLS settings that they were made with.
+struct Pool {
     client: HttpClient<Full<Bytes>>,
+    tls: Arc<ClientConfig>,
+}
+
+impl Pool {
+    fn new(tls: Arc<ClientConfig>) -> Pool {
+        // Without keepalive, an idle watch would not notice that its connection is gone.
+        let client = http_client::new(ClientConfig::clone(&tls), Keepalive::On);
+        Pool { client, tls }
+    }
+}
+
+pub(super) struct EtcdHttp {
+    tls: Live<ClientConfig>,
+    pool: RefCell<Pool>,
     /// The `scheme://host:port` of each of etcd's members. There is at least one.
     origins: Vec<String>,
     /// The index of the origin in use. A failure moves it on.
@@ -41,8 +59,8 @@ impl EtcdHttp {
             return Err(EtcdError::Refused(cause.into()));
         };
         Ok(EtcdHttp {
-            // Without keepalive, an idle watch would not notice that its connection is gone.
-            client: http_client::new(config.tls, Keepalive::On),
+            pool: RefCell::new(Pool::new(config.tls.current())),
+            tls: config.tls,
             origins,
             current_origin: Cell::new(0),
             login: config.login,
@@ -98,13 +116,33 @@ impl EtcdHttp {
         if let Some(token) = self.token.borrow().clone() {
             return Ok(Some(token));
         }
-        let call = Authenticate {
-            name: &login.user,
-            password: &login.password,
+        let log_in = async |password: &str| {
+            let name = &login.user;
+            let call = Authenticate { name, password };
+            self.post(origin, &call, None).await?.next().await
         };
-        let token = self.post(origin, &call, None).await?.next().await?.token;
+        // etcd has one password for a user, so a rotation lists the old and the new one here.
+        let passwords = login.passwords.current();
+        let mut reply = log_in(passwords.first()).await;
+        for password in passwords.iter().skip(1) {
+            if !matches!(reply, Err(EtcdError::Refused(_))) {
+                break;
+            }
+            reply = log_in(password).await;
+        }
+        let token = reply?.token;
         self.token.replace(token.clone());
         Ok(token)
+    }
+
+    /// The client for the current TLS files. Calls under way keep their connections.
+    fn client(&self) -> HttpClient<Full<Bytes>> {
+        let tls = self.tls.current();
+        let mut pool = self.pool.borrow_mut();
+        if !Arc::ptr_eq(&pool.tls, &tls) {
+            *pool = Pool::new(tls);
+        }
+        pool.client.clone()
     }
 
     async fn post<C: Call>(
@@ -123,7 +161,7 @@ impl EtcdHttp {
         let request = request
             .body(Full::from(body))
             .map_err(|error| EtcdError::Refused(error.to_string()))?;
-        let response = match self.client.request(request).await {
+        let response = match self.client().request(request).await {
             Ok(response) => response,
             Err(error) => {
                 let cause = format!("{origin}: {}", root_cause(&error));

@@ -26,7 +26,7 @@ async fn mock_etcd(replies: Vec<Value>) -> (Etcd, JoinHandle<Vec<Request>>) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let config = EtcdConfig {
         urls: vec![listener.local_addr().unwrap().to_string()],
-        tls: tollgate_net::tls::unused_client_config(),
+        tls: tollgate_net::Live::new(tollgate_net::tls::unused_client_config()),
         login: None,
     };
     let mock = tokio::spawn(async move {
