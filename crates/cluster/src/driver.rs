@@ -233,6 +233,10 @@ impl Driver {
 
     /// The write that the node wants now. A write that loses a race is no error.
     pub fn etcd_write(&self) -> Option<EtcdWrite> {
+        // A node that has left must not take its name back when it revokes its lease.
+        if self.exit_reason().is_some() {
+            return None;
+        }
         let seen = self.etcd.as_ref()?;
         seen.next_write(&self.machine, self.host.now_ms())
     }
