@@ -93,6 +93,11 @@ impl Lifecycle {
         }
     }
 
+    /// A member is to send this node another copy, so it has not caught up after all.
+    pub(crate) fn member_fell_behind(&mut self, id: IncarnationId) {
+        self.caught_up.remove(&id);
+    }
+
     fn any_node_lacks_room(&self, progress: Progress) -> bool {
         progress.peers_lack_room || self.caught_up.values().any(|report| report.lacks_room)
     }

@@ -55,9 +55,10 @@ impl Link {
         self.actions.push_back(Action::Send(message));
     }
 
-    /// Under a new topology, the peer is asked again for what it has declined.
-    pub(crate) fn forget_declines(&mut self) {
-        self.declined.clear();
+    /// Under a new topology, the peer is asked again for what it has declined. Slots that are being
+    /// released are not, since their commands would be held for a whole copy.
+    pub(crate) fn forget_declines(&mut self, releasing: &SlotSet) {
+        self.declined.intersect_with(releasing);
         self.copy.retry_at_once();
         self.offer.retry_at_once();
     }
@@ -121,12 +122,16 @@ impl Link {
         self.declined.intersect_with(needed);
     }
 
-    pub(crate) fn copy_if_due(&mut self, needed: &SlotSet, now_ms: u64) {
+    pub(crate) fn copy_if_due(&mut self, needed: &SlotSet, releasing: &SlotSet, now_ms: u64) {
         if !self.copy.may_request(now_ms) || needed.is_subset(&self.copied) {
             return;
         }
         let mut missing = needed.clone();
         missing.difference_with(&self.copied);
+        missing.difference_with(&(&self.declined & releasing));
+        if missing.is_clear() {
+            return;
+        }
         match self.version {
             Version::V1 => {
                 self.copy.start(Stage::Sending, missing);
@@ -144,6 +149,10 @@ impl Link {
             return;
         };
         self.declined.union_with(&verdicts.declined);
+        if !answer.wanted.is_empty() {
+            // The peer has forgotten any earlier `CaughtUp`.
+            self.last_caught_up = None;
+        }
         if self.copy.stage == Stage::Sending {
             self.begin_copy();
         }

@@ -125,6 +125,7 @@ impl StateMachine {
             .reassign(me, &self.topology, &old_layout, &self.layout, now_ms);
         self.wait_for_other_followers(&old_layout, now_ms);
         self.routes_changed(has_missed_topology, now_ms);
+        self.peers.forget_declines();
     }
 
     fn wait_for_other_followers(&mut self, old_layout: &Layout, now_ms: u64) {

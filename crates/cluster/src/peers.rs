@@ -135,7 +135,6 @@ impl Peers {
             }
         }
         for link in self.links_mut() {
-            link.forget_declines();
             link.send(Message::Topology(topology.clone()));
         }
     }
@@ -169,6 +168,15 @@ impl Peers {
         for peer in self.peers.values_mut() {
             if let Some(link) = &mut peer.link {
                 link.retain_copies(&peer.needed);
+            }
+        }
+    }
+
+    /// This must follow `assign_slots`.
+    pub(crate) fn forget_declines(&mut self) {
+        for peer in self.peers.values_mut() {
+            if let Some(link) = &mut peer.link {
+                link.forget_declines(&peer.releasing);
             }
         }
     }
@@ -207,7 +215,7 @@ impl Peers {
         for peer in self.peers.values_mut() {
             if let Some(link) = &mut peer.link {
                 link.release_if_due(&peer.releasing, epoch);
-                link.copy_if_due(&peer.needed, now_ms);
+                link.copy_if_due(&peer.needed, &peer.releasing, now_ms);
                 link.offer_if_due(&peer.to_offer, epoch, now_ms);
             }
         }

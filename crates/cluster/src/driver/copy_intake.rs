@@ -85,7 +85,8 @@ impl CopyIntake {
         set_room_aside_for_other_owners(self.peer, &request, machine, &mut room, expected);
         take_all(&mut room, &replicas, MAX_PERCENT_FOR_REPLICAS);
 
-        machine.copy_judged(&self.accepted, &without_room);
+        let wanted = slot_set::pick(&answer.wanted, &self.accepted);
+        machine.copy_judged(self.peer, &wanted, &without_room);
         self.promise = room.promise;
         self.request = Some(request);
         answer

@@ -23,7 +23,9 @@ impl Obstacles {
 
     fn check_room(&mut self, machine: &StateMachine, health: Health, now_ms: u64) {
         let lacks_room_here = machine.lacks_room_for_own_slots();
-        if !lacks_room_here && !health.lacks_room() {
+        // While nodes are joining, as after the whole cluster has stopped, room is on its way.
+        let is_resizing = machine.topology().turn_holder().is_some();
+        if !lacks_room_here && (is_resizing || !health.lacks_room()) {
             self.report_no_room_at_ms = None;
             return;
         }

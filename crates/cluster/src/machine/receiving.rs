@@ -85,7 +85,15 @@ impl StateMachine {
     }
 
     /// Takes the outcome of a whole request.
-    pub(crate) fn copy_judged(&mut self, wanted: &SlotSet, without_room: &SlotSet) {
+    pub(crate) fn copy_judged(
+        &mut self,
+        peer: IncarnationId,
+        wanted: &SlotSet,
+        without_room: &SlotSet,
+    ) {
+        if !wanted.is_clear() {
+            self.lifecycle.member_fell_behind(peer);
+        }
         self.declined_own_slots.difference_with(wanted);
         for slot in without_room.ones() {
             if self.is_to_own(slot) {

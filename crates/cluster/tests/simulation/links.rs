@@ -70,7 +70,9 @@ impl World {
                 return false;
             }
         }
-        node.driver.continue_transfer(peer);
+        if self.now().is_multiple_of(self.setup.shard_ms) {
+            node.driver.continue_transfer(peer);
+        }
         let arrives_at = self.arrival_time();
         while let Some(frames) = node.driver.next_frames(peer) {
             socket.write(&frames, arrives_at);

@@ -51,6 +51,7 @@ fn a_whole_cluster_that_is_80_percent_full_stops_and_comes_back_with_every_key()
         let starts_in_turn = seed & 4 > 0;
         let setup = Setup {
             nodes: 6,
+            shard_ms: 200,
             ..Setup::usual(seed)
         };
         let mut world = filled_cluster(setup, 80);
@@ -67,6 +68,11 @@ fn a_whole_cluster_that_is_80_percent_full_stops_and_comes_back_with_every_key()
         }
         world.run_until_stable();
         world.assert_nothing_lost();
+        let hold_ms = world.longest_hold_ms;
+        assert!(
+            hold_ms <= 50 + 4 * setup.max_delay_ms,
+            "held for {hold_ms} ms"
+        );
     });
 }
 

@@ -74,6 +74,8 @@ pub(crate) struct Node {
     pub(crate) frozen_until: u64,
     pub(crate) cut_from_etcd_until: u64,
     pub(crate) is_leaving: bool,
+    /// How long its present hand-over has taken.
+    pub(crate) held_ms: u64,
     /// When the node last renewed a lease that its name was under.
     pub(crate) last_renewal: u64,
 }
@@ -111,6 +113,7 @@ impl Node {
             frozen_until: 0,
             cut_from_etcd_until: 0,
             is_leaving: false,
+            held_ms: 0,
             last_renewal: 0,
         }
     }

@@ -36,6 +36,7 @@ fn overlapping_faults_lose_nothing_while_a_copy_exists() {
             nodes: 3 + seed % 3,
             replicas: 1 + (seed / 3 % 2) as u8,
             links_break: true,
+            shard_ms: [10, 300][seed as usize / 6 % 2],
             ..Setup::usual(seed)
         });
         world.clients.workload = Workload::ColdKeys;

@@ -17,6 +17,7 @@ fn joins_and_leaves_lose_nothing_and_hold_only_briefly() {
             replicas: (seed / 4 % 3) as u8,
             max_delay_ms,
             links_break: max_delay_ms > 0,
+            shard_ms: [10, 100][seed as usize / 12 % 2],
             version: if is_released_protocol {
                 Version::V1
             } else {

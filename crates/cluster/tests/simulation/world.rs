@@ -26,6 +26,8 @@ pub(crate) struct Setup {
     pub(crate) max_delay_ms: u64,
     /// Whether links break now and then.
     pub(crate) links_break: bool,
+    /// How long a copy or an offer takes for each shard.
+    pub(crate) shard_ms: u64,
     /// The memory cap of each node that starts.
     pub(crate) max_bytes: usize,
     /// The version of the peer protocol on every link.
@@ -41,6 +43,7 @@ impl Setup {
             replicas: 1,
             max_delay_ms: seed % 3 * 30,
             links_break: false,
+            shard_ms: STEP_MS,
             max_bytes: 64 << 20,
             version: Version::V2,
         }
@@ -65,6 +68,8 @@ pub(crate) struct World {
     pub(crate) etcd: Etcd,
     pub(crate) network: Network,
     pub(crate) clients: Clients,
+    /// The longest that a node has held commands for hand-overs.
+    pub(crate) longest_hold_ms: u64,
     pub(crate) is_tracing: bool,
     last_trace: String,
 }
@@ -81,6 +86,7 @@ impl World {
             etcd: Etcd::new(),
             network: Network::default(),
             clients: Clients::new(),
+            longest_hold_ms: 0,
             is_tracing: std::env::var_os("SEED").is_some(),
             last_trace: String::new(),
         };
@@ -252,6 +258,12 @@ impl World {
         node.driver.continue_purge();
         self.etcd.serve(node, now, arrives_at, &mut self.random);
         self.talk_to_peers(node);
+        node.held_ms = if node.machine().is_handing_over() {
+            node.held_ms + STEP_MS
+        } else {
+            0
+        };
+        self.longest_hold_ms = self.longest_hold_ms.max(node.held_ms);
         if node.id() != incarnation {
             node.outbound.clear();
             // An evicted node may lose what it wrote after its lease was last renewed.
