@@ -37,6 +37,9 @@ pub(crate) struct Flags {
         value_parser = flags::port
     )]
     port: u16,
+    /// Also listen on this port, and answer there for the whole cluster as one standalone Redis
+    #[arg(long, env = "TOLLGATE_FORWARD_PORT", value_name = "PORT", value_parser = flags::port)]
+    forward_port: Option<u16>,
     /// Workers that share the keyspace [default: one per core]
     #[arg(
         long,
@@ -116,6 +119,7 @@ impl Flags {
     fn into_config(self) -> anyhow::Result<Config> {
         let mut config = Config::default();
         config.address = SocketAddr::new(self.bind, self.port);
+        config.forward_port = self.forward_port;
         config.threads = self.threads()?;
         config.max_memory = self.max_memory()?;
         let room = machine::room_for_connections(config.threads.get())?;
@@ -191,6 +195,9 @@ pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
     MetricsPort::open(metrics)?.serve(monitor.clone());
     let node = spawn_blocking(|| Node::start(config)).await??;
     monitor.get_or_init(|| node.monitor());
+    if let Some(address) = node.forward_address() {
+        tracing::info!("forwarding on {address}");
+    }
     tracing::info!(
         threads,
         max_memory,

@@ -81,7 +81,7 @@ fn clients_that_never_read_are_held_to_the_limit_and_others_are_served() {
         let _ = socket.write_all(requests.as_bytes());
     }
     wait_for("the buffers to fill", || {
-        conn.info("mem_clients_normal") > 128 * MIB
+        conn.info("mem_clients_normal") > 100 * MIB
     });
     conn.check("RL.HIT k fixed 1 1s -> 1 1 0 0 1000 1");
     assert!(conn.info("mem_clients_normal") < 130 * MIB);

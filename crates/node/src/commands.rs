@@ -6,6 +6,8 @@
 mod call;
 mod dispatch;
 mod execute;
+mod forwarding;
+mod lookahead;
 mod routing;
 mod spec;
 mod state;
@@ -30,4 +32,6 @@ mod transaction;
 
 pub(crate) use self::call::{Call, MAX_UNREAD_BYTES, NextStep};
 pub(crate) use self::dispatch::dispatch;
+pub(crate) use self::forwarding::forward_decision;
+pub(crate) use self::lookahead::has_unheld_request;
 pub(crate) use self::state::ConnectionState;

@@ -12,6 +12,8 @@ use crate::tls::TlsFiles;
 pub struct Config {
     /// Where to listen.
     pub address: SocketAddr,
+    /// A second port at the same address, on which the node answers for the whole cluster.
+    pub forward_port: Option<u16>,
     /// How many workers share the keyspace.
     pub threads: NonZeroUsize,
     /// The memory that keys may hold.
@@ -36,6 +38,7 @@ impl Default for Config {
     fn default() -> Config {
         Config {
             address: (Ipv4Addr::LOCALHOST, 0).into(),
+            forward_port: None,
             threads: NonZeroUsize::MIN,
             max_memory: 1 << 30,
             max_clients: 20_000,

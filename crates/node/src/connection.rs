@@ -3,11 +3,15 @@
 //! A connection works in turns. In a turn it locks its worker's buffers, reads once, runs the
 //! requests, and writes their replies.
 
+mod buffer_usage;
+mod forwarding;
+mod hold;
+#[cfg(test)]
+mod tests;
+
 use std::future::poll_fn;
 use std::io;
 use std::pin::Pin;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
@@ -17,22 +21,22 @@ use tokio::time::{Sleep, sleep, timeout};
 use tollgate_net::Stream;
 use tollgate_protocol::ErrorReply;
 
+use self::buffer_usage::BufferUsage;
+use self::forwarding::{Closing, new_forwarder};
 use crate::cluster::LinkRequest;
 use crate::commands::NextStep;
-use crate::connection_handle::ConnectionHandle;
+use crate::connection_handle::{ConnectionHandle, Port};
 use crate::outbox::Outbox;
 use crate::session::Session;
 use crate::worker::{READ_BYTES, WorkerBuffers};
 
-/// Once all connections together buffer more than this, the node is full.
-const MAX_NODE_BUFFERED_BYTES: usize = 128 << 20;
 /// On a full node, a connection with more unfinished input than this is closed.
 const MAX_INPUT_BYTES_WHEN_FULL: usize = 2 * READ_BYTES;
 const NODE_FULL: &str = "Protocol error: too much unfinished input on this node; try again later";
 /// A worker frees its reply buffer if a large reply has grown it past this.
 const MAX_KEPT_REPLY_BYTES: usize = 16 * READ_BYTES;
 
-/// How long a connection with unread replies may neither read nor write.
+/// How long a connection may leave its replies unread, whether or not it goes on writing.
 const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a client has for the TLS handshake, and then again to give the password.
 pub(crate) const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -40,6 +44,9 @@ pub(crate) const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(60);
 const LINGER_IDLE_TIMEOUT: Duration = Duration::from_millis(50);
 /// The longest that it goes on discarding.
 const LINGER_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long a client of a stopping forwarding port has to read its last replies. A balancer that
+/// sees the end of the stream may reset the client's connection, which can lose them.
+const LAST_READ_TIME: Duration = Duration::from_millis(100);
 const DISCARD_BUFFER_BYTES: usize = 4096;
 
 pub(crate) struct Connection<'a, S> {
@@ -54,11 +61,16 @@ pub(crate) struct Connection<'a, S> {
     stall_timer: Option<Pin<Box<Sleep>>>,
     auth_timer: Option<Pin<Box<Sleep>>>,
     buffer_usage: BufferUsage<'a>,
+    closing: Option<Box<Closing>>,
 }
 
 impl<'a, S: Stream + 'static> Connection<'a, S> {
     pub(crate) fn new(stream: S, handle: &'a ConnectionHandle) -> Self {
-        let session = Session::new(&handle.node.access);
+        let forwarder = match handle.port {
+            Port::Main => None,
+            Port::Forwarding => Some(Box::new(new_forwarder(handle))),
+        };
+        let session = Session::new(&handle.node.access, forwarder);
         let auth_timer = if session.is_authenticated() {
             None
         } else {
@@ -73,10 +85,8 @@ impl<'a, S: Stream + 'static> Connection<'a, S> {
             outbox: Outbox::default(),
             stall_timer: None,
             auth_timer,
-            buffer_usage: BufferUsage {
-                node_total: &handle.node.buffered_bytes,
-                bytes: 0,
-            },
+            buffer_usage: BufferUsage::new(&handle.node),
+            closing: None,
         }
     }
 
@@ -89,8 +99,14 @@ impl<'a, S: Stream + 'static> Connection<'a, S> {
         loop {
             match poll_fn(|cx| self.poll_turns(cx)).await? {
                 NextStep::Read | NextStep::Yield => tokio::task::yield_now().await,
-                NextStep::AwaitReply(reply) => self.outbox.push(&reply.await),
-                NextStep::AwaitRoute(rerouted) => rerouted.await,
+                NextStep::AwaitReply(reply) => {
+                    self.finish_forwarded().await?;
+                    let reply = reply.await;
+                    self.push_reply(&reply);
+                }
+                NextStep::AwaitForwarded => self.finish_forwarded().await?,
+                // Rare futures are boxed, so that every connection's task stays small.
+                NextStep::AwaitRoute(rerouted) => Box::pin(self.hold(rerouted)).await?,
                 NextStep::BecomePeerLink(peer) => return self.into_peer_link(peer),
                 NextStep::Close => return self.close().await,
             }
@@ -109,6 +125,11 @@ impl<'a, S: Stream + 'static> Connection<'a, S> {
                 return Poll::Ready(Ok(NextStep::Close));
             }
             self.check_auth_timer(cx)?;
+            if self.session.forwarder().is_some()
+                && let NextStep::Close = ready!(self.poll_forwarding(cx))?
+            {
+                return Poll::Ready(Ok(NextStep::Close));
+            }
             if self.has_too_many_unread_replies() {
                 return self.poll_stall_timer(cx);
             }
@@ -117,12 +138,14 @@ impl<'a, S: Stream + 'static> Connection<'a, S> {
             let mut read_len = 0;
             if !self.has_backlog {
                 read_len = match self.poll_read(cx, &mut buffers.input)? {
+                    Poll::Pending if self.poll_quiet(cx).is_ready() => {
+                        return Poll::Ready(Ok(NextStep::Close));
+                    }
                     Poll::Pending => return self.poll_stall_timer(cx),
                     Poll::Ready(0) => return Poll::Ready(Ok(NextStep::Close)),
                     Poll::Ready(len) => len,
                 };
             }
-            self.stall_timer = None;
             let next = self.take_turn(cx, &mut buffers, read_len)?;
             // After a full read the client probably has more, and must not starve the others.
             if read_len == READ_BYTES || !matches!(next, NextStep::Read) {
@@ -142,12 +165,21 @@ impl<'a, S: Stream + 'static> Connection<'a, S> {
         buffers.replies.bytes.clear();
         let mut next = self.run_session(buffers, read_len);
         self.has_backlog = !matches!(next, NextStep::Read);
-        if self.input_bytes() > MAX_INPUT_BYTES_WHEN_FULL && self.is_node_full() {
+        if self.input_bytes() > MAX_INPUT_BYTES_WHEN_FULL
+            && self.buffer_usage.has_no_room_for_input()
+        {
             buffers.replies.error(&ErrorReply::generic(NODE_FULL));
             next = NextStep::Close;
         }
         let reply_bytes = &mut buffers.replies.bytes;
-        self.outbox.send(cx, &mut self.stream, reply_bytes)?;
+        if let Some(forwarder) = self.session.forwarder() {
+            forwarder.end_turn(reply_bytes);
+            if let Some(closing) = &mut self.closing {
+                closing.note_input();
+            }
+        } else {
+            self.outbox.send(cx, &mut self.stream, reply_bytes)?;
+        }
         buffers.turn_latency.record(started.elapsed());
         if reply_bytes.capacity() > MAX_KEPT_REPLY_BYTES {
             *reply_bytes = Vec::new();
@@ -202,7 +234,7 @@ impl<'a, S: Stream + 'static> Connection<'a, S> {
             return Ok(());
         }
         let wrote_any = self.outbox.drain(cx, &mut self.stream)?;
-        if wrote_any {
+        if wrote_any || self.outbox.is_empty() {
             self.stall_timer = None;
             self.update_buffer_usage();
         }
@@ -238,16 +270,13 @@ impl<'a, S: Stream + 'static> Connection<'a, S> {
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 
-    fn is_node_full(&self) -> bool {
-        self.handle.node.buffered_bytes.load(Relaxed) > MAX_NODE_BUFFERED_BYTES
-    }
-
     #[inline]
     fn has_too_many_unread_replies(&self) -> bool {
         if self.outbox.is_empty() {
             return false;
         }
-        self.outbox.buffered_bytes() >= self.session.max_unread_bytes() || self.is_node_full()
+        let share = self.buffer_usage.share_for_replies();
+        self.outbox.buffered_bytes() >= self.session.max_unread_bytes().min(share)
     }
 
     /// The memory held by requests that have not run.
@@ -258,8 +287,11 @@ impl<'a, S: Stream + 'static> Connection<'a, S> {
 
     #[inline]
     fn update_buffer_usage(&mut self) {
-        let bytes = self.input_bytes() + self.outbox.buffered_bytes();
-        self.buffer_usage.set(bytes);
+        let mut reply_bytes = self.outbox.buffered_bytes();
+        if let Some(forwarder) = self.session.forwarder() {
+            reply_bytes += forwarder.buffered_bytes();
+        }
+        self.buffer_usage.set(self.input_bytes(), reply_bytes);
     }
 
     /// Hands the stream to the cluster's thread.
@@ -279,11 +311,16 @@ impl<'a, S: Stream + 'static> Connection<'a, S> {
     async fn close(mut self) -> io::Result<()> {
         // Requests that will never run are freed now, since closing can take a while.
         self.pending_input = BytesMut::new();
-        self.session = Session::new(&self.handle.node.access);
+        self.finish_forwarded().await?;
+        self.release_held_back_replies();
+        self.session = Session::new(&self.handle.node.access, None);
         self.update_buffer_usage();
 
         let mut discarded = vec![0; DISCARD_BUFFER_BYTES];
         poll_fn(|cx| self.poll_last_replies(cx, &mut discarded)).await?;
+        if self.closing.is_some() {
+            sleep(LAST_READ_TIME).await;
+        }
         timeout(LINGER_TIMEOUT, self.linger(&mut discarded)).await?
     }
 
@@ -313,29 +350,5 @@ impl<'a, S: Stream + 'static> Connection<'a, S> {
             }
         }
         Ok(())
-    }
-}
-
-/// A connection's part of the node's count of buffered bytes. Dropping it takes that part off.
-struct BufferUsage<'a> {
-    node_total: &'a AtomicUsize,
-    bytes: usize,
-}
-
-impl BufferUsage<'_> {
-    #[inline]
-    fn set(&mut self, bytes: usize) {
-        if bytes != self.bytes {
-            // A decrease wraps, and so does adding it.
-            let change = bytes.wrapping_sub(self.bytes);
-            self.node_total.fetch_add(change, Relaxed);
-            self.bytes = bytes;
-        }
-    }
-}
-
-impl Drop for BufferUsage<'_> {
-    fn drop(&mut self) {
-        self.set(0);
     }
 }

@@ -16,6 +16,7 @@ mod connection;
 mod connection_handle;
 mod data_dir;
 mod error;
+mod forward;
 mod hit_recorder;
 mod listener;
 mod node;

@@ -11,24 +11,29 @@ use tollgate_protocol::{ErrorCode, ErrorReply, Replies};
 
 use crate::config::Config;
 use crate::connection::{Connection, HANDSHAKE_TIMEOUT};
-use crate::connection_handle::ConnectionHandle;
+use crate::connection_handle::{ConnectionHandle, Port};
 use crate::shared::Shared;
 
 const PROTECTED_MODE: &str = "Tollgate is in protected mode: it has no password, so it serves \
     only loopback. Start it with --password or --password-file, or with --no-protected-mode on a \
     network that you trust.";
 
-pub(crate) async fn accept_loop(listener: TcpListener, node: Arc<Shared>) {
+pub(crate) async fn accept_loop(listener: TcpListener, port: Port, node: Arc<Shared>) {
     loop {
         let (stream, peer) = tollgate_net::accept(&listener).await;
-        if let Err(error) = start_connection(stream, peer, &node) {
+        if let Err(error) = start_connection(stream, peer, port, &node) {
             tracing::debug!(%peer, %error, "connection lost");
         }
     }
 }
 
 /// Starts a connection on a worker, or rejects it with an error reply.
-fn start_connection(stream: TcpStream, peer: SocketAddr, node: &Arc<Shared>) -> io::Result<()> {
+fn start_connection(
+    stream: TcpStream,
+    peer: SocketAddr,
+    port: Port,
+    node: &Arc<Shared>,
+) -> io::Result<()> {
     // The socket leaves this runtime, to be registered with its worker's.
     let mut stream = stream.into_std()?;
     if let Err(error) = check_admission(peer.ip(), &node.config, node.clients.open_count()) {
@@ -37,7 +42,7 @@ fn start_connection(stream: TcpStream, peer: SocketAddr, node: &Arc<Shared>) -> 
         reply.error(&error);
         return stream.write_all(&reply.bytes);
     }
-    let handle = ConnectionHandle::register(node.clone(), peer, stream.local_addr()?);
+    let handle = ConnectionHandle::register(node.clone(), port, peer, stream.local_addr()?);
     let runtime = handle.worker().runtime.clone();
     runtime.spawn(async move {
         if let Err(error) = serve(stream, &handle).await {

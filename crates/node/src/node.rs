@@ -15,6 +15,7 @@ use tollgate_store::{Clock, Store, Sweeper};
 use crate::access::{Access, Accounts, Passwords};
 use crate::cluster::{ClientPort, Cluster, ClusterConfig, ClusterThread, View};
 use crate::config::Config;
+use crate::connection_handle::Port;
 use crate::data_dir::DataDir;
 use crate::error::Error;
 use crate::hit_recorder::TopKeys;
@@ -31,10 +32,16 @@ const DRAIN_POLL_INTERVAL: Duration = Duration::from_millis(2);
 pub struct Node {
     shared: Arc<Shared>,
     accept_task: JoinHandle<()>,
+    forward_port: Option<ForwardPort>,
     cluster_thread: Option<ClusterThread>,
     worker_threads: Vec<WorkerThread>,
     saver_thread: Option<SaverThread>,
     _sweeper: Sweeper,
+}
+
+struct ForwardPort {
+    address: SocketAddr,
+    accept_task: JoinHandle<()>,
 }
 
 impl Node {
@@ -44,6 +51,7 @@ impl Node {
         let listen_error = |error| Error::Listen(requested_address, error);
         let socket = tollgate_net::bind(requested_address).map_err(listen_error)?;
         config.address = socket.local_addr().map_err(listen_error)?;
+        let forward_socket = bind_forward_port(&config)?;
         let access = Arc::new(read_access(&config)?);
 
         let store = Arc::new(new_store(&config));
@@ -73,10 +81,13 @@ impl Node {
             workers: workers.into(),
             clients: Default::default(),
             buffered_bytes: Default::default(),
+            input_bytes: Default::default(),
+            forwarding_count: Default::default(),
+            forward_port_closed: Default::default(),
             stopping: Default::default(),
             started_at: Instant::now(),
         });
-        let accept_task = runtime.spawn(listener::accept_loop(socket, shared.clone()));
+        let accept_task = runtime.spawn(listener::accept_loop(socket, Port::Main, shared.clone()));
         runtime.spawn(telemetry::log_evictions(shared.clone()));
 
         // This comes last, since a joining node dials its own port.
@@ -84,7 +95,10 @@ impl Node {
             Some(cluster_config) => Some(join_cluster(&shared, cluster_config)?),
             None => None,
         };
+        // Its clients wait in the backlog until the node has routes to forward by.
+        let forward_port = forward_socket.map(|socket| open_forward_port(socket, &shared));
         Ok(Node {
+            forward_port: forward_port.transpose()?,
             shared,
             accept_task,
             cluster_thread,
@@ -99,6 +113,16 @@ impl Node {
         self.shared.config.address
     }
 
+    /// Where the forwarding port listens, if the node has one.
+    pub fn forward_address(&self) -> Option<SocketAddr> {
+        self.forward_port.as_ref().map(|port| port.address)
+    }
+
+    #[cfg(test)]
+    pub(crate) fn shared(&self) -> &Arc<Shared> {
+        &self.shared
+    }
+
     /// A handle for health checks and metrics.
     pub fn monitor(&self) -> Monitor {
         Monitor(Arc::downgrade(&self.shared))
@@ -108,6 +132,8 @@ impl Node {
     /// read, and saves a snapshot if it has a data folder.
     pub fn stop(mut self) -> Result<(), Error> {
         let exit_reason = self.cluster_thread.as_mut().map(ClusterThread::leave);
+        // The main port stays open meanwhile, since forwarded commands may come back through it.
+        self.close_forward_port();
         self.accept_task.abort();
         self.drain_connections();
         // No hit may be acknowledged once the last snapshot has begun.
@@ -124,6 +150,17 @@ impl Node {
         Ok(())
     }
 
+    fn close_forward_port(&self) {
+        let Some(port) = &self.forward_port else {
+            return;
+        };
+        port.accept_task.abort();
+        let node = &self.shared;
+        node.forward_port_closed.store(true, SeqCst);
+        node.clients.wake_all();
+        wait_for_drain(|| node.forwarding_count.load(SeqCst));
+    }
+
     /// Tells every connection to close, and waits until they have or the time is up.
     fn drain_connections(&self) {
         let node = &self.shared;
@@ -133,11 +170,43 @@ impl Node {
             // This wakes the connections whose commands are held.
             cluster.rerouted.send_replace(());
         }
-        let deadline = Instant::now() + DRAIN_TIMEOUT;
-        while node.clients.open_count() > 0 && Instant::now() < deadline {
-            std::thread::sleep(DRAIN_POLL_INTERVAL);
-        }
+        wait_for_drain(|| node.clients.open_count());
     }
+}
+
+fn wait_for_drain(open_count: impl Fn() -> usize) {
+    let deadline = Instant::now() + DRAIN_TIMEOUT;
+    while open_count() > 0 && Instant::now() < deadline {
+        std::thread::sleep(DRAIN_POLL_INTERVAL);
+    }
+}
+
+fn bind_forward_port(config: &Config) -> Result<Option<std::net::TcpListener>, Error> {
+    let Some(port) = config.forward_port else {
+        return Ok(None);
+    };
+    let mut address = config.address;
+    address.set_port(port);
+    let socket = tollgate_net::bind(address).map_err(|error| Error::Listen(address, error))?;
+    Ok(Some(socket))
+}
+
+fn open_forward_port(
+    socket: std::net::TcpListener,
+    node: &Arc<Shared>,
+) -> Result<ForwardPort, Error> {
+    let listen_error = |error| Error::Listen(node.config.address, error);
+    let address = socket.local_addr().map_err(listen_error)?;
+    let _context = node.workers[0].runtime.enter();
+    let socket = TcpListener::from_std(socket).map_err(listen_error)?;
+    let port = match node.cluster {
+        Some(_) => Port::Forwarding,
+        None => Port::Main,
+    };
+    Ok(ForwardPort {
+        address,
+        accept_task: tokio::spawn(listener::accept_loop(socket, port, node.clone())),
+    })
 }
 
 fn read_access(config: &Config) -> Result<Access, Error> {

@@ -5,8 +5,11 @@ use tollgate_protocol::{MAX_REQUEST_BYTES, Replies, RespVersion, Scanner, Templa
 use crate::access::Access;
 use crate::batch::Batch;
 use crate::cluster::View;
-use crate::commands::{Call, ConnectionState, MAX_UNREAD_BYTES, NextStep, dispatch};
+use crate::commands::{
+    Call, ConnectionState, MAX_UNREAD_BYTES, NextStep, dispatch, forward_decision,
+};
 use crate::connection_handle::ConnectionHandle;
+use crate::forward::Forwarder;
 
 /// A turn ends once it has this much to send, however much input is left.
 const MAX_TURN_REPLY_BYTES: usize = 32 << 10;
@@ -17,6 +20,10 @@ pub(crate) struct Session {
     scanner: Scanner,
     version: RespVersion,
     state: ConnectionState,
+    /// Only a connection on the forwarding port of a node in a cluster has one.
+    forwarder: Option<Box<Forwarder>>,
+    /// Whether, until the input that has been read is used up, no command is held.
+    redirects_held: bool,
 }
 
 /// How far [`Session::run`] got.
@@ -27,12 +34,23 @@ pub(crate) struct Progress {
 }
 
 impl Session {
-    pub(crate) fn new(access: &Access) -> Session {
+    pub(crate) fn new(access: &Access, forwarder: Option<Box<Forwarder>>) -> Session {
         Session {
             scanner: Scanner::default(),
             version: RespVersion::default(),
             state: ConnectionState::new(access),
+            forwarder,
+            redirects_held: false,
         }
+    }
+
+    #[inline]
+    pub(crate) fn forwarder(&mut self) -> Option<&mut Forwarder> {
+        self.forwarder.as_deref_mut()
+    }
+
+    pub(crate) fn redirect_held_commands(&mut self) {
+        self.redirects_held = true;
     }
 
     pub(crate) fn is_authenticated(&self) -> bool {
@@ -77,12 +95,21 @@ impl Session {
             stats: &connection.worker().stats,
             view,
             state: &mut self.state,
+            forwarder: self.forwarder.as_deref_mut(),
+            redirects_held: self.redirects_held,
             batch,
             out,
             now: connection.node.clock.now(),
             next: NextStep::Read,
         };
-        let consumed = run_requests(&mut call, &mut self.scanner, input);
+        let consumed = match &mut call.forwarder {
+            None => run_requests(&mut call, &mut self.scanner, input),
+            Some(forwarder) => {
+                forwarder.begin_turn(input.len());
+                run_or_forward_requests(&mut call, &mut self.scanner, input)
+            }
+        };
+        self.redirects_held &= matches!(call.next, NextStep::Yield);
         call.flush_batch();
         self.scanner.shrink();
         self.version = call.out.version;
@@ -103,46 +130,97 @@ fn run_requests(call: &mut Call, scanner: &mut Scanner, input: &[u8]) -> usize {
             call.next = NextStep::Yield;
             break;
         }
-        if let Some(repeat) = match_repeat(call, scanner, rest) {
+        if let Some(repeat) = match_repeat(call, scanner, rest)
+            && call.serves_key(repeat.key)
+        {
             call.add_to_batch(repeat.key);
             command_count += 1;
             rest = &rest[repeat.len..];
             continue;
         }
-        let (args, len) = match scanner.scan(rest, max_request_bytes(call.state)) {
-            Ok(Some(request)) => request,
-            Ok(None) => break,
-            Err(error) => {
-                call.reply_error(&error.into());
-                call.next = NextStep::Close;
-                break;
-            }
+        let Some(request) = run_request(call, scanner, rest) else {
+            break;
         };
-        if !args.is_empty() {
-            dispatch(call, args, &rest[..len]);
-            if matches!(call.next, NextStep::AwaitRoute(_)) {
-                // The request stays in the input, to be run again.
-                break;
-            }
-            command_count += 1;
-        }
-        rest = &rest[len..];
+        command_count += u64::from(request.is_command);
+        rest = &rest[request.len..];
     }
     call.stats.commands.add(command_count);
     input.len() - rest.len()
 }
 
+/// The same, on the forwarding port. It is apart so that the main port pays nothing for it.
+#[inline(never)]
+fn run_or_forward_requests(call: &mut Call, scanner: &mut Scanner, input: &[u8]) -> usize {
+    let mut rest = input;
+    while matches!(call.next, NextStep::Read) {
+        let is_command;
+        if let Some(repeat) = match_repeat(call, scanner, rest) {
+            if !forward_decision(call, repeat.key, &rest[..repeat.len]) {
+                call.add_to_batch(repeat.key);
+            }
+            is_command = true;
+            rest = &rest[repeat.len..];
+        } else if let Some(request) = run_request(call, scanner, rest) {
+            is_command = request.is_command;
+            rest = &rest[request.len..];
+        } else {
+            break;
+        }
+        let forwarder = call.forwarder.as_deref_mut().expect("the caller has one");
+        if is_command {
+            forwarder.end_request();
+            call.stats.commands.add(1);
+        }
+        let is_turn_full = forwarder.is_full() || call.out.bytes.len() >= MAX_TURN_REPLY_BYTES;
+        if is_turn_full && matches!(call.next, NextStep::Read) {
+            call.next = NextStep::Yield;
+        }
+    }
+    input.len() - rest.len()
+}
+
+/// A request that has been dealt with.
+struct HandledRequest {
+    len: usize,
+    /// False for a blank line, which gets no reply.
+    is_command: bool,
+}
+
+/// Scans and dispatches the first request. With `None`, it stays in the input.
+#[inline(always)]
+fn run_request(call: &mut Call, scanner: &mut Scanner, input: &[u8]) -> Option<HandledRequest> {
+    let (args, len) = match scanner.scan(input, max_request_bytes(call.state)) {
+        Ok(request) => request?,
+        Err(error) => {
+            call.reply_error(&error.into());
+            call.next = NextStep::Close;
+            return None;
+        }
+    };
+    let is_command = !args.is_empty();
+    if is_command {
+        dispatch(call, args, &input[..len]);
+    }
+    if matches!(
+        call.next,
+        NextStep::AwaitRoute(_) | NextStep::AwaitForwarded
+    ) {
+        return None;
+    }
+    Some(HandledRequest { len, is_command })
+}
+
 /// The fast path: a request that repeats the worker's last decision on another key.
 ///
 /// It skips scanning, parsing and `dispatch`, so it applies only where they would do no more than
-/// add the request to the batch.
+/// route the request and add it to the batch.
 #[inline]
 fn match_repeat<'a>(call: &Call, scanner: &Scanner, input: &'a [u8]) -> Option<TemplateMatch<'a>> {
     if call.state.transaction.is_some() || scanner.is_mid_request() {
         return None;
     }
     let repeat = call.batch.match_repeat(input)?;
-    if !call.state.may_decide(repeat.key) || !call.serves_key(repeat.key) {
+    if !call.state.may_decide(repeat.key) {
         return None;
     }
     Some(repeat)

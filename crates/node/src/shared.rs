@@ -31,6 +31,11 @@ pub(crate) struct Shared {
     pub(crate) clients: Clients,
     /// Memory that connections hold between turns: unfinished requests and unread replies.
     pub(crate) buffered_bytes: AtomicUsize,
+    /// The part of that which is unfinished requests.
+    pub(crate) input_bytes: AtomicUsize,
+    /// How many connections forward commands.
+    pub(crate) forwarding_count: AtomicUsize,
+    pub(crate) forward_port_closed: AtomicBool,
     pub(crate) stopping: AtomicBool,
     pub(crate) started_at: Instant,
 }
@@ -48,6 +53,10 @@ impl Shared {
         self.stopping.load(SeqCst)
     }
 
+    pub(crate) fn is_forward_port_closed(&self) -> bool {
+        self.forward_port_closed.load(SeqCst)
+    }
+
     /// The sum of one counter over all workers.
     pub(crate) fn total(&self, counter: impl Fn(&WorkerStats) -> &Counter) -> u64 {
         self.workers
@@ -58,14 +67,6 @@ impl Shared {
 
     pub(crate) fn save_stats(&self) -> SaveStats {
         self.saver.as_ref().map(Saver::stats).unwrap_or_default()
-    }
-
-    /// The mode that `INFO` and `HELLO` report.
-    pub(crate) fn mode(&self) -> &'static str {
-        match self.cluster {
-            Some(_) => "cluster",
-            None => "standalone",
-        }
     }
 
     pub(crate) fn cluster_status(&self) -> Option<Status> {

@@ -13,6 +13,7 @@ use tollgate_protocol::Replies;
 
 use crate::batch::Batch;
 use crate::cluster::View;
+use crate::forward::Links;
 use crate::hit_recorder::{HitRecorder, TopKeys};
 use crate::stats::WorkerStats;
 
@@ -53,6 +54,7 @@ pub(crate) struct Worker {
     pub(crate) buffers: Mutex<WorkerBuffers>,
     pub(crate) stats: WorkerStats,
     pub(crate) connection_count: AtomicUsize,
+    pub(crate) links: Arc<Links>,
 }
 
 impl Worker {
@@ -66,6 +68,7 @@ impl Worker {
             buffers: Mutex::new(buffers),
             stats: WorkerStats::default(),
             connection_count: AtomicUsize::new(0),
+            links: Arc::default(),
         };
         let (stop, stopped) = oneshot::channel();
         let thread = std::thread::Builder::new()

@@ -19,6 +19,8 @@ pub enum ErrorCode {
     NoAuth,
     /// The version of RESP is unknown.
     NoProto,
+    /// The forwarding port could not get an answer from the key's owner in time.
+    TryAgain,
     /// The password is wrong.
     WrongPass,
     /// The node has no room for another connection.
@@ -30,7 +32,7 @@ pub enum ErrorCode {
 }
 
 /// `Generic` is last, since two other codes start as it does.
-const ALL: [ErrorCode; 11] = [
+const ALL: [ErrorCode; 12] = [
     ErrorCode::ClusterDown,
     ErrorCode::CrossSlot,
     ErrorCode::Denied,
@@ -38,6 +40,7 @@ const ALL: [ErrorCode; 11] = [
     ErrorCode::Moved,
     ErrorCode::NoAuth,
     ErrorCode::NoProto,
+    ErrorCode::TryAgain,
     ErrorCode::WrongPass,
     ErrorCode::TooManyClients,
     ErrorCode::TooManyCounters,
@@ -55,6 +58,7 @@ impl ErrorCode {
             ErrorCode::Moved => "MOVED",
             ErrorCode::NoAuth => "NOAUTH",
             ErrorCode::NoProto => "NOPROTO",
+            ErrorCode::TryAgain => "TRYAGAIN",
             ErrorCode::WrongPass => "WRONGPASS",
             // Redis clients and the first release know these two by their whole line, so the line
             // is the code. A new kind of error gets a word of its own.

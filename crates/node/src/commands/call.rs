@@ -9,6 +9,7 @@ use super::state::ConnectionState;
 use crate::batch::Batch;
 use crate::clients::Client;
 use crate::cluster::{LinkRequest, SlotRoute, View};
+use crate::forward::Forwarder;
 use crate::shared::Shared;
 use crate::stats::WorkerStats;
 
@@ -31,6 +32,8 @@ pub(crate) enum NextStep {
     AwaitReply(BoxFuture<Vec<u8>>),
     /// Wait for the routes to change, and then run the same request again.
     AwaitRoute(BoxFuture<()>),
+    /// Wait until the forwarded commands are answered, and then run the same request again.
+    AwaitForwarded,
     /// Stop speaking RESP, and become a link from this peer.
     BecomePeerLink(LinkRequest),
     /// Send the remaining replies, and close.
@@ -45,6 +48,10 @@ pub(crate) struct Call<'a> {
     /// The routes, if the node is in a cluster.
     pub(crate) view: Option<&'a View>,
     pub(crate) state: &'a mut ConnectionState,
+    /// On the forwarding port, if the node is in a cluster.
+    pub(crate) forwarder: Option<&'a mut Forwarder>,
+    /// Whether a command that would be held is redirected, because others wait behind it.
+    pub(crate) redirects_held: bool,
     pub(crate) batch: &'a mut Batch,
     pub(crate) out: &'a mut Replies,
     /// The clock is read once for the whole turn.
@@ -73,6 +80,20 @@ impl Call<'_> {
         self.flush_batch();
         self.stats.error_replies.add(1);
         self.out.error(error);
+    }
+
+    /// The mode that `INFO` and `HELLO` report.
+    pub(crate) fn mode(&self) -> &'static str {
+        if self.shows_cluster() {
+            "cluster"
+        } else {
+            "standalone"
+        }
+    }
+
+    /// The forwarding port presents the node as a standalone server.
+    pub(crate) fn shows_cluster(&self) -> bool {
+        self.view.is_some() && self.forwarder.is_none()
     }
 
     /// Whether this node serves a key. Outside a cluster, it serves every key.

@@ -78,6 +78,7 @@ pub(super) fn hello(call: &mut Call, args: Args) -> CommandResult {
     if let Some(name) = options.client_name {
         call.client.labels.lock().name = name;
     }
+    let mode = call.mode();
     let out = &mut *call.out;
     out.version = version;
     out.map(7);
@@ -85,7 +86,7 @@ pub(super) fn hello(call: &mut Call, args: Args) -> CommandResult {
     out.field("version").bulk(REDIS_VERSION);
     out.field("proto").integer(version as u8);
     out.field("id").integer(call.client.id);
-    out.field("mode").bulk(call.node.mode());
+    out.field("mode").bulk(mode);
     out.field("role").bulk("master");
     out.field("modules").array(0);
     Ok(())

@@ -4,6 +4,7 @@ use tollgate_protocol::{Args, ErrorCode, ErrorReply};
 
 use super::call::{Call, CommandResult, NextStep};
 use super::execute::{execute, resolve};
+use super::forwarding::forward_command;
 use super::keyword::is_keyword;
 use super::routing::{Routing, route_command};
 use super::spec::{Command, Flags};
@@ -12,7 +13,7 @@ use super::table::COMMANDS;
 /// Handles a request, whose bytes are `raw`. A decision may stay in the batch until it is flushed.
 #[inline]
 pub(crate) fn dispatch(call: &mut Call, args: Args, raw: &[u8]) {
-    let command = match check_request(call, args) {
+    let command = match check_request(call, args, raw) {
         Ok(Some(command)) => command,
         Ok(None) => return,
         Err(error) => return reject(call, args, &error),
@@ -26,9 +27,13 @@ pub(crate) fn dispatch(call: &mut Call, args: Args, raw: &[u8]) {
     }
 }
 
-/// Checks a request's name, arity, login and route. Returns its command, or `None` if it is held.
+/// Checks a request's name, arity, login and route. Returns its command, if it runs here now.
 #[inline]
-fn check_request(call: &mut Call, args: Args) -> Result<Option<&'static Command>, ErrorReply> {
+fn check_request(
+    call: &mut Call,
+    args: Args,
+    raw: &[u8],
+) -> Result<Option<&'static Command>, ErrorReply> {
     let command = resolve(COMMANDS, args)?;
     if !call.state.is_authenticated() && !command.flags.has(Flags::NO_AUTH) {
         return Err(ErrorReply::new(
@@ -36,9 +41,13 @@ fn check_request(call: &mut Call, args: Args) -> Result<Option<&'static Command>
             "Authentication required.",
         ));
     }
-    match route_command(call, command, args)? {
+    let routing = match call.forwarder {
+        Some(_) => forward_command(call, COMMANDS, command, args, raw)?,
+        None => route_command(call, command, args)?,
+    };
+    match routing {
         Routing::RunHere => Ok(Some(command)),
-        Routing::Held => Ok(None),
+        Routing::Held | Routing::NotHere => Ok(None),
     }
 }
 

@@ -18,7 +18,7 @@ pub(super) const REDIS_VERSION: &str = "7.2.0";
 const ALL_SECTIONS: [&str; 3] = ["all", "default", "everything"];
 const MEBIBYTE: f64 = (1 << 20) as f64;
 
-type WriteSection = fn(&mut Report, &Shared);
+type WriteSection = fn(&mut Report, &Call);
 
 const SECTIONS: [(&str, WriteSection); 8] = [
     ("Server", server),
@@ -57,32 +57,35 @@ pub(super) fn info(call: &mut Call, args: Args) -> CommandResult {
     for (name, write_section) in SECTIONS {
         if wants_all || is_named(name) {
             report.header(name);
-            write_section(&mut report, call.node);
+            write_section(&mut report, call);
         }
     }
     call.out.text(&report.text);
     Ok(())
 }
 
-fn server(report: &mut Report, node: &Shared) {
+fn server(report: &mut Report, call: &Call) {
+    let node = call.node;
     report.field("redis_version", REDIS_VERSION);
     report.field("tollgate_version", env!("CARGO_PKG_VERSION"));
-    report.field("redis_mode", node.mode());
+    report.field("redis_mode", call.mode());
     report.field("process_id", std::process::id());
     report.field("run_id", node.id());
-    report.field("tcp_port", node.config.address.port());
+    report.field("tcp_port", call.client.local_address.port());
     report.field("uptime_in_seconds", node.started_at.elapsed().as_secs());
     report.field("threads", node.config.threads);
     report.field("manual_clock", u8::from(node.config.manual_clock));
 }
 
-fn clients(report: &mut Report, node: &Shared) {
+fn clients(report: &mut Report, call: &Call) {
+    let node = call.node;
     report.field("connected_clients", node.clients.open_count());
     report.field("blocked_clients", 0);
     report.field("maxclients", node.config.max_clients);
 }
 
-fn memory(report: &mut Report, node: &Shared) {
+fn memory(report: &mut Report, call: &Call) {
+    let node = call.node;
     let key_bytes = node.store.bytes();
     let buffered_bytes = node.buffered_bytes.load(Relaxed);
     let used_bytes = key_bytes + buffered_bytes;
@@ -94,7 +97,8 @@ fn memory(report: &mut Report, node: &Shared) {
     report.field("maxmemory", node.config.max_memory);
 }
 
-fn persistence(report: &mut Report, node: &Shared) {
+fn persistence(report: &mut Report, call: &Call) {
+    let node = call.node;
     let saves = node.save_stats();
     let last_status = if saves.last_failed { "err" } else { "ok" };
     report.field("loading", 0);
@@ -103,7 +107,8 @@ fn persistence(report: &mut Report, node: &Shared) {
     report.field("rdb_last_bgsave_status", last_status);
 }
 
-fn stats(report: &mut Report, node: &Shared) {
+fn stats(report: &mut Report, call: &Call) {
+    let node = call.node;
     let commands = node.total(|stats| &stats.commands);
     let error_replies = node.total(|stats| &stats.error_replies);
     let denied_hits = count_hits(node, HitResult::Denied) + count_hits(node, HitResult::Banned);
@@ -118,18 +123,19 @@ fn stats(report: &mut Report, node: &Shared) {
     report.field("evicted_keys", store_stats.evicted);
 }
 
-fn replication(report: &mut Report, _: &Shared) {
+fn replication(report: &mut Report, _: &Call) {
     report.field("role", "master");
     report.field("connected_slaves", 0);
 }
 
-fn cluster(report: &mut Report, node: &Shared) {
+fn cluster(report: &mut Report, call: &Call) {
+    let node = call.node;
     let Some(status) = node.cluster_status() else {
         report.field("cluster_enabled", 0);
         return;
     };
     let key_counts = node.key_counts();
-    report.field("cluster_enabled", 1);
+    report.field("cluster_enabled", u8::from(call.shows_cluster()));
     report.field("node_name", &status.node_name);
     report.field("node_phase", status.phase.map_or("outside", Phase::name));
     report.field("node_ready", u8::from(status.is_ready()));
@@ -141,7 +147,8 @@ fn cluster(report: &mut Report, node: &Shared) {
     report.field("etcd_up", u8::from(status.etcd_up));
 }
 
-fn keyspace(report: &mut Report, node: &Shared) {
+fn keyspace(report: &mut Report, call: &Call) {
+    let node = call.node;
     let keys = node.key_counts().served;
     report.field("db0", format_args!("keys={keys},expires={keys},avg_ttl=0"));
 }

@@ -9,7 +9,7 @@ use super::keyword::{is_keyword, syntax_error};
 use super::spec::Table;
 
 const DEFAULT_TOP_COUNT: u64 = 10;
-const MAX_TOP_COUNT: u64 = 1000;
+pub(super) const MAX_TOP_COUNT: u64 = 1000;
 const HELP_NOTES: [&str; 5] = [
     "algo is fixed, log, sliding, token or leaky. BURST is for token and leaky.",
     "A window or duration is like 250ms, 10s, 1.5m, 1h or 7d; a bare number is seconds. A fixed window may be month.",
@@ -79,23 +79,34 @@ pub(super) fn inspect(call: &mut Call, args: Args) -> CommandResult {
     Ok(())
 }
 
+pub(super) struct TopOptions {
+    pub(super) count: usize,
+    pub(super) denied_only: bool,
+}
+
+impl TopOptions {
+    pub(super) fn parse(args: Args) -> Result<TopOptions, ErrorReply> {
+        let mut count = None;
+        let mut denied_only = false;
+        for arg in args.iter() {
+            if count.is_none()
+                && let Some(number @ 1..) = parse_whole(arg)
+            {
+                count = Some(number);
+            } else if !denied_only && is_keyword(arg, "DENIED") {
+                denied_only = true;
+            } else {
+                return Err(syntax_error(arg, "a count from 1, or DENIED"));
+            }
+        }
+        let count = count.unwrap_or(DEFAULT_TOP_COUNT).min(MAX_TOP_COUNT) as usize;
+        Ok(TopOptions { count, denied_only })
+    }
+}
+
 /// `RL.TOP [count] [DENIED]`, with the arguments in either order.
 pub(super) fn top(call: &mut Call, args: Args) -> CommandResult {
-    let mut count = None;
-    let mut denied_only = false;
-    for arg in args.iter() {
-        if count.is_none()
-            && let Some(number @ 1..) = parse_whole(arg)
-        {
-            count = Some(number);
-        } else if !denied_only && is_keyword(arg, "DENIED") {
-            denied_only = true;
-        } else {
-            return Err(syntax_error(arg, "a count from 1, or DENIED"));
-        }
-    }
-    let count = count.unwrap_or(DEFAULT_TOP_COUNT).min(MAX_TOP_COUNT) as usize;
-
+    let TopOptions { count, denied_only } = TopOptions::parse(args)?;
     let top_keys = &call.node.top_keys;
     let hot_keys = if denied_only {
         &top_keys.most_denied

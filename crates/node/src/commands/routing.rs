@@ -5,7 +5,7 @@ use tollgate_protocol::{Args, ErrorCode, ErrorReply};
 use super::call::{Call, NextStep};
 use super::spec::{Command, Flags};
 use super::state::KeySlots;
-use crate::cluster::SlotRoute;
+use crate::cluster::{NodeInfo, SlotRoute};
 
 /// What becomes of a command that is not answered with an error such as `MOVED`.
 #[derive(PartialEq, Eq)]
@@ -13,6 +13,8 @@ pub(super) enum Routing {
     RunHere,
     /// The connection will wait for the routes to change, and then run the request again.
     Held,
+    /// On the forwarding port, other nodes will answer it.
+    NotHere,
 }
 
 #[inline]
@@ -27,11 +29,7 @@ pub(super) fn route_command(
     if command.flags.has(Flags::NEEDS_TOPOLOGY) && !view.has_owners() {
         return hold(call);
     }
-    let mut slots = KeySlots::NoKeys;
-    for key in command.keys_in(args) {
-        slots.add(key);
-    }
-    route_slots(call, slots)
+    route_slots(call, KeySlots::of(command.keys_in(args)))
 }
 
 /// Routes a command or a transaction whose keys are in `slots`.
@@ -50,13 +48,25 @@ pub(super) fn route_slots(call: &mut Call, slots: KeySlots) -> Result<Routing, E
     };
     match view.route(slot) {
         SlotRoute::Here => Ok(Routing::RunHere),
-        SlotRoute::AwaitRoute => hold(call),
-        SlotRoute::Moved(index) => {
-            let owner = &view.nodes[usize::from(index)];
-            let detail = format_args!("{slot} {}:{}", owner.host, owner.port);
-            Err(ErrorReply::new(ErrorCode::Moved, detail))
+        SlotRoute::AwaitRoute if call.redirects_held => {
+            // The owner may be this node. The client then sends the command again, behind the others.
+            match view.nodes.iter().find(|node| owns(node, slot)) {
+                Some(owner) => Err(moved(slot, owner)),
+                None => hold(call),
+            }
         }
+        SlotRoute::AwaitRoute => hold(call),
+        SlotRoute::Moved(index) => Err(moved(slot, &view.nodes[usize::from(index)])),
     }
+}
+
+fn owns(node: &NodeInfo, slot: u16) -> bool {
+    node.ranges.iter().any(|range| range.contains(&slot))
+}
+
+fn moved(slot: u16, owner: &NodeInfo) -> ErrorReply {
+    let detail = format_args!("{slot} {}:{}", owner.host, owner.port);
+    ErrorReply::new(ErrorCode::Moved, detail)
 }
 
 /// Makes the request wait for new routes. Many clients would pass `TRYAGAIN` to their caller.

@@ -45,6 +45,22 @@ impl Flags {
     }
 }
 
+/// Where a command runs when it comes to the forwarding port.
+#[derive(Clone, Copy)]
+pub(super) enum Scope {
+    /// On the owners of its keys, or on this node if it has none.
+    Keys,
+    /// On the owner of the queued commands' keys.
+    Transaction,
+    /// On every owner. Counts are added up, and arrays are joined.
+    EveryNode,
+    KeyCount,
+    Scan,
+    Top,
+    /// Nowhere, since it would show that there is a cluster.
+    MainPort,
+}
+
 /// Which of a command's arguments are keys.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum KeyArgs {
@@ -61,6 +77,7 @@ pub(super) struct Command {
     pub(super) args: &'static [Arg],
     pub(super) run: Run,
     pub(super) flags: Flags,
+    pub(super) scope: Scope,
     pub(super) subcommands: Table,
     /// The last word of the name, by which it is looked up.
     keyword: &'static str,
@@ -81,6 +98,7 @@ impl Command {
             args,
             run,
             flags: Flags::NONE,
+            scope: Scope::Keys,
             subcommands: &[],
             keyword: last_word(name),
             arg_words: WordCount::of(args),
@@ -89,6 +107,11 @@ impl Command {
 
     pub(super) const fn with(mut self, flag: Flags) -> Command {
         self.flags.0 |= flag.0;
+        self
+    }
+
+    pub(super) const fn scope(mut self, scope: Scope) -> Command {
+        self.scope = scope;
         self
     }
 

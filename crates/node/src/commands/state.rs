@@ -98,6 +98,15 @@ pub(super) enum KeySlots {
 
 impl KeySlots {
     #[inline]
+    pub(super) fn of<'a>(keys: impl Iterator<Item = &'a [u8]>) -> KeySlots {
+        let mut slots = KeySlots::NoKeys;
+        for key in keys {
+            slots.add(key);
+        }
+        slots
+    }
+
+    #[inline]
     pub(super) fn add(&mut self, key: &[u8]) {
         *self = match *self {
             KeySlots::NoKeys => KeySlots::One(slot_of(key)),

@@ -5,7 +5,7 @@ use tollgate_core::Operation::{Charge, Hit, Peek, Refund};
 use super::arg_spec::Arg;
 use super::arg_spec::ArgKind::{Block, Integer, Key, OneOf, Text};
 use super::spec::Run::{Container, Decide, Handler, WithTable};
-use super::spec::{Command, Flags, Table};
+use super::spec::{Command, Flags, Scope, Table};
 use super::{
     client, cluster, connection, info, introspection, keys, limits, server, throttle, transaction,
 };
@@ -105,7 +105,7 @@ pub(super) static COMMANDS: Table = &[
         "Answers PONG, or the message."),
     Command::new("multi", &[], Handler(transaction::multi), "Starts a transaction.").with(UNQUEUED),
     Command::new("exec", &[], WithTable(transaction::exec),
-        "Runs the queued commands as one atomic step.").with(UNQUEUED),
+        "Runs the queued commands as one atomic step.").with(UNQUEUED).scope(Scope::Transaction),
     Command::new("discard", &[], Handler(transaction::discard),
         "Drops the queued commands.").with(UNQUEUED),
 
@@ -118,7 +118,7 @@ pub(super) static COMMANDS: Table = &[
     Command::new("rl.reset", &[KEY, NAME], Handler(limits::reset),
         "Removes a key's counters; its ban stays.").with(WRITE),
     Command::new("rl.top", TOP, Handler(limits::top),
-        "Lists the last minute's hottest keys, with hits a second.").with(READ),
+        "Lists the last minute's hottest keys, with hits a second.").with(READ).scope(Scope::Top),
     Command::new("rl.clock", CLOCK, Handler(limits::clock),
         "Gives the time in ms, or moves a manual clock forward."),
     Command::new("rl.help", &[], WithTable(limits::help), "Shows the grammar of the RL commands."),
@@ -135,13 +135,13 @@ pub(super) static COMMANDS: Table = &[
         "Gives the milliseconds until a key is gone.").with(READ),
     Command::new("type", &[KEY], Handler(keys::type_of), "Answers ratelimit, or none.").with(READ),
     Command::new("scan", SCAN, Handler(keys::scan),
-        "Lists keys, a part at a time.").with(READ).with(EVERY_KEY),
+        "Lists keys, a part at a time.").with(READ).with(EVERY_KEY).scope(Scope::Scan),
     Command::new("dbsize", &[], Handler(keys::dbsize),
-        "Counts the keys.").with(READ).with(EVERY_KEY),
+        "Counts the keys.").with(READ).with(EVERY_KEY).scope(Scope::KeyCount),
     Command::new("flushall", &[FLUSH_MODE], Handler(keys::flush),
-        "Removes every key.").with(WRITE).with(EVERY_KEY),
+        "Removes every key.").with(WRITE).with(EVERY_KEY).scope(Scope::EveryNode),
     Command::new("flushdb", &[FLUSH_MODE], Handler(keys::flush),
-        "Removes every key.").with(WRITE).with(EVERY_KEY),
+        "Removes every key.").with(WRITE).with(EVERY_KEY).scope(Scope::EveryNode),
 
     Command::new("hello", HELLO, Handler(connection::hello),
         "Chooses RESP2 or RESP3.").with(NO_AUTH).with(NO_MULTI),
@@ -191,19 +191,19 @@ pub(super) static COMMANDS: Table = &[
             "Gives commands' summaries and arguments."),
     ]),
     Command::new("rl.peer", PEER, Handler(cluster::peer),
-        "Opens a link between the nodes of a cluster.").with(NO_MULTI),
+        "Opens a link between the nodes of a cluster.").with(NO_MULTI).scope(Scope::MainPort),
     Command::new("cluster", &[], Container, "Says which node has which slots.").with_subcommands(&[
         Command::new("cluster|slots", &[], Handler(cluster::slots),
-            "Lists ranges of slots, with their nodes.").with(NEEDS_TOPOLOGY),
+            "Lists ranges of slots, with their nodes.").with(NEEDS_TOPOLOGY).scope(Scope::MainPort),
         Command::new("cluster|shards", &[], Handler(cluster::shards),
-            "Lists nodes, with their slots.").with(NEEDS_TOPOLOGY),
+            "Lists nodes, with their slots.").with(NEEDS_TOPOLOGY).scope(Scope::MainPort),
         Command::new("cluster|nodes", &[], Handler(cluster::nodes),
-            "Lists nodes, with their slots, as text.").with(NEEDS_TOPOLOGY),
+            "Lists nodes, with their slots, as text.").with(NEEDS_TOPOLOGY).scope(Scope::MainPort),
         Command::new("cluster|info", &[], Handler(cluster::info),
-            "Describes the cluster.").with(NEEDS_TOPOLOGY),
+            "Describes the cluster.").with(NEEDS_TOPOLOGY).scope(Scope::MainPort),
         Command::new("cluster|myid", &[], Handler(cluster::my_id),
-            "Gives this node's id.").with(NEEDS_TOPOLOGY),
+            "Gives this node's id.").with(NEEDS_TOPOLOGY).scope(Scope::MainPort),
         Command::new("cluster|keyslot", &[Arg::new("key", Text)], Handler(cluster::key_slot),
-            "Gives a key's slot.").with(NEEDS_TOPOLOGY),
+            "Gives a key's slot.").with(NEEDS_TOPOLOGY).scope(Scope::MainPort),
     ]),
 ];
