@@ -6,10 +6,13 @@ use crate::topology::{IncarnationId, Topology};
 
 /// A live member sends ten heartbeats in this time.
 const SILENCE_MS: u64 = 1000;
+/// A longer gap between ticks is a stall of this node, in which it could hear nobody.
+const MAX_TICK_GAP_MS: u64 = 100;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Contact {
-    heard_at_ms: Option<u64>,
+    /// `None` until the member is first heard.
+    silent_for_ms: Option<u64>,
     has_link_to_this_node: bool,
     /// Whether a dial has been refused since the last link to the member.
     refuses_dials: bool,
@@ -23,21 +26,21 @@ impl Contact {
         self.refuses_dials && !self.has_link_to_this_node
     }
 
-    pub(crate) fn is_talking(self, now_ms: u64) -> bool {
-        !self.seems_gone() && self.heard_at_ms.is_some_and(|at| now_ms < at + SILENCE_MS)
+    pub(crate) fn is_talking(self) -> bool {
+        !self.seems_gone() && self.silent_for_ms.is_some_and(|ms| ms < SILENCE_MS)
     }
 
     pub(crate) fn has_link_to_this_node(self) -> bool {
         self.has_link_to_this_node
     }
 
-    pub(crate) fn frame_received(&mut self, now_ms: u64) {
+    pub(crate) fn frame_received(&mut self) {
         self.has_link_to_this_node = true;
-        self.heard_at_ms = Some(now_ms);
+        self.silent_for_ms = Some(0);
     }
 
-    pub(crate) fn reply_received(&mut self, now_ms: u64) {
-        self.heard_at_ms = Some(now_ms);
+    pub(crate) fn reply_received(&mut self) {
+        self.silent_for_ms = Some(0);
     }
 
     pub(crate) fn inbound_closed(&mut self) {
@@ -56,23 +59,36 @@ impl Contact {
 
 /// One contact for each member.
 #[derive(Default)]
-pub(crate) struct Contacts(BTreeMap<IncarnationId, Contact>);
+pub(crate) struct Contacts {
+    contacts: BTreeMap<IncarnationId, Contact>,
+    last_tick_ms: u64,
+}
 
 impl Contacts {
     pub(crate) fn set_topology(&mut self, topology: &Topology) {
-        self.0.retain(|id, _| topology.contains(*id));
+        self.contacts.retain(|id, _| topology.contains(*id));
         for member in &topology.members {
-            self.0.entry(member.incarnation).or_default();
+            self.contacts.entry(member.incarnation).or_default();
+        }
+    }
+
+    pub(crate) fn tick(&mut self, now_ms: u64) {
+        let elapsed_ms = (now_ms - self.last_tick_ms).min(MAX_TICK_GAP_MS);
+        self.last_tick_ms = now_ms;
+        for contact in self.contacts.values_mut() {
+            if let Some(silent_for_ms) = &mut contact.silent_for_ms {
+                *silent_for_ms += elapsed_ms;
+            }
         }
     }
 
     pub(crate) fn get(&self, id: IncarnationId) -> Contact {
-        self.0.get(&id).copied().unwrap_or_default()
+        self.contacts.get(&id).copied().unwrap_or_default()
     }
 
     /// Does nothing unless `id` is a member's.
     pub(crate) fn update(&mut self, id: IncarnationId, change: impl FnOnce(&mut Contact)) {
-        if let Some(contact) = self.0.get_mut(&id) {
+        if let Some(contact) = self.contacts.get_mut(&id) {
             change(contact);
         }
     }

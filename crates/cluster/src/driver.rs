@@ -120,6 +120,7 @@ impl Driver {
         self.run_machine();
 
         let now_ms = self.host.now_ms();
+        self.machine.contacts.tick(now_ms);
         self.lags.update(&self.machine, now_ms);
         let health = self.health();
         self.obstacles.check(&mut self.machine, health, now_ms);

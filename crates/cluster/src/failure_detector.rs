@@ -91,7 +91,7 @@ impl FailureDetector {
         // A member that has lost only etcd goes on serving. One that has yet to join could not take
         // its turn, and would block the others.
         let is_serving = match member.phase {
-            Phase::Active | Phase::Leaving | Phase::Left => contact.is_talking(now_ms),
+            Phase::Active | Phase::Leaving | Phase::Left => contact.is_talking(),
             Phase::Restoring | Phase::Joining => false,
         };
         !is_serving && now_ms >= grace_start_ms + GRACE_MS

@@ -66,10 +66,8 @@ impl Driver {
 
     /// Takes a frame from a peer's link, without its length.
     pub fn receive(&mut self, peer: IncarnationId, frame: &[u8]) -> Result<Receipt, LinkFault> {
-        let now_ms = self.host.now_ms();
         let frame = Frame::parse(frame).ok_or(LinkFault::MalformedFrame)?;
-        let contacts = &mut self.machine.contacts;
-        contacts.update(peer, |contact| contact.frame_received(now_ms));
+        self.machine.contacts.update(peer, Contact::frame_received);
         let is_member = self.machine.topology().contains(peer);
         match frame {
             Frame::Control(Control::Reply(_)) => Err(LinkFault::MalformedFrame),

@@ -57,8 +57,7 @@ impl Driver {
     pub fn receive_reply(&mut self, peer: IncarnationId, frame: &[u8]) -> Result<(), LinkFault> {
         let now_ms = self.host.now_ms();
         let link = self.outbound.get_mut(&peer).ok_or(LinkFault::Obsolete)?;
-        let contacts = &mut self.machine.contacts;
-        contacts.update(peer, |contact| contact.reply_received(now_ms));
+        self.machine.contacts.update(peer, Contact::reply_received);
         match Frame::parse(frame) {
             Some(Frame::Control(Control::Echo)) => link.heartbeats.answered(now_ms),
             Some(Frame::Control(Control::Reply(reply))) => {

@@ -138,6 +138,22 @@ fn nodes_that_lose_only_etcd_stay_members() {
 }
 
 #[test]
+fn a_node_that_stalls_does_not_take_its_peers_for_silent() {
+    for_each_seed(10, |seed| {
+        let mut world = World::new(Setup::usual(seed));
+        let epoch = world.epoch();
+        let names = world.staying_nodes();
+        for name in &names[..2] {
+            world.node_mut(name).cut_from_etcd_until = world.now() + 9000;
+        }
+        world.run_for(6000);
+        world.node_mut(&names[2]).frozen_until = world.now() + 1500;
+        world.run_until_stable();
+        assert_eq!(world.epoch(), epoch);
+    });
+}
+
+#[test]
 fn nodes_that_have_lost_etcd_learn_of_a_failover_from_their_peers() {
     for_each_seed(20, |seed| {
         let mut world = World::new(Setup {
