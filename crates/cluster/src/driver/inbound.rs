@@ -44,6 +44,10 @@ impl Inbound {
     pub(super) fn follow_routes(&mut self, machine: &StateMachine) {
         self.copies.follow_routes(machine);
         self.offers.follow_routes(machine);
+        if self.version == Version::V1 {
+            // The peer starts its offer again, for the slots that this node serves now.
+            self.offers.merging.clear();
+        }
     }
 
     /// The memory of the keys that the node has agreed to and that have yet to arrive.
