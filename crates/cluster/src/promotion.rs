@@ -6,6 +6,8 @@ use crate::topology::{IncarnationId, Topology};
 
 /// How long the other followers have to make their offers.
 const OFFER_TIMEOUT_MS: u64 = 300;
+/// How long commands are held for a fresher replica. One that takes longer is merged afterwards.
+const FETCH_TIMEOUT_MS: u64 = 1000;
 
 #[derive(Default)]
 pub(crate) struct Promotion {
@@ -37,7 +39,8 @@ impl Promotion {
         self.fetching_from.is_none_or(|id| id == follower)
     }
 
-    pub(crate) fn start_fetch(&mut self, follower: IncarnationId) {
+    pub(crate) fn start_fetch(&mut self, follower: IncarnationId, now_ms: u64) {
+        self.deadline_ms = now_ms + FETCH_TIMEOUT_MS;
         self.fetching_from = Some(follower);
     }
 
@@ -49,6 +52,6 @@ impl Promotion {
     }
 
     pub(crate) fn is_over(&self, now_ms: u64) -> bool {
-        self.fetching_from.is_none() && (self.unheard.is_empty() || now_ms >= self.deadline_ms)
+        now_ms >= self.deadline_ms || (self.fetching_from.is_none() && self.unheard.is_empty())
     }
 }

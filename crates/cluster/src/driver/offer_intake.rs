@@ -40,6 +40,7 @@ impl OfferIntake {
         request: &Inventory<Option<Position>>,
         machine: &mut StateMachine,
         mut room: Room,
+        now_ms: u64,
     ) -> Answer {
         *self = OfferIntake::new(self.peer, machine.slot_count());
         let max_percent = match machine.topology().phase_of(self.peer) {
@@ -74,7 +75,7 @@ impl OfferIntake {
             }
         }
         if !self.fresher.is_empty() {
-            machine.promotion().start_fetch(self.peer);
+            machine.promotion().start_fetch(self.peer, now_ms);
         } else if is_about_promotion && !must_wait_to_fetch {
             machine.promotion().heard_from(self.peer);
         }

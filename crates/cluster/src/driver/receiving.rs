@@ -204,7 +204,9 @@ impl Driver {
             Message::OfferRequest(request) => {
                 let promised_bytes = link.copies.promise.outstanding_bytes(host.store());
                 let room = self.room_for(&request, promised_bytes, host.store())?;
-                let answer = link.offers.answer(&request, &mut self.machine, room);
+                let answer = link
+                    .offers
+                    .answer(&request, &mut self.machine, room, now_ms);
                 link.has_agreed_to_keys |= !answer.wanted.is_empty();
                 Some(Reply::OfferAnswer(answer))
             }

@@ -27,21 +27,21 @@ impl Transfers {
         self.next_shard_to_copy.is_none() && self.next_shard_to_offer.is_none()
     }
 
-    /// A copy goes before an offer.
+    /// An offer goes before a copy, since the peer may be holding commands for it.
     pub(super) fn next_step(&mut self, shard_count: usize) -> Option<TransferStep> {
-        if let Some(shard) = self.next_shard_to_copy.take() {
+        if let Some(shard) = self.next_shard_to_offer.take() {
             if shard == shard_count {
-                return Some(TransferStep::EndCopy);
+                return Some(TransferStep::EndOffer);
             }
-            self.next_shard_to_copy = Some(shard + 1);
-            return Some(TransferStep::CopyShard(shard));
+            self.next_shard_to_offer = Some(shard + 1);
+            return Some(TransferStep::OfferShard(shard));
         }
-        let shard = self.next_shard_to_offer.take()?;
+        let shard = self.next_shard_to_copy.take()?;
         if shard == shard_count {
-            return Some(TransferStep::EndOffer);
+            return Some(TransferStep::EndCopy);
         }
-        self.next_shard_to_offer = Some(shard + 1);
-        Some(TransferStep::OfferShard(shard))
+        self.next_shard_to_copy = Some(shard + 1);
+        Some(TransferStep::CopyShard(shard))
     }
 }
 
@@ -50,18 +50,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_copy_interrupts_an_offer() {
+    fn an_offer_interrupts_a_copy() {
         let mut transfers = Transfers::default();
-        transfers.start_offer();
-        assert_eq!(transfers.next_step(2), Some(TransferStep::OfferShard(0)));
         transfers.start_copy();
+        assert_eq!(transfers.next_step(2), Some(TransferStep::CopyShard(0)));
+        transfers.start_offer();
         let steps: Vec<_> = std::iter::from_fn(|| transfers.next_step(2)).collect();
         let expected = [
-            TransferStep::CopyShard(0),
-            TransferStep::CopyShard(1),
-            TransferStep::EndCopy,
+            TransferStep::OfferShard(0),
             TransferStep::OfferShard(1),
             TransferStep::EndOffer,
+            TransferStep::CopyShard(1),
+            TransferStep::EndCopy,
         ];
         assert_eq!(steps, expected);
     }
