@@ -237,7 +237,7 @@ impl Driver {
         for link in self.inbound.values() {
             promised_bytes = promised_bytes.saturating_add(link.promised_bytes(store));
         }
-        Ok(Room::new(store, promised_bytes, request.bytes_per_key))
+        Ok(Room::new(store, promised_bytes, request))
     }
 
     fn slots_accepted_from_others(&self) -> SlotSet {

@@ -18,6 +18,9 @@ const MAX_PERCENT_FOR_JOINERS_KEYS: u64 = 50;
 /// A joiner's offer that adds at most this share of the cap counts as the node's own keys.
 const SMALL_OFFER_PERCENT: u64 = 2;
 
+/// A request renews what the node has if it has at most this many percent more keys in all.
+const MAX_RENEWAL_GROWTH_PERCENT: u64 = 5;
+
 /// The keys that a node has agreed to take on one link.
 #[derive(Default)]
 pub(super) struct Promise {
@@ -44,16 +47,30 @@ pub(super) struct Room<'a> {
     store: &'a Store,
     /// What the store holds, and what has been promised or set aside.
     committed_bytes: u64,
+    /// Whether the request as a whole adds next to nothing. Single slots have so few keys that some
+    /// always seem to grow.
+    is_renewal: bool,
     pub(super) promise: Promise,
 }
 
 impl<'a> Room<'a> {
-    pub(super) fn new(store: &'a Store, promised_bytes: u64, bytes_per_key: u32) -> Room<'a> {
+    pub(super) fn new<Origin>(
+        store: &'a Store,
+        promised_bytes: u64,
+        request: &Inventory<Origin>,
+    ) -> Room<'a> {
+        let mut their_keys = 0;
+        let mut own_keys = 0;
+        for size in request.sizes() {
+            their_keys += u64::from(size.keys);
+            own_keys += store.keys_in_slot(size.slot.into());
+        }
         Room {
             store,
             committed_bytes: promised_bytes.saturating_add(store.bytes() as u64),
+            is_renewal: their_keys <= own_keys + own_keys * MAX_RENEWAL_GROWTH_PERCENT / 100,
             promise: Promise {
-                bytes_per_key,
+                bytes_per_key: request.bytes_per_key,
                 slots: Vec::new(),
             },
         }
@@ -85,7 +102,8 @@ impl<'a> Room<'a> {
     pub(super) fn take(&mut self, size: SlotSize, max_percent: u64) -> bool {
         // A slot that the node mostly has is always taken. Otherwise a node that clients keep at
         // its cap could never renew a replica.
-        let is_mostly_here = missing_keys(size, self.store) <= u64::from(size.keys / 2);
+        let is_mostly_here =
+            self.is_renewal || missing_keys(size, self.store) <= u64::from(size.keys / 2);
         if !is_mostly_here && self.bytes_with(size) > self.percent_of_cap(max_percent) {
             return false;
         }
@@ -129,5 +147,39 @@ pub(super) fn inventory<Origin: Ord>(
 impl<Origin> Inventory<Origin> {
     pub(super) fn sizes(&self) -> impl Iterator<Item = SlotSize> {
         self.groups.iter().flat_map(|group| &group.slots).copied()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tollgate_core::Time;
+
+    use super::*;
+
+    /// Asks a store with no room, and two keys in each even slot, for so many keys in each slot.
+    fn count_slots_taken(keys: u32) -> usize {
+        let store = Store::repeatable(1 << 20, 1, 10, |key| key[0].into());
+        for slot in [0, 2, 4, 6, 8] {
+            for key in [[slot, 0], [slot, 1]] {
+                store.ban(store.key(&key), 1000, Time(0)).unwrap();
+            }
+        }
+        let slots = (0..10).map(|slot| SlotSize { slot, keys }).collect();
+        let request = Inventory {
+            bytes_per_key: 50,
+            groups: vec![Group { origin: (), slots }],
+        };
+        let mut room = Room::new(&store, 1 << 20, &request);
+        let taken = request
+            .sizes()
+            .filter(|&size| room.take(size, MAX_PERCENT_FOR_OWN_KEYS));
+        taken.count()
+    }
+
+    #[test]
+    fn a_full_node_takes_what_only_renews_its_keys() {
+        assert_eq!(count_slots_taken(1), 10);
+        assert_eq!(count_slots_taken(2), 5);
+        assert_eq!(count_slots_taken(5), 0);
     }
 }
