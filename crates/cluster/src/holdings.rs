@@ -2,6 +2,14 @@
 //!
 //! A node never drops or overwrites *unconfirmed* keys. They stay until the slot's owner has either
 //! merged them, or shown that its [lineage](crate::lineage) continues them.
+//!
+//! | the slot's state | its holding |
+//! |---|---|
+//! | `Serving` | `Served` |
+//! | `Releasing` | `Released` |
+//! | any other, with a complete copy from the node that now writes the slot | `Replica` |
+//! | any other, with a copy from an earlier writer, from this node itself, or from a snapshot | `Unconfirmed` |
+//! | any other | `Nothing` |
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -14,7 +22,7 @@ use crate::topology::IncarnationId;
 
 #[derive(Clone)]
 pub(crate) enum Holding {
-    /// Any keys that the node has may be dropped.
+    /// Any keys that the node has may be dropped. A replica of a version 1 owner is this too.
     Nothing,
     /// The node serves the slot.
     Served(Rc<Lineage>),
@@ -172,7 +180,7 @@ impl RouteChange<'_> {
             Holding::Replica { lineage, position } if !self.has_missed_topology => {
                 Some(lineage.child(id, *position))
             }
-            // This node has none of what the other may have written.
+            // This node has none of what the other may have written, as if its replica were at time 0.
             Holding::Released { lineage, to } if !self.has_missed_topology => {
                 let position = Position {
                     lineage: lineage.id,

@@ -10,7 +10,7 @@ use crate::topology::{Epoch, IncarnationId};
 /// A replica that is at most this far behind is current. A failure may lose that much.
 pub(crate) const MAX_CURRENT_LAG_MS: u64 = 250;
 /// Data from before this many failovers is merged, as if the owner did not have it.
-const MAX_ANCESTORS: usize = 4;
+pub(crate) const MAX_ANCESTORS: usize = 4;
 
 /// Names a lineage by the node that started it, and when.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -69,6 +69,7 @@ impl Lineage {
         if copy.lineage == self.id {
             return true;
         }
+        // A copy from an earlier owner of that lineage is never fresher, since the later owner had it all.
         let mut ancestors = self.ancestors.iter();
         ancestors.any(|&taken| taken.lineage == copy.lineage && !copy.is_fresher_than(taken))
     }

@@ -8,6 +8,7 @@ use super::inbound::Inbound;
 use super::room::Room;
 use crate::contacts::Contact;
 use crate::lifecycle::CaughtUp;
+use crate::lineage::MAX_ANCESTORS;
 use crate::message::{Inventory, Message, Reply};
 use crate::slot_set::SlotSet;
 use crate::topology::{Epoch, IncarnationId, Phase, Topology};
@@ -178,6 +179,10 @@ impl Driver {
         let reply = match message {
             Message::Topology(_) | Message::CopyBegin(_) => None,
             Message::CopyRequest(request) => {
+                let mut lineages = request.groups.iter().map(|group| &group.origin);
+                if lineages.any(|lineage| lineage.ancestors.len() > MAX_ANCESTORS) {
+                    return Err(LinkFault::MalformedFrame);
+                }
                 let promised_bytes = link.offers.promise.outstanding_bytes(host.store());
                 let room = self.room_for(&request, promised_bytes, host.store())?;
                 let expected = self.slots_accepted_from_others();
