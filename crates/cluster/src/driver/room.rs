@@ -62,8 +62,10 @@ impl<'a> Room<'a> {
         let mut their_keys = 0;
         let mut own_keys = 0;
         for size in request.sizes() {
-            their_keys += u64::from(size.keys);
-            own_keys += store.keys_in_slot(size.slot.into());
+            let keys = u64::from(size.keys);
+            their_keys += keys;
+            // A slot that is far larger here is no chance, and must not hide the growth of others.
+            own_keys += store.keys_in_slot(size.slot.into()).min(2 * keys + 1);
         }
         Room {
             store,
