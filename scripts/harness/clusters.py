@@ -2,6 +2,8 @@
 
 import shutil
 import tempfile
+import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -93,18 +95,66 @@ class Cluster:
 
     def wait_for_copies(self, keys: int) -> None:
         """Waits until there are so many keys, and a follower has each."""
-        fields = ["served_keys", "replica_keys"]
-        servers.wait_for("the copies", lambda: all(sum(int(n.info(f)) for n in self.nodes) == keys for f in fields))
+        servers.wait_for("the copies", lambda: self.total("served_keys") == self.total("replica_keys") == keys)
 
     def call(self, *args: object, via: servers.Server | None = None) -> resp.Reply:
         """Sends a command, and follows redirects."""
-        port = (via or self.nodes[0]).port
+        return self.pipeline([args], via)[0]
+
+    def pipeline(self, commands: Sequence[resp.Command], via: servers.Server | None = None) -> list[resp.Reply]:
+        """Sends commands, and follows redirects. The first error is raised."""
+        first = via or self.nodes[0]
+        replies: list[resp.Reply] = [None] * len(commands)
+        unanswered = {f"{first.host}:{first.port}": list(range(len(commands)))}
         for _ in range(5):
-            try:
-                with resp.Connection(port) as connection:
-                    return connection.call(*args)
-            except resp.ReplyError as error:
-                if not str(error).startswith("MOVED "):
-                    raise
-                port = int(str(error).rpartition(":")[2])
+            redirected = defaultdict(list)
+            for address, indexes in unanswered.items():
+                host, _colon, port = address.rpartition(":")
+                with resp.Connection(int(port), host) as connection:
+                    answers = connection.pipeline([commands[index] for index in indexes])
+                for index, answer in zip(indexes, answers, strict=True):
+                    if not isinstance(answer, resp.ReplyError):
+                        replies[index] = answer
+                    elif str(answer).startswith("MOVED "):
+                        redirected[str(answer).split()[-1]].append(index)
+                    else:
+                        raise answer
+            if not redirected:
+                return replies
+            unanswered = redirected
         raise RuntimeError("too many redirects")
+
+    def total(self, field: str) -> int:
+        """The sum of an INFO field over the nodes."""
+        return sum(int(node.info(field)) for node in self.nodes)
+
+
+def keys_served_by(node: servers.Server, keys: Sequence[str]) -> list[str]:
+    replies = node.pipeline([["EXISTS", key] for key in keys])
+    return [key for key, reply in zip(keys, replies, strict=True) if not isinstance(reply, resp.ReplyError)]
+
+
+def first_answers(nodes: Sequence[servers.Server], commands: Sequence[resp.Command]) -> list[resp.Reply]:
+    """Asks the nodes until one of them has served each command, and gives those replies."""
+    answers: dict[int, resp.Reply] = {}
+
+    def are_all_answered() -> bool:
+        for node in nodes:
+            for index, reply in enumerate(node.pipeline(commands)):
+                if not isinstance(reply, resp.ReplyError):
+                    answers.setdefault(index, reply)
+        return len(answers) == len(commands)
+
+    servers.wait_for("every key to be served", are_all_answered)
+    return [answers[index] for index in range(len(commands))]
+
+
+def failover_seconds(cluster: Cluster, victim: servers.Server, fault: Callable[[], object]) -> float:
+    """How long after a fault the other nodes serve the victim's keys."""
+    keys = keys_served_by(victim, [f"probe:{number}" for number in range(100)])
+    others = [node for node in cluster.nodes if node is not victim]
+    assert keys
+    started = time.monotonic()
+    fault()
+    first_answers(others, [["EXISTS", key] for key in keys])
+    return time.monotonic() - started

@@ -1,13 +1,22 @@
 """Enough of a RESP2 client to set servers up, so that the scripts need nothing from PyPI."""
 
 import socket
+from collections.abc import Sequence
 from typing import Any, Self
 
 Reply = Any
+Command = Sequence[object]
+# Few enough that neither side's socket buffer fills.
+PIPELINE_DEPTH = 200
 
 
 class ReplyError(Exception):
     pass
+
+
+def encode(command: Command) -> bytes:
+    words = [str(word).encode() for word in command]
+    return b"*%d\r\n" % len(words) + b"".join(b"$%d\r\n%s\r\n" % (len(word), word) for word in words)
 
 
 class Connection:
@@ -23,9 +32,21 @@ class Connection:
         self.socket.close()
 
     def call(self, *args: object) -> Reply:
-        words = [str(arg).encode() for arg in args]
-        self.socket.sendall(b"*%d\r\n" % len(words) + b"".join(b"$%d\r\n%s\r\n" % (len(w), w) for w in words))
+        self.socket.sendall(encode(args))
         return self._read()
+
+    def pipeline(self, commands: Sequence[Command]) -> list[Reply]:
+        """The reply to each command. An error is among them as a ReplyError, and is not raised."""
+        replies = []
+        for start in range(0, len(commands), PIPELINE_DEPTH):
+            batch = commands[start : start + PIPELINE_DEPTH]
+            self.socket.sendall(b"".join(map(encode, batch)))
+            for _ in batch:
+                try:
+                    replies.append(self._read())
+                except ReplyError as error:
+                    replies.append(error)
+        return replies
 
     def _read(self) -> Reply:
         line = self.reader.readline().decode()

@@ -118,6 +118,10 @@ class Server:
         with resp.Connection(self.port, self.host) as connection:
             return connection.call(*args)
 
+    def pipeline(self, commands: Sequence[resp.Command]) -> list[resp.Reply]:
+        with resp.Connection(self.port, self.host) as connection:
+            return connection.pipeline(commands)
+
     def cpu_seconds(self) -> float:
         """User and system time so far."""
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
@@ -128,6 +132,10 @@ class Server:
 
     def resident_bytes(self) -> int:
         return int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+
+    def peak_resident_bytes(self) -> int:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024
 
 
 def node(*flags: str, port: int | None = None, core: int | None = None, build: str = "release") -> Server:

@@ -2,47 +2,121 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from statistics import median
 
 from .traffic import LIMIT, SPENT, Traffic
 
-LOST_TAIL_S, FAILOVER_S = 0.25, 5
+LOST_TAIL_S = 0.25
+FAILOVER_AFTER_KILL_S = 1
+
+
+class Effect(Enum):
+    # Every node still serves its slots.
+    NONE = auto()
+    # A node joins and another leaves. With a second fault, the leaver may give up and count as killed.
+    HAND_OVER = auto()
+    KILL = auto()
+    # A node may be evicted, and still serve the gateways that reach it. It offers its keys back.
+    SILENCE = auto()
+
+
+@dataclass
+class Fault:
+    name: str
+    effect: Effect
+    start: float
 
 
 @dataclass
 class Event:
-    name: str
-    promise: str
-    start: float
+    """One fault, or two that overlap. They never strike the same node."""
+
+    faults: list[Fault]
     # When the cluster had settled again.
     end: float
+
+    @property
+    def name(self) -> str:
+        return " + ".join(fault.name for fault in self.faults)
+
+    @property
+    def start(self) -> float:
+        return min(fault.start for fault in self.faults)
+
+    @property
+    def outages(self) -> list[Fault]:
+        """The faults that may take a node out of service."""
+        harmless = [Effect.NONE] if len(self.faults) > 1 else [Effect.NONE, Effect.HAND_OVER]
+        return [fault for fault in self.faults if fault.effect not in harmless]
+
+    @property
+    def may_hide_both_copies(self) -> bool:
+        return len(self.outages) > 1
+
+    @property
+    def may_destroy_both_copies(self) -> bool:
+        return self.may_hide_both_copies and all(fault.effect != Effect.SILENCE for fault in self.outages)
+
+    def extra_admissions(self, arrivals: Sequence[float]) -> int:
+        """How far a caller may get beyond its limit."""
+        extra = 0
+        for fault in self.outages:
+            if fault.effect == Effect.KILL and not self.may_hide_both_copies:
+                extra += sum(abs(arrival - fault.start) <= LOST_TAIL_S for arrival in arrivals)
+            else:
+                extra += LIMIT
+        return extra
+
+    def excuses_a_503(self, sent: float) -> bool:
+        if not self.outages:
+            return False
+        start = min(fault.start for fault in self.outages)
+        is_lone_kill = [fault.effect for fault in self.faults] == [Effect.KILL]
+        end = start + FAILOVER_AFTER_KILL_S if is_lone_kill else self.end
+        return start - LOST_TAIL_S <= sent <= end
 
 
 def counts(traffic: Traffic, events: Sequence[Event]) -> Iterator[str]:
     for key, caller in list(traffic.callers.items()):
+        if len(caller.arrivals) != caller.statuses.count(200):
+            yield f"{key} got {len(caller.arrivals)} through, and {caller.statuses.count(200)} answers of 200"
+        if key in SPENT:
+            continue
         met = [event for event in events if event.start <= caller.last and caller.first <= event.end]
-        most = limit = 1 if key in SPENT else LIMIT
-        for event in [] if key in SPENT else met:
-            if event.promise == "killed":
-                most += sum(abs(arrival - event.start) <= LOST_TAIL_S for arrival in caller.arrivals)
-            most += LIMIT * (event.promise == "cut off")
+        most = LIMIT + sum(event.extra_admissions(caller.arrivals) for event in met)
         # A request whose answer was lost may have been counted.
         answered = sum(status in (200, 429) for status in caller.statuses)
-        least = min(answered, limit - (len(caller.statuses) - answered))
-        if not least <= len(caller.arrivals) <= most or len(caller.arrivals) != caller.statuses.count(200):
-            during = "the run" if key in SPENT else [event.name for event in met]
+        least = min(answered, LIMIT - (len(caller.statuses) - answered))
+        if not least <= len(caller.arrivals) <= most:
+            during = [event.name for event in met]
             yield f"{key} got {len(caller.arrivals)} through, not {least} to {most}, during {during}"
 
 
-def answers(traffic: Traffic, events: Sequence[Event]) -> Iterator[str]:
-    def excuses(event: Event, sent: float) -> bool:
-        end = {"killed": event.start + FAILOVER_S, "cut off": event.end}.get(event.promise)
-        return end is not None and event.start - LOST_TAIL_S <= sent <= end
+def spent_keys(traffic: Traffic, events: Sequence[Event]) -> Iterator[str]:
+    """A spent key gets through again only while both its copies are out of reach, and then once for each."""
+    for key in SPENT:
+        arrivals = traffic.callers[key].arrivals
+        if not arrivals:
+            yield f"{key} never got through"
+        unexcused = arrivals[1:]
+        for event in events:
+            if event.may_hide_both_copies:
+                during = [arrival for arrival in unexcused if event.start <= arrival <= event.end]
+                unexcused = [arrival for arrival in unexcused if arrival not in during[: len(event.outages)]]
+        for arrival in unexcused:
+            yield f"a spent key got through after {last_event(events, arrival).name}"
 
+
+def answers(traffic: Traffic, events: Sequence[Event]) -> Iterator[str]:
     for sent, status in traffic.failures:
-        if status != 503 or not any(excuses(event, sent) for event in events):
-            last = max((it for it in events if it.start <= sent), key=lambda it: it.start, default=events[0])
+        if status != 503 or not any(event.excuses_a_503(sent) for event in events):
+            last = last_event(events, sent)
             yield f"a request got {status}, {sent - last.start:.1f} s after {last.name} began"
+
+
+def last_event(events: Sequence[Event], time: float) -> Event:
+    return max((event for event in events if event.start <= time), key=lambda event: event.start, default=events[0])
 
 
 def quarters(samples: Sequence[float]) -> list[float]:

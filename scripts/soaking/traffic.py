@@ -7,12 +7,13 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 
 LIMIT = 20
 # A caller lives for so long, and sends about three times its limit.
 LIFE_S, CALLERS, SENDERS, GAP_S = 8, 32, 12, 0.04
-# These have used their limit up before any fault, and must never get through again.
+# These have used their limit up before any fault, and must not get through again while a copy is in reach.
 SPENT = [f"spent-{n}" for n in range(200)]
 RULES = f"""
 client = ["header:x-api-key"]
@@ -66,6 +67,12 @@ class Traffic:
         if status not in (200, 429):
             self.failures.append((sent, status))
 
+    def spend(self, port: int) -> None:
+        """Asks once for each of the spent keys."""
+        with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=10)) as gateway:
+            for key in SPENT:
+                self.ask(gateway, "/lasting", key)
+
     def start(self, ports: Sequence[int]) -> None:
         def connect() -> list[http.client.HTTPConnection]:
             return [http.client.HTTPConnection("127.0.0.1", port, timeout=10) for port in ports]
@@ -78,10 +85,7 @@ class Traffic:
                 path, key = ("/lasting", random.choice(SPENT)) if random.random() < 0.1 else ("/brief", brief)
                 self.ask(random.choice(gateways), path, key)
 
-        first = connect()[0]
-        for key in SPENT:
-            self.ask(first, "/lasting", key)
-        first.close()
+        self.spend(ports[0])
         self.senders = [threading.Thread(target=send, daemon=True) for _ in range(SENDERS)]
         for sender in self.senders:
             sender.start()
