@@ -48,12 +48,32 @@ groups:
         labels: { severity: warning }
         annotations: { summary: "{{ $labels.instance }} cannot save, so a restart would lose usage." }
       - alert: TollgateEtcdDown
-        expr: tollgate_cluster_etcd_up == 0
+        expr: tollgate_cluster_etcd_up == 0 unless tollgate_cluster_etcd_alarm == 1
         for: 2m
         labels: { severity: critical }
         annotations: { summary: "{{ $labels.instance }} cannot reach etcd, so there can be no failover." }
+      - alert: TollgateEtcdAlarm
+        expr: tollgate_cluster_etcd_alarm == 1
+        for: 30s
+        labels: { severity: critical }
+        annotations: { summary: "etcd has an alarm and refuses the writes of {{ $labels.instance }}, so there can be no failover." }
       - alert: TollgateFollowerBehind
         expr: tollgate_cluster_follower_lag_seconds > 0.25
-        for: 5m
+        for: 1m
         labels: { severity: warning }
         annotations: { summary: "A crash of {{ $labels.instance }} would lose more than 250 ms of hits." }
+      - alert: TollgateSlotsUnreplicated
+        expr: tollgate_cluster_unreplicated_slots > 0
+        for: 2m
+        labels: { severity: warning }
+        annotations: { summary: "The followers of {{ $labels.instance }} have no room, so its crash would lose keys." }
+      - alert: TollgateKeysStranded
+        expr: tollgate_cluster_stranded_keys > 0
+        for: 2m
+        labels: { severity: critical }
+        annotations: { summary: "{{ $labels.instance }} holds keys that their owners have no room for, so nobody serves them." }
+      - alert: TollgateReloadFailed
+        expr: tollgate_file_faulty == 1
+        for: 1m
+        labels: { severity: warning }
+        annotations: { summary: "{{ $labels.instance }} refused a change to {{ $labels.file }}, and would not start with it." }

@@ -47,10 +47,30 @@ def debian(program: str, package: str) -> str:
     """The path of a program on PATH, which is installed with apt if it is missing."""
     if not shutil.which(program):
         print(f"installing {package}", file=sys.stderr)
-        apt = [*([] if os.geteuid() == 0 else ["sudo"]), "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
-        for step in [["update"], ["install", "--yes", "--no-install-recommends", package]]:
-            subprocess.run([*apt, *step], check=True, stdout=subprocess.DEVNULL)
+        _apt_get("update")
+        _apt_get("install", "--yes", "--no-install-recommends", package)
     return shutil.which(program) or sys.exit(f"{program} is not on PATH")
+
+
+def promtool() -> str:
+    """conda-forge lacks it. Debian's package is only unpacked, since installing it would start a server."""
+    folder = TOOLS / "promtool"
+    unpacked = folder / "usr/bin/promtool"
+    if not shutil.which("promtool") and not unpacked.exists():
+        print("unpacking promtool", file=sys.stderr)
+        folder.mkdir(parents=True, exist_ok=True)
+        _apt_get("update")
+        subprocess.run(["apt-get", "-qq", "download", "prometheus"], check=True, cwd=folder)
+        [package] = folder.glob("*.deb")
+        subprocess.run(["dpkg", "--extract", package, folder], check=True)
+        package.unlink()
+    return shutil.which("promtool") or str(unpacked)
+
+
+def _apt_get(*args: str) -> None:
+    as_root = [] if os.geteuid() == 0 else ["sudo"]
+    command = [*as_root, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq", *args]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
 
 @functools.cache
