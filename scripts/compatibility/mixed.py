@@ -43,16 +43,29 @@ def wait_for_limit(gateways: list[servers.Server], client: str, limit: str) -> N
 
 
 def check_a_cluster_is_upgraded_and_rolled_back_under_load(release: str) -> None:
+    """Besides the keys under load, there are idle ones, which only a full copy moves."""
+    idle_keys = [f"idle:{number}" for number in range(3000)]
     with Cluster(build=release) as cluster:
-        cluster.grow(3)
+
+        def start(port: int) -> None:
+            cluster.start("--data-dir", str(cluster.folder / str(port)), port=port)
+
+        for _ in range(3):
+            start(servers.free_port())
+        cluster.settle()
+        cluster.pipeline([["RL.HIT", key, "log", 9, "1h", "COST", 4] for key in idle_keys])
+        cluster.pipeline([["RL.BAN", f"banned:{key}", "1h"] for key in idle_keys])
         with exact_load(cluster, builds=(release, "dev")):
             for build in ["dev", release]:
                 cluster.build = build
                 for node in cluster.nodes:
                     node.process.terminate()
                     assert node.process.wait(60) == 0
-                    cluster.start(port=node.port)
+                    start(node.port)
                     cluster.settle()
+                peeks = cluster.pipeline([["RL.PEEK", key, "log", 9, "1h"] for key in idle_keys])
+                assert {peek[2] for peek in peeks} == {5}
+                assert set(cluster.pipeline([["EXISTS", f"banned:{key}"] for key in idle_keys])) == {1}
 
 
 def check_a_replica_of_the_other_build_takes_over(release: str) -> None:
