@@ -1,12 +1,14 @@
 """What joins, leaves, crashes and replicas cost."""
 
+import signal
 import subprocess
 import time
 from collections.abc import Callable
+from functools import partial
 from statistics import median
 
 from harness import builds
-from harness.clusters import Cluster
+from harness.clusters import Cluster, failover_seconds
 
 from . import contenders
 
@@ -68,6 +70,24 @@ def changes(rounds: int) -> None:
     print(f"\nThe longest hold that a node measured: {longest_hold} ms")
 
 
+def failover(rounds: int) -> None:
+    faults = {"its process is killed": signal.SIGKILL, "it goes silent": signal.SIGSTOP}
+    seconds: dict[str, list[float]] = {name: [] for name in faults}
+    with Cluster(build="release") as cluster:
+        cluster.grow(2)
+        for _ in range(rounds):
+            for name, fault in faults.items():
+                [victim] = cluster.grow(1)
+                seconds[name].append(failover_seconds(cluster, victim, partial(victim.process.send_signal, fault)))
+                victim.kill()
+                cluster.settle()
+    contenders.print_table(
+        "Seconds until the keys of one of three nodes are served again",
+        ["", "median", "worst"],
+        ([name, f"{median(times):.2f}", f"{max(times):.2f}"] for name, times in seconds.items()),
+    )
+
+
 def replica_cost(rounds: int) -> None:
     depths = {16: 2_000_000, 64: 4_000_000}
     micros: dict[tuple[str, int], list[float]] = {}
@@ -105,4 +125,5 @@ def replica_cost(rounds: int) -> None:
 
 def run(rounds: int) -> None:
     changes(rounds)
+    failover(rounds)
     replica_cost(rounds)
