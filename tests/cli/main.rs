@@ -1,6 +1,7 @@
 //! The `tollgate` binary, run as a user runs it.
 
 mod bench;
+mod budgets;
 mod commands;
 mod connections;
 mod control;

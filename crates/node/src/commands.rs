@@ -12,6 +12,7 @@ mod routing;
 mod spec;
 mod state;
 mod table;
+mod work;
 
 // Arguments.
 mod arg_spec;
@@ -22,6 +23,7 @@ mod keyword;
 mod client;
 mod cluster;
 mod connection;
+mod flush;
 mod info;
 mod introspection;
 mod keys;

@@ -101,6 +101,8 @@ impl Session {
             out,
             now: connection.node.clock.now(),
             next: NextStep::Read,
+            work: 0,
+            is_in_exec: false,
         };
         let consumed = match &mut call.forwarder {
             None => run_requests(&mut call, &mut self.scanner, input),

@@ -1,11 +1,13 @@
 //! What a command's handler can reach, and how it says what the connection does next.
 
 use std::pin::Pin;
+use std::sync::Arc;
 
 use tollgate_core::Time;
 use tollgate_protocol::{ErrorReply, Replies, slot_of};
 
 use super::state::ConnectionState;
+use super::work::TURN_UNITS;
 use crate::batch::Batch;
 use crate::clients::Client;
 use crate::cluster::{LinkRequest, SlotRoute, View};
@@ -42,7 +44,7 @@ pub(crate) enum NextStep {
 
 /// The context in which one turn's commands run.
 pub(crate) struct Call<'a> {
-    pub(crate) node: &'a Shared,
+    pub(crate) node: &'a Arc<Shared>,
     pub(crate) client: &'a Client,
     pub(crate) stats: &'a WorkerStats,
     /// The routes, if the node is in a cluster.
@@ -57,6 +59,11 @@ pub(crate) struct Call<'a> {
     /// The clock is read once for the whole turn.
     pub(crate) now: Time,
     pub(crate) next: NextStep,
+    /// The units of work done so far. Decisions count only in a transaction, since the size of a
+    /// read already bounds the others.
+    pub(crate) work: usize,
+    /// Whether `EXEC` is running the command, which must then reply at once.
+    pub(crate) is_in_exec: bool,
 }
 
 impl Call<'_> {
@@ -74,6 +81,14 @@ impl Call<'_> {
     pub(crate) fn flush_batch(&mut self) {
         self.batch
             .flush(&self.node.store, self.stats, self.now, self.out);
+    }
+
+    /// Counts work. Once the turn has done its share, it ends with the current request.
+    pub(super) fn add_work(&mut self, units: usize) {
+        self.work += units;
+        if self.work >= TURN_UNITS && matches!(self.next, NextStep::Read) {
+            self.next = NextStep::Yield;
+        }
     }
 
     pub(crate) fn reply_error(&mut self, error: &ErrorReply) {

@@ -5,6 +5,7 @@ use tollgate_protocol::{Args, ErrorReply, Quoted};
 
 use super::call::{Call, CommandResult};
 use super::spec::{Command, Run, Table};
+use super::work::base_units;
 
 /// The command or subcommand that a request names, if it has a valid number of arguments.
 #[inline]
@@ -42,10 +43,12 @@ pub(super) fn execute(
             Ok(())
         }
         Run::Handler(handler) => {
+            call.add_work(base_units(command));
             call.flush_batch();
             handler(call, args.skip(command.name_word_count()))
         }
         Run::WithTable(handler) => {
+            call.add_work(base_units(command));
             call.flush_batch();
             handler(call, args.skip(command.name_word_count()), table)
         }

@@ -1,26 +1,37 @@
 //! Redis's glob patterns, which match bytes: `*`, `?`, `[a-z]`, `[^a-z]` and `\` to escape.
 
 const MAX_PATTERN_BYTES: usize = 4096;
+const WORD_BITS: usize = u64::BITS as usize;
 
 #[derive(Debug, thiserror::Error)]
 #[error("pattern must have at most {MAX_PATTERN_BYTES} bytes")]
 pub(super) struct PatternTooLong;
 
+/// A pattern as an automaton. State n means that the first n tokens other than `*` have matched.
+///
+/// Matching follows every state at once, as the bits of a few words (the shift-and algorithm). So it
+/// never backtracks, and its time depends only on the lengths of the pattern and the text.
 pub(super) struct Glob {
-    tokens: Vec<Token>,
+    words: Vec<StateWord>,
+    final_state: usize,
 }
 
-enum Token {
-    /// `*`: any run of bytes.
-    Star,
-    /// One byte from a set.
-    OneOf(ByteSet),
+/// The transitions of 64 states, with a bit for each.
+struct StateWord {
+    /// For each byte, the states that it leads to from the state before.
+    entered_by: [u64; 256],
+    /// The states that any byte leads to, which is what `?` does.
+    entered_by_any: u64,
+    /// The states that are followed by `*`, and so last through any byte.
+    kept: u64,
 }
 
-/// Where matching starts again if what follows the latest `*` fails.
-struct Retry {
-    token_index: usize,
-    text_index: usize,
+impl StateWord {
+    const EMPTY: StateWord = StateWord {
+        entered_by: [0; 256],
+        entered_by_any: 0,
+        kept: 0,
+    };
 }
 
 impl Glob {
@@ -28,103 +39,94 @@ impl Glob {
         if pattern.len() > MAX_PATTERN_BYTES {
             return Err(PatternTooLong);
         }
-        let mut tokens = Vec::new();
-        loop {
-            let (token, rest) = match pattern {
-                [] => return Ok(Glob { tokens }),
-                [b'*', rest @ ..] => (Token::Star, rest),
-                [b'?', rest @ ..] => (Token::OneOf(ByteSet::EMPTY.complement()), rest),
-                [b'[', b'^', rest @ ..] => {
-                    let (set, rest) = parse_class(rest);
-                    (Token::OneOf(set.complement()), rest)
+        let mut words = vec![StateWord::EMPTY];
+        let mut state = 0;
+        while let [first, rest @ ..] = pattern {
+            if *first == b'*' {
+                words[state / WORD_BITS].kept |= bit_of(state);
+                pattern = rest;
+                continue;
+            }
+            state += 1;
+            if state / WORD_BITS == words.len() {
+                words.push(StateWord::EMPTY);
+            }
+            let word = &mut words[state / WORD_BITS];
+            let bit = bit_of(state);
+            pattern = match (first, rest) {
+                (b'?', rest) => {
+                    word.entered_by_any |= bit;
+                    rest
                 }
-                [b'[', rest @ ..] => {
-                    let (set, rest) = parse_class(rest);
-                    (Token::OneOf(set), rest)
+                (b'[', [b'^', class @ ..]) => {
+                    let rest = parse_class(class, word, bit);
+                    for states in &mut word.entered_by {
+                        *states ^= bit;
+                    }
+                    rest
                 }
-                [b'\\', byte, rest @ ..] | [byte, rest @ ..] => {
-                    (Token::OneOf(ByteSet::EMPTY.with(*byte)), rest)
+                (b'[', class) => parse_class(class, word, bit),
+                (b'\\', [byte, rest @ ..]) | (byte, rest) => {
+                    word.entered_by[usize::from(*byte)] |= bit;
+                    rest
                 }
             };
-            tokens.push(token);
-            pattern = rest;
         }
+        Ok(Glob {
+            words,
+            final_state: state,
+        })
+    }
+
+    /// How many times matching may go over a text: once for each 64 tokens.
+    pub(super) fn passes(&self) -> usize {
+        self.words.len()
     }
 
     /// Whether the pattern matches the whole of `text`.
-    ///
-    /// Only the latest `*` is ever retried, since it can absorb whatever an earlier one could.
-    /// So there is at most one retry for each byte of the text, whatever the pattern.
     pub(super) fn is_match(&self, text: &[u8]) -> bool {
-        let mut token_index = 0;
-        let mut text_index = 0;
-        let mut retry = None;
-        while let Some(byte) = text.get(text_index) {
-            match self.tokens.get(token_index) {
-                Some(Token::Star) => {
-                    token_index += 1;
-                    retry = Some(Retry {
-                        token_index,
-                        text_index,
-                    });
-                }
-                Some(Token::OneOf(set)) if set.contains(*byte) => {
-                    token_index += 1;
-                    text_index += 1;
-                }
-                Some(Token::OneOf(_)) | None => {
-                    let Some(retry) = &mut retry else {
-                        return false;
-                    };
-                    // The `*` takes one more byte.
-                    retry.text_index += 1;
-                    token_index = retry.token_index;
-                    text_index = retry.text_index;
-                }
+        if text.len() < self.final_state {
+            return false;
+        }
+        let mut active = vec![0; self.words.len()];
+        active[0] = bit_of(0);
+        for byte in text {
+            let mut carry = 0;
+            let mut any_active = 0;
+            for (states, word) in active.iter_mut().zip(&self.words) {
+                let entered = word.entered_by[usize::from(*byte)] | word.entered_by_any;
+                let advanced = (*states << 1) | carry;
+                carry = *states >> (WORD_BITS - 1);
+                *states = (advanced & entered) | (*states & word.kept);
+                any_active |= *states;
+            }
+            if any_active == 0 {
+                return false;
             }
         }
-        let unused = &self.tokens[token_index..];
-        unused.iter().all(|token| matches!(token, Token::Star))
+        active[self.final_state / WORD_BITS] & bit_of(self.final_state) != 0
     }
 }
 
-/// Reads a class from after its `[`, and returns the rest of the pattern too.
+fn bit_of(state: usize) -> u64 {
+    1 << (state % WORD_BITS)
+}
+
+/// Reads a class from after its `[`, and sets `bit` for its bytes. Returns the rest of the pattern.
 /// As in Redis, the `]` may be missing, and a range may run backwards.
-fn parse_class(mut pattern: &[u8]) -> (ByteSet, &[u8]) {
-    let mut set = ByteSet::EMPTY;
+fn parse_class<'a>(mut pattern: &'a [u8], word: &mut StateWord, bit: u64) -> &'a [u8] {
     loop {
         let (from, to, rest) = match pattern {
-            [] => return (set, pattern),
-            [b']', rest @ ..] => return (set, rest),
+            [] => return pattern,
+            [b']', rest @ ..] => return rest,
             [b'\\', byte, rest @ ..] => (*byte, *byte, rest),
             [from, b'-', to, rest @ ..] => (*from, *to, rest),
             [byte, rest @ ..] => (*byte, *byte, rest),
         };
         for byte in from.min(to)..=from.max(to) {
-            set = set.with(byte);
+            word.entered_by[usize::from(byte)] |= bit;
         }
         pattern = rest;
-    }
-}
-
-/// One bit for each of the 256 bytes.
-#[derive(Clone, Copy)]
-struct ByteSet([u64; 4]);
-
-impl ByteSet {
-    const EMPTY: ByteSet = ByteSet([0; 4]);
-
-    fn with(mut self, byte: u8) -> ByteSet {
-        self.0[usize::from(byte / 64)] |= 1 << (byte % 64);
-        self
-    }
-
-    fn complement(self) -> ByteSet {
-        ByteSet(self.0.map(|bits| !bits))
-    }
-
-    fn contains(&self, byte: u8) -> bool {
-        self.0[usize::from(byte / 64)] & (1 << (byte % 64)) != 0
     }
 }
 
@@ -166,6 +168,15 @@ mod tests {
         let text = "a".repeat(1000);
         assert!(!is_match(&pattern, &text));
         assert!(is_match(&pattern, &(text + "b")));
+    }
+
+    #[test]
+    fn a_match_crosses_every_word_of_states() {
+        for gap in [0, 61, 62, 63, 64, 126, 127, 900] {
+            let pattern = format!("*a{}c*", "?".repeat(gap));
+            assert!(is_match(&pattern, &format!("xxa{}cx", "b".repeat(gap))));
+            assert!(!is_match(&pattern, &format!("xa{}cx", "b".repeat(gap + 1))));
+        }
     }
 
     #[test]

@@ -1,12 +1,12 @@
 //! Redis's commands on keys.
 
 use tollgate_protocol::{Args, ErrorReply, parse_whole};
-use tollgate_store::{Key, Review, Store};
+use tollgate_store::{Key, Store};
 
 use super::call::{Call, CommandResult};
 use super::glob::Glob;
 use super::keyword::{is_keyword, syntax_error};
-use crate::cluster::{SlotRoute, View};
+use super::work::{BYTES_PER_UNIT, TURN_UNITS};
 
 /// The type of every key.
 const KEY_TYPE: &str = "ratelimit";
@@ -17,14 +17,19 @@ const MAX_SCAN_COUNT: u64 = 10_000;
 
 pub(super) fn del(call: &mut Call, args: Args) -> CommandResult {
     let store = &call.node.store;
-    let deleted = count_atomically(store, args, |key| store.delete(key, call.now));
+    let deleted = sum_atomically(store, args, |key, _| store.delete(key, call.now).into());
     call.out.integer(deleted);
     Ok(())
 }
 
 pub(super) fn exists(call: &mut Call, args: Args) -> CommandResult {
     let store = &call.node.store;
-    let existing = count_atomically(store, args, |key| store.ttl_ms(key, call.now).is_some());
+    let existing = sum_atomically(store, args, |key, times_named| {
+        match store.ttl_ms(key, call.now) {
+            Some(_) => times_named,
+            None => 0,
+        }
+    });
     call.out.integer(existing);
     Ok(())
 }
@@ -59,21 +64,6 @@ pub(super) fn dbsize(call: &mut Call, _: Args) -> CommandResult {
     Ok(())
 }
 
-pub(super) fn flush(call: &mut Call, args: Args) -> CommandResult {
-    if let Some(mode) = args.get(0)
-        && !is_keyword(mode, "ASYNC")
-        && !is_keyword(mode, "SYNC")
-    {
-        return Err(syntax_error(mode, "ASYNC or SYNC"));
-    }
-    match call.view {
-        Some(view) => delete_served_keys(&call.node.store, view),
-        None => call.node.store.clear(),
-    }
-    call.out.ok();
-    Ok(())
-}
-
 /// `SCAN cursor [MATCH pattern] [COUNT n] [TYPE type]`.
 ///
 /// The cursor is a shard's index. Keys never change shard, so none is missed or repeated.
@@ -81,14 +71,21 @@ pub(super) fn scan(call: &mut Call, args: Args) -> CommandResult {
     let store = &call.node.store;
     let shard_count = store.shard_count();
     let cursor = parse_whole(&args[0]).ok_or_else(|| ErrorReply::generic("invalid cursor"))?;
+    // A byte of a pattern can take a unit to compile.
+    call.add_work(args.iter().map(<[u8]>::len).sum());
     let options = ScanOptions::parse(args.skip(1))?;
 
     let mut shard = cursor.min(shard_count as u64) as usize;
     let mut keys = Vec::new();
-    while shard < shard_count && keys.len() < options.count {
-        keys.extend(store.keys_in_shard(shard, call.now));
+    let mut work = 0;
+    while shard < shard_count && keys.len() < options.count && work < TURN_UNITS {
+        for key in store.keys_in_shard(shard, call.now) {
+            work += options.work_for(&key);
+            keys.push(key);
+        }
         shard += 1;
     }
+    call.add_work(work);
     keys.retain(|key| call.serves_key(key) && options.selects(key));
 
     // The cursor 0 tells the client that the scan is complete.
@@ -116,6 +113,7 @@ impl ScanOptions {
             count: DEFAULT_SCAN_COUNT,
             wants_other_type: false,
         };
+        let mut pattern = None;
         let mut words = args.iter();
         while let Some(option) = words.next() {
             let Some(value) = words.next() else {
@@ -123,7 +121,7 @@ impl ScanOptions {
                 return Err(ErrorReply::generic(detail));
             };
             if is_keyword(option, "MATCH") {
-                options.pattern = Some(Glob::parse(value).map_err(ErrorReply::generic)?);
+                pattern = Some(value);
             } else if is_keyword(option, "TYPE") {
                 options.wants_other_type = !is_keyword(value, KEY_TYPE);
             } else if is_keyword(option, "COUNT") {
@@ -135,7 +133,16 @@ impl ScanOptions {
                 return Err(syntax_error(option, "MATCH, COUNT or TYPE"));
             }
         }
+        if let Some(pattern) = pattern {
+            options.pattern = Some(Glob::parse(pattern).map_err(ErrorReply::generic)?);
+        }
         Ok(options)
+    }
+
+    /// The units of work that looking at a key may take.
+    fn work_for(&self, key: &[u8]) -> usize {
+        let passes = 1 + self.pattern.as_ref().map_or(0, Glob::passes);
+        1 + key.len() * passes / BYTES_PER_UNIT
     }
 
     fn selects(&self, key: &[u8]) -> bool {
@@ -154,29 +161,16 @@ fn ttl_ms(call: &Call, key: &[u8]) -> Option<u64> {
     store.ttl_ms(store.key(key), call.now)
 }
 
-/// Runs `action` on each key, as one atomic step, and counts how often it returns true.
-fn count_atomically(store: &Store, keys: Args, action: impl Fn(Key) -> bool) -> usize {
-    let hashes: Vec<_> = keys.iter().map(|key| store.key(key).hash).collect();
+/// Runs `action` once on each distinct key, as one atomic step, and adds up what it returns.
+///
+/// It is also given how often the key is named. Searching a large key each time would take long.
+fn sum_atomically(store: &Store, keys: Args, action: impl Fn(Key, usize) -> usize) -> usize {
+    let mut keys: Vec<_> = keys.iter().map(|key| store.key(key)).collect();
+    keys.sort_unstable_by_key(|key| key.bytes);
+    let hashes: Vec<_> = keys.iter().map(|key| key.hash).collect();
     store.atomically(Some(&hashes), || {
-        let mut count = 0;
-        for (bytes, &hash) in keys.iter().zip(&hashes) {
-            if action(Key { bytes, hash }) {
-                count += 1;
-            }
-        }
-        count
+        keys.chunk_by(|a, b| a.bytes == b.bytes)
+            .map(|repeats| action(repeats[0], repeats.len()))
+            .sum()
     })
-}
-
-/// Keeps the keys that this node holds as a follower. Unlike clearing, deleting is replicated.
-fn delete_served_keys(store: &Store, view: &View) {
-    let review = |slot, _is_stale| match view.route(slot) {
-        SlotRoute::Here => Review::Delete,
-        SlotRoute::AwaitRoute | SlotRoute::Moved(_) => Review::Keep,
-    };
-    store.atomically(None, || {
-        for shard in 0..store.shard_count() {
-            store.review(shard, review);
-        }
-    });
 }

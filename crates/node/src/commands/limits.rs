@@ -7,6 +7,7 @@ use tollgate_store::{ClockError, HotKey, Key};
 use super::call::{Call, CommandResult};
 use super::keyword::{is_keyword, syntax_error};
 use super::spec::Table;
+use super::work::TOP_UNITS;
 
 const DEFAULT_TOP_COUNT: u64 = 10;
 pub(super) const MAX_TOP_COUNT: u64 = 1000;
@@ -107,6 +108,7 @@ impl TopOptions {
 /// `RL.TOP [count] [DENIED]`, with the arguments in either order.
 pub(super) fn top(call: &mut Call, args: Args) -> CommandResult {
     let TopOptions { count, denied_only } = TopOptions::parse(args)?;
+    call.add_work(TOP_UNITS);
     let top_keys = &call.node.top_keys;
     let hot_keys = if denied_only {
         &top_keys.most_denied

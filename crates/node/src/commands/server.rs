@@ -44,6 +44,7 @@ pub(super) fn config_get(call: &mut Call, args: Args) -> CommandResult {
     }
     let mut globs = Vec::new();
     for pattern in args.iter() {
+        call.add_work(pattern.len());
         let glob = Glob::parse(&pattern.to_ascii_lowercase()).map_err(ErrorReply::generic)?;
         globs.push(glob);
     }

@@ -7,7 +7,8 @@ use super::arg_spec::ArgKind::{Block, Integer, Key, OneOf, Text};
 use super::spec::Run::{Container, Decide, Handler, WithTable};
 use super::spec::{Command, Flags, Scope, Table};
 use super::{
-    client, cluster, connection, info, introspection, keys, limits, server, throttle, transaction,
+    client, cluster, connection, flush, info, introspection, keys, limits, server, throttle,
+    transaction,
 };
 
 // Single arguments.
@@ -138,9 +139,9 @@ pub(super) static COMMANDS: Table = &[
         "Lists keys, a part at a time.").with(READ).with(EVERY_KEY).scope(Scope::Scan),
     Command::new("dbsize", &[], Handler(keys::dbsize),
         "Counts the keys.").with(READ).with(EVERY_KEY).scope(Scope::KeyCount),
-    Command::new("flushall", &[FLUSH_MODE], Handler(keys::flush),
+    Command::new("flushall", &[FLUSH_MODE], Handler(flush::flush),
         "Removes every key.").with(WRITE).with(EVERY_KEY).scope(Scope::EveryNode),
-    Command::new("flushdb", &[FLUSH_MODE], Handler(keys::flush),
+    Command::new("flushdb", &[FLUSH_MODE], Handler(flush::flush),
         "Removes every key.").with(WRITE).with(EVERY_KEY).scope(Scope::EveryNode),
 
     Command::new("hello", HELLO, Handler(connection::hello),

@@ -5,8 +5,11 @@ use tollgate_protocol::{Args, ErrorCode, ErrorReply, MAX_REQUEST_BYTES, Scanner}
 use super::call::{Call, CommandResult, MAX_UNREAD_BYTES};
 use super::execute::{execute, resolve};
 use super::routing::{Routing, route_slots};
-use super::spec::{Flags, Table};
+use super::spec::{Command, Flags, Table};
 use super::state::Transaction;
+use super::work::{
+    BYTES_PER_UNIT, RECORD_BYTES_PER_UNIT, TRANSACTION_READ_UNITS, TRANSACTION_UNITS,
+};
 
 pub(super) fn multi(call: &mut Call, _: Args) -> CommandResult {
     if call.state.transaction.is_some() {
@@ -51,6 +54,9 @@ pub(super) fn exec(call: &mut Call, _: Args, table: Table) -> CommandResult {
 }
 
 fn run_all(call: &mut Call, table: Table, mut requests: &[u8]) {
+    // What the turn did before the transaction is not charged to it.
+    let earlier_work = std::mem::take(&mut call.work);
+    call.is_in_exec = true;
     let mut scanner = Scanner::default();
     while let Ok(Some((args, len))) = scanner.scan(requests, MAX_REQUEST_BYTES) {
         if let Err(error) = run_one(call, table, args) {
@@ -60,6 +66,8 @@ fn run_all(call: &mut Call, table: Table, mut requests: &[u8]) {
     }
     // The last decisions must be made while the shards are still locked.
     call.flush_batch();
+    call.is_in_exec = false;
+    call.add_work(earlier_work);
 }
 
 fn run_one(call: &mut Call, table: Table, args: Args) -> CommandResult {
@@ -68,5 +76,29 @@ fn run_one(call: &mut Call, table: Table, args: Args) -> CommandResult {
     if call.out.bytes.len() > MAX_UNREAD_BYTES && !command.flags.has(Flags::WRITE) {
         return Err(ErrorReply::generic("transaction's reply is too large"));
     }
-    execute(call, table, command, args)
+    check_budget(call, command)?;
+    for key in command.keys_in(args) {
+        let store = &call.node.store;
+        call.add_work(1 + store.record_bytes(store.key(key)) / RECORD_BYTES_PER_UNIT);
+    }
+    let reply_start = call.out.bytes.len();
+    execute(call, table, command, args)?;
+    if !command.flags.has(Flags::WRITE) {
+        call.add_work((call.out.bytes.len() - reply_start) / BYTES_PER_UNIT);
+    }
+    Ok(())
+}
+
+fn check_budget(call: &Call, command: &Command) -> CommandResult {
+    let budget = if command.flags.has(Flags::WRITE) {
+        TRANSACTION_UNITS
+    } else {
+        TRANSACTION_READ_UNITS
+    };
+    if call.work > budget {
+        return Err(ErrorReply::generic(
+            "not run: the transaction is over its budget of work",
+        ));
+    }
+    Ok(())
 }
