@@ -84,6 +84,10 @@ fn read_reply<T>(reply: Reply, read: impl FnOnce(&OwnedFrame) -> Option<T>) -> R
         Ok(OwnedFrame::Error(text)) if ErrorCode::of(&text) == ErrorCode::TooManyCounters => {
             Err(InvalidLimit::TooManyCounters.into())
         }
+        // A forwarding port says this in a failover. The command may have run.
+        Ok(OwnedFrame::Error(text)) if ErrorCode::of(&text) == ErrorCode::TryAgain => {
+            Err(Error::Unavailable)
+        }
         Ok(OwnedFrame::Error(text)) => Err(Error::Refused(format!(
             "the store refused a command: {text}"
         ))),

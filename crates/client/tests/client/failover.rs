@@ -44,6 +44,7 @@ impl Script {
                 let upper = range(8192, 16383, self.upper_owner);
                 format!("*2\r\n{lower}{upper}")
             }
+            "RL.CHARGE" => "-TRYAGAIN The command may have run.\r\n".into(),
             _ => ALLOWED.into(),
         }
     }
@@ -156,4 +157,11 @@ async fn so_are_the_keys_of_a_node_that_restarted_at_once() {
         let delay = cluster.fail_over_after(outage).await;
         assert!(delay.as_millis() <= 200, "{delay:?} after {outage:?}");
     }
+}
+
+#[tokio::test]
+async fn tryagain_is_an_outage_and_not_a_refusal() {
+    let cluster = Cluster::start().await;
+    let charge = cluster.limiter.charge(OTHER_KEY, request("9/h")).await;
+    assert_eq!(charge.unwrap().source, Source::FailedOpen);
 }
