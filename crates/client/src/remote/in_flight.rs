@@ -12,6 +12,8 @@ use tokio::time::Instant;
 /// The most calls that wait to be written, and the most that wait for their replies.
 pub(super) const MAX_CALLS: usize = 65_536;
 
+const PING: &[u8] = b"PING\r\n";
+
 /// Why a call has no reply.
 #[derive(Clone)]
 pub(super) enum CallError {
@@ -119,6 +121,12 @@ impl InFlight {
         {
             self.awaited.pop_front();
             self.timed_out += 1;
+            // A node that is holding a command says nothing until another waits behind it. Without
+            // one, it would be taken for frozen, and calls on all its other slots would fail.
+            if self.awaited.is_empty() {
+                self.output.extend_from_slice(PING);
+                self.timed_out += 1;
+            }
         }
         if self.replies_owed() > 0 && now >= self.silent_since + self.max_silence {
             return Err(io::ErrorKind::TimedOut.into());
@@ -128,5 +136,35 @@ impl InFlight {
 
     fn replies_owed(&self) -> usize {
         self.timed_out + self.awaited.len()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn add_call(in_flight: &mut InFlight, deadline: Instant) -> oneshot::Receiver<Reply> {
+        let (caller, reply) = oneshot::channel();
+        in_flight.add(Call {
+            command: Vec::new(),
+            deadline,
+            caller,
+        });
+        reply
+    }
+
+    #[test]
+    fn a_ping_follows_the_last_call_to_time_out_and_its_reply_goes_to_nobody() {
+        let patience = Duration::from_secs(60);
+        let mut in_flight = InFlight::new(patience);
+        let _held = add_call(&mut in_flight, Instant::now());
+        in_flight.expire().unwrap();
+        assert_eq!(in_flight.output, PING);
+
+        let mut next = add_call(&mut in_flight, Instant::now() + patience);
+        for number in 1..=3 {
+            in_flight.answer(OwnedFrame::Integer(number)).unwrap();
+        }
+        assert!(matches!(next.try_recv(), Ok(Ok(OwnedFrame::Integer(3)))));
     }
 }

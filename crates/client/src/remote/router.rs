@@ -90,6 +90,10 @@ impl Router {
                     self.hints.slot_unserved.notify_one();
                     None
                 }
+                // A forwarding port has no answer from the owner, which may have run the command.
+                Ok(OwnedFrame::Error(text)) if ErrorCode::of(text) == ErrorCode::TryAgain => {
+                    return Err(CallError::NoReply);
+                }
                 // The link has just gone down, and the slot may have a new owner.
                 Err(CallError::NotSent) => {
                     self.link_for(slot).filter(|next| !Arc::ptr_eq(next, &link))
