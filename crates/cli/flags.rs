@@ -1,11 +1,9 @@
 //! The kinds of value that flags take.
 
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
-use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
 use clap::error::{ContextKind, ErrorKind};
 
 pub(crate) const DEFAULT_PORT: &str = "6390";
@@ -80,26 +78,6 @@ pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
     tollgate_core::parse_spoken_duration_ms(text)
         .map(Duration::from_millis)
         .ok_or("expected a duration, such as 50ms")
-}
-
-/// The secret in a file: its one line, however an editor has saved it.
-pub(crate) fn secret_file(path: &Path) -> anyhow::Result<String> {
-    let text =
-        std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let mut lines = text
-        .trim_start_matches('\u{feff}')
-        .split(['\r', '\n'])
-        .map(str::trim)
-        .filter(|line| !line.is_empty());
-    let secret = lines
-        .next()
-        .with_context(|| format!("{} is empty", path.display()))?;
-    ensure!(
-        lines.next().is_none(),
-        "{} must hold one line, the secret alone",
-        path.display()
-    );
-    Ok(secret.to_owned())
 }
 
 #[cfg(test)]

@@ -10,13 +10,12 @@ use anyhow::{Context, ensure};
 use clap::builder::BoolishValueParser;
 use clap::value_parser;
 use tokio::task::spawn_blocking;
+use tollgate_net::MAX_SECRET_BYTES;
 use tollgate_node::{Config, Monitor, Node, TlsFiles};
 
 use crate::joining::ClusterFlags;
 use crate::monitoring::{MetricsPort, Monitored};
 use crate::{flags, machine, signals};
-
-const MAX_PASSWORD_BYTES: usize = 4096;
 
 #[derive(clap::Args)]
 pub(crate) struct Flags {
@@ -70,7 +69,7 @@ pub(crate) struct Flags {
         allow_hyphen_values = true
     )]
     password: Option<String>,
-    /// Read the password from this file
+    /// Accept each line of this file as that password
     #[arg(
         long,
         env = "TOLLGATE_PASSWORD_FILE",
@@ -78,6 +77,12 @@ pub(crate) struct Flags {
         conflicts_with = "password"
     )]
     password_file: Option<PathBuf>,
+    /// Read named users, with their roles and keys, from this TOML file
+    #[arg(long, env = "TOLLGATE_USERS", value_name = "FILE")]
+    users: Option<PathBuf>,
+    /// Let peers in only with a line of this file, and present its first line to them
+    #[arg(long, env = "TOLLGATE_CLUSTER_SECRET_FILE", value_name = "FILE")]
+    cluster_secret_file: Option<PathBuf>,
     /// Serve other machines even with no password
     #[arg(long, env = "TOLLGATE_NO_PROTECTED_MODE", value_parser = BoolishValueParser::new())]
     no_protected_mode: bool,
@@ -125,6 +130,9 @@ impl Flags {
         let room = machine::room_for_connections(config.threads.get())?;
         config.max_clients = self.max_clients.get().min(room);
         config.password = self.password()?;
+        config.password_file = self.password_file;
+        config.users_file = self.users;
+        config.cluster_secret_file = self.cluster_secret_file;
         config.data_dir = self.data_dir;
         config.protected_mode = !self.no_protected_mode;
         config.tls = self.tls_cert.zip(self.tls_key).map(|(cert, key)| TlsFiles {
@@ -154,14 +162,12 @@ impl Flags {
     }
 
     fn password(&self) -> anyhow::Result<Option<String>> {
-        let password = match (&self.password_file, &self.password) {
-            (Some(path), _) => flags::secret_file(path)?,
-            (None, Some(password)) => password.clone(),
-            (None, None) => return Ok(None),
+        let Some(password) = self.password.clone() else {
+            return Ok(None);
         };
         ensure!(
-            (1..=MAX_PASSWORD_BYTES).contains(&password.len()),
-            "the password must have 1 to {MAX_PASSWORD_BYTES} bytes"
+            (1..=MAX_SECRET_BYTES).contains(&password.len()),
+            "the password must have 1 to {MAX_SECRET_BYTES} bytes"
         );
         Ok(Some(password))
     }

@@ -74,7 +74,7 @@ fn a_password_file_works_however_it_was_saved() {
         let node = node(&["--password-file", path]);
         node.connect().check("AUTH s3cret -> OK");
     }
-    for (text, error) in [("\n", "is empty"), ("title\ns3cret\n", "one line")] {
+    for (text, error) in [("\n", "is empty"), ("# title\ns3cret\n", "line 1")] {
         std::fs::write(path, text).unwrap();
         assert_contains(&failure(&["serve", "--password-file", path]), error);
     }

@@ -54,7 +54,7 @@ impl Secrets {
     }
 
     /// As [`Secrets::read`], where `check` gives a reason to refuse a secret.
-    fn read_checked(
+    pub fn read_checked(
         path: &Path,
         check: impl Fn(&str) -> Result<(), &'static str>,
     ) -> Result<Secrets, SecretFileError> {

@@ -10,9 +10,11 @@ use std::time::Instant;
 use dashmap::DashMap;
 use parking_lot::Mutex;
 
-/// What a client has set with `CLIENT SETNAME` and `CLIENT SETINFO`.
+/// What a client has set with `AUTH`, `CLIENT SETNAME` and `CLIENT SETINFO`.
 #[derive(Default)]
 pub(crate) struct Labels {
+    /// The name that it has logged in with, if any.
+    pub(crate) user: Option<String>,
     pub(crate) name: String,
     pub(crate) library: String,
     pub(crate) library_version: String,
@@ -25,7 +27,7 @@ pub(crate) struct Client {
     pub(crate) local_address: SocketAddr,
     pub(crate) connected_at: Instant,
     pub(crate) labels: Mutex<Labels>,
-    /// Wakes the connection when the node stops. It is cheaper than a signal that every turn polls.
+    /// Wakes the connection when the node stops or its users change.
     pub(crate) waker: OnceLock<Waker>,
 }
 

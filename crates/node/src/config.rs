@@ -24,9 +24,15 @@ pub struct Config {
     pub manual_clock: bool,
     /// Where snapshots are kept, if anywhere.
     pub data_dir: Option<PathBuf>,
-    /// What clients must give to be served.
+    /// The password of the user `default`.
     pub password: Option<String>,
-    /// Whether, with no password, only loopback peers are served.
+    /// A file of passwords, which takes the place of `password`.
+    pub password_file: Option<PathBuf>,
+    /// A TOML file of named users.
+    pub users_file: Option<PathBuf>,
+    /// A file of secrets, without one of which no peer link opens.
+    pub cluster_secret_file: Option<PathBuf>,
+    /// Whether, with no password and no users, only loopback peers are served.
     pub protected_mode: bool,
     /// With these, the port speaks only TLS.
     pub tls: Option<TlsFiles>,
@@ -45,6 +51,9 @@ impl Default for Config {
             manual_clock: false,
             data_dir: None,
             password: None,
+            password_file: None,
+            users_file: None,
+            cluster_secret_file: None,
             protected_mode: true,
             tls: None,
             cluster: None,

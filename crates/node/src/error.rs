@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use tollgate_net::TlsError;
 
+use crate::access::AccountsError;
 use crate::cluster::JoinError;
 use crate::snapshot::SnapshotError;
 
@@ -19,6 +20,9 @@ pub enum Error {
     /// The system refused a thread.
     #[error("cannot start a thread: {0}")]
     Thread(io::Error),
+    /// A file of users or passwords is missing or faulty.
+    #[error(transparent)]
+    Accounts(#[from] AccountsError),
     /// A certificate or key is missing or faulty.
     #[error(transparent)]
     Tls(#[from] TlsError),

@@ -9,6 +9,7 @@ use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tollgate_protocol::{ErrorCode, ErrorReply, Replies};
 
+use crate::access::Accounts;
 use crate::config::Config;
 use crate::connection::{Connection, HANDSHAKE_TIMEOUT};
 use crate::connection_handle::{ConnectionHandle, Port};
@@ -27,6 +28,19 @@ pub(crate) async fn accept_loop(listener: TcpListener, port: Port, node: Arc<Sha
     }
 }
 
+/// An idle connection must be woken to find that its user has been removed.
+pub(crate) async fn wake_clients_when_users_change(node: Arc<Shared>) {
+    let Some(mut changes) = node.access.accounts().subscribe() else {
+        return;
+    };
+    loop {
+        node.clients.wake_all();
+        if changes.changed().await.is_err() {
+            return;
+        }
+    }
+}
+
 /// Starts a connection on a worker, or rejects it with an error reply.
 fn start_connection(
     stream: TcpStream,
@@ -36,7 +50,12 @@ fn start_connection(
 ) -> io::Result<()> {
     // The socket leaves this runtime, to be registered with its worker's.
     let mut stream = stream.into_std()?;
-    if let Err(error) = check_admission(peer.ip(), &node.config, node.clients.open_count()) {
+    if let Err(error) = check_admission(
+        peer.ip(),
+        &node.config,
+        node.access.accounts(),
+        node.clients.open_count(),
+    ) {
         node.clients.record_rejection();
         let mut reply = Replies::default();
         reply.error(&error);
@@ -52,8 +71,13 @@ fn start_connection(
     Ok(())
 }
 
-fn check_admission(peer: IpAddr, config: &Config, open_count: usize) -> Result<(), ErrorReply> {
-    let loopback_only = config.protected_mode && config.password.is_none();
+fn check_admission(
+    peer: IpAddr,
+    config: &Config,
+    accounts: &Accounts,
+    open_count: usize,
+) -> Result<(), ErrorReply> {
+    let loopback_only = config.protected_mode && accounts.is_open();
     if loopback_only && !peer.to_canonical().is_loopback() {
         return Err(ErrorReply::new(ErrorCode::Denied, PROTECTED_MODE));
     }
@@ -84,10 +108,18 @@ async fn serve_tls(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::access::AccountSources;
 
     #[test]
     fn with_no_password_only_loopback_is_served() {
-        let check = |peer: &str, config| check_admission(peer.parse().unwrap(), config, 0);
+        let check = |peer: &str, config: &Config| {
+            let sources = AccountSources {
+                password: config.password.clone(),
+                ..AccountSources::default()
+            };
+            let accounts = Accounts::watch(sources, false).unwrap();
+            check_admission(peer.parse().unwrap(), config, &accounts, 0)
+        };
         let protected = Config::default();
         let unprotected = Config {
             protected_mode: false,

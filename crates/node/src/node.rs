@@ -12,7 +12,7 @@ use tollgate_cluster::ExitReason;
 use tollgate_protocol::{SLOTS, slot_of};
 use tollgate_store::{Clock, Store, Sweeper};
 
-use crate::access::{Access, Accounts, Passwords};
+use crate::access::{Access, AccountSources, Accounts};
 use crate::cluster::{ClientPort, Cluster, ClusterConfig, ClusterThread, View};
 use crate::config::Config;
 use crate::connection_handle::Port;
@@ -52,7 +52,7 @@ impl Node {
         let socket = tollgate_net::bind(requested_address).map_err(listen_error)?;
         config.address = socket.local_addr().map_err(listen_error)?;
         let forward_socket = bind_forward_port(&config)?;
-        let access = Arc::new(read_access(&config)?);
+        let access = Arc::new(watch_access(&config)?);
 
         let store = Arc::new(new_store(&config));
         let clock = Arc::new(new_clock(&config));
@@ -89,6 +89,7 @@ impl Node {
         });
         let accept_task = runtime.spawn(listener::accept_loop(socket, Port::Main, shared.clone()));
         runtime.spawn(telemetry::log_evictions(shared.clone()));
+        runtime.spawn(listener::wake_clients_when_users_change(shared.clone()));
 
         // This comes last, since a joining node dials its own port.
         let cluster_thread = match cluster_config {
@@ -209,12 +210,17 @@ fn open_forward_port(
     })
 }
 
-fn read_access(config: &Config) -> Result<Access, Error> {
-    let accounts = Accounts {
-        passwords: config.password.as_deref().map(Passwords::only),
+fn watch_access(config: &Config) -> Result<Access, Error> {
+    let has_peers = config.cluster.is_some();
+    let sources = AccountSources {
+        password: config.password.clone(),
+        password_file: config.password_file.clone(),
+        users_file: config.users_file.clone(),
+        cluster_secret_file: config.cluster_secret_file.clone(),
     };
+    let accounts = Accounts::watch(sources, has_peers)?;
     let tls = match &config.tls {
-        Some(files) => Some(files.read(config.cluster.is_some())?),
+        Some(files) => Some(files.watch(has_peers)?),
         None => None,
     };
     Ok(Access::new(accounts, tls))

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use tokio_rustls::TlsAcceptor;
+use tollgate_net::reload::watch_files;
 use tollgate_net::tls::{self, Identity};
-use tollgate_net::{Connector, TlsError};
+use tollgate_net::{Connector, Live, TlsError};
 
 /// The PEM files that a node serves TLS with.
 #[derive(Clone, Debug)]
@@ -27,8 +28,17 @@ pub(crate) struct Tls {
 }
 
 impl TlsFiles {
+    /// Reads the files, and keeps them current. They are loaded together, so that a certificate is
+    /// never in force without its key.
+    pub(crate) fn watch(&self, has_peers: bool) -> Result<Live<Tls>, TlsError> {
+        let mut other_paths = vec![self.key.as_path()];
+        other_paths.extend(self.ca.as_deref());
+        let files = self.clone();
+        watch_files(&self.cert, &other_paths, move || files.read(has_peers))
+    }
+
     /// A node that has no peers reads no trusted certificates.
-    pub(crate) fn read(&self, has_peers: bool) -> Result<Tls, TlsError> {
+    fn read(&self, has_peers: bool) -> Result<Tls, TlsError> {
         let acceptor = self.acceptor()?;
         let connector = if has_peers {
             self.connector()?

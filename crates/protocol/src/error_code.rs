@@ -17,6 +17,8 @@ pub enum ErrorCode {
     Moved,
     /// The connection has not given the password.
     NoAuth,
+    /// The user may not run the command, or use the key.
+    NoPerm,
     /// The version of RESP is unknown.
     NoProto,
     /// The forwarding port could not get an answer from the key's owner in time.
@@ -32,13 +34,14 @@ pub enum ErrorCode {
 }
 
 /// `Generic` is last, since two other codes start as it does.
-const ALL: [ErrorCode; 12] = [
+const ALL: [ErrorCode; 13] = [
     ErrorCode::ClusterDown,
     ErrorCode::CrossSlot,
     ErrorCode::Denied,
     ErrorCode::ExecAbort,
     ErrorCode::Moved,
     ErrorCode::NoAuth,
+    ErrorCode::NoPerm,
     ErrorCode::NoProto,
     ErrorCode::TryAgain,
     ErrorCode::WrongPass,
@@ -57,6 +60,7 @@ impl ErrorCode {
             ErrorCode::ExecAbort => "EXECABORT",
             ErrorCode::Moved => "MOVED",
             ErrorCode::NoAuth => "NOAUTH",
+            ErrorCode::NoPerm => "NOPERM",
             ErrorCode::NoProto => "NOPROTO",
             ErrorCode::TryAgain => "TRYAGAIN",
             ErrorCode::WrongPass => "WRONGPASS",

@@ -2,15 +2,22 @@
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use aws_lc_rs::digest::{SHA256, SHA256_OUTPUT_LEN, digest};
+use data_encoding::HEXLOWER_PERMISSIVE;
 
 /// A password's SHA-256. Comparing digests shows neither the password nor its length by timing.
 #[derive(Clone, Copy)]
 pub(super) struct PasswordDigest([u8; SHA256_OUTPUT_LEN]);
 
 impl PasswordDigest {
-    pub(super) fn of(password: &[u8]) -> PasswordDigest {
-        let bytes = digest(&SHA256, password).as_ref().try_into();
+    pub(super) fn of(password: impl AsRef<[u8]>) -> PasswordDigest {
+        let bytes = digest(&SHA256, password.as_ref()).as_ref().try_into();
         PasswordDigest(bytes.expect("SHA-256 has this length"))
+    }
+
+    /// Reads 64 hex digits, in either case.
+    pub(super) fn from_hex(digits: &str) -> Option<PasswordDigest> {
+        let bytes = HEXLOWER_PERMISSIVE.decode(digits.as_bytes()).ok()?;
+        Some(PasswordDigest(bytes.try_into().ok()?))
     }
 
     /// Takes the same time whichever one matches.
@@ -20,21 +27,5 @@ impl PasswordDigest {
             is_found |= verify_slices_are_equal(&self.0, &other.0).is_ok();
         }
         is_found
-    }
-}
-
-/// Passwords that are all accepted, and of which the first is presented to peers.
-#[derive(Clone)]
-pub(crate) struct Passwords {
-    pub(super) first: String,
-    pub(super) accepted: Vec<PasswordDigest>,
-}
-
-impl Passwords {
-    pub(crate) fn only(password: &str) -> Passwords {
-        Passwords {
-            first: password.to_owned(),
-            accepted: vec![PasswordDigest::of(password.as_bytes())],
-        }
     }
 }

@@ -1,10 +1,28 @@
 //! A user, and what it may do.
 
+/// The user of `AUTH password`, and of a node that needs no login.
+pub(crate) const DEFAULT_NAME: &str = "default";
+/// The user that the cluster's secret logs in as.
+pub(super) const PEER_NAME: &str = "(peer)";
+
 /// Each role may do all that the ones before it may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Role {
+    Read,
     Decide,
     Admin,
+}
+
+impl Role {
+    pub(super) const ALL: [Role; 3] = [Role::Read, Role::Decide, Role::Admin];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Role::Read => "read",
+            Role::Decide => "decide",
+            Role::Admin => "admin",
+        }
+    }
 }
 
 pub(crate) struct User {
@@ -27,6 +45,11 @@ impl User {
     #[inline]
     pub(crate) fn has_every_key(&self) -> bool {
         self.prefixes.is_none()
+    }
+
+    /// Whether the user may act on the whole node, and not only on its own part of it.
+    pub(crate) fn is_unrestricted(&self) -> bool {
+        self.role == Role::Admin && self.has_every_key()
     }
 
     /// Whether the user may use this key, and see it in a listing.

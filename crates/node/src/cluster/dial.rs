@@ -145,7 +145,7 @@ mod tests {
     use tokio::net::TcpListener;
 
     use super::*;
-    use crate::access::{Accounts, Passwords};
+    use crate::access::{AccountSources, Accounts};
 
     /// Probes a mock peer, which expects `request` and answers `reply`.
     async fn probe(
@@ -162,9 +162,11 @@ mod tests {
             assert_eq!(received, request);
             stream.write_all(reply.as_bytes()).await.unwrap();
         };
-        let accounts = Accounts {
-            passwords: password.map(Passwords::only),
+        let sources = AccountSources {
+            password: password.map(str::to_owned),
+            ..AccountSources::default()
         };
+        let accounts = Accounts::watch(sources, true).unwrap();
         let dialer = PeerDialer::new("c".into(), Arc::new(Access::new(accounts, None)));
         let ((), result) = tokio::join!(peer, dialer.probe(&address, 7));
         result

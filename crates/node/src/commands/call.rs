@@ -8,6 +8,7 @@ use tollgate_protocol::{ErrorReply, Replies, slot_of};
 
 use super::state::ConnectionState;
 use super::work::TURN_UNITS;
+use crate::access::User;
 use crate::batch::Batch;
 use crate::clients::Client;
 use crate::cluster::{LinkRequest, SlotRoute, View};
@@ -109,6 +110,11 @@ impl Call<'_> {
     /// The forwarding port presents the node as a standalone server.
     pub(crate) fn shows_cluster(&self) -> bool {
         self.view.is_some() && self.forwarder.is_none()
+    }
+
+    /// The user, in a command that needs a login.
+    pub(crate) fn user(&self) -> &Arc<User> {
+        self.state.user().expect("the login was checked")
     }
 
     /// Whether this node serves a key. Outside a cluster, it serves every key.

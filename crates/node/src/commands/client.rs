@@ -4,6 +4,7 @@ use tollgate_protocol::{Args, ErrorReply};
 
 use super::call::{Call, CommandResult};
 use super::keyword::{is_keyword, syntax_error};
+use crate::access::DEFAULT_NAME;
 use crate::clients::Client;
 
 const MAX_LABEL_BYTES: usize = 256;
@@ -48,7 +49,11 @@ pub(super) fn info(call: &mut Call, _: Args) -> CommandResult {
 }
 
 pub(super) fn list(call: &mut Call, _: Args) -> CommandResult {
-    let clients = call.node.clients.list();
+    let mut clients = call.node.clients.list();
+    let user = call.user();
+    if !user.is_unrestricted() {
+        clients.retain(|client| client.labels.lock().user.as_ref() == Some(&user.name));
+    }
     let text: String = clients.iter().map(|client| describe(client)).collect();
     call.out.text(&text);
     Ok(())
@@ -69,12 +74,13 @@ pub(super) fn parse_label(value: &[u8]) -> Result<String, ErrorReply> {
 fn describe(client: &Client) -> String {
     let labels = client.labels.lock();
     format!(
-        "id={} addr={} laddr={} name={} age={} db=0 lib-name={} lib-ver={}\n",
+        "id={} addr={} laddr={} name={} age={} db=0 user={} lib-name={} lib-ver={}\n",
         client.id,
         client.peer_address,
         client.local_address,
         labels.name,
         client.connected_at.elapsed().as_secs(),
+        labels.user.as_deref().unwrap_or(DEFAULT_NAME),
         labels.library,
         labels.library_version,
     )

@@ -7,6 +7,7 @@ use tollgate_cluster::wire::{VERSIONS, Version};
 use tollgate_protocol::{Args, ErrorReply, Replies, RespVersion, SLOTS, parse_whole, slot_of};
 
 use super::call::{Call, CommandResult, NextStep};
+use super::permission::refuse_command;
 use crate::cluster::{LinkRequest, NodeInfo};
 
 /// What `RL.PEER` gives as `to` when it only wants the greeting.
@@ -97,6 +98,10 @@ pub(super) fn key_slot(call: &mut Call, args: Args) -> CommandResult {
 /// It greets a peer with the version to speak and this node's incarnation. If `to` is that
 /// incarnation, the connection becomes a link.
 pub(super) fn peer(call: &mut Call, args: Args) -> CommandResult {
+    if !call.node.access.accounts().may_open_link(call.user()) {
+        let need = "the cluster's secret, or the user default if there is no secret";
+        return Err(refuse_command(call.user(), "rl.peer", need));
+    }
     let cluster = match &call.node.cluster {
         Some(cluster) if cluster.name.as_bytes() == &args[1] => cluster,
         Some(_) | None => return Err(ErrorReply::generic("this node is not in that cluster")),

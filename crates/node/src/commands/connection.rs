@@ -1,5 +1,7 @@
 //! Commands about the connection itself: the handshakes of Redis's clients.
 
+use std::sync::Arc;
+
 use tollgate_protocol::{Args, ErrorCode, ErrorReply, RespVersion, parse_whole};
 
 use super::call::{Call, CommandResult, NextStep};
@@ -7,7 +9,7 @@ use super::client::parse_label;
 use super::info::REDIS_VERSION;
 use super::keyword::is_keyword;
 use super::state::ConnectionState;
-use crate::access::Login;
+use crate::access::User;
 
 /// Redis's clients match this wording.
 const NO_PASSWORD_CONFIGURED: &str = "AUTH <password> called without any password configured for \
@@ -40,14 +42,14 @@ pub(super) fn echo(call: &mut Call, args: Args) -> CommandResult {
 /// `AUTH [username] password`.
 pub(super) fn auth(call: &mut Call, args: Args) -> CommandResult {
     let accounts = call.node.access.accounts();
-    let login = match args.get(1) {
+    let user = match args.get(1) {
         Some(password) => accounts.log_in(&args[0], password),
         None => accounts.log_in_unnamed(&args[0]),
     };
-    if login.is_none() && args.len() == 1 && accounts.is_open() {
+    if user.is_none() && args.len() == 1 && accounts.is_open() {
         return Err(ErrorReply::generic(NO_PASSWORD_CONFIGURED));
     }
-    finish_login(call, login)?;
+    finish_login(call, user)?;
     call.out.ok();
     Ok(())
 }
@@ -102,7 +104,9 @@ pub(super) fn select(call: &mut Call, args: Args) -> CommandResult {
 
 pub(super) fn reset(call: &mut Call, _: Args) -> CommandResult {
     *call.state = ConnectionState::new(&call.node.access);
-    call.client.labels.lock().name.clear();
+    let mut labels = call.client.labels.lock();
+    labels.user = None;
+    labels.name.clear();
     call.out.version = RespVersion::default();
     call.out.simple("RESET");
     Ok(())
@@ -121,12 +125,13 @@ pub(super) fn accept(call: &mut Call, _: Args) -> CommandResult {
 }
 
 /// After a failed attempt, the connection keeps the login that it had.
-fn finish_login(call: &mut Call, login: Option<Login>) -> Result<(), ErrorReply> {
-    if login.is_none() {
+fn finish_login(call: &mut Call, user: Option<Arc<User>>) -> Result<(), ErrorReply> {
+    let Some(user) = user else {
         let detail = "invalid username-password pair or user is disabled.";
         return Err(ErrorReply::new(ErrorCode::WrongPass, detail));
-    }
-    call.state.set_login(login);
+    };
+    call.client.labels.lock().user = Some(user.name.clone());
+    call.state.set_user(Some(user));
     Ok(())
 }
 

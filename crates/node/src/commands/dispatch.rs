@@ -1,11 +1,12 @@
 //! Takes one request through the checks, and then runs it or queues it in the transaction.
 
-use tollgate_protocol::{Args, ErrorCode, ErrorReply};
+use tollgate_protocol::{Args, ErrorReply};
 
 use super::call::{Call, CommandResult, NextStep};
 use super::execute::{execute, resolve};
 use super::forwarding::forward_command;
 use super::keyword::is_keyword;
+use super::permission::check_permission;
 use super::routing::{Routing, route_command};
 use super::spec::{Command, Flags};
 use super::table::COMMANDS;
@@ -27,7 +28,7 @@ pub(crate) fn dispatch(call: &mut Call, args: Args, raw: &[u8]) {
     }
 }
 
-/// Checks a request's name, arity, login and route. Returns its command, if it runs here now.
+/// Checks a request's name, arity, permission and route. Returns its command, if it runs here now.
 #[inline]
 fn check_request(
     call: &mut Call,
@@ -35,12 +36,7 @@ fn check_request(
     raw: &[u8],
 ) -> Result<Option<&'static Command>, ErrorReply> {
     let command = resolve(COMMANDS, args)?;
-    if !call.state.is_authenticated() && !command.flags.has(Flags::NO_AUTH) {
-        return Err(ErrorReply::new(
-            ErrorCode::NoAuth,
-            "Authentication required.",
-        ));
-    }
+    check_permission(call.state, command, args)?;
     let routing = match call.forwarder {
         Some(_) => forward_command(call, COMMANDS, command, args, raw)?,
         None => route_command(call, command, args)?,

@@ -148,6 +148,10 @@ fn cluster(report: &mut Report, call: &Call) {
 }
 
 fn keyspace(report: &mut Report, call: &Call) {
+    // Clients send `INFO` as they connect, and counting one user's keys is slow.
+    if !call.user().has_every_key() {
+        return;
+    }
     let node = call.node;
     let keys = node.key_counts().served;
     report.field("db0", format_args!("keys={keys},expires={keys},avg_ttl=0"));

@@ -6,6 +6,7 @@ use tollgate_store::{Key, Store};
 use super::call::{Call, CommandResult};
 use super::glob::Glob;
 use super::keyword::{is_keyword, syntax_error};
+use super::own_keys::count_own_keys;
 use super::work::{BYTES_PER_UNIT, TURN_UNITS};
 
 /// The type of every key.
@@ -60,6 +61,9 @@ pub(super) fn type_of(call: &mut Call, args: Args) -> CommandResult {
 }
 
 pub(super) fn dbsize(call: &mut Call, _: Args) -> CommandResult {
+    if !call.user().has_every_key() {
+        return count_own_keys(call);
+    }
     call.out.integer(call.node.key_counts().served);
     Ok(())
 }
@@ -86,7 +90,7 @@ pub(super) fn scan(call: &mut Call, args: Args) -> CommandResult {
         shard += 1;
     }
     call.add_work(work);
-    keys.retain(|key| call.serves_key(key) && options.selects(key));
+    keys.retain(|key| call.serves_key(key) && call.user().has_key(key) && options.selects(key));
 
     // The cursor 0 tells the client that the scan is complete.
     let next_cursor = shard % shard_count;

@@ -6,6 +6,7 @@ use tollgate_store::{ClockError, HotKey, Key};
 
 use super::call::{Call, CommandResult};
 use super::keyword::{is_keyword, syntax_error};
+use super::permission::refuse_command;
 use super::spec::Table;
 use super::work::TOP_UNITS;
 
@@ -118,7 +119,9 @@ pub(super) fn top(call: &mut Call, args: Args) -> CommandResult {
     // Both lists are averaged over one span, or a key could seem to be denied more than it is hit.
     let hit_span_ms = top_keys.most_hit.span_ms(call.now);
     let span_ms = hot_keys.span_ms(call.now).max(hit_span_ms);
-    let keys = hot_keys.top(count, span_ms, call.now);
+    let mut keys = hot_keys.top(usize::MAX, span_ms, call.now);
+    keys.retain(|hot| call.user().has_key(&hot.key));
+    keys.truncate(count);
     call.out.array(keys.len());
     for HotKey { key, per_second } in keys {
         call.out.array(2);
@@ -134,6 +137,10 @@ pub(super) fn clock(call: &mut Call, args: Args) -> CommandResult {
         call.out.integer(call.now.as_ms());
         return Ok(());
     };
+    if !call.user().is_unrestricted() {
+        let need = "the role admin and access to every key";
+        return Err(refuse_command(call.user(), "rl.clock|set", need));
+    }
     // This error states the range of valid times.
     let unix_ms = parse_whole(text).ok_or_else(|| ErrorReply::generic(ClockError::TooLate))?;
     let clock = &call.node.clock;

@@ -6,6 +6,7 @@ use tollgate_protocol::Args;
 use super::arg_spec::{Arg, ArgKind, WordCount};
 use super::call::{Call, CommandResult};
 use super::keyword::is_keyword;
+use crate::access::Role;
 
 pub(super) type Table = &'static [Command];
 
@@ -73,6 +74,8 @@ pub(super) enum KeyArgs {
 pub(super) struct Command {
     /// In lower case. A subcommand's name is like `client|id`.
     pub(super) name: &'static str,
+    /// The least role that may run it.
+    pub(super) role: Role,
     pub(super) summary: &'static str,
     pub(super) args: &'static [Arg],
     pub(super) run: Run,
@@ -88,12 +91,14 @@ pub(super) struct Command {
 impl Command {
     pub(super) const fn new(
         name: &'static str,
+        role: Role,
         args: &'static [Arg],
         run: Run,
         summary: &'static str,
     ) -> Command {
         Command {
             name,
+            role,
             summary,
             args,
             run,

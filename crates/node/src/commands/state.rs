@@ -2,20 +2,21 @@
 
 use std::sync::Arc;
 
+use tokio::sync::watch;
 use tollgate_protocol::{ErrorReply, slot_of};
 use tollgate_store::{KeyHash, Store};
 
-use crate::access::{Access, Login, Role, User};
+use crate::access::{Access, Role, User};
 
 /// These are generous, since redis-py wraps every pipeline in a transaction unless told not to.
 const MAX_TRANSACTION_COMMANDS: usize = 500_000;
 const MAX_TRANSACTION_BYTES: usize = 32 << 20;
 
 pub(crate) struct ConnectionState {
-    login: Option<Login>,
-    /// The generation of the accounts that `login` was last checked against.
-    generation: u64,
-    /// Follows from `login`, and spares the path of a hit a look at the user.
+    user: Option<Arc<User>>,
+    /// Marked as changed if the users file has been reloaded since `user` was checked.
+    user_changes: Option<watch::Receiver<()>>,
+    /// Follows from `user`, and spares the path of a hit a look at the user.
     decides_every_key: bool,
     pub(crate) transaction: Option<Transaction>,
 }
@@ -23,28 +24,28 @@ pub(crate) struct ConnectionState {
 impl ConnectionState {
     pub(crate) fn new(access: &Access) -> ConnectionState {
         let mut state = ConnectionState {
-            login: None,
-            generation: access.generation(),
+            user: None,
+            user_changes: access.accounts().subscribe(),
             decides_every_key: false,
             transaction: None,
         };
-        state.set_login(access.accounts().anonymous_login());
+        state.set_user(access.accounts().anonymous_user());
         state
     }
 
     #[inline]
     pub(crate) fn is_authenticated(&self) -> bool {
-        self.login.is_some()
+        self.user.is_some()
     }
 
     /// The user who has logged in. On a node that needs no password, it is `default`.
     #[inline]
     pub(crate) fn user(&self) -> Option<&Arc<User>> {
-        self.login.as_ref().map(|login| &login.user)
+        self.user.as_ref()
     }
 
-    pub(super) fn set_login(&mut self, login: Option<Login>) {
-        self.login = login;
+    pub(super) fn set_user(&mut self, user: Option<Arc<User>>) {
+        self.user = user;
         self.decides_every_key = self
             .user()
             .is_some_and(|user| user.role >= Role::Decide && user.has_every_key());
@@ -63,26 +64,28 @@ impl ConnectionState {
     /// Applies any change of the accounts. Returns false if the connection's user has been removed.
     #[inline]
     pub(crate) fn follow_accounts(&mut self, access: &Access) -> bool {
-        let generation = access.generation();
-        if generation == self.generation {
+        let Some(changes) = &mut self.user_changes else {
+            return true;
+        };
+        if !changes.has_changed().unwrap_or(false) {
             return true;
         }
-        self.generation = generation;
-        self.renew_login(access)
+        changes.mark_unchanged();
+        self.renew_user(access)
     }
 
     #[cold]
-    fn renew_login(&mut self, access: &Access) -> bool {
-        let Some(old) = self.login.take() else {
+    fn renew_user(&mut self, access: &Access) -> bool {
+        let Some(old) = self.user.take() else {
             return true;
         };
         let new = access.accounts().renew(&old);
         // The queued commands were checked against the old rights.
-        let keeps_rights = new.as_ref().is_some_and(|new| new.user.covers(&old.user));
+        let keeps_rights = new.as_ref().is_some_and(|new| new.covers(&old));
         if !keeps_rights && let Some(transaction) = &mut self.transaction {
             transaction.abort();
         }
-        self.set_login(new);
+        self.set_user(new);
         self.is_authenticated()
     }
 }

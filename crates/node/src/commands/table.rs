@@ -1,4 +1,4 @@
-//! Every command: the one place that dispatch, arity, `COMMAND` and help come from.
+//! Every command: the one place that dispatch, arity, roles, `COMMAND` and help come from.
 
 use tollgate_core::Operation::{Charge, Hit, Peek, Refund};
 
@@ -10,6 +10,7 @@ use super::{
     client, cluster, connection, flush, info, introspection, keys, limits, server, throttle,
     transaction,
 };
+use crate::access::Role;
 
 // Single arguments.
 const KEY: Arg = Arg::new("key", Key);
@@ -92,119 +93,149 @@ const UNQUEUED: Flags = Flags::UNQUEUED;
 /// It is searched in order, so the busiest commands come first.
 #[rustfmt::skip]
 pub(super) static COMMANDS: Table = &[
-    Command::new("rl.hit", HIT, Decide(Hit),
+    Command::new("rl.hit", Role::Decide, HIT, Decide(Hit),
         "Counts a request if every limit has room for it.").with(WRITE),
-    Command::new("rl.peek", PEEK, Decide(Peek),
+    Command::new("rl.peek", Role::Read, PEEK, Decide(Peek),
         "Says what RL.HIT would, and changes nothing.").with(READ),
-    Command::new("rl.charge", CHARGE_OR_REFUND, Decide(Charge),
+    Command::new("rl.charge", Role::Decide, CHARGE_OR_REFUND, Decide(Charge),
         "Records usage that has happened, even past the limit.").with(WRITE),
-    Command::new("rl.refund", CHARGE_OR_REFUND, Decide(Refund),
+    Command::new("rl.refund", Role::Decide, CHARGE_OR_REFUND, Decide(Refund),
         "Gives back the newest usage.").with(WRITE),
-    Command::new("cl.throttle", THROTTLE, Handler(throttle::throttle),
+    Command::new("cl.throttle", Role::Decide, THROTTLE, Handler(throttle::throttle),
         "Hits a token bucket as redis-cell does.").with(WRITE),
-    Command::new("ping", &[MESSAGE.optional()], Handler(connection::ping),
+    Command::new("ping", Role::Read, &[MESSAGE.optional()], Handler(connection::ping),
         "Answers PONG, or the message."),
-    Command::new("multi", &[], Handler(transaction::multi), "Starts a transaction.").with(UNQUEUED),
-    Command::new("exec", &[], WithTable(transaction::exec),
+    Command::new("multi", Role::Read, &[], Handler(transaction::multi),
+        "Starts a transaction.").with(UNQUEUED),
+    Command::new("exec", Role::Read, &[], WithTable(transaction::exec),
         "Runs the queued commands as one atomic step.").with(UNQUEUED).scope(Scope::Transaction),
-    Command::new("discard", &[], Handler(transaction::discard),
+    Command::new("discard", Role::Read, &[], Handler(transaction::discard),
         "Drops the queued commands.").with(UNQUEUED),
 
-    Command::new("rl.ban", &[KEY, DURATION], Handler(limits::ban),
+    Command::new("rl.ban", Role::Admin, &[KEY, DURATION], Handler(limits::ban),
         "Bans a key, and gives the ms of ban left.").with(WRITE),
-    Command::new("rl.unban", &[KEY], Handler(limits::unban),
+    Command::new("rl.unban", Role::Admin, &[KEY], Handler(limits::unban),
         "Lifts a ban and forgets strikes.").with(WRITE),
-    Command::new("rl.inspect", &[KEY], Handler(limits::inspect),
+    Command::new("rl.inspect", Role::Read, &[KEY], Handler(limits::inspect),
         "Shows a key's counters and ban.").with(READ),
-    Command::new("rl.reset", &[KEY, NAME], Handler(limits::reset),
+    Command::new("rl.reset", Role::Admin, &[KEY, NAME], Handler(limits::reset),
         "Removes a key's counters; its ban stays.").with(WRITE),
-    Command::new("rl.top", TOP, Handler(limits::top),
+    Command::new("rl.top", Role::Read, TOP, Handler(limits::top),
         "Lists the last minute's hottest keys, with hits a second.").with(READ).scope(Scope::Top),
-    Command::new("rl.clock", CLOCK, Handler(limits::clock),
+    Command::new("rl.clock", Role::Read, CLOCK, Handler(limits::clock),
         "Gives the time in ms, or moves a manual clock forward."),
-    Command::new("rl.help", &[], WithTable(limits::help), "Shows the grammar of the RL commands."),
+    Command::new("rl.help", Role::Read, &[], WithTable(limits::help),
+        "Shows the grammar of the RL commands."),
 
-    Command::new("del", &[KEY.multiple()], Handler(keys::del),
+    Command::new("del", Role::Admin, &[KEY.multiple()], Handler(keys::del),
         "Removes keys, with their bans.").with(WRITE),
-    Command::new("unlink", &[KEY.multiple()], Handler(keys::del),
+    Command::new("unlink", Role::Admin, &[KEY.multiple()], Handler(keys::del),
         "Removes keys, as DEL does.").with(WRITE),
-    Command::new("exists", &[KEY.multiple()], Handler(keys::exists),
+    Command::new("exists", Role::Read, &[KEY.multiple()], Handler(keys::exists),
         "Counts the keys that exist.").with(READ),
-    Command::new("ttl", &[KEY], Handler(keys::ttl),
+    Command::new("ttl", Role::Read, &[KEY], Handler(keys::ttl),
         "Gives the seconds until a key is gone.").with(READ),
-    Command::new("pttl", &[KEY], Handler(keys::pttl),
+    Command::new("pttl", Role::Read, &[KEY], Handler(keys::pttl),
         "Gives the milliseconds until a key is gone.").with(READ),
-    Command::new("type", &[KEY], Handler(keys::type_of), "Answers ratelimit, or none.").with(READ),
-    Command::new("scan", SCAN, Handler(keys::scan),
+    Command::new("type", Role::Read, &[KEY], Handler(keys::type_of),
+        "Answers ratelimit, or none.").with(READ),
+    Command::new("scan", Role::Read, SCAN, Handler(keys::scan),
         "Lists keys, a part at a time.").with(READ).with(EVERY_KEY).scope(Scope::Scan),
-    Command::new("dbsize", &[], Handler(keys::dbsize),
+    Command::new("dbsize", Role::Read, &[], Handler(keys::dbsize),
         "Counts the keys.").with(READ).with(EVERY_KEY).scope(Scope::KeyCount),
-    Command::new("flushall", &[FLUSH_MODE], Handler(flush::flush),
+    Command::new("flushall", Role::Admin, &[FLUSH_MODE], Handler(flush::flush),
         "Removes every key.").with(WRITE).with(EVERY_KEY).scope(Scope::EveryNode),
-    Command::new("flushdb", &[FLUSH_MODE], Handler(flush::flush),
+    Command::new("flushdb", Role::Admin, &[FLUSH_MODE], Handler(flush::flush),
         "Removes every key.").with(WRITE).with(EVERY_KEY).scope(Scope::EveryNode),
 
-    Command::new("hello", HELLO, Handler(connection::hello),
+    Command::new("hello", Role::Read, HELLO, Handler(connection::hello),
         "Chooses RESP2 or RESP3.").with(NO_AUTH).with(NO_MULTI),
-    Command::new("auth", &[USER.optional(), PASSWORD], Handler(connection::auth),
+    Command::new("auth", Role::Read, &[USER.optional(), PASSWORD], Handler(connection::auth),
         "Gives the password.").with(NO_AUTH),
-    Command::new("echo", &[MESSAGE], Handler(connection::echo), "Answers with the message."),
-    Command::new("select", &[Arg::new("index", Integer)], Handler(connection::select),
+    Command::new("echo", Role::Read, &[MESSAGE], Handler(connection::echo),
+        "Answers with the message."),
+    Command::new("select", Role::Read, &[Arg::new("index", Integer)], Handler(connection::select),
         "Accepts database 0, the only one."),
-    Command::new("reset", &[], Handler(connection::reset),
+    Command::new("reset", Role::Read, &[], Handler(connection::reset),
         "Makes the connection as new.").with(NO_AUTH).with(UNQUEUED),
-    Command::new("quit", &[], Handler(connection::quit),
+    Command::new("quit", Role::Read, &[], Handler(connection::quit),
         "Closes the connection.").with(NO_AUTH).with(UNQUEUED),
-    Command::new("readonly", &[], Handler(connection::accept),
+    Command::new("readonly", Role::Read, &[], Handler(connection::accept),
         "Accepted for cluster clients; does nothing."),
-    Command::new("readwrite", &[], Handler(connection::accept),
+    Command::new("readwrite", Role::Read, &[], Handler(connection::accept),
         "Accepted for cluster clients; does nothing."),
-    Command::new("asking", &[], Handler(connection::accept),
+    Command::new("asking", Role::Read, &[], Handler(connection::accept),
         "Accepted for cluster clients; does nothing."),
-    Command::new("client", &[], Container, "Names and lists connections.").with_subcommands(&[
-        Command::new("client|setname", &[CLIENT_NAME], Handler(client::set_name),
+    Command::new("client", Role::Read, &[], Container,
+        "Names and lists connections.").with_subcommands(&[
+        Command::new("client|setname", Role::Read, &[CLIENT_NAME], Handler(client::set_name),
             "Names this connection."),
-        Command::new("client|getname", &[], Handler(client::get_name),
+        Command::new("client|getname", Role::Read, &[], Handler(client::get_name),
             "Gives this connection's name."),
-        Command::new("client|setinfo", SETINFO, Handler(client::set_info),
+        Command::new("client|setinfo", Role::Read, SETINFO, Handler(client::set_info),
             "Notes the client library's name or version."),
-        Command::new("client|id", &[], Handler(client::id), "Gives this connection's number."),
-        Command::new("client|info", &[], Handler(client::info), "Describes this connection."),
-        Command::new("client|list", &[], Handler(client::list), "Describes every connection."),
+        Command::new("client|id", Role::Read, &[], Handler(client::id),
+            "Gives this connection's number."),
+        Command::new("client|info", Role::Read, &[], Handler(client::info),
+            "Describes this connection."),
+        Command::new("client|list", Role::Read, &[], Handler(client::list),
+            "Describes every connection."),
     ]),
 
-    Command::new("info", INFO, Handler(info::info), "Describes the node.").with(EVERY_KEY),
-    Command::new("time", &[], Handler(server::time),
+    Command::new("info", Role::Read, INFO, Handler(info::info),
+        "Describes the node.").with(EVERY_KEY),
+    Command::new("time", Role::Read, &[], Handler(server::time),
         "Gives the node's time in seconds and microseconds."),
-    Command::new("save", &[], Handler(server::save),
+    Command::new("save", Role::Admin, &[], Handler(server::save),
         "Writes a snapshot, while hits go on.").with(NO_MULTI),
-    Command::new("config", &[], Container, "Reads settings.").with_subcommands(&[
-        Command::new("config|get", &[PATTERN.multiple()], Handler(server::config_get),
+    Command::new("config", Role::Read, &[], Container, "Reads settings.").with_subcommands(&[
+        Command::new("config|get", Role::Read, &[PATTERN.multiple()], Handler(server::config_get),
             "Gives the settings that match."),
     ]),
-    Command::new("command", &[], WithTable(introspection::info),
+    Command::new("command", Role::Read, &[], WithTable(introspection::info),
         "Describes every command.").with_subcommands(&[
-        Command::new("command|count", &[], WithTable(introspection::count), "Counts the commands."),
-        Command::new("command|list", &[], WithTable(introspection::list), "Names the commands."),
-        Command::new("command|info", &[COMMAND_NAMES], WithTable(introspection::info),
+        Command::new("command|count", Role::Read, &[], WithTable(introspection::count),
+            "Counts the commands."),
+        Command::new("command|list", Role::Read, &[], WithTable(introspection::list),
+            "Names the commands."),
+        Command::new("command|info", Role::Read, &[COMMAND_NAMES], WithTable(introspection::info),
             "Gives commands' arity and key positions."),
-        Command::new("command|docs", &[COMMAND_NAMES], WithTable(introspection::docs),
+        Command::new("command|docs", Role::Read, &[COMMAND_NAMES], WithTable(introspection::docs),
             "Gives commands' summaries and arguments."),
     ]),
-    Command::new("rl.peer", PEER, Handler(cluster::peer),
+    Command::new("rl.peer", Role::Admin, PEER, Handler(cluster::peer),
         "Opens a link between the nodes of a cluster.").with(NO_MULTI).scope(Scope::MainPort),
-    Command::new("cluster", &[], Container, "Says which node has which slots.").with_subcommands(&[
-        Command::new("cluster|slots", &[], Handler(cluster::slots),
+    Command::new("cluster", Role::Read, &[], Container,
+        "Says which node has which slots.").with_subcommands(&[
+        Command::new("cluster|slots", Role::Read, &[], Handler(cluster::slots),
             "Lists ranges of slots, with their nodes.").with(NEEDS_TOPOLOGY).scope(Scope::MainPort),
-        Command::new("cluster|shards", &[], Handler(cluster::shards),
+        Command::new("cluster|shards", Role::Read, &[], Handler(cluster::shards),
             "Lists nodes, with their slots.").with(NEEDS_TOPOLOGY).scope(Scope::MainPort),
-        Command::new("cluster|nodes", &[], Handler(cluster::nodes),
+        Command::new("cluster|nodes", Role::Read, &[], Handler(cluster::nodes),
             "Lists nodes, with their slots, as text.").with(NEEDS_TOPOLOGY).scope(Scope::MainPort),
-        Command::new("cluster|info", &[], Handler(cluster::info),
+        Command::new("cluster|info", Role::Read, &[], Handler(cluster::info),
             "Describes the cluster.").with(NEEDS_TOPOLOGY).scope(Scope::MainPort),
-        Command::new("cluster|myid", &[], Handler(cluster::my_id),
+        Command::new("cluster|myid", Role::Read, &[], Handler(cluster::my_id),
             "Gives this node's id.").with(NEEDS_TOPOLOGY).scope(Scope::MainPort),
-        Command::new("cluster|keyslot", &[Arg::new("key", Text)], Handler(cluster::key_slot),
+        Command::new("cluster|keyslot", Role::Read, &[Arg::new("key", Text)],
+            Handler(cluster::key_slot),
             "Gives a key's slot.").with(NEEDS_TOPOLOGY).scope(Scope::MainPort),
     ]),
 ];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reader_cannot_write_and_the_fast_path_gives_no_more_than_the_table() {
+        for command in COMMANDS {
+            if command.flags.has(WRITE) {
+                assert!(command.role >= Role::Decide, "{}", command.name);
+            }
+            if matches!(command.run, Decide(_)) {
+                assert!(command.role <= Role::Decide, "{}", command.name);
+            }
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! `DBSIZE` for a user who has only some keys. It must read every key.
+
+use tollgate_protocol::{ErrorReply, Replies, slot_of};
+
+use super::call::{Call, CommandResult, NextStep};
+use super::work::{BYTES_PER_UNIT, TRANSACTION_READ_UNITS};
+use crate::cluster::SlotRoute;
+
+pub(super) fn count_own_keys(call: &mut Call) -> CommandResult {
+    if call.is_in_exec {
+        return count_at_once(call);
+    }
+    call.next = NextStep::AwaitReply(Box::pin(count_in_steps(call)));
+    Ok(())
+}
+
+/// A transaction cannot wait, since it has the shards locked.
+fn count_at_once(call: &mut Call) -> CommandResult {
+    let store = &call.node.store;
+    let mut count = 0_u64;
+    for shard in 0..store.shard_count() {
+        if call.work > TRANSACTION_READ_UNITS {
+            let detail = "not run: the transaction is over its budget of work";
+            return Err(ErrorReply::generic(detail));
+        }
+        for key in store.keys_in_shard(shard, call.now) {
+            call.add_work(1 + key.len() / BYTES_PER_UNIT);
+            count += u64::from(call.user().has_key(&key) && call.serves_key(&key));
+        }
+    }
+    call.out.integer(count);
+    Ok(())
+}
+
+/// Gives the reply. Other connections get a turn after each shard.
+fn count_in_steps(call: &Call) -> impl Future<Output = Vec<u8>> + use<> {
+    let store = call.node.store.clone();
+    let view = call.node.cluster_status().map(|status| status.view);
+    let user = call.user().clone();
+    let now = call.now;
+    let is_served = move |key: &[u8]| match &view {
+        Some(view) => view.route(slot_of(key)) == SlotRoute::Here,
+        None => true,
+    };
+    async move {
+        let mut count = 0_u64;
+        for shard in 0..store.shard_count() {
+            for key in store.keys_in_shard(shard, now) {
+                count += u64::from(user.has_key(&key) && is_served(&key));
+            }
+            tokio::task::yield_now().await;
+        }
+        let mut out = Replies::default();
+        out.integer(count);
+        out.bytes
+    }
+}
