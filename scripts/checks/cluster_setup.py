@@ -1,5 +1,6 @@
 """Starting a cluster: what is refused, and the ways to secure it."""
 
+import re
 import subprocess
 import tempfile
 import time
@@ -91,3 +92,18 @@ def check_status_and_metrics_show_each_node() -> None:
         assert 'tollgate_cluster_phase{phase="active"} 1' in page and "tollgate_cluster_members 3" in page
         manual = (tools.ROOT / "docs/cluster.md").read_text()
         assert all(line.split()[2] in manual for line in page.splitlines() if "TYPE tollgate_cluster" in line)
+
+
+def check_the_examples_use_only_flags_and_variables_that_exist() -> None:
+    commands = ["serve", "gateway", "control"]
+    helps = {command: programs.output(builds.tollgate("dev"), command, "--help") for command in commands}
+    for name in ["compose.yaml", "kubernetes.yaml"]:
+        text = (tools.ROOT / "docs/examples" / name).read_text()
+        lines = re.findall(rf"\[\s*({'|'.join(commands)}),(.*?)\]", text, re.DOTALL)
+        assert {command for command, _ in lines} == set(commands), name
+        for command, arguments in lines:
+            for flag in re.findall(r"--[a-z-]+", arguments):
+                assert f" {flag} " in helps[command], f"{name}: {command} has no {flag}"
+        # Only the nodes are set up through variables.
+        for variable in re.findall(r"TOLLGATE_\w+", text):
+            assert re.search(rf"\b{variable}\b", helps["serve"]), f"{name}: serve has no {variable}"
