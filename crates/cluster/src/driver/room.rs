@@ -7,8 +7,9 @@ use tollgate_store::Store;
 use crate::message::{Group, Inventory, SlotSize};
 use crate::slot_set::SlotSet;
 
-/// How full a node may get, in percent of its cap, with keys that it is to serve.
-pub(super) const MAX_PERCENT_FOR_OWN_KEYS: u64 = 90;
+/// How full a node may get, in percent of its cap, with keys that it is to serve. The manual says 90,
+/// and sizes are only estimates.
+pub(super) const MAX_PERCENT_FOR_OWN_KEYS: u64 = 88;
 /// The same for replicas, which leave some room for the node's own keys.
 pub(super) const MAX_PERCENT_FOR_REPLICAS: u64 = 85;
 
