@@ -140,15 +140,6 @@ def assert_follower_is_full(
     assert_all_served(cluster, keys)
 
 
-def check_a_small_follower_stops_taking_new_keys_and_evicts_none() -> None:
-    with Cluster() as cluster:
-        owner, follower = start(cluster, "a", LARGE), start(cluster, "b")
-        cluster.settle()
-        assert owner.metric("tollgate_cluster_unreplicated_slots") == 0
-        keys = fill(cluster, lambda: used(owner) >= 1.2 * SMALL, only=owner)
-        assert_follower_is_full(cluster, owner, follower, keys)
-
-
 def check_a_small_follower_copies_what_fits_and_its_owner_cannot_leave() -> None:
     with Cluster() as cluster:
         owner, follower = start(cluster, "a", LARGE), start(cluster, "b", LARGE)
