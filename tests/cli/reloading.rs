@@ -160,3 +160,19 @@ fn a_login_that_cannot_work_stops_a_tool_and_is_not_echoed() {
         assert!(!error.contains("s3"), "{error}");
     }
 }
+
+#[test]
+fn a_user_who_lacks_permission_gets_the_failure_policy_and_an_error() {
+    let folder = tempfile::tempdir().unwrap();
+    let users = "[[users]]\nname = 'edge'\npasswords = ['s3cret']\nrole = 'read'\n";
+    let users_file = write(folder.path(), "users.toml", users);
+    let node = node(&["--users", &users_file]);
+    let store = format!("redis://edge:s3cret@{}", node.address);
+    let gateway = Gateway::start(RULES, &["--store", &store]);
+    assert_eq!(gateway.ask("GET /", CHECK).status, 503);
+    assert_eq!(gateway.metric("store_errors_total"), 1.0);
+    wait_for_log(&gateway.process, "the store refused a command: NOPERM");
+
+    fs::write(&users_file, users.replace("read", "decide")).unwrap();
+    wait_for("the role", || gateway.ask("GET /", CHECK).status == 200);
+}
