@@ -20,6 +20,8 @@ pub type Leases = BTreeMap<String, IncarnationId>;
 /// itself. Otherwise it could not tell another node's failure from its own.
 pub(crate) struct FailureDetector {
     leases: Leases,
+    /// Until then, a member's silence may come from this node's own links, which resume after etcd's.
+    reconnecting_until_ms: u64,
     /// When the grace period starts for each member that has no lease. It may be in the future.
     grace_start_ms: BTreeMap<IncarnationId, u64>,
 }
@@ -29,6 +31,7 @@ impl FailureDetector {
     pub(crate) fn new(leases: Leases, topology: &Topology, now_ms: u64) -> FailureDetector {
         let mut detector = FailureDetector {
             leases,
+            reconnecting_until_ms: now_ms + RECONNECT_GRACE_MS,
             grace_start_ms: BTreeMap::new(),
         };
         detector.check_members(topology, now_ms + RECONNECT_GRACE_MS);
@@ -94,7 +97,7 @@ impl FailureDetector {
             Phase::Active | Phase::Leaving | Phase::Left => contact.is_talking(),
             Phase::Restoring | Phase::Joining => false,
         };
-        !is_serving && now_ms >= grace_start_ms + GRACE_MS
+        !is_serving && now_ms >= grace_start_ms.max(self.reconnecting_until_ms) + GRACE_MS
     }
 }
 

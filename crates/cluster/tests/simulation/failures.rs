@@ -154,6 +154,26 @@ fn a_node_that_stalls_does_not_take_its_peers_for_silent() {
 }
 
 #[test]
+fn a_node_that_was_cut_off_waits_for_its_links_before_it_evicts() {
+    for_each_seed(10, |seed| {
+        let mut world = World::new(Setup::usual(seed));
+        world.clients.workload = Workload::Idle;
+        world.run_for(3000);
+        let epoch = world.epoch();
+        let names = world.staying_nodes();
+        let now = world.now();
+        // TCP resumes an old connection later than it makes a new one.
+        world.node_mut(&names[0]).cut_from_etcd_until = now + 1500;
+        world
+            .network
+            .cut(&names[0], &names[1], Path::Silent, now + 4200);
+        world.node_mut(&names[1]).cut_from_etcd_until = now + 8000;
+        world.run_until_stable();
+        assert_eq!(world.epoch(), epoch);
+    });
+}
+
+#[test]
 fn nodes_that_have_lost_etcd_learn_of_a_failover_from_their_peers() {
     for_each_seed(20, |seed| {
         let mut world = World::new(Setup {
