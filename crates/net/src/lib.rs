@@ -23,6 +23,7 @@ mod throttle;
 #[cfg(feature = "tls")]
 pub mod tls;
 mod tls_error;
+mod writer;
 
 pub use crate::credentials::{CredentialFiles, CredentialsError};
 pub use crate::dial::{DialError, Dialer, NodeConnection, NodeError, take_reply};
@@ -37,3 +38,4 @@ pub use crate::stream::{Connector, Stream};
 pub use crate::swap::Swap;
 pub use crate::throttle::LogThrottle;
 pub use crate::tls_error::TlsError;
+pub use crate::writer::StepWriter;

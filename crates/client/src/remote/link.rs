@@ -11,13 +11,13 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::{Buf, BytesMut};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use bytes::BytesMut;
+use tokio::io::AsyncReadExt;
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{AbortHandle, yield_now};
 use tokio::time::{Instant, sleep, sleep_until};
-use tollgate_net::{DialError, Dialer, Endpoint, NodeConnection, Stream, take_reply};
+use tollgate_net::{DialError, Dialer, Endpoint, NodeConnection, StepWriter, Stream, take_reply};
 
 use super::in_flight::{Call, CallError, InFlight, MAX_CALLS, Reply};
 
@@ -218,12 +218,12 @@ impl LinkTask {
 
     /// Serves calls until the connection fails. Those in flight then get [`CallError::NoReply`].
     async fn serve(&mut self, stream: Box<dyn Stream>) -> io::Result<Infallible> {
-        let (mut reader, mut writer) = tokio::io::split(stream);
+        let (mut reader, writer) = tokio::io::split(stream);
+        let mut writer = StepWriter::new(writer);
         let mut input = BytesMut::new();
         let mut in_flight = InFlight::new(self.max_silence());
         let mut arrivals: Vec<Call> = self.waiting.drain(..).collect();
         let mut timer = pin!(sleep(Duration::ZERO));
-        let mut needs_flush = false;
         let mut has_yielded = false;
         loop {
             for call in arrivals.drain(..) {
@@ -237,14 +237,6 @@ impl LinkTask {
                 timer.as_mut().reset(deadline);
             }
             input.reserve(READ_BYTES);
-            let has_output = !in_flight.output.is_empty();
-            let write = async {
-                if has_output {
-                    writer.write(&in_flight.output).await
-                } else {
-                    writer.flush().await.map(|()| 0)
-                }
-            };
             tokio::select! {
                 biased;
                 read = reader.read_buf(&mut input) => {
@@ -257,10 +249,7 @@ impl LinkTask {
                     in_flight.end_silence();
                     has_yielded = false;
                 }
-                written = write, if has_output || needs_flush => {
-                    in_flight.output.advance(written?);
-                    needs_flush = has_output;
-                }
+                written = writer.write_or_flush(&mut in_flight.output) => written?,
                 () = &mut timer, if deadline.is_some() => {
                     if has_yielded {
                         has_yielded = false;

@@ -9,11 +9,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::{Buf, Bytes, BytesMut};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncReadExt;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::yield_now;
 use tokio::time::{Instant, sleep, timeout};
-use tollgate_net::Stream;
+use tollgate_net::{StepWriter, Stream};
 use tollgate_protocol::RespVersion;
 
 use super::dial::dial;
@@ -157,21 +157,13 @@ impl LinkTask {
 
 /// Serves calls until the connection ends. That is no error if no reply is owed.
 async fn serve(stream: Box<dyn Stream>, queue: &mut mpsc::Receiver<Call>) -> io::Result<()> {
-    let (mut reader, mut writer) = tokio::io::split(stream);
+    let (mut reader, writer) = tokio::io::split(stream);
+    let mut writer = StepWriter::new(writer);
     let mut input = BytesMut::new();
     let mut in_flight = InFlight::new();
     let mut timer = pin!(sleep(PING_AFTER));
-    let mut needs_flush = false;
     loop {
         input.reserve(READ_BYTES);
-        let has_output = !in_flight.output.is_empty();
-        let write = async {
-            if has_output {
-                writer.write(&in_flight.output).await
-            } else {
-                writer.flush().await.map(|()| 0)
-            }
-        };
         tokio::select! {
             biased;
             read = reader.read_buf(&mut input) => match read {
@@ -180,10 +172,7 @@ async fn serve(stream: Box<dyn Stream>, queue: &mut mpsc::Receiver<Call>) -> io:
                 Ok(0) => return Err(io::ErrorKind::UnexpectedEof.into()),
                 Err(error) => return Err(error),
             },
-            written = write, if has_output || needs_flush => {
-                in_flight.output.advance(written?);
-                needs_flush = has_output;
-            }
+            written = writer.write_or_flush(&mut in_flight.output) => written?,
             () = &mut timer, if !in_flight.calls.is_empty() => {
                 in_flight.check_silence()?;
                 timer.as_mut().reset(Instant::now() + PING_AFTER);
