@@ -114,8 +114,8 @@ impl Driver {
         Health::new(&self.machine, self.host.store(), lag_ms)
     }
 
-    /// Sends the changes since the last tick, and checks the timers.
-    pub fn tick(&mut self) {
+    /// Sends the changes since the last tick, and checks the timers. Gives the health that it found.
+    pub fn tick(&mut self) -> Health {
         self.flush();
         self.run_machine();
 
@@ -128,6 +128,7 @@ impl Driver {
         if let Some(departure) = &mut self.departure {
             departure.check(&self.machine, self.etcd.is_some(), now_ms);
         }
+        health
     }
 
     /// Whether [`Driver::continue_purge`] has work.

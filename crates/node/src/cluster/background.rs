@@ -12,8 +12,7 @@ use super::runner::Runner;
 pub(super) async fn tick_periodically(runner: Rc<Runner>) {
     loop {
         sleep(Duration::from_millis(TICK_INTERVAL_MS)).await;
-        runner.update(Driver::tick);
-        let health = runner.driver().health();
+        let health = runner.update(Driver::tick);
         runner.status().set_health(health);
     }
 }
