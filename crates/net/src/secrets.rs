@@ -14,7 +14,7 @@ const MAX_SECRETS: usize = 64;
 const MAX_FILE_BYTES: usize = 1 << 20;
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
-/// Why a file of secrets cannot be used. It never quotes the file.
+/// Why a file that holds secrets cannot be used. It never quotes a secret.
 #[derive(Debug, thiserror::Error)]
 pub enum SecretFileError {
     /// It cannot be read.
@@ -23,9 +23,9 @@ pub enum SecretFileError {
     /// It has only blank lines.
     #[error("{0} is empty")]
     Empty(PathBuf),
-    /// It is over the limit on size.
-    #[error("{0} is larger than {MAX_FILE_BYTES} bytes")]
-    TooLarge(PathBuf),
+    /// It has more than this many bytes.
+    #[error("{0} is larger than {1} bytes")]
+    TooLarge(PathBuf, usize),
     /// One of its lines is faulty.
     #[error("{path}, line {line}: {cause}")]
     Line {
@@ -58,13 +58,7 @@ impl Secrets {
         path: &Path,
         check: impl Fn(&str) -> Result<(), &'static str>,
     ) -> Result<Secrets, SecretFileError> {
-        let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
-            .map_err(|error| SecretFileError::Unreadable(path.into(), error))?;
-        if bytes.len() > MAX_FILE_BYTES {
-            return Err(SecretFileError::TooLarge(path.into()));
-        }
+        let bytes = read_secret_file(path, MAX_FILE_BYTES)?;
         let faulty = |line: usize, cause: String| SecretFileError::Line {
             path: path.into(),
             line,
@@ -133,6 +127,18 @@ impl fmt::Debug for Secrets {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Secrets").finish_non_exhaustive()
     }
+}
+
+/// Reads the whole of a file that holds secrets, unless it is larger than `max_bytes`.
+pub fn read_secret_file(path: &Path, max_bytes: usize) -> Result<Vec<u8>, SecretFileError> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(max_bytes as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| SecretFileError::Unreadable(path.into(), error))?;
+    if bytes.len() > max_bytes {
+        return Err(SecretFileError::TooLarge(path.into(), max_bytes));
+    }
+    Ok(bytes)
 }
 
 /// Checks that a token can go into an HTTP header.

@@ -14,7 +14,6 @@ use tollgate_net::{Connector, Live};
 pub use self::accounts::AccountsError;
 pub(crate) use self::accounts::{AccountSources, Accounts};
 pub(crate) use self::user::{DEFAULT_NAME, Role, User};
-pub use self::users_file::UsersFileError;
 use crate::tls::Tls;
 
 /// The accounts and the TLS certificates that are in force.

@@ -30,7 +30,7 @@ mod telemetry;
 mod tls;
 mod worker;
 
-pub use crate::access::{AccountsError, UsersFileError};
+pub use crate::access::AccountsError;
 pub use crate::cluster::{ClusterConfig, EtcdConfig, EtcdError, EtcdLogin, JoinError};
 pub use crate::config::Config;
 pub use crate::error::Error;

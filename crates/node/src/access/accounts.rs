@@ -9,7 +9,7 @@ use tollgate_net::{Live, SecretFileError, Secrets};
 
 use super::password::PasswordDigest;
 use super::user::{DEFAULT_NAME, PEER_NAME, User};
-use super::users_file::{NamedUsers, UsersFileError, read_users_file};
+use super::users_file::{NamedUsers, read_users_file};
 
 /// In the cluster's secret file, this line stands for the login that peers use without that file.
 /// A running cluster needs it while only some of its nodes have a secret.
@@ -23,12 +23,9 @@ static PEER: LazyLock<Arc<User>> = LazyLock::new(|| Arc::new(User::unrestricted(
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum AccountsError {
-    /// The password file or the cluster's secret file is faulty.
+    /// The users file, the password file or the cluster's secret file is faulty.
     #[error(transparent)]
     SecretFile(#[from] SecretFileError),
-    /// The users file is faulty.
-    #[error(transparent)]
-    UsersFile(#[from] UsersFileError),
     /// The node has nothing to log in to its peers with.
     #[error(
         "in a cluster, --users needs --cluster-secret-file, so that nodes can log in to each other"

@@ -3,13 +3,11 @@
 //! It walks the TOML by hand, because serde's errors quote the faulty value, which may be a password.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use tollgate_core::check_key;
-use tollgate_net::MAX_SECRET_BYTES;
+use tollgate_net::{MAX_SECRET_BYTES, SecretFileError, read_secret_file};
 use tollgate_protocol::Quoted;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -24,28 +22,6 @@ const MAX_PASSWORDS: usize = 64;
 const MAX_PREFIXES: usize = 256;
 const DIGEST_SCHEME: &str = "sha256";
 const USER_FIELDS: [&str; 4] = ["name", "passwords", "role", "keys"];
-
-/// Why the users file cannot be used. It never holds a password.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum UsersFileError {
-    /// It cannot be read.
-    #[error("cannot read {0}: {1}")]
-    Unreadable(PathBuf, io::Error),
-    /// It is over the limit on size.
-    #[error("{0} is larger than {MAX_FILE_BYTES} bytes")]
-    TooLarge(PathBuf),
-    /// One of its lines is faulty.
-    #[error("{path}, line {line}: {cause}")]
-    Line {
-        /// The file.
-        path: PathBuf,
-        /// The first is 1.
-        line: usize,
-        /// What is wrong with it.
-        cause: String,
-    },
-}
 
 pub(super) struct Account {
     pub(super) user: Arc<User>,
@@ -76,17 +52,11 @@ impl Fault {
 pub(super) fn read_users_file(
     path: &Path,
     is_default_taken: bool,
-) -> Result<NamedUsers, UsersFileError> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|error| UsersFileError::Unreadable(path.into(), error))?;
-    if bytes.len() > MAX_FILE_BYTES {
-        return Err(UsersFileError::TooLarge(path.into()));
-    }
+) -> Result<NamedUsers, SecretFileError> {
+    let bytes = read_secret_file(path, MAX_FILE_BYTES)?;
     parse_file(&bytes, is_default_taken).map_err(|fault| {
         let before = bytes.iter().take(fault.offset);
-        UsersFileError::Line {
+        SecretFileError::Line {
             path: path.into(),
             line: before.filter(|&&byte| byte == b'\n').count() + 1,
             cause: fault.cause,
