@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::error::{ContextKind, ErrorKind};
+use tollgate_net::DEFAULT_PORT;
 
-pub(crate) const DEFAULT_PORT: &str = "6390";
 const MIN_MEMORY_BYTES: usize = 1 << 20;
 
 /// Reports a bad command line in one sentence. Help is printed whole.
@@ -53,11 +53,9 @@ pub(crate) fn host(text: &str) -> Result<IpAddr, String> {
 
 /// A port, with `tcp://…` read as the default: Kubernetes sets `TOLLGATE_PORT` so for a Service named tollgate.
 pub(crate) fn port(text: &str) -> Result<u16, &'static str> {
-    let text = if text.starts_with("tcp://") {
-        DEFAULT_PORT
-    } else {
-        text
-    };
+    if text.starts_with("tcp://") {
+        return Ok(DEFAULT_PORT);
+    }
     text.parse()
         .map_err(|_| "expected a number from 0 to 65535")
 }

@@ -10,7 +10,7 @@ use anyhow::{Context, ensure};
 use clap::builder::BoolishValueParser;
 use clap::value_parser;
 use tokio::task::spawn_blocking;
-use tollgate_net::MAX_SECRET_BYTES;
+use tollgate_net::{DEFAULT_PORT, MAX_SECRET_BYTES};
 use tollgate_node::{Config, Monitor, Node, TlsFiles};
 
 use crate::joining::ClusterFlags;
@@ -32,7 +32,7 @@ pub(crate) struct Flags {
     #[arg(
         long,
         env = "TOLLGATE_PORT",
-        default_value = flags::DEFAULT_PORT,
+        default_value_t = DEFAULT_PORT,
         value_parser = flags::port
     )]
     port: u16,

@@ -2,7 +2,8 @@
 
 use percent_encoding::percent_decode_str;
 
-const DEFAULT_PORT: u16 = 6390;
+/// The port of a node, unless another is given.
+pub const DEFAULT_PORT: u16 = 6390;
 
 /// What is wrong with a node's URL. No part of the URL is echoed, as any part may be a misplaced
 /// password.

@@ -27,7 +27,7 @@ mod writer;
 
 pub use crate::credentials::{CredentialFiles, CredentialsError};
 pub use crate::dial::{DialError, Dialer, NodeConnection, NodeError, take_reply};
-pub use crate::endpoint::{Endpoint, UrlError, split_address};
+pub use crate::endpoint::{DEFAULT_PORT, Endpoint, UrlError, split_address};
 pub use crate::listen::{accept, bind};
 pub use crate::live::{Live, Publisher};
 #[cfg(feature = "problem")]
