@@ -189,7 +189,8 @@ impl Monitored for OnceLock<Monitor> {
 #[tokio::main(flavor = "current_thread")]
 pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
     let stop_requested = signals::stop_requested()?;
-    let metrics = flags.metrics;
+    // This comes first, because making the config starts the metrics of etcd's files.
+    let metrics = MetricsPort::open(flags.metrics)?;
     let config = flags.into_config()?;
     let Config {
         threads,
@@ -198,7 +199,7 @@ pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
         ..
     } = config;
     let monitor = Arc::new(OnceLock::new());
-    MetricsPort::open(metrics)?.serve(monitor.clone());
+    metrics.serve(monitor.clone());
     let node = spawn_blocking(|| Node::start(config)).await??;
     monitor.get_or_init(|| node.monitor());
     if let Some(address) = node.forward_address() {

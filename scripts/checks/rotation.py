@@ -259,6 +259,8 @@ def check_etcds_password_and_certificates_rotate() -> None:
         node = stack.enter_context(servers.node(*flags, "--metrics", f"127.0.0.1:{metrics_port}", build="dev"))
         node.metrics_port = metrics_port
         assert node.call("RL.HIT", "k", "log", 9, "1h")[2] == 8
+        for name in ["password", "cert"]:
+            assert node.metric(f'tollgate_file_faulty{{file="{files[name]}"}}') == 0
 
         files.step([node], password=lines("new", "old"))
         etcdctl("--user", f"root:{MARK}-old", "user", "passwd", "root", "--interactive=false", stdin=lines("new"))
