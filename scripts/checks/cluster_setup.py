@@ -45,6 +45,18 @@ def check_a_faulty_start_is_a_clear_error_and_harms_no_member() -> None:
         assert member.call("CLUSTER", "INFO") == before
 
 
+def check_a_refused_joiner_is_told_that_the_cluster_secret_is_the_cause() -> None:
+    with Cluster("--password", "pw") as cluster:
+        right, wrong = cluster.folder / "right", cluster.folder / "wrong"
+        right.write_text("s3cret-1\n")
+        wrong.write_text("s3cret-2\n")
+        member = cluster.start("--cluster-secret-file", str(right))
+        servers.wait_for("the member", member.is_ready)
+        joiner = ["--etcd", cluster.etcd_url, "--password", "pw"]
+        assert "this node's --cluster-secret-file" in refusal(*joiner, "--cluster-secret-file", str(wrong))
+        assert "secret" in refusal(*joiner)
+
+
 def check_peers_use_the_password_and_tls() -> None:
     with tempfile.TemporaryDirectory() as folder:
         cert, key = programs.certificate(folder)

@@ -12,7 +12,7 @@ use tokio_rustls::TlsAcceptor;
 use tollgate_net::{Connector, Live};
 
 pub use self::accounts::AccountsError;
-pub(crate) use self::accounts::{AccountSources, Accounts};
+pub(crate) use self::accounts::{AccountSources, Accounts, PeerLogin};
 pub(crate) use self::user::{DEFAULT_NAME, Role, User};
 use crate::tls::Tls;
 
@@ -33,8 +33,8 @@ impl Access {
 
     /// What to send to a peer as `AUTH password`, with no user name. The peer then allows every
     /// command on every key.
-    pub(crate) fn peer_password(&self) -> Option<String> {
-        self.accounts.peer_password()
+    pub(crate) fn peer_login(&self) -> Option<PeerLogin> {
+        self.accounts.peer_login()
     }
 
     /// Dials a peer's port.

@@ -42,6 +42,20 @@ pub(crate) struct AccountSources {
     pub(crate) cluster_secret_file: Option<PathBuf>,
 }
 
+/// What a node logs in to its peers with.
+pub(crate) enum PeerLogin {
+    ClusterSecret(String),
+    Password(String),
+}
+
+impl PeerLogin {
+    pub(crate) fn as_bytes(&self) -> &[u8] {
+        match self {
+            PeerLogin::ClusterSecret(text) | PeerLogin::Password(text) => text.as_bytes(),
+        }
+    }
+}
+
 pub(crate) struct Accounts {
     /// Those of the built-in user `default`.
     passwords: Option<Live<Secrets>>,
@@ -146,13 +160,14 @@ impl Accounts {
         Arc::ptr_eq(user, &PEER) || (admits_default_user && Arc::ptr_eq(user, &DEFAULT_USER))
     }
 
-    pub(super) fn peer_password(&self) -> Option<String> {
+    pub(super) fn peer_login(&self) -> Option<PeerLogin> {
         if let Some(secrets) = self.cluster_secrets.as_ref().map(Live::current)
             && secrets.first() != AS_DEFAULT_USER
         {
-            return Some(secrets.first().to_owned());
+            return Some(PeerLogin::ClusterSecret(secrets.first().to_owned()));
         }
-        Some(self.passwords.as_ref()?.current().first().to_owned())
+        let passwords = self.passwords.as_ref()?.current();
+        Some(PeerLogin::Password(passwords.first().to_owned()))
     }
 }
 

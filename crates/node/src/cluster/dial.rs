@@ -11,7 +11,7 @@ use tollgate_net::{Stream, split_address};
 use tollgate_protocol::{ErrorCode, encode_command};
 
 use super::link::LinkError;
-use crate::access::Access;
+use crate::access::{Access, PeerLogin};
 
 const DIAL_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_REPLY_BYTES: u64 = 1024;
@@ -78,8 +78,8 @@ impl PeerDialer {
         let (host, port) = split_address(address).ok_or(LinkError::BadAddress)?;
         let connector = self.access.peer_connector();
         let mut stream = BufReader::new(connector.connect(host, port).await?);
-        if let Some(password) = self.access.peer_password() {
-            log_in(&mut stream, &password).await?;
+        if let Some(login) = self.access.peer_login() {
+            log_in(&mut stream, &login).await?;
         }
         let command = [
             "RL.PEER",
@@ -100,11 +100,16 @@ impl PeerDialer {
 
 /// `AUTH` goes with no user, because a node that has no password refuses that form with a plain
 /// `ERR`. Such a node could not dial back.
-async fn log_in(stream: &mut PeerStream, password: &str) -> Result<(), LinkError> {
-    match ask(stream, &[b"AUTH", password.as_bytes()]).await {
+async fn log_in(stream: &mut PeerStream, login: &PeerLogin) -> Result<(), LinkError> {
+    let refusal = match login {
+        PeerLogin::ClusterSecret(_) => LinkError::WrongSecret,
+        PeerLogin::Password(_) => LinkError::WrongPassword,
+    };
+    match ask(stream, &[b"AUTH", login.as_bytes()]).await {
         Ok(_) => Ok(()),
+        Err(LinkError::WrongPassword) => Err(refusal),
         Err(LinkError::ErrorReply(reply)) if ErrorCode::of(&reply) == ErrorCode::Generic => {
-            Err(LinkError::WrongPassword)
+            Err(refusal)
         }
         Err(error) => Err(error),
     }

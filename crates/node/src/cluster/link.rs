@@ -18,6 +18,8 @@ pub(super) enum LinkError {
     BadAddress,
     #[error("its password is not this node's")]
     WrongPassword,
+    #[error("it does not accept the first line of this node's --cluster-secret-file")]
+    WrongSecret,
     /// The peer's own words.
     #[error("{0}")]
     ErrorReply(String),
@@ -45,6 +47,7 @@ impl LinkError {
             LinkError::Io(error) => error.kind() == io::ErrorKind::InvalidData,
             LinkError::BadAddress
             | LinkError::WrongPassword
+            | LinkError::WrongSecret
             | LinkError::ErrorReply(_)
             | LinkError::NotTollgate
             | LinkError::NoCommonVersion

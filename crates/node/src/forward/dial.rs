@@ -30,8 +30,8 @@ async fn connect_and_greet(
 ) -> io::Result<Box<dyn Stream>> {
     let (host, port) = split_address(address).ok_or(io::ErrorKind::InvalidInput)?;
     let mut stream = access.peer_connector().connect(host, port).await?;
-    if let Some(password) = access.peer_password() {
-        ask(&mut stream, &[b"AUTH", password.as_bytes()]).await?;
+    if let Some(login) = access.peer_login() {
+        ask(&mut stream, &[b"AUTH", login.as_bytes()]).await?;
     }
     let version = (version as u8).to_string();
     let hello: [&[u8]; 4] = [b"HELLO", version.as_bytes(), b"SETNAME", b"forwarding"];
