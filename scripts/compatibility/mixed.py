@@ -1,12 +1,13 @@
 """Processes of two builds, running together."""
 
+import itertools
 import json
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from harness import builds, control, programs, servers
-from harness.clusters import Cluster
+from harness import builds, control, programs, resp, servers
+from harness.clusters import Cluster, keys_served_by
 from harness.load import exact_load
 
 from . import both_ways
@@ -81,3 +82,35 @@ def check_a_replica_of_the_other_build_takes_over(release: str) -> None:
             victim.kill()
             cluster.settle()
             assert {cluster.call("RL.PEEK", key, "log", 9, "1h")[2] for key in keys} == {5}
+
+
+def check_a_forwarding_port_serves_the_keys_of_a_released_owner(release: str) -> None:
+    keys = [f"key:{number}" for number in range(60)]
+    hits = [["RL.HIT", key, "log", 9, "1h"] for key in keys]
+    port = servers.free_port()
+    with Cluster(build=release) as cluster:
+        [owner] = cluster.grow(1)
+        cluster.build = "dev"
+        cluster.start("--forward-port", str(port))
+        cluster.settle()
+        with resp.Connection(port) as store:
+            assert [reply[2] for reply in store.pipeline(hits * 3)] == [left for left in [8, 7, 6] for _ in keys]
+            assert 0 < owner.call("DBSIZE") < store.call("DBSIZE") == store.call("EXISTS", *keys) == len(keys)
+            assert sorted(programs.redis_cli(port, "--scan").split()) == sorted(keys)
+            assert {key for key, _ in store.call("RL.TOP", 100)} == set(keys)
+
+            [remote, *_] = keys_served_by(owner, keys)
+            transaction = [["MULTI"], ["RL.BAN", f"{{{remote}}}a", "1h"], ["PING"], ["EXISTS", remote], ["EXEC"]]
+            assert store.pipeline(transaction)[-1] == [3_600_000, "PONG", 1]
+            # Only RESP3 has maps.
+            assert '1# "name"' in programs.redis_cli(port, "-3", "--no-raw", "RL.INSPECT", remote)
+            assert store.call("FLUSHALL") == "OK" and owner.call("DBSIZE") == store.call("DBSIZE") == 0
+
+            # The counts stay exact while the owner leaves.
+            owner.process.terminate()
+            for used in itertools.count(1):
+                has_left = owner.process.poll() is not None
+                replies = store.pipeline([["RL.HIT", key, "log", 1_000_000, "1h"] for key in keys])
+                assert all(isinstance(reply, list) and reply[2] == 1_000_000 - used for reply in replies), replies
+                if has_left:
+                    break
