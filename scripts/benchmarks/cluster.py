@@ -10,7 +10,7 @@ from statistics import median
 from harness import builds
 from harness.clusters import Cluster, failover_seconds
 
-from . import contenders
+from . import contenders, large_keys
 
 KEYS = 3_000_000
 
@@ -127,3 +127,4 @@ def run(rounds: int) -> None:
     changes(rounds)
     failover(rounds)
     replica_cost(rounds)
+    large_keys.run(rounds)
