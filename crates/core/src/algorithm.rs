@@ -21,24 +21,28 @@ pub enum Algorithm {
     Token,
     /// A queue that drains continuously, and tells each hit how long to hold.
     Leaky,
+    /// Counts the requests in flight. Each holds its places until its reservation ends.
+    Concurrent,
 }
 
 /// Every algorithm, in the order of their discriminants.
-pub const ALGORITHMS: [Algorithm; 5] = [
+pub const ALGORITHMS: [Algorithm; 6] = [
     Algorithm::Fixed,
     Algorithm::Log,
     Algorithm::Sliding,
     Algorithm::Token,
     Algorithm::Leaky,
+    Algorithm::Concurrent,
 ];
 
 /// Every accepted name. The short ones come first, because they are the most used.
-const SPELLINGS: [(&str, Algorithm); 13] = [
+const SPELLINGS: [(&str, Algorithm); 14] = [
     ("token", Algorithm::Token),
     ("fixed", Algorithm::Fixed),
     ("sliding", Algorithm::Sliding),
     ("leaky", Algorithm::Leaky),
     ("log", Algorithm::Log),
+    ("concurrent", Algorithm::Concurrent),
     ("fixed_window", Algorithm::Fixed),
     ("sliding_log", Algorithm::Log),
     ("sliding_window_log", Algorithm::Log),
@@ -70,7 +74,7 @@ pub fn parse_algorithm(name: &[u8]) -> Option<Algorithm> {
 pub fn takes_burst(algorithm: Algorithm) -> bool {
     match algorithm {
         Algorithm::Token | Algorithm::Leaky => true,
-        Algorithm::Fixed | Algorithm::Log | Algorithm::Sliding => false,
+        Algorithm::Fixed | Algorithm::Log | Algorithm::Sliding | Algorithm::Concurrent => false,
     }
 }
 
@@ -91,6 +95,7 @@ impl Algorithm {
             Algorithm::Sliding => "sliding",
             Algorithm::Token => "token",
             Algorithm::Leaky => "leaky",
+            Algorithm::Concurrent => "concurrent",
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The bounds on what a request may ask for, and on what a key may hold.
 
 use crate::InvalidLimit;
-use crate::duration::{DAY_MS, HOUR_MS};
+use crate::duration::{DAY_MS, HOUR_MS, MINUTE_MS};
 
 /// The largest limit, burst, cost or number of strikes.
 pub const MAX_AMOUNT: u64 = 10_u64.pow(15);
@@ -21,6 +21,14 @@ pub const MAX_KEY_BYTES: usize = 1024;
 pub const MAX_NAME_BYTES: usize = 64;
 /// The most entries in a log.
 pub const MAX_LOG_ENTRIES: usize = 65_536;
+/// The same for a log that a hit with an id has joined. It has room for a key's reservations.
+pub const MAX_RESERVED_LOG_ENTRIES: usize = 262_144;
+/// The longest id of a reservation.
+pub const MAX_ID_BYTES: usize = 64;
+/// The most reservations on one key.
+pub const MAX_RESERVATIONS: u64 = 100_000;
+/// How long a reservation lasts if its hit gives no time.
+pub const DEFAULT_KEEP_MS: u64 = MINUTE_MS;
 /// The longest interval at which a client may report the hits that it has counted locally.
 pub const MAX_SYNC_MS: u64 = HOUR_MS;
 
@@ -31,5 +39,14 @@ pub fn check_key(key: &[u8]) -> Result<(), InvalidLimit> {
         Ok(())
     } else {
         Err(InvalidLimit::Key)
+    }
+}
+
+/// Checks that the id of a reservation has an acceptable length.
+pub fn check_id(id: &[u8]) -> Result<(), InvalidLimit> {
+    if (1..=MAX_ID_BYTES).contains(&id.len()) {
+        Ok(())
+    } else {
+        Err(InvalidLimit::Id)
     }
 }

@@ -2,37 +2,40 @@
 
 use crate::meter::Meter;
 use crate::{
-    Algorithm, FixedWindow, History, LeakyBucket, Limit, MAX_USAGE, SlidingLog, SlidingWindow,
-    Time, TokenBucket, Window,
+    Algorithm, Concurrent, Entries, FixedWindow, LeakyBucket, Limit, MAX_USAGE, Receipt, Request,
+    SlidingLog, SlidingWindow, Time, TokenBucket, Window,
 };
 
-/// What a counter remembers between decisions. `H` stores a log's older entries.
+/// What a counter remembers between decisions. `E` stores entries and places.
 #[derive(Clone, Debug, PartialEq, Eq)]
-// A tag of its own is cheaper to match on than one hidden in the spare values of `H`.
+// A tag of its own is cheaper to match on than one hidden in the spare values of `E`.
 #[repr(u8)]
-pub enum State<H> {
+pub enum State<E> {
     /// For [`Algorithm::Fixed`].
     Fixed(FixedWindow),
     /// For [`Algorithm::Log`].
-    Log(SlidingLog<H>),
+    Log(SlidingLog<E>),
     /// For [`Algorithm::Sliding`].
     Sliding(SlidingWindow),
     /// For [`Algorithm::Token`].
     Token(TokenBucket),
     /// For [`Algorithm::Leaky`].
     Leaky(LeakyBucket),
+    /// For [`Algorithm::Concurrent`].
+    Concurrent(Concurrent<E>),
 }
 
-impl<H: Default> State<H> {
+impl<E: Default> State<E> {
     /// The state of a counter with no usage.
     #[inline]
-    pub fn unused(algorithm: Algorithm) -> State<H> {
+    pub fn unused(algorithm: Algorithm) -> State<E> {
         match algorithm {
             Algorithm::Fixed => State::Fixed(FixedWindow::default()),
             Algorithm::Log => State::Log(SlidingLog::default()),
             Algorithm::Sliding => State::Sliding(SlidingWindow::default()),
             Algorithm::Token => State::Token(TokenBucket::default()),
             Algorithm::Leaky => State::Leaky(LeakyBucket::default()),
+            Algorithm::Concurrent => State::Concurrent(Concurrent::default()),
         }
     }
 }
@@ -46,48 +49,37 @@ macro_rules! with_meter {
             State::Log($meter) => $call,
             State::Sliding($meter) => $call,
             State::Token($meter) | State::Leaky(LeakyBucket { queue: $meter }) => $call,
+            State::Concurrent($meter) => $call,
         }
     };
 }
 
 /// The usage of one limit on one key, at one instant.
 #[derive(Clone, Debug)]
-pub struct Counter<H> {
-    state: State<H>,
+pub struct Counter<E> {
+    state: State<E>,
     window: Window,
     now: Time,
 }
 
-impl<H: History> Counter<H> {
+impl<E: Entries> Counter<E> {
     /// The counter that `state` has become by `now`.
     #[inline(always)]
-    pub fn new(mut state: State<H>, window: Window, now: Time) -> Counter<H> {
+    pub fn new(mut state: State<E>, window: Window, now: Time) -> Counter<E> {
         with_meter!(&mut state, meter => meter.advance(window, now));
         Counter { state, window, now }
     }
 
     /// The state, to be stored for the next decision.
     #[inline]
-    pub fn state(&self) -> &State<H> {
+    pub fn state(&self) -> &State<E> {
         &self.state
     }
 
-    /// A log's older entries, so that the caller can move them back to its storage.
+    /// Consumes the counter, and returns its state.
     #[inline]
-    pub fn history_mut(&mut self) -> Option<&mut H> {
-        match &mut self.state {
-            State::Log(log) => Some(&mut log.older),
-            State::Fixed(_) | State::Sliding(_) | State::Token(_) | State::Leaky(_) => None,
-        }
-    }
-
-    /// Consumes the counter, and returns a log's older entries.
-    #[inline]
-    pub fn into_history(self) -> Option<H> {
-        match self.state {
-            State::Log(log) => Some(log.older),
-            State::Fixed(_) | State::Sliding(_) | State::Token(_) | State::Leaky(_) => None,
-        }
+    pub fn into_state(self) -> State<E> {
+        self.state
     }
 
     /// The whole units that count against the capacity.
@@ -108,12 +100,25 @@ impl<H: History> Counter<H> {
         self.now.ms_until(self.expires_at())
     }
 
-    /// Makes a bucket run at the rate of `limit` from now on. Other algorithms have no rate.
+    /// Describes where the cost of the hit that was just recorded has gone.
+    pub fn receipt(&self) -> Receipt {
+        with_meter!(&self.state, meter => meter.receipt())
+    }
+
+    /// Gives back up to `units` of what the hit with this receipt took, and nothing of another's.
+    pub fn give_back(&mut self, receipt: Receipt, units: u64) {
+        with_meter!(&mut self.state, meter => meter.give_back(receipt, units, self.window, self.now));
+    }
+
+    /// Takes on the terms of a command: a bucket's rate from now on, or the lease of new places.
     #[inline]
-    pub(crate) fn set_rate(&mut self, limit: &Limit) {
+    pub(crate) fn set_terms(&mut self, request: &Request, limit: &Limit) {
         match &mut self.state {
             State::Token(bucket) | State::Leaky(LeakyBucket { queue: bucket }) => {
                 bucket.set_rate(limit, self.now);
+            }
+            State::Concurrent(concurrent) => {
+                concurrent.next_lapse = self.now.plus_ms(request.reservation_ms());
             }
             State::Fixed(_) | State::Log(_) | State::Sliding(_) => {}
         }
@@ -131,7 +136,11 @@ impl<H: History> Counter<H> {
     pub(crate) fn hold_ms(&self) -> u64 {
         match &self.state {
             State::Leaky(bucket) => bucket.hold_ms(self.now),
-            State::Fixed(_) | State::Log(_) | State::Sliding(_) | State::Token(_) => 0,
+            State::Fixed(_)
+            | State::Log(_)
+            | State::Sliding(_)
+            | State::Token(_)
+            | State::Concurrent(_) => 0,
         }
     }
 

@@ -1,16 +1,16 @@
 //! Decides one request on one key: several limits, all or nothing, under a possible ban.
 
-use crate::{Counter, Decision, History, Limit, Operation, Penalty, Request, Time, Wait};
+use crate::{Counter, Decision, Entries, Limit, Operation, Penalty, Request, Time, Wait};
 
 /// Applies `request` to its `counters`, which are in the order of its limits and built for `now`.
 ///
 /// Every operation sets a bucket to the rate of its limit, even a peek. So after a peek, the caller
 /// must keep the states that it had before.
 #[inline(always)]
-pub fn decide<H: History>(
+pub fn decide<E: Entries>(
     operation: Operation,
     request: &Request,
-    counters: &mut [Counter<H>],
+    counters: &mut [Counter<E>],
     penalty: &mut Penalty,
     now: Time,
 ) -> Decision {
@@ -20,7 +20,7 @@ pub fn decide<H: History>(
         if limit.count() == 0 {
             continue;
         }
-        counter.set_rate(limit);
+        counter.set_terms(request, limit);
         match operation {
             Operation::Charge => counter.add(limit, request.cost_on(limit)),
             Operation::Refund => counter.refund(limit, request.cost_on(limit)),
@@ -39,7 +39,11 @@ pub fn decide<H: History>(
     }
 
     if penalty.is_banned(now) {
-        banned(&limits[0], delay.wait, now.ms_until(penalty.banned_until))
+        banned(
+            limits[0].capacity(),
+            delay.wait,
+            now.ms_until(penalty.banned_until),
+        )
     } else if has_room {
         allowed(limits, counters, delay.hold_ms)
     } else {
@@ -58,11 +62,11 @@ struct Delay {
 }
 
 #[inline(always)]
-fn longest_delay<H: History>(
+fn longest_delay<E: Entries>(
     operation: Operation,
     request: &Request,
     limits: &[Limit],
-    counters: &[Counter<H>],
+    counters: &[Counter<E>],
 ) -> Delay {
     let mut delay = Delay {
         wait: Wait::NONE,
@@ -75,20 +79,10 @@ fn longest_delay<H: History>(
             // These have been applied already. They answer as a peek with no options would.
             Operation::Charge | Operation::Refund => (1, None),
         };
-        let wait = if cost > limit.capacity() {
-            Wait::NEVER
-        } else if limit.capacity() == 0 {
-            Wait::NONE
-        } else {
-            let hold_ms = counter.hold_ms();
-            delay.hold_ms = delay.hold_ms.max(hold_ms);
-            let mut wait_ms = counter.ms_until_room(limit, cost);
-            if let Some(max_wait_ms) = max_wait_ms {
-                // The hit must also wait until its hold has shrunk to what the caller accepts.
-                wait_ms = wait_ms.max(hold_ms.saturating_sub(max_wait_ms));
-            }
-            Wait::from_ms(wait_ms)
-        };
+        let wait = wait_for_room(limit, counter, cost, max_wait_ms);
+        if limit.capacity() > 0 {
+            delay.hold_ms = delay.hold_ms.max(counter.hold_ms());
+        }
         if wait > delay.wait {
             delay.wait = wait;
             delay.slowest = index;
@@ -97,8 +91,30 @@ fn longest_delay<H: History>(
     delay
 }
 
+/// How long until one limit has room for `cost`.
 #[inline(always)]
-fn record_hit<H: History>(request: &Request, limits: &[Limit], counters: &mut [Counter<H>]) {
+pub(crate) fn wait_for_room<E: Entries>(
+    limit: &Limit,
+    counter: &Counter<E>,
+    cost: u64,
+    max_wait_ms: Option<u64>,
+) -> Wait {
+    if cost > limit.capacity() {
+        return Wait::NEVER;
+    }
+    if limit.capacity() == 0 {
+        return Wait::NONE;
+    }
+    let mut wait_ms = counter.ms_until_room(limit, cost);
+    if let Some(max_wait_ms) = max_wait_ms {
+        // The hit must also wait until its hold has shrunk to what the caller accepts.
+        wait_ms = wait_ms.max(counter.hold_ms().saturating_sub(max_wait_ms));
+    }
+    Wait::from_ms(wait_ms)
+}
+
+#[inline(always)]
+fn record_hit<E: Entries>(request: &Request, limits: &[Limit], counters: &mut [Counter<E>]) {
     for (limit, counter) in limits.iter().zip(counters) {
         if limit.count() > 0 {
             counter.add(limit, request.cost_on(limit));
@@ -107,10 +123,10 @@ fn record_hit<H: History>(request: &Request, limits: &[Limit], counters: &mut [C
 }
 
 #[inline]
-fn banned(first_limit: &Limit, wait_for_room: Wait, ban_ms: u64) -> Decision {
+pub(crate) fn banned(first_capacity: u64, wait_for_room: Wait, ban_ms: u64) -> Decision {
     Decision {
         allowed: false,
-        limit: first_limit.capacity(),
+        limit: first_capacity,
         remaining: 0,
         wait: wait_for_room.max(Wait::from_ms(ban_ms)),
         reset_ms: ban_ms,
@@ -120,7 +136,7 @@ fn banned(first_limit: &Limit, wait_for_room: Wait, ban_ms: u64) -> Decision {
 
 /// Reports the limit with the longest wait.
 #[inline(always)]
-fn denied<H: History>(limits: &[Limit], counters: &[Counter<H>], delay: &Delay) -> Decision {
+fn denied<E: Entries>(limits: &[Limit], counters: &[Counter<E>], delay: &Delay) -> Decision {
     let limit = &limits[delay.slowest];
     let headroom = Headroom::of(limit, &counters[delay.slowest]);
     Decision {
@@ -135,7 +151,7 @@ fn denied<H: History>(limits: &[Limit], counters: &[Counter<H>], delay: &Delay) 
 
 /// Reports the limit with the least headroom.
 #[inline(always)]
-fn allowed<H: History>(limits: &[Limit], counters: &[Counter<H>], hold_ms: u64) -> Decision {
+fn allowed<E: Entries>(limits: &[Limit], counters: &[Counter<E>], hold_ms: u64) -> Decision {
     let mut tightest = 0;
     let mut least = Headroom::of(&limits[0], &counters[0]);
     for index in 1..limits.len() {
@@ -157,14 +173,14 @@ fn allowed<H: History>(limits: &[Limit], counters: &[Counter<H>], hold_ms: u64) 
 
 /// What is left of one limit.
 #[derive(Default)]
-struct Headroom {
-    remaining: u64,
-    reset_ms: u64,
+pub(crate) struct Headroom {
+    pub(crate) remaining: u64,
+    pub(crate) reset_ms: u64,
 }
 
 impl Headroom {
     #[inline(always)]
-    fn of<H: History>(limit: &Limit, counter: &Counter<H>) -> Headroom {
+    pub(crate) fn of<E: Entries>(limit: &Limit, counter: &Counter<E>) -> Headroom {
         if limit.capacity() == 0 {
             return Headroom::default();
         }
@@ -176,7 +192,7 @@ impl Headroom {
 
     /// Fewer remaining units are less headroom. On a tie, the later reset is.
     #[inline]
-    fn is_less_than(&self, other: &Headroom) -> bool {
+    pub(crate) fn is_less_than(&self, other: &Headroom) -> bool {
         self.remaining < other.remaining
             || (self.remaining == other.remaining && self.reset_ms > other.reset_ms)
     }

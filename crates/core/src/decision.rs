@@ -1,5 +1,9 @@
 //! The answer to a request.
 
+use arrayvec::ArrayVec;
+
+use crate::MAX_LIMITS;
+
 /// A wait in whole milliseconds, or [`Wait::NEVER`], which is longer than any.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Wait(u64);
@@ -42,4 +46,26 @@ pub struct Decision {
     pub reset_ms: u64,
     /// The index of the reported limit, or `None` when a ban denied.
     pub which: Option<u8>,
+}
+
+/// How one of a request's limits stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LimitStatus {
+    /// The most units that it lets be in use.
+    pub capacity: u64,
+    /// Whole units left on it.
+    pub remaining: u64,
+    /// How long until it alone has room for the request.
+    pub wait: Wait,
+    /// How long until its counter is wholly unused.
+    pub reset_ms: u64,
+}
+
+/// A decision, with the status of every limit.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FullDecision {
+    /// The decision.
+    pub decision: Decision,
+    /// The statuses, in the order of the request's limits.
+    pub limits: ArrayVec<LimitStatus, MAX_LIMITS>,
 }

@@ -6,18 +6,19 @@ pub(crate) const HOUR_MS: u64 = 60 * MINUTE_MS;
 pub(crate) const DAY_MS: u64 = 24 * HOUR_MS;
 const WEEK_MS: u64 = 7 * DAY_MS;
 
-/// Reads `250ms`, `10s`, `1.5m`, `1h`, `7d` or bare seconds, if it comes to whole milliseconds.
+const UNITS: [(u64, &[&str]); 6] = [
+    (SECOND_MS, &["", "s", "sec", "secs", "second", "seconds"]),
+    (MINUTE_MS, &["m", "min", "mins", "minute", "minutes"]),
+    (1, &["ms", "msec", "millisecond", "milliseconds"]),
+    (HOUR_MS, &["h", "hr", "hrs", "hour", "hours"]),
+    (DAY_MS, &["d", "day", "days"]),
+    (WEEK_MS, &["w", "week", "weeks"]),
+];
+
+/// Reads `250ms`, `10s`, `1.5m`, `1min`, `1w` or bare seconds, if it comes to whole milliseconds.
 pub fn parse_duration_ms(text: &[u8]) -> Option<u64> {
     let (number, unit) = text.split_at(number_len(text));
-    let unit_ms = match unit {
-        [b'm' | b'M', b's' | b'S'] => 1,
-        [] | [b's' | b'S'] => SECOND_MS,
-        [b'm' | b'M'] => MINUTE_MS,
-        [b'h' | b'H'] => HOUR_MS,
-        [b'd' | b'D'] => DAY_MS,
-        _ => return None,
-    };
-    multiply_decimal(number, unit_ms)
+    multiply_decimal(number, unit_ms(unit)?)
 }
 
 /// Reads `s`, `15m`, `1 hour` or `2.5 Days`, or bare seconds, if it comes to whole milliseconds.
@@ -27,15 +28,7 @@ pub fn parse_spoken_duration_ms(text: &str) -> Option<u64> {
         return None;
     }
     let (number, unit) = text.split_at(number_len(text.as_bytes()));
-    let unit_ms = match unit.trim().to_lowercase().as_str() {
-        "ms" | "msec" | "millisecond" | "milliseconds" => 1,
-        "" | "s" | "sec" | "secs" | "second" | "seconds" => SECOND_MS,
-        "m" | "min" | "mins" | "minute" | "minutes" => MINUTE_MS,
-        "h" | "hr" | "hrs" | "hour" | "hours" => HOUR_MS,
-        "d" | "day" | "days" => DAY_MS,
-        "w" | "week" | "weeks" => WEEK_MS,
-        _ => return None,
-    };
+    let unit_ms = unit_ms(unit.trim().as_bytes())?;
     if number.is_empty() {
         return Some(unit_ms);
     }
@@ -46,6 +39,13 @@ pub fn parse_spoken_duration_ms(text: &str) -> Option<u64> {
         return None;
     }
     Some(micros / 1000)
+}
+
+#[inline]
+fn unit_ms(unit: &[u8]) -> Option<u64> {
+    let is_unit = |name: &&str| unit.eq_ignore_ascii_case(name.as_bytes());
+    let (ms, _) = UNITS.iter().find(|(_, names)| names.iter().any(is_unit))?;
+    Some(*ms)
 }
 
 /// The length of the digits and dots at the start of `text`.
@@ -110,6 +110,8 @@ mod tests {
             ("0.0000003125d", 27),
             ("7.000000000000000000000000000000d", 604_800_000),
             ("0", 0),
+            ("1Min", 60_000),
+            ("2w", 1_209_600_000),
         ] {
             assert_eq!(parse_duration_ms(text.as_bytes()), Some(ms), "{text}");
         }
@@ -128,7 +130,7 @@ mod tests {
             "0.0001",
             "1.2.3",
             "1 s",
-            "1w",
+            "1fortnight",
             "99999999999999999d",
         ] {
             assert_eq!(parse_duration_ms(text.as_bytes()), None, "{text}");

@@ -28,6 +28,25 @@ pub enum InvalidLimit {
     /// A calendar month was given to an algorithm other than `fixed`.
     #[error("window 'month' is for the fixed algorithm only")]
     Month,
+    /// A calendar year was given to an algorithm other than `fixed`.
+    #[error("window 'year' is for the fixed algorithm only")]
+    Year,
+    /// The start is not a time.
+    #[error(
+        "START must be first, or a time such as 2026-01-14, 2026-01-14T09:30:00Z or 2026-01-14T00:00[America/New_York]"
+    )]
+    Start,
+    /// The start has a time of day, and does not say where.
+    #[error("START with a time of day needs Z, an offset such as +02:00, or a zone in brackets")]
+    StartOffset,
+    /// The start names a zone that is unknown, or that has another offset at that time.
+    #[error(
+        "START must name a known time zone, such as America/New_York, that fits any offset given"
+    )]
+    StartZone,
+    /// A start was given to an algorithm other than `fixed`.
+    #[error("START is for the fixed algorithm only")]
+    StartAlgorithm,
     /// The burst is zero or too large.
     #[error("BURST must be a whole number from 1 to 10^15")]
     Burst,
@@ -70,4 +89,36 @@ pub enum InvalidLimit {
     /// The key has no room for another counter.
     #[error("too many counters: a key holds at most 1024")]
     TooManyCounters,
+    /// The id is empty or too long.
+    #[error("ID must have 1 to 64 bytes")]
+    Id,
+    /// The time that a reservation lasts is too short or too long.
+    #[error("KEEP must be a duration of whole milliseconds from 1ms to 400d")]
+    Keep,
+    /// A time for a reservation was given to a hit that leaves none.
+    #[error("KEEP needs an ID")]
+    KeepWithoutId,
+    /// The time that a reservation is renewed for is too short or too long.
+    #[error("duration must be whole milliseconds from 1ms to 400d")]
+    Renewal,
+    /// A hit on a `concurrent` limit has no id, so nothing could free its places.
+    #[error("a hit on a concurrent limit needs an ID")]
+    ConcurrentWithoutId,
+    /// A `concurrent` limit was charged or refunded.
+    #[error(
+        "a concurrent limit cannot be charged or refunded: use RL.HIT with an ID, and RL.SETTLE"
+    )]
+    ConcurrentCharge,
+    /// The key has no room for another reservation.
+    #[error("too many reservations: a key holds at most 100000, so this ID has no room")]
+    TooManyReservations,
+    /// A request on several keys has a ban policy.
+    #[error("BAN cannot be combined with KEY")]
+    BanWithKey,
+    /// A request on several keys was charged, refunded or settled.
+    #[error("KEY is for RL.HIT and RL.PEEK only")]
+    KeyOperation,
+    /// The key is a plain counter where limits were expected, or the reverse.
+    #[error("Operation against a key holding the wrong kind of value")]
+    WrongType,
 }

@@ -1,12 +1,12 @@
 //! The fixed window: a count that starts again from zero in each window.
 
 use crate::meter::Meter;
-use crate::{Limit, MAX_USAGE, Time, Window, window_end_at};
+use crate::{Limit, MAX_USAGE, Receipt, Time, Window};
 
 /// The state of a `fixed` counter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct FixedWindow {
-    /// The end of the current window.
+    /// The end of the current window. It means nothing while no unit is used.
     pub end: Time,
     /// The units recorded in the current window.
     pub used: u64,
@@ -14,9 +14,8 @@ pub struct FixedWindow {
 
 impl Meter for FixedWindow {
     #[inline]
-    fn advance(&mut self, window: Window, now: Time) {
+    fn advance(&mut self, _: Window, now: Time) {
         if now >= self.end {
-            self.end = window_end_at(window, now);
             self.used = 0;
         }
     }
@@ -36,13 +35,26 @@ impl Meter for FixedWindow {
     }
 
     #[inline]
-    fn add(&mut self, _: &Limit, cost: u64, _: Time) {
+    fn add(&mut self, limit: &Limit, cost: u64, now: Time) {
+        if self.used == 0 {
+            self.end = limit.window_end(now);
+        }
         self.used = (self.used + cost).min(MAX_USAGE);
     }
 
     #[inline]
     fn refund(&mut self, _: &Limit, cost: u64, _: Time) {
         self.used = self.used.saturating_sub(cost);
+    }
+
+    fn receipt(&self) -> Receipt {
+        Receipt::Window(self.end)
+    }
+
+    fn give_back(&mut self, receipt: Receipt, units: u64, _: Window, _: Time) {
+        if receipt == Receipt::Window(self.end) {
+            self.used = self.used.saturating_sub(units);
+        }
     }
 
     #[inline]

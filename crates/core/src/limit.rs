@@ -3,13 +3,15 @@
 use arrayvec::ArrayVec;
 
 use crate::{
-    Algorithm, InvalidLimit, MAX_AMOUNT, MAX_DRAIN_MS, MAX_NAME_BYTES, Window, takes_burst,
+    Algorithm, InvalidLimit, MAX_AMOUNT, MAX_DRAIN_MS, MAX_NAME_BYTES, Start, Time, Window,
+    takes_burst, window_end_at,
 };
 
 /// So many units per window, counted by one algorithm.
 ///
 /// The algorithm, the window and the name identify a key's counter. The count and the burst do not,
-/// so a client whose plan changes keeps its usage.
+/// so a client whose plan changes keeps its usage. The window of a `concurrent` limit is its lease,
+/// and is no part of its identity either.
 ///
 /// ```
 /// # use {std::time::Duration, tollgate_core::{Algorithm, Limit}};
@@ -30,6 +32,7 @@ pub struct Limit {
     count: u64,
     capacity: u64,
     units: Option<u64>,
+    start: Option<Start>,
     name: ArrayVec<u8, MAX_NAME_BYTES>,
 }
 
@@ -43,12 +46,16 @@ impl Limit {
         if window == Window::MONTH && algorithm != Algorithm::Fixed {
             return Err(InvalidLimit::Month);
         }
+        if window == Window::YEAR && algorithm != Algorithm::Fixed {
+            return Err(InvalidLimit::Year);
+        }
         Ok(Limit {
             algorithm,
             window,
             count,
             capacity: count,
             units: None,
+            start: None,
             name: ArrayVec::new(),
         })
     }
@@ -94,6 +101,15 @@ impl Limit {
         Ok(self)
     }
 
+    /// Moves the edges of a `fixed` window. A window that is running keeps its end.
+    pub fn with_start(mut self, start: Start) -> Result<Limit, InvalidLimit> {
+        if self.algorithm != Algorithm::Fixed {
+            return Err(InvalidLimit::StartAlgorithm);
+        }
+        self.start = Some(start);
+        Ok(self)
+    }
+
     /// How it counts.
     #[inline]
     pub fn algorithm(&self) -> Algorithm {
@@ -130,8 +146,24 @@ impl Limit {
         &self.name
     }
 
+    /// Where its windows start, if that is not at multiples of their length.
+    #[inline]
+    pub fn start(&self) -> Option<&Start> {
+        self.start.as_ref()
+    }
+
+    /// When a window that is opened at `now` ends.
+    #[inline]
+    pub(crate) fn window_end(&self, now: Time) -> Time {
+        match &self.start {
+            Some(start) => start.window_end(self.window, now),
+            None => window_end_at(self.window, now),
+        }
+    }
+
     pub(crate) fn same_counter(&self, other: &Limit) -> bool {
-        self.algorithm == other.algorithm && self.window == other.window && self.name == other.name
+        let same_window = self.window == other.window || self.algorithm == Algorithm::Concurrent;
+        self.algorithm == other.algorithm && same_window && self.name == other.name
     }
 }
 

@@ -3,10 +3,16 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{Algorithm, InvalidLimit, Limit, Window, parse_algorithm, parse_spoken_duration_ms};
+use crate::{
+    Algorithm, InvalidLimit, Limit, Start, Window, parse_algorithm, parse_calendar_window,
+    parse_spoken_duration_ms,
+};
 
-/// Reads `count/window [algo] [burst n]`, in any letter case. The algorithm is `sliding` unless
-/// named, or `fixed` for a month.
+/// The lease of a `concurrent` limit that gives none.
+const DEFAULT_LEASE: &str = "30s";
+
+/// Reads `count/window [algo] [burst n] [from start]`, in any letter case. The algorithm is `sliding`
+/// unless named, or `fixed` for a month, a year or a [`Start`]. `20 concurrent` has a lease of 30 s.
 ///
 /// ```
 /// # use tollgate_core::{Algorithm, Limit};
@@ -19,38 +25,53 @@ impl FromStr for Limit {
     type Err = InvalidLimit;
 
     fn from_str(text: &str) -> Result<Limit, InvalidLimit> {
-        let text = text.to_lowercase().replace('/', " per ");
         let words: Vec<_> = text.split_whitespace().collect();
-        let mut words = words.as_slice();
-
-        let mut burst = None;
-        if let [rest @ .., "burst", amount] = words {
-            burst = Some(parse_amount(amount).ok_or(InvalidLimit::Burst)?);
-            words = rest;
-        }
-
-        let (count, mut window_words) = match words {
-            [count, "per", rest @ ..] => (count, rest),
-            [count, "requests" | "request" | "req", "per", rest @ ..] => (count, rest),
-            _ => return Err(InvalidLimit::Syntax),
-        };
-
-        let mut algorithm = None;
-        if let [rest @ .., last] = window_words
-            && let Some(named) = parse_algorithm(last.as_bytes())
+        if let [rest @ .., from, start] = &words[..]
+            && from.eq_ignore_ascii_case("from")
         {
-            algorithm = Some(named);
-            window_words = rest;
+            let start: Start = start.parse()?;
+            return parse_without_start(&rest.join(" "), Algorithm::Fixed)?.with_start(start);
         }
+        parse_without_start(text, Algorithm::Sliding)
+    }
+}
 
-        let window = parse_window(window_words)?;
-        let algorithm = algorithm.unwrap_or(default_algorithm(window));
-        let count = parse_amount(count).ok_or(InvalidLimit::Count)?;
-        let limit = Limit::new(algorithm, count, window)?;
-        match burst {
-            Some(burst) => limit.with_burst(burst),
-            None => Ok(limit),
-        }
+fn parse_without_start(text: &str, usual_algorithm: Algorithm) -> Result<Limit, InvalidLimit> {
+    let text = text.to_lowercase().replace('/', " per ");
+    let words: Vec<_> = text.split_whitespace().collect();
+    let mut words = words.as_slice();
+
+    let mut burst = None;
+    if let [rest @ .., "burst", amount] = words {
+        burst = Some(parse_amount(amount).ok_or(InvalidLimit::Burst)?);
+        words = rest;
+    }
+
+    let (count, mut window_words) = match words {
+        [count, "per", rest @ ..] => (count, rest),
+        [count, "requests" | "request" | "req", "per", rest @ ..] => (count, rest),
+        [count, "concurrent"] => (count, &[DEFAULT_LEASE, "concurrent"][..]),
+        _ => return Err(InvalidLimit::Syntax),
+    };
+
+    let mut algorithm = None;
+    if let [rest @ .., last] = window_words
+        && let Some(named) = parse_algorithm(last.as_bytes())
+    {
+        algorithm = Some(named);
+        window_words = rest;
+    }
+
+    let window = parse_window(window_words)?;
+    let default_algorithm = match window.as_millis() {
+        Some(_) => usual_algorithm,
+        None => Algorithm::Fixed,
+    };
+    let count = parse_amount(count).ok_or(InvalidLimit::Count)?;
+    let limit = Limit::new(algorithm.unwrap_or(default_algorithm), count, window)?;
+    match burst {
+        Some(burst) => limit.with_burst(burst),
+        None => Ok(limit),
     }
 }
 
@@ -60,22 +81,16 @@ fn parse_amount(word: &str) -> Option<u64> {
 }
 
 fn parse_window(words: &[&str]) -> Result<Window, InvalidLimit> {
-    match words {
-        ["month" | "mo" | "1month" | "1mo"] | ["1", "month"] => Ok(Window::MONTH),
-        [_] | [_, _] => {
-            let ms = parse_spoken_duration_ms(&words.join(" ")).ok_or(InvalidLimit::Syntax)?;
-            Window::from_millis(ms)
-        }
-        _ => Err(InvalidLimit::Syntax),
+    if !(1..=2).contains(&words.len()) {
+        return Err(InvalidLimit::Syntax);
     }
-}
-
-fn default_algorithm(window: Window) -> Algorithm {
-    if window == Window::MONTH {
-        Algorithm::Fixed
-    } else {
-        Algorithm::Sliding
+    if let [unit] | ["1", unit] = words
+        && let Some(window) = parse_calendar_window(unit.as_bytes())
+    {
+        return Ok(window);
     }
+    let ms = parse_spoken_duration_ms(&words.join(" ")).ok_or(InvalidLimit::Syntax)?;
+    Window::from_millis(ms)
 }
 
 /// Writes what [`FromStr`] reads. The name and the units are left out.
@@ -84,6 +99,9 @@ impl fmt::Display for Limit {
         write!(f, "{}/{} {}", self.count(), self.window(), self.algorithm())?;
         if self.capacity() != self.count() {
             write!(f, " burst {}", self.capacity())?;
+        }
+        if let Some(start) = self.start() {
+            write!(f, " from {start}")?;
         }
         Ok(())
     }
@@ -107,6 +125,10 @@ mod tests {
             ("9/60", "9/1m sliding"),
             ("9/250ms", "9/250ms sliding"),
             ("9/Month", "9/month fixed"),
+            ("9 per 1 year", "9/year fixed"),
+            ("9/d FROM first", "9/1d fixed from first"),
+            ("20 Concurrent", "20/30s concurrent"),
+            ("20/5m concurrent", "20/5m concurrent"),
         ] {
             assert_eq!(
                 text.parse::<Limit>().map(|limit| limit.to_string()),
@@ -130,6 +152,8 @@ mod tests {
             ("10/0s", InvalidLimit::Window),
             ("10/s burst 20", InvalidLimit::BurstAlgorithm),
             ("10/month token", InvalidLimit::Month),
+            ("10/year log", InvalidLimit::Year),
+            ("10/s token from first", InvalidLimit::StartAlgorithm),
         ] {
             assert_eq!(text.parse::<Limit>(), Err(cause), "{text}");
         }

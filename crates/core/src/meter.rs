@@ -1,6 +1,6 @@
 //! The interface that every algorithm implements.
 
-use crate::{Limit, Time, Window};
+use crate::{Limit, Receipt, Time, Window};
 
 /// The operations on an algorithm's state.
 ///
@@ -20,6 +20,14 @@ pub(crate) trait Meter {
 
     /// Gives back up to `cost` units.
     fn refund(&mut self, limit: &Limit, cost: u64, now: Time);
+
+    /// Describes where the cost that was just added has gone.
+    fn receipt(&self) -> Receipt;
+
+    /// Gives back up to `units` of what one hit took, and nothing of any other hit's.
+    ///
+    /// A receipt from another algorithm gives nothing back.
+    fn give_back(&mut self, receipt: Receipt, units: u64, window: Window, now: Time);
 
     /// When all usage has expired. For an unused state, this is not after now.
     fn expires_at(&self, window: Window) -> Time;

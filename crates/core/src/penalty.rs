@@ -90,7 +90,7 @@ impl Penalty {
     }
 
     /// Counts a denial, and starts a ban if `policy` says so.
-    pub(crate) fn strike(&mut self, policy: &BanPolicy, now: Time) {
+    pub fn strike(&mut self, policy: &BanPolicy, now: Time) {
         self.strikes = self.live_strikes(now) + 1;
         if self.strikes >= policy.strikes {
             *self = Penalty::default();

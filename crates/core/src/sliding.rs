@@ -4,7 +4,7 @@
 //! nothing as the current window passes.
 
 use crate::meter::Meter;
-use crate::{Limit, MAX_USAGE, Time, Window, window_end_at};
+use crate::{Limit, MAX_USAGE, Receipt, Time, Window, window_end_at};
 
 /// The state of a `sliding` counter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -76,6 +76,19 @@ impl Meter for SlidingWindow {
     #[inline]
     fn refund(&mut self, _: &Limit, cost: u64, _: Time) {
         self.current = self.current.saturating_sub(cost);
+    }
+
+    fn receipt(&self) -> Receipt {
+        Receipt::Window(self.end)
+    }
+
+    fn give_back(&mut self, receipt: Receipt, units: u64, window: Window, _: Time) {
+        let previous_end = Time(self.end.0.saturating_sub(window.micros()));
+        if receipt == Receipt::Window(self.end) {
+            self.current = self.current.saturating_sub(units);
+        } else if receipt == Receipt::Window(previous_end) {
+            self.previous = self.previous.saturating_sub(units);
+        }
     }
 
     #[inline]

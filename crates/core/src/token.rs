@@ -5,7 +5,7 @@
 //! rate is ever rounded.
 
 use crate::meter::Meter;
-use crate::{Limit, MAX_AMOUNT, MAX_DRAIN_MS, MAX_USAGE, Time, Window};
+use crate::{Limit, MAX_AMOUNT, MAX_DRAIN_MS, MAX_USAGE, Receipt, Time, Window};
 
 const MAX_DRAIN_MICROS: u64 = MAX_DRAIN_MS * 1000;
 /// Below this, a floating-point quotient never rounds up to the next whole number.
@@ -25,9 +25,8 @@ pub struct TokenBucket {
 impl TokenBucket {
     /// A bucket that is missing this many drops now, up to the ceilings on usage and refill time.
     #[inline(always)]
-    fn with_missing(missing: u128, limit: &Limit, now: Time) -> TokenBucket {
-        let rate = limit.count();
-        let usage_ceiling = drops(MAX_USAGE, limit.window());
+    fn with_missing(missing: u128, rate: u64, window: Window, now: Time) -> TokenBucket {
+        let usage_ceiling = drops(MAX_USAGE, window);
         let refill_ceiling = u128::from(rate) * u128::from(MAX_DRAIN_MICROS);
         let missing = missing.min(usage_ceiling.min(refill_ceiling));
         let refill_micros = div_ceil(missing, rate);
@@ -51,7 +50,8 @@ impl TokenBucket {
     #[inline]
     pub(crate) fn set_rate(&mut self, limit: &Limit, now: Time) {
         if self.rate != limit.count() {
-            *self = TokenBucket::with_missing(self.missing(now), limit, now);
+            *self =
+                TokenBucket::with_missing(self.missing(now), limit.count(), limit.window(), now);
         }
     }
 
@@ -91,13 +91,29 @@ impl Meter for TokenBucket {
     #[inline(always)]
     fn add(&mut self, limit: &Limit, cost: u64, now: Time) {
         let missing = self.missing(now) + drops(cost, limit.window());
-        *self = TokenBucket::with_missing(missing, limit, now);
+        *self = TokenBucket::with_missing(missing, limit.count(), limit.window(), now);
     }
 
     fn refund(&mut self, limit: &Limit, cost: u64, now: Time) {
         let refunded = drops(cost, limit.window());
         let missing = self.missing(now).saturating_sub(refunded);
-        *self = TokenBucket::with_missing(missing, limit, now);
+        *self = TokenBucket::with_missing(missing, limit.count(), limit.window(), now);
+    }
+
+    fn receipt(&self) -> Receipt {
+        Receipt::Bucket(*self)
+    }
+
+    /// What has come back by itself since the hit is not given back again.
+    fn give_back(&mut self, receipt: Receipt, units: u64, window: Window, now: Time) {
+        let missing = self.missing(now);
+        if let Receipt::Bucket(after_hit) = receipt
+            && missing > 0
+        {
+            let given = drops(units, window).min(after_hit.missing(now));
+            *self =
+                TokenBucket::with_missing(missing.saturating_sub(given), self.rate, window, now);
+        }
     }
 
     #[inline]

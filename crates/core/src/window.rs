@@ -1,15 +1,12 @@
 //! The period that a limit counts over.
 
 use std::fmt;
-use std::ops::Range;
 use std::time::Duration;
 
-use time::{Time as TimeOfDay, UtcDateTime};
-
 use crate::duration::{DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS};
-use crate::{InvalidLimit, MAX_DURATION_MS, Time};
+use crate::{InvalidLimit, MAX_DURATION_MS};
 
-/// The period that a limit counts over: a duration from 1 ms to 400 days, or the calendar month.
+/// The period that a limit counts over: a duration from 1 ms to 400 days, or a calendar month or year.
 ///
 /// ```
 /// # use {std::time::Duration, tollgate_core::Window};
@@ -22,6 +19,8 @@ pub struct Window(u64);
 impl Window {
     /// The calendar month in UTC, for the `fixed` algorithm.
     pub const MONTH: Window = Window(0);
+    /// The calendar year in UTC, for the `fixed` algorithm.
+    pub const YEAR: Window = Window(MAX_DURATION_MS + 1);
 
     /// A window of `ms` milliseconds.
     #[inline]
@@ -33,53 +32,35 @@ impl Window {
         }
     }
 
-    /// The length in milliseconds, or `None` for the calendar month.
+    /// The length in milliseconds, or `None` for a calendar month or year.
     #[inline]
     pub fn as_millis(self) -> Option<u64> {
-        if self == Window::MONTH {
+        if self == Window::MONTH || self == Window::YEAR {
             None
         } else {
             Some(self.0)
         }
     }
 
-    /// The length in microseconds, or 0 for the calendar month.
+    /// The length in microseconds. It means nothing for a month or a year.
     #[inline]
     pub(crate) fn micros(self) -> u64 {
         self.0 * 1000
     }
 }
 
-/// The length in milliseconds of the window that contains `now`. Only a month's length varies.
-pub fn window_millis_at(window: Window, now: Time) -> u64 {
-    match window.as_millis() {
-        Some(ms) => ms,
-        None => {
-            let month = month_containing(now);
-            month.start.ms_until(month.end)
-        }
-    }
-}
-
-/// When the window that contains `now` ends. Windows start at multiples of their length.
+/// Reads the name of a calendar month or year, in any letter case.
 #[inline]
-pub fn window_end_at(window: Window, now: Time) -> Time {
-    match window.micros() {
-        0 => month_containing(now).end,
-        length => Time(now.0 - now.0 % length + length),
+pub fn parse_calendar_window(text: &[u8]) -> Option<Window> {
+    let unit = text.strip_prefix(b"1").unwrap_or(text);
+    let is_named = |name: &str| unit.eq_ignore_ascii_case(name.as_bytes());
+    if is_named("month") || is_named("mo") {
+        Some(Window::MONTH)
+    } else if is_named("year") || is_named("yr") {
+        Some(Window::YEAR)
+    } else {
+        None
     }
-}
-
-fn month_containing(now: Time) -> Range<Time> {
-    let unix_seconds = (now.as_ms() / SECOND_MS) as i64;
-    let today = UtcDateTime::from_unix_timestamp(unix_seconds).expect("clocks end in 2200");
-    let first_day = today
-        .replace_day(1)
-        .expect("every month has a first day")
-        .replace_time(TimeOfDay::MIDNIGHT);
-    let days = first_day.month().length(first_day.year());
-    let start = Time::from_ms(first_day.unix_timestamp() as u64 * SECOND_MS);
-    start..start.plus_ms(u64::from(days) * DAY_MS)
 }
 
 impl TryFrom<Duration> for Window {
@@ -97,7 +78,8 @@ impl TryFrom<Duration> for Window {
 impl fmt::Display for Window {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(ms) = self.as_millis() else {
-            return f.write_str("month");
+            let is_year = *self == Window::YEAR;
+            return f.write_str(if is_year { "year" } else { "month" });
         };
         for (unit_ms, unit) in [
             (DAY_MS, "d"),
@@ -110,25 +92,5 @@ impl fmt::Display for Window {
             }
         }
         write!(f, "{ms}ms")
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn days_in_month_at(unix_seconds: u64) -> u64 {
-        window_millis_at(Window::MONTH, Time::from_ms(unix_seconds * SECOND_MS)) / DAY_MS
-    }
-
-    #[test]
-    fn months_follow_the_calendar() {
-        assert_eq!(days_in_month_at(0), 31);
-        assert_eq!(days_in_month_at(1_835_481_599), 29, "February 2028");
-        assert_eq!(days_in_month_at(4_106_419_200), 28, "February 2100");
-        assert_eq!(
-            window_end_at(Window::MONTH, Time(Time::END.0 - 1)),
-            Time::END
-        );
     }
 }

@@ -2,16 +2,13 @@
 
 use std::collections::HashMap;
 
-use tollgate_core::{
-    Counter, Decision, History, LogEntry, Operation, Penalty, Request, State, Time, Window, decide,
-    window_millis_at,
-};
+use tollgate_core::{Counter, Decision, Entries, Operation, Penalty, Request, State, Time, decide};
 
 use crate::naive::CounterId;
 
 #[derive(Default)]
 pub(crate) struct PlainKey {
-    states: HashMap<CounterId, State<PlainHistory>>,
+    states: HashMap<CounterId, State<PlainEntries>>,
     pub(crate) penalty: Penalty,
 }
 
@@ -53,7 +50,7 @@ impl PlainKey {
         if ttl_ms == 0 { None } else { Some(ttl_ms) }
     }
 
-    fn counter(&self, id: &CounterId, now: Time) -> Counter<PlainHistory> {
+    fn counter(&self, id: &CounterId, now: Time) -> Counter<PlainEntries> {
         let state = match self.states.get(id) {
             Some(state) => state.clone(),
             None => State::unused(id.algorithm),
@@ -63,50 +60,61 @@ impl PlainKey {
 }
 
 #[derive(Clone, Default)]
-struct PlainHistory {
-    entries: Vec<LogEntry>,
+struct PlainEntries {
+    /// In the order in which they expire.
+    entries: Vec<Entry>,
 }
 
-impl History for PlainHistory {
-    fn entry_count(&self) -> usize {
-        self.entries.len()
-    }
+#[derive(Clone)]
+struct Entry {
+    expires_at: Time,
+    units: u64,
+}
 
+impl Entries for PlainEntries {
     fn units(&self) -> u64 {
         self.entries.iter().map(|entry| entry.units).sum()
     }
 
-    fn push(&mut self, entry: LogEntry) {
-        self.entries.push(entry);
+    fn drop_expired(&mut self, now: Time) {
+        self.entries.retain(|entry| now < entry.expires_at);
     }
 
-    fn drop_expired(&mut self, window: Window, now: Time) {
-        let window_ms = window_millis_at(window, now);
-        self.entries
-            .retain(|entry| now < entry.at.plus_ms(window_ms));
-    }
-
-    fn time_of_unit(&self, nth: u64, _: Time) -> Option<Time> {
+    fn expiry_of_unit(&self, nth: u64) -> Time {
         let mut units = 0;
         for entry in &self.entries {
             units += entry.units;
             if units >= nth {
-                return Some(entry.at);
+                return entry.expires_at;
             }
         }
-        None
+        panic!("there is no unit {nth}");
     }
 
-    fn truncate_and_pop(&mut self, units: u64, _: Time) -> Option<LogEntry> {
-        while let Some(entry) = self.entries.pop() {
-            let units_before = self.units();
-            if units_before < units {
-                return Some(LogEntry {
-                    at: entry.at,
-                    units: units - units_before,
-                });
-            }
+    fn last_expiry(&self) -> Time {
+        self.entries
+            .last()
+            .map_or(Time(0), |entry| entry.expires_at)
+    }
+
+    fn add(&mut self, expires_at: Time, units: u64) {
+        self.entries.push(Entry { expires_at, units });
+    }
+
+    fn remove_newest(&mut self, mut units: u64) {
+        for entry in self.entries.iter_mut().rev() {
+            let removed = units.min(entry.units);
+            entry.units -= removed;
+            units -= removed;
         }
-        None
+        self.entries.retain(|entry| entry.units > 0);
+    }
+
+    fn newest_id(&self) -> u64 {
+        unreachable!("reservations are tested with the store");
+    }
+
+    fn remove(&mut self, _: u64, _: u64) {
+        unreachable!("reservations are tested with the store");
     }
 }

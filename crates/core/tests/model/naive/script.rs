@@ -214,7 +214,7 @@ fn ban_policy() -> impl Strategy<Value = BanPolicy> {
 fn limit() -> impl Strategy<Value = Limit> {
     let window_ms = select(&[1, 7, 1000, 1000, 1000, 1000, MAX_DURATION_MS]);
     let window = window_ms.prop_map(|ms| Window::from_millis(ms).unwrap());
-    limit_of(select(&ALGORITHMS), window)
+    limit_of(select(&ALGORITHMS[..5]), window)
 }
 
 fn limit_of(
