@@ -21,16 +21,27 @@ pub fn encode_command(words: &[&[u8]]) -> Vec<u8> {
 
 /// `RL.HIT`, `RL.PEEK`, `RL.CHARGE` or `RL.REFUND`, ready to send.
 pub fn encode_request(operation: Operation, key: &[u8], request: &Request) -> Vec<u8> {
-    // The command's name and the key come first.
-    let mut word_count = 2;
+    let name = command_name(operation).as_bytes();
+    encode_with_limits(&[name, key], operation, request)
+}
+
+/// `RL.SETTLE` with the true cost of each of `request`'s limits, ready to send.
+pub fn encode_settlement(key: &[u8], id: &[u8], request: &Request) -> Vec<u8> {
+    encode_with_limits(&[b"RL.SETTLE", key, id], Operation::Charge, request)
+}
+
+fn encode_with_limits(first_words: &[&[u8]], operation: Operation, request: &Request) -> Vec<u8> {
+    let mut word_count = first_words.len();
     request_words(operation, request, |_| word_count += 1);
+    let first_bytes: usize = first_words.iter().map(|word| word.len()).sum();
     let mut out = Replies {
-        bytes: Vec::with_capacity(key.len() + word_count * BYTES_PER_WORD),
+        bytes: Vec::with_capacity(first_bytes + word_count * BYTES_PER_WORD),
         ..Replies::default()
     };
     out.array(word_count);
-    out.bulk(command_name(operation));
-    out.bulk(key);
+    for word in first_words {
+        out.bulk(word);
+    }
     request_words(operation, request, |word| out.bulk(word));
     out.bytes
 }
@@ -51,26 +62,24 @@ fn request_words(operation: Operation, request: &Request, emit: impl FnMut(&[u8]
     for (index, limit) in request.limits().iter().enumerate() {
         if index > 0 {
             writer.word(b"AND");
+            if let Some(key) = request.other_key_of(index)
+                && request.other_key_of(index - 1) != Some(key)
+            {
+                writer.word(b"KEY");
+                writer.word(key);
+            }
         }
         writer.limit(limit, request.cost_on(limit));
     }
-    if matches!(operation, Operation::Hit | Operation::Peek)
-        && let Some(max_wait_ms) = request.max_wait_ms()
-    {
-        writer.word(b"MAXWAIT");
-        writer.duration(max_wait_ms);
+    if matches!(operation, Operation::Hit | Operation::Peek) {
+        writer.hit_and_peek_options(request);
     }
-    if operation == Operation::Hit
-        && let Some(ban) = request.ban()
-    {
-        writer.word(b"BAN");
-        writer.number(ban.strikes());
-        writer.duration(ban.within_ms());
-        writer.duration(ban.duration_ms());
+    if operation == Operation::Hit {
+        writer.hit_options(request);
     }
 }
 
-/// Formats values as words, without allocating.
+/// Formats values as words.
 struct WordWriter<F> {
     emit: F,
 }
@@ -81,7 +90,7 @@ impl<F: FnMut(&[u8])> WordWriter<F> {
         self.number(limit.count());
         match limit.window().as_millis() {
             Some(window_ms) => self.duration(window_ms),
-            None => self.word(b"month"),
+            None => self.word(limit.window().to_string().as_bytes()),
         }
         if takes_burst(limit.algorithm()) && limit.capacity() != limit.count() {
             self.word(b"BURST");
@@ -94,6 +103,37 @@ impl<F: FnMut(&[u8])> WordWriter<F> {
         if units != 1 {
             self.word(b"UNITS");
             self.number(units);
+        }
+        if let Some(start) = limit.start() {
+            self.word(b"START");
+            self.word(start.to_string().as_bytes());
+        }
+    }
+
+    fn hit_and_peek_options(&mut self, request: &Request) {
+        if let Some(max_wait_ms) = request.max_wait_ms() {
+            self.word(b"MAXWAIT");
+            self.duration(max_wait_ms);
+        }
+        if request.wants_all() {
+            self.word(b"ALL");
+        }
+    }
+
+    fn hit_options(&mut self, request: &Request) {
+        if let Some(ban) = request.ban() {
+            self.word(b"BAN");
+            self.number(ban.strikes());
+            self.duration(ban.within_ms());
+            self.duration(ban.duration_ms());
+        }
+        if let Some(id) = request.id() {
+            self.word(b"ID");
+            self.word(id);
+            if let Some(keep_ms) = request.keep_ms() {
+                self.word(b"KEEP");
+                self.duration(keep_ms);
+            }
         }
     }
 

@@ -25,6 +25,12 @@ pub enum ErrorCode {
     TryAgain,
     /// The password is wrong.
     WrongPass,
+    /// The key is a plain counter where limits were expected, or the reverse.
+    WrongType,
+    /// The key has no room for another reservation.
+    TooManyReservations,
+    /// The command needs every member of the cluster to be upgraded.
+    UpgradeNeeded,
     /// The node has no room for another connection.
     TooManyClients,
     /// The key has no room for another counter.
@@ -33,8 +39,8 @@ pub enum ErrorCode {
     Generic,
 }
 
-/// `Generic` is last, since two other codes start as it does.
-const ALL: [ErrorCode; 13] = [
+/// `Generic` is last, since other codes start as it does.
+const ALL: [ErrorCode; 16] = [
     ErrorCode::ClusterDown,
     ErrorCode::CrossSlot,
     ErrorCode::Denied,
@@ -45,6 +51,9 @@ const ALL: [ErrorCode; 13] = [
     ErrorCode::NoProto,
     ErrorCode::TryAgain,
     ErrorCode::WrongPass,
+    ErrorCode::WrongType,
+    ErrorCode::TooManyReservations,
+    ErrorCode::UpgradeNeeded,
     ErrorCode::TooManyClients,
     ErrorCode::TooManyCounters,
     ErrorCode::Generic,
@@ -64,8 +73,12 @@ impl ErrorCode {
             ErrorCode::NoProto => "NOPROTO",
             ErrorCode::TryAgain => "TRYAGAIN",
             ErrorCode::WrongPass => "WRONGPASS",
+            ErrorCode::WrongType => "WRONGTYPE",
+            // Clients treat `ERR` as the caller's fault, and do not retry it.
+            ErrorCode::TooManyReservations => "ERR too many reservations:",
+            ErrorCode::UpgradeNeeded => "ERR upgrade needed:",
             // Redis clients and the first release know these two by their whole line, so the line
-            // is the code. A new kind of error gets a word of its own.
+            // is the code.
             ErrorCode::TooManyClients => "ERR max number of clients reached",
             ErrorCode::TooManyCounters => "ERR too many counters: a key holds at most 1024",
             ErrorCode::Generic => "ERR",
@@ -114,6 +127,8 @@ mod tests {
         }
         let full = format!("ERR {}", InvalidLimit::TooManyCounters);
         assert_eq!(ErrorCode::of(&full), ErrorCode::TooManyCounters);
+        let full = format!("ERR {}", InvalidLimit::TooManyReservations);
+        assert_eq!(ErrorCode::of(&full), ErrorCode::TooManyReservations);
     }
 
     #[test]

@@ -45,6 +45,8 @@ impl From<InvalidLimit> for ErrorReply {
     fn from(error: InvalidLimit) -> ErrorReply {
         if error == InvalidLimit::TooManyCounters {
             ErrorReply::new(ErrorCode::TooManyCounters, "")
+        } else if error == InvalidLimit::WrongType {
+            ErrorReply::new(ErrorCode::WrongType, error)
         } else {
             ErrorReply::generic(error)
         }

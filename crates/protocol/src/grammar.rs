@@ -1,16 +1,19 @@
-//! The arguments of `RL.HIT`, `RL.PEEK`, `RL.CHARGE` and `RL.REFUND`, after the key.
+//! The limits and options of `RL.HIT`, `RL.PEEK`, `RL.CHARGE`, `RL.REFUND` and `RL.SETTLE`.
 //!
 //! ```text
-//! algo limit window [BURST n] [AS name] [UNITS n] [AND algo limit window ...]...
-//!     [COST n] [MAXWAIT duration] [BAN strikes within duration]
+//! limit [AND [KEY key] limit]... [COST n] [MAXWAIT duration] [BAN strikes within duration]
+//!     [ID id [KEEP duration]] [ALL]
+//! limit = algo count window [BURST n] [AS name] [UNITS n] [START first|time]
 //! ```
 //!
-//! Options come in any order. `BURST`, `AS` and `UNITS` apply to the limit before them.
+//! Options come in any order. `BURST`, `AS`, `UNITS` and `START` apply to the limit before them.
 
 use tollgate_core::{
-    BanPolicy, InvalidLimit, Limit, Operation, Request, Window, parse_algorithm, parse_duration_ms,
+    BanPolicy, InvalidLimit, Limit, Operation, Request, Start, Window, check_key, parse_algorithm,
+    parse_calendar_window, parse_duration_ms,
 };
 
+use crate::keyword::{Keyword, SeenKeywords};
 use crate::number::parse_whole;
 use crate::quoted::Quoted;
 
@@ -24,7 +27,7 @@ pub enum GrammarError<'a> {
     #[error("{0}")]
     Conflict(InvalidLimit),
     /// The algorithm is unknown.
-    #[error("algo must be fixed, log, sliding, token or leaky, not {}", Quoted(.0))]
+    #[error("algo must be fixed, log, sliding, token, leaky or concurrent, not {}", Quoted(.0))]
     UnknownAlgorithm(&'a [u8]),
     /// The arguments end too soon.
     #[error("syntax error: {0} is missing")]
@@ -40,97 +43,15 @@ pub enum GrammarError<'a> {
         /// The commands that take it.
         commands: &'static str,
     },
+    /// `KEY` is anywhere but just after `AND`.
+    #[error("syntax error: KEY must come just after AND")]
+    KeyWithoutAnd,
     /// A word is not an option.
-    #[error("syntax error: expected AND, BURST, AS, UNITS, COST, MAXWAIT or BAN, not {}", Quoted(.0))]
+    #[error("syntax error: expected AND, BURST, AS, UNITS, START, COST, MAXWAIT, BAN, ID, KEEP or ALL, not {}", Quoted(.0))]
     UnknownOption(&'a [u8]),
 }
 
 type Parsed<'a, T> = Result<T, GrammarError<'a>>;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Keyword {
-    Burst,
-    As,
-    Units,
-    Cost,
-    MaxWait,
-    Ban,
-    And,
-}
-
-impl Keyword {
-    const ALL: [Keyword; 7] = [
-        Keyword::Burst,
-        Keyword::As,
-        Keyword::Units,
-        Keyword::Cost,
-        Keyword::MaxWait,
-        Keyword::Ban,
-        Keyword::And,
-    ];
-    /// These may be given again for each limit.
-    const PER_LIMIT: [Keyword; 4] = [Keyword::And, Keyword::Burst, Keyword::As, Keyword::Units];
-
-    #[inline]
-    fn parse(word: &[u8]) -> Parsed<'_, Keyword> {
-        Keyword::ALL
-            .into_iter()
-            .find(|keyword| word.eq_ignore_ascii_case(keyword.name().as_bytes()))
-            .ok_or(GrammarError::UnknownOption(word))
-    }
-
-    #[inline]
-    fn name(self) -> &'static str {
-        match self {
-            Keyword::Burst => "BURST",
-            Keyword::As => "AS",
-            Keyword::Units => "UNITS",
-            Keyword::Cost => "COST",
-            Keyword::MaxWait => "MAXWAIT",
-            Keyword::Ban => "BAN",
-            Keyword::And => "AND",
-        }
-    }
-
-    /// Refuses an option that belongs to other commands.
-    #[inline]
-    fn check_applies_to(self, operation: Operation) -> Parsed<'static, ()> {
-        let may_wait = matches!(operation, Operation::Hit | Operation::Peek);
-        let commands = if self == Keyword::MaxWait && !may_wait {
-            "RL.HIT and RL.PEEK"
-        } else if self == Keyword::Ban && operation != Operation::Hit {
-            "RL.HIT"
-        } else {
-            return Ok(());
-        };
-        Err(GrammarError::Misplaced {
-            option: self.name(),
-            commands,
-        })
-    }
-}
-
-/// The keywords that have been given.
-#[derive(Default)]
-struct SeenKeywords([bool; Keyword::ALL.len()]);
-
-impl SeenKeywords {
-    #[inline]
-    fn insert(&mut self, keyword: Keyword) -> Parsed<'static, ()> {
-        if self.0[keyword as usize] {
-            return Err(GrammarError::Twice(keyword.name()));
-        }
-        self.0[keyword as usize] = true;
-        Ok(())
-    }
-
-    #[inline]
-    fn start_next_limit(&mut self) {
-        for keyword in Keyword::PER_LIMIT {
-            self.0[keyword as usize] = false;
-        }
-    }
-}
 
 /// The options for the whole request. They are set last, since some depend on the limits.
 #[derive(Default)]
@@ -138,6 +59,9 @@ struct RequestOptions<'a> {
     cost: Option<&'a [u8]>,
     max_wait: Option<&'a [u8]>,
     ban: Option<BanPolicy>,
+    id: Option<&'a [u8]>,
+    keep: Option<&'a [u8]>,
+    wants_all: bool,
 }
 
 impl<'a> RequestOptions<'a> {
@@ -154,53 +78,100 @@ impl<'a> RequestOptions<'a> {
         if let Some(ban) = self.ban {
             request.set_ban(ban);
         }
+        if let Some(id) = self.id {
+            request.set_id(id).map_err(error_about(id))?;
+        }
+        if let Some(text) = self.keep {
+            if self.id.is_none() {
+                return Err(GrammarError::Conflict(InvalidLimit::KeepWithoutId));
+            }
+            let ms = parse_duration(text, InvalidLimit::Keep)?;
+            request.set_keep_ms(ms).map_err(error_about(text))?;
+        }
+        if self.wants_all {
+            request.set_wants_all();
+        }
         Ok(())
     }
 }
 
 /// Reads limits and options into `request`, which is reused so that nothing is allocated.
+///
+/// A settlement has the grammar of a charge.
 pub fn parse_request<'a>(
     operation: Operation,
     words: impl Iterator<Item = &'a [u8]>,
     request: &mut Request,
 ) -> Parsed<'a, ()> {
     let mut parser = Parser { words };
-    let mut limit = parser.limit()?;
-    let mut is_first_limit = true;
+    let algorithm = parser.word("algo")?;
+    let mut limit = parser.limit(algorithm)?;
+    let mut place = Place::First;
     let mut seen = SeenKeywords::default();
     let mut options = RequestOptions::default();
     while let Some(word) = parser.words.next() {
-        let keyword = Keyword::parse(word)?;
-        seen.insert(keyword)?;
-        keyword.check_applies_to(operation)?;
+        let keyword = Keyword::parse(word).ok_or(GrammarError::UnknownOption(word))?;
+        if !seen.insert(keyword) {
+            return Err(GrammarError::Twice(keyword.name()));
+        }
+        check_applies(keyword, operation)?;
         match keyword {
             Keyword::Burst => limit = parser.burst(limit)?,
             Keyword::As => limit = parser.name(limit)?,
             Keyword::Units => limit = parser.units(limit)?,
+            Keyword::Start => limit = parser.start(limit)?,
             Keyword::Cost => options.cost = Some(parser.word("the number after COST")?),
             Keyword::MaxWait => options.max_wait = Some(parser.word("the duration after MAXWAIT")?),
             Keyword::Ban => options.ban = Some(parser.ban()?),
+            Keyword::Id => options.id = Some(parser.word("the id after ID")?),
+            Keyword::Keep => options.keep = Some(parser.word("the duration after KEEP")?),
+            Keyword::All => options.wants_all = true,
+            Keyword::Key => return Err(GrammarError::KeyWithoutAnd),
             Keyword::And => {
-                let next_limit = parser.limit()?;
-                add_limit(request, limit, is_first_limit)?;
+                let (next_place, next_limit) = parser.next_limit(operation)?;
+                add_limit(request, limit, place)?;
                 limit = next_limit;
-                is_first_limit = false;
+                place = next_place;
                 seen.start_next_limit();
             }
         }
     }
-    add_limit(request, limit, is_first_limit)?;
+    add_limit(request, limit, place)?;
     options.apply_to(request)
 }
 
-/// The first limit replaces whatever the reused request held.
+/// Refuses an option that belongs to other commands.
 #[inline]
-fn add_limit(request: &mut Request, limit: Limit, is_first: bool) -> Parsed<'static, ()> {
-    if is_first {
-        request.restart(limit);
-        return Ok(());
+fn check_applies(keyword: Keyword, operation: Operation) -> Parsed<'static, ()> {
+    match keyword.other_commands(operation) {
+        None => Ok(()),
+        Some(commands) => Err(GrammarError::Misplaced {
+            option: keyword.name(),
+            commands,
+        }),
     }
-    request.push(limit).map_err(GrammarError::Conflict)
+}
+
+/// Where a limit goes in a request.
+#[derive(Clone, Copy)]
+enum Place<'a> {
+    /// It replaces whatever the reused request held.
+    First,
+    SameKey,
+    OtherKey(&'a [u8]),
+}
+
+#[inline]
+fn add_limit(request: &mut Request, limit: Limit, place: Place) -> Parsed<'static, ()> {
+    let added = match place {
+        Place::First => {
+            request.restart(limit);
+            Ok(())
+        }
+        Place::SameKey => request.push(limit),
+        Place::OtherKey(key) => request.push_on_key(key, limit),
+    };
+    added.map_err(GrammarError::Conflict)
 }
 
 struct Parser<I> {
@@ -214,10 +185,24 @@ impl<'a, I: Iterator<Item = &'a [u8]>> Parser<I> {
         self.words.next().ok_or(GrammarError::Missing(description))
     }
 
-    /// `algo limit window`.
+    /// `[KEY key] algo count window`.
     #[inline]
-    fn limit(&mut self) -> Parsed<'a, Limit> {
-        let name = self.word("algo")?;
+    fn next_limit(&mut self, operation: Operation) -> Parsed<'a, (Place<'a>, Limit)> {
+        let mut place = Place::SameKey;
+        let mut word = self.word("algo")?;
+        if Keyword::Key.is(word) {
+            check_applies(Keyword::Key, operation)?;
+            let key = self.word("the key after KEY")?;
+            check_key(key).map_err(error_about(key))?;
+            place = Place::OtherKey(key);
+            word = self.word("algo")?;
+        }
+        Ok((place, self.limit(word)?))
+    }
+
+    /// `count window`, after the name of an algorithm.
+    #[inline]
+    fn limit(&mut self, name: &'a [u8]) -> Parsed<'a, Limit> {
         let algorithm = parse_algorithm(name).ok_or(GrammarError::UnknownAlgorithm(name))?;
         let count_text = self.word("limit")?;
         let window_text = self.word("window")?;
@@ -244,6 +229,14 @@ impl<'a, I: Iterator<Item = &'a [u8]>> Parser<I> {
         let text = self.word("the number after UNITS")?;
         let units = parse_amount(text, InvalidLimit::Units)?;
         limit.with_units(units).map_err(error_about(text))
+    }
+
+    fn start(&mut self, limit: Limit) -> Parsed<'a, Limit> {
+        let text = self.word("the time after START")?;
+        let start: Result<Start, _> = String::from_utf8_lossy(text).parse();
+        start
+            .and_then(|start| limit.with_start(start))
+            .map_err(error_about(text))
     }
 
     /// `strikes within duration`.
@@ -280,11 +273,10 @@ fn parse_amount(text: &[u8], cause: InvalidLimit) -> Parsed<'_, u64> {
 
 #[inline]
 fn parse_window(text: &[u8]) -> Parsed<'_, Window> {
-    if text.eq_ignore_ascii_case(b"month") {
-        return Ok(Window::MONTH);
+    match parse_duration_ms(text) {
+        Some(ms) => Window::from_millis(ms).map_err(error_about(text)),
+        None => parse_calendar_window(text).ok_or(GrammarError::Value(InvalidLimit::Window, text)),
     }
-    let ms = parse_duration(text, InvalidLimit::Window)?;
-    Window::from_millis(ms).map_err(error_about(text))
 }
 
 /// Makes an error that quotes `text`, unless the cause is a conflict between several arguments.
@@ -295,6 +287,8 @@ fn error_about<'a>(text: &'a [u8]) -> impl Fn(InvalidLimit) -> GrammarError<'a> 
             InvalidLimit::BurstAlgorithm
                 | InvalidLimit::BurstRefill
                 | InvalidLimit::Month
+                | InvalidLimit::Year
+                | InvalidLimit::StartAlgorithm
                 | InvalidLimit::MaxWaitAlgorithm
         );
         if is_conflict {

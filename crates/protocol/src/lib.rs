@@ -12,6 +12,7 @@ mod error_reply;
 mod framing;
 mod grammar;
 mod inline;
+mod keyword;
 mod number;
 mod quoted;
 mod reply;
@@ -21,14 +22,15 @@ mod slot;
 mod template;
 
 pub use crate::args::Args;
-pub use crate::decode::{decode_decision, info_field};
-pub use crate::encode::{encode_command, encode_request};
+pub use crate::decode::{decode_decision, decode_full_decision, info_field};
+pub use crate::encode::{encode_command, encode_request, encode_settlement};
 pub use crate::error_code::{ErrorCode, moved_to};
 pub use crate::error_reply::ErrorReply;
 pub use crate::framing::{
     MAX_ARG_BYTES, MAX_ARGS, MAX_INLINE_BYTES, MAX_REQUEST_BYTES, ProtocolError,
 };
 pub use crate::grammar::{GrammarError, parse_duration, parse_request};
+pub use crate::keyword::other_keys;
 pub use crate::number::parse_whole;
 pub use crate::quoted::Quoted;
 pub use crate::reply::{Replies, RespVersion};

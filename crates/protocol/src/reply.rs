@@ -1,6 +1,6 @@
 //! Writes replies straight into an output buffer.
 
-use tollgate_core::Decision;
+use tollgate_core::{Decision, FullDecision, Wait};
 
 use crate::decision_reply::write_decision;
 use crate::error_reply::ErrorReply;
@@ -110,6 +110,31 @@ impl Replies {
     #[inline]
     pub fn decision(&mut self, decision: &Decision) {
         write_decision(&mut self.bytes, decision);
+    }
+
+    /// The six integers of a decision, and four for each limit.
+    pub fn full_decision(&mut self, full: &FullDecision) {
+        let decision = &full.decision;
+        self.array(6 + 4 * full.limits.len());
+        self.integer(u8::from(decision.allowed));
+        self.integer(decision.limit);
+        self.integer(decision.remaining);
+        self.wait(decision.wait);
+        self.integer(decision.reset_ms);
+        self.integer(decision.which.map_or(0, |index| index + 1));
+        for status in &full.limits {
+            self.integer(status.capacity);
+            self.integer(status.remaining);
+            self.wait(status.wait);
+            self.integer(status.reset_ms);
+        }
+    }
+
+    fn wait(&mut self, wait: Wait) {
+        match wait.as_ms() {
+            Some(ms) => self.integer(ms),
+            None => self.integer(-1),
+        }
     }
 
     fn line(&mut self, type_byte: u8, text: &[u8]) {
