@@ -1,4 +1,4 @@
-//! What a store in a cluster tracks besides its keys: deletions, the changed cells of large
+//! What a store in a cluster tracks besides its keys: deletions, the changed parts of large
 //! records, and the keys in each slot.
 //!
 //! Changed keys are flagged in their records, so the table has the list of those.
@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use crate::changed_cells::ChangedCells;
+use crate::changed_parts::ChangedParts;
 
 /// The number of keys in each of the cluster's slots, over all shards.
 pub(crate) struct SlotCounts {
@@ -42,7 +42,7 @@ struct EnabledLog {
     slot_counts: Arc<SlotCounts>,
     /// Keys that commands have deleted. Replicas expire and evict keys by themselves.
     deleted: Vec<Box<[u8]>>,
-    changed_cells: ChangedCells,
+    changed_parts: ChangedParts,
     /// Picks the changes that are sent as whole keys. Its seed is fixed, so that runs repeat.
     random: fastrand::Rng,
 }
@@ -56,7 +56,7 @@ impl ChangeLog {
         let log = EnabledLog {
             slot_counts,
             deleted: Vec::new(),
-            changed_cells: ChangedCells::default(),
+            changed_parts: ChangedParts::default(),
             random: fastrand::Rng::with_seed(shard_index as u64 + 1),
         };
         ChangeLog {
@@ -93,8 +93,8 @@ impl ChangeLog {
     }
 
     #[inline]
-    pub(crate) fn changed_cells(&mut self) -> Option<&mut ChangedCells> {
-        Some(&mut self.enabled.as_mut()?.changed_cells)
+    pub(crate) fn changed_parts(&mut self) -> Option<&mut ChangedParts> {
+        Some(&mut self.enabled.as_mut()?.changed_parts)
     }
 
     /// Returns true once in `count` calls, on average. A disabled log never does.

@@ -4,26 +4,47 @@
 //! times in it are microseconds relative to that time. Any change to the fields or their order
 //! needs a new snapshot version.
 //!
+//! Format `V2` adds these to a whole key, and they need a snapshot of version 2:
+//!
+//! | state | encoding |
+//! |---|---|
+//! | A `fixed` counter of a year, or with a `START` | [`SavedCell::StartedWindow`] |
+//! | A log that has reservations | [`SavedCell::ReservedLog`] |
+//! | A reservation, and with it the places that it holds | [`SavedCell::Reservation`] |
+//! | A plain counter | [`SavedCell::Plain`] |
+//!
 //! A snapshot has only whole keys. Replicas are also sent these, which build on what they have:
 //!
 //! | form | since | encoding |
 //! |---|---|---|
 //! | A log that has gained entries | `V1` | A counter with the code [`LOG_APPEND`]. |
 //! | A log that has lost entries too | `V2` | [`SavedCell::RefundedLog`]. |
-//! | A delta: some of a key's cells | `V2` | [`TAG_MARKER`], [`Tag::Delta`], and then the key. |
+//! | A delta: some parts of a key | `V2` | [`TAG_MARKER`], [`Tag::Delta`], and then the key. |
 //!
 //! A later format adds variants at the end of [`Tag`], [`SavedCell`] and [`SavedCellName`].
 
 use serde::{Deserialize, Serialize};
+use serde_bytes::Bytes;
 use smallvec::SmallVec;
-use tollgate_core::{ALGORITHMS, Time};
+use tollgate_core::{Algorithm, MAX_NAME_BYTES, Time, Window};
+
+use crate::cell::{Cell, CellId};
+use crate::window::{decode_window, encode_window};
 
 /// An algorithm code for a log whose entries follow those that the reader already has. Only
 /// replicas are sent it.
 pub(crate) const LOG_APPEND: u8 = 5;
+const ALGORITHM_CODES: [(Algorithm, u8); 6] = [
+    (Algorithm::Fixed, 0),
+    (Algorithm::Log, 1),
+    (Algorithm::Sliding, 2),
+    (Algorithm::Token, 3),
+    (Algorithm::Leaky, 4),
+    (Algorithm::Concurrent, 6),
+];
 
-// An algorithm's code is its index, so a sixth one needs a mapping that skips `LOG_APPEND`.
-const _: () = assert!(ALGORITHMS.len() <= LOG_APPEND as usize);
+/// No store counts its entries this far, so there is always a next id.
+pub(crate) const MAX_ENTRY_ID: u64 = 1 << 62;
 
 /// Says that a [`Tag`] comes before the key. A key starts with its length, which is never 0.
 const TAG_MARKER: u8 = 0;
@@ -37,6 +58,22 @@ enum Tag {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("a record is not valid")]
 pub struct InvalidChunk;
+
+/// Refuses the chunk unless `condition` holds.
+#[inline]
+pub(crate) fn require(condition: bool) -> Result<(), InvalidChunk> {
+    if condition { Ok(()) } else { Err(InvalidChunk) }
+}
+
+/// How keys and their changes are encoded. A later format is greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ChangeFormat {
+    /// A changed key is sent with all of its cells. Every release reads this. It has no room for
+    /// reservations, years or plain counters, which are left out.
+    V1,
+    /// A large key is sent as a delta, and a refund does not send its log again.
+    V2,
+}
 
 /// Keys that were saved together.
 #[derive(Clone, Copy, Debug)]
@@ -103,7 +140,7 @@ impl<'a> Chunk<'a> {
 }
 
 /// A key and its live cells. With no cells, it stands for a deletion, unless it is a delta.
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 pub(crate) struct SavedKey<'a> {
     #[serde(with = "serde_bytes")]
     pub(crate) key: &'a [u8],
@@ -115,21 +152,21 @@ pub(crate) struct SavedKey<'a> {
 }
 
 impl SavedKey<'_> {
-    pub(crate) fn append_to(&self, out: &mut Vec<u8>) {
+    /// The caller then appends `more_cells` cells, with [`SavedCell::append_to`].
+    pub(crate) fn append_to(&self, more_cells: usize, out: &mut Vec<u8>) {
         if self.is_delta {
             out.push(TAG_MARKER);
             append(out, &Tag::Delta);
         }
-        append(out, self);
+        // A sequence is its length, and then its elements.
+        append(out, &(Bytes::new(self.key), self.cells.len() + more_cells));
+        for cell in &self.cells {
+            cell.append_to(out);
+        }
     }
 
     fn is_whole(&self) -> bool {
-        let is_whole = |cell: &SavedCell| match cell {
-            SavedCell::Counter(counter) => counter.algorithm_code != LOG_APPEND,
-            SavedCell::Ban { .. } | SavedCell::Strikes { .. } => true,
-            SavedCell::RefundedLog { .. } | SavedCell::Removed(_) => false,
-        };
-        !self.is_delta && self.cells.iter().all(is_whole)
+        !self.is_delta && self.cells.iter().all(SavedCell::is_whole)
     }
 }
 
@@ -151,35 +188,142 @@ pub(crate) enum SavedCell<'a> {
     },
     /// A cell that the key no longer has.
     Removed(#[serde(borrow)] SavedCellName<'a>),
+    /// A `fixed` counter whose end need not be a multiple of its window.
+    StartedWindow {
+        #[serde(borrow)]
+        counter: CounterName<'a>,
+        capacity: u64,
+        ttl_micros: u64,
+        used: u64,
+    },
+    ReservedLog(#[serde(borrow)] SavedReservedLog<'a>),
+    /// The bytes that `reservation` describes. It replaces any with the same id.
+    Reservation(#[serde(with = "serde_bytes")] &'a [u8]),
+    /// The id of a reservation that the key no longer has.
+    EndedReservation(#[serde(with = "serde_bytes")] &'a [u8]),
+    Plain {
+        value: i64,
+        /// Milliseconds since the epoch.
+        expires_at_ms: Option<u64>,
+    },
+}
+
+impl SavedCell<'_> {
+    pub(crate) fn append_to(&self, out: &mut Vec<u8>) {
+        append(out, self);
+    }
+
+    /// The first format that has it.
+    pub(crate) fn format(&self) -> ChangeFormat {
+        match self {
+            Self::Counter(_) | Self::Ban { .. } | Self::Strikes { .. } => ChangeFormat::V1,
+            Self::RefundedLog { .. }
+            | Self::Removed(_)
+            | Self::StartedWindow { .. }
+            | Self::ReservedLog(_)
+            | Self::Reservation(_)
+            | Self::EndedReservation(_)
+            | Self::Plain { .. } => ChangeFormat::V2,
+        }
+    }
+
+    fn is_whole(&self) -> bool {
+        match self {
+            Self::Counter(saved) => saved.counter.algorithm_code != LOG_APPEND,
+            Self::ReservedLog(log) => log.is_whole(),
+            Self::Ban { .. }
+            | Self::Strikes { .. }
+            | Self::StartedWindow { .. }
+            | Self::Reservation(_)
+            | Self::Plain { .. } => true,
+            Self::RefundedLog { .. } | Self::Removed(_) | Self::EndedReservation(_) => false,
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum SavedCellName<'a> {
-    Counter {
-        algorithm_code: u8,
-        window_ms: u64,
-        #[serde(with = "serde_bytes")]
-        name: &'a [u8],
-    },
+    Counter(#[serde(borrow)] CounterName<'a>),
     Ban,
     Strikes,
 }
 
+/// What identifies a counter.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct CounterName<'a> {
+    /// One of `ALGORITHM_CODES`, or [`LOG_APPEND`].
+    pub(crate) algorithm_code: u8,
+    /// As [`encode_window`] gives it.
+    window_ms: u64,
+    #[serde(with = "serde_bytes")]
+    name: &'a [u8],
+}
+
+impl<'a> CounterName<'a> {
+    #[inline]
+    pub(crate) fn new(algorithm: Algorithm, window: Window, name: &'a [u8]) -> CounterName<'a> {
+        let (_, algorithm_code) = ALGORITHM_CODES[algorithm as usize];
+        CounterName {
+            algorithm_code,
+            window_ms: encode_window(window),
+            name,
+        }
+    }
+
+    /// The counter's cell, with no state.
+    #[inline]
+    pub(crate) fn to_cell(self) -> Result<Cell<'a>, InvalidChunk> {
+        let mut codes = ALGORITHM_CODES.into_iter();
+        let algorithm = match codes.find(|(_, code)| *code == self.algorithm_code) {
+            Some((algorithm, _)) => algorithm,
+            None if self.algorithm_code == LOG_APPEND => Algorithm::Log,
+            None => return Err(InvalidChunk),
+        };
+        let window = decode_window(self.window_ms).ok_or(InvalidChunk)?;
+        require(window.as_millis().is_some() || algorithm == Algorithm::Fixed)?;
+        require(self.name.len() <= MAX_NAME_BYTES)?;
+        let id = CellId::counter(algorithm, window, self.name);
+        Ok(Cell::unused(id, self.name))
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SavedCounter<'a> {
-    /// An index in [`tollgate_core::ALGORITHMS`], or [`LOG_APPEND`].
-    pub(crate) algorithm_code: u8,
-    /// 0 for the calendar month.
-    pub(crate) window_ms: u64,
-    #[serde(with = "serde_bytes")]
-    pub(crate) name: &'a [u8],
+    #[serde(borrow)]
+    pub(crate) counter: CounterName<'a>,
     pub(crate) capacity: u64,
     pub(crate) ttl_micros: u64,
-    /// `first` and `second` are the numbers of the packed state.
+    /// `first` and `second` are the numbers of the packed state. A log's `second` is 0.
     pub(crate) first: u64,
     pub(crate) second: u64,
     /// A log's entries other than its newest, oldest first.
     pub(crate) older: Vec<SavedLogEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SavedReservedLog<'a> {
+    #[serde(borrow)]
+    pub(crate) counter: CounterName<'a>,
+    pub(crate) capacity: u64,
+    /// The reader keeps its entries whose ids are below this.
+    pub(crate) replaces_from: u64,
+    /// The id of each of those that has given units back, and the units that it has left.
+    pub(crate) reduced: Vec<(u64, u64)>,
+    /// The entries that follow, oldest first.
+    pub(crate) entries: Vec<SavedItem>,
+}
+
+impl SavedReservedLog<'_> {
+    pub(crate) fn is_whole(&self) -> bool {
+        self.replaces_from == 0
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SavedItem {
+    pub(crate) id: u64,
+    pub(crate) ttl_micros: u64,
+    pub(crate) units: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -195,14 +339,15 @@ fn append(out: &mut Vec<u8>, value: &impl Serialize) {
 #[cfg(test)]
 mod tests {
     use tollgate_core::ALGORITHMS;
-    use tollgate_core::Algorithm::{Fixed, Leaky, Log, Sliding, Token};
 
-    use super::LOG_APPEND;
+    use super::ALGORITHM_CODES;
 
     #[test]
-    fn algorithm_codes_are_those_of_the_released_format() {
-        assert_eq!(ALGORITHMS, [Fixed, Log, Sliding, Token, Leaky]);
-        assert_eq!(ALGORITHMS.map(|algorithm| algorithm as u8), [0, 1, 2, 3, 4]);
-        assert_eq!(LOG_APPEND, 5);
+    fn every_algorithm_has_a_code_at_its_own_index() {
+        assert_eq!(ALGORITHM_CODES.map(|(algorithm, _)| algorithm), ALGORITHMS);
+        assert_eq!(
+            ALGORITHMS.map(|algorithm| algorithm as u8),
+            [0, 1, 2, 3, 4, 5]
+        );
     }
 }

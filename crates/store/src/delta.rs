@@ -5,16 +5,29 @@
 
 use tollgate_core::{MAX_COUNTERS, Time};
 
-use crate::cell::Cell;
+use crate::cell::{Cell, CellId};
 use crate::key::Key;
-use crate::record::{Flag, Record};
-use crate::shard::Shard;
+use crate::record::Record;
+use crate::shard::{Logging, Shard};
 
-/// Gives the key these cells. One that has expired removes the key's own, and has no history.
+/// Gives the key these cells. One that has expired removes the key's own, and has no block.
 pub(crate) fn apply(shard: &mut Shard, key: Key, cells: &[Cell]) {
     let lookup = shard.table().find(key);
-    let Some(record_offset) = lookup.record_offset() else {
-        shard.rewrite_unlogged(lookup, key, |_| false, cells.iter().copied());
+    // A delta is never of a plain counter, so the replica's is one that the owner has dropped.
+    let has_limits = |offset: &usize| {
+        let record = shard.table().record(*offset);
+        record
+            .only_cell()
+            .is_none_or(|(_, cell)| cell.id != CellId::PLAIN)
+    };
+    let Some(record_offset) = lookup.record_offset().filter(has_limits) else {
+        shard.rewrite(
+            lookup,
+            key,
+            |_| false,
+            cells.iter().copied(),
+            Logging::Unlogged,
+        );
         return;
     };
 
@@ -38,15 +51,10 @@ pub(crate) fn apply(shard: &mut Shard, key: Key, cells: &[Cell]) {
     }
 
     let record = shard.table().record(record_offset);
-    let was_stale = record.has_flag(Flag::Stale);
     for offset in surplus_counters(record, &added, shard.now()) {
         shard.remove_cell(offset);
     }
-    shard.rewrite_unlogged(lookup, key, |_| true, added);
-    // Only a whole key shows that the rest of the record is current.
-    if was_stale && let Some(offset) = shard.table().find(key).record_offset() {
-        shard.mark_stale(offset);
-    }
+    shard.rewrite(lookup, key, |_| true, added, Logging::Unlogged);
 }
 
 /// The offsets of the counters that must go to make room for `added`.

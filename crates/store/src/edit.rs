@@ -1,35 +1,38 @@
 //! Changes to one key other than decisions: bans, resets and deletions.
 
-use tollgate_core::Penalty;
+use tollgate_core::{BanPolicy, Penalty};
 
 use crate::cell::Cell;
 use crate::key::Key;
-use crate::shard::Shard;
-use crate::table::Lookup;
+use crate::shard::{Logging, Shard};
+use crate::{inspect, reservations};
 
 /// Bans the key, and returns the milliseconds of ban that it has left.
 pub(crate) fn ban(shard: &mut Shard, key: Key, duration_ms: u64) -> u64 {
-    let lookup = shard.table().find(key);
-    let mut penalty = read_penalty(shard, lookup);
-    penalty.ban(duration_ms, shard.now());
-    write_penalty(shard, lookup, key, &penalty);
-    shard.now().ms_until(penalty.banned_until)
+    let now = shard.now();
+    change_penalty(shard, key, |penalty| penalty.ban(duration_ms, now))
+}
+
+/// Counts a denial, and returns the milliseconds of ban that the key then has.
+pub(crate) fn strike(shard: &mut Shard, key: Key, policy: &BanPolicy) -> u64 {
+    let now = shard.now();
+    change_penalty(shard, key, |penalty| penalty.strike(policy, now))
 }
 
 /// Removes the key's ban and strikes, and returns whether it was banned.
 pub(crate) fn unban(shard: &mut Shard, key: Key) -> bool {
-    let lookup = shard.table().find(key);
-    let was_banned = read_penalty(shard, lookup).is_banned(shard.now());
-    write_penalty(shard, lookup, key, &Penalty::default());
+    let now = shard.now();
+    let was_banned = inspect::penalty_of(shard.record_of(key), now).is_banned(now);
+    remove_cells(shard, key, |cell| cell.is_penalty());
     was_banned
 }
 
 /// Removes the key's counters, or only those with this name, and returns how many there were.
 pub(crate) fn reset(shard: &mut Shard, key: Key, name: Option<&[u8]>) -> usize {
-    remove_cells(shard, key, |cell| match name {
-        Some(name) => cell.is_counter() && cell.name == name,
-        None => cell.is_counter(),
-    })
+    let is_removed = |cell: &Cell| cell.is_counter() && name.is_none_or(|name| cell.name == name);
+    let count = remove_cells(shard, key, is_removed);
+    reservations::void_charges(shard, key, is_removed);
+    count
 }
 
 /// Removes the key, and returns whether it existed.
@@ -49,26 +52,23 @@ fn remove_cells(shard: &mut Shard, key: Key, should_remove: impl Fn(&Cell) -> bo
         .filter(&should_remove)
         .count();
     if count > 0 {
-        shard.rewrite(lookup, key, |cell| !should_remove(cell), []);
+        shard.rewrite(
+            lookup,
+            key,
+            |cell| !should_remove(cell),
+            [],
+            Logging::Logged,
+        );
     }
     count
 }
 
-fn read_penalty(shard: &Shard, lookup: Lookup) -> Penalty {
-    let mut penalty = Penalty::default();
-    if let Some(offset) = lookup.record_offset() {
-        for cell in shard.table().record(offset).live_cells(shard.now()) {
-            cell.copy_to_penalty(&mut penalty);
-        }
-    }
-    penalty
-}
-
-fn write_penalty(shard: &mut Shard, lookup: Lookup, key: Key, penalty: &Penalty) {
-    shard.rewrite(
-        lookup,
-        key,
-        |cell| cell.is_counter(),
-        Cell::penalty(penalty),
-    );
+/// Returns the milliseconds of ban that the key has after the change.
+fn change_penalty(shard: &mut Shard, key: Key, change: impl FnOnce(&mut Penalty)) -> u64 {
+    let mut penalty = inspect::penalty_of(shard.record_of(key), shard.now());
+    change(&mut penalty);
+    let lookup = shard.table().find(key);
+    let keep = |cell: &Cell| !cell.is_penalty();
+    shard.rewrite(lookup, key, keep, Cell::penalty(&penalty), Logging::Logged);
+    shard.now().ms_until(penalty.banned_until)
 }

@@ -4,10 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use tollgate_core::Time;
 
-use crate::cell::{ALIGNMENT, CellKind};
 use crate::expiry;
-use crate::inspect::counter_usage;
-use crate::record::Record;
+use crate::rank::Rank;
 use crate::shard::{Removal, Shard};
 use crate::shards::Shards;
 
@@ -56,9 +54,7 @@ impl Evictor {
             }
             let index = self.next_to_compact.fetch_add(1, Relaxed) % shards.count();
             shards.try_update(index, now, |shard| {
-                if shard.table().has_dead_share(COMPACT_ONE_IN) {
-                    shard.compact();
-                }
+                shard.compact_if(|occupancy| occupancy.has_dead_share(COMPACT_ONE_IN));
             });
         }
     }
@@ -99,96 +95,17 @@ fn evict(shard: &mut Shard) {
         shard.remove(candidate.offset, Removal::Evicted);
         freed += 1;
     }
-    if freed > 0 || shard.table().needs_compaction() {
-        shard.compact();
-    }
+    shard.compact_if(|occupancy| occupancy.dead_bytes > 0);
 }
 
 /// The `count` keys that rank lowest, lowest first.
-fn lowest_ranked(shard: &Shard, count: usize) -> Vec<Candidate> {
+fn lowest_ranked(shard: &Shard, count: usize) -> Vec<Rank> {
     let records = shard.table().records();
-    let mut candidates: Vec<_> = records
-        .map(|record| Candidate::new(shard, record))
-        .collect();
+    let mut candidates: Vec<_> = records.map(|record| Rank::of(shard, record)).collect();
     if count < candidates.len() {
         candidates.select_nth_unstable(count);
         candidates.truncate(count);
     }
     candidates.sort_unstable();
     candidates
-}
-
-/// How much it matters to keep a key, least first. An evicted client starts again from nothing.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Priority {
-    UnderLimit,
-    /// The key has a full counter, or strikes.
-    AtLimit,
-    Banned,
-}
-
-/// How full a counter is. Both fields saturate.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Fullness {
-    /// The share of the capacity that is in use, in 256ths.
-    share: u16,
-    units: u16,
-}
-
-impl Fullness {
-    const MAX: Fullness = Fullness {
-        share: u16::MAX,
-        units: u16::MAX,
-    };
-}
-
-/// A key's rank. The fields are compared in this order, and the least key is evicted first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Candidate {
-    priority: Priority,
-    /// That of the key's fullest counter.
-    fullness: Fullness,
-    age_rank: u32,
-    offset: usize,
-}
-
-impl Candidate {
-    fn new(shard: &Shard, record: Record) -> Candidate {
-        let mut priority = Priority::UnderLimit;
-        let mut fullness = Fullness::default();
-        for cell in record.live_cells(shard.now()) {
-            match cell.kind() {
-                CellKind::Counter(algorithm) => {
-                    let used = counter_usage(shard, algorithm, &cell).used as f32;
-                    fullness = fullness.max(Fullness {
-                        share: (used / cell.capacity * 256.0) as u16,
-                        units: used as u16,
-                    });
-                    if used >= cell.capacity {
-                        priority = priority.max(Priority::AtLimit);
-                    }
-                }
-                CellKind::Strikes => {
-                    fullness = Fullness::MAX;
-                    priority = priority.max(Priority::AtLimit);
-                }
-                CellKind::Ban => priority = Priority::Banned,
-            }
-        }
-
-        // Records are appended, so an older one has a lower offset.
-        let oldest_first = (record.offset() / ALIGNMENT) as u32;
-        let age_rank = match priority {
-            // A new client needs time to build up usage.
-            Priority::UnderLimit => oldest_first,
-            // A flood of new keys with a limit of 1 must not push out the existing clients.
-            Priority::AtLimit | Priority::Banned => u32::MAX - oldest_first,
-        };
-        Candidate {
-            priority,
-            fullness,
-            age_rank,
-            offset: record.offset(),
-        }
-    }
 }

@@ -4,12 +4,10 @@
 
 use tollgate_core::{Algorithm, Decision, Limit, Operation, Penalty, Request, decide};
 
-use crate::cell::Cell;
+use crate::cell::{Capacity, Cell};
+use crate::cell_layout::NARROW_LIMIT;
 use crate::packed_state::PackedState;
 use crate::shard::Shard;
-
-/// With a count and a capacity below this, a hit never makes a state outgrow a narrow cell.
-const NARROW_LIMIT: u64 = 1 << 31;
 
 /// Decides a hit on `limit`, which is the request's only limit.
 ///
@@ -23,6 +21,10 @@ pub(crate) fn try_hit(
 ) -> Option<Decision> {
     let (offset, cell) = shard.table().record(record_offset).only_cell()?;
     if !cell.is_counter_of(limit) || !keeps_record_shape(request, limit) {
+        return None;
+    }
+    // Another capacity may need another form of cell, and a reserved log is tracked in parts.
+    if cell.capacity != Capacity::new(limit.capacity()) || cell.is_reserved_log() {
         return None;
     }
     let state = cell.state;
@@ -45,6 +47,7 @@ pub(crate) fn try_hit(
 fn keeps_record_shape(request: &Request, limit: &Limit) -> bool {
     // With such a cost, the counter is in use afterwards, whether or not the hit passes.
     let stays_live = (1..=limit.capacity()).contains(&request.cost_on(limit));
+    // With such a count and capacity, no number of the state outgrows a narrow cell.
     let stays_narrow = (limit.count() | limit.capacity()) < NARROW_LIMIT;
     stays_live && request.ban().is_none() && stays_narrow
 }
@@ -60,17 +63,13 @@ fn hit(
     state: PackedState,
 ) -> Decision {
     let now = shard.now();
-    let history = || shard.take_history(state.history());
-    let mut counter = state.to_counter(algorithm, limit.window(), history, now);
+    let mut counter = state.to_counter(algorithm, limit.window(), shard.side(), now);
 
     let counters = std::slice::from_mut(&mut counter);
     let mut no_penalty = Penalty::default();
     let decision = decide(Operation::Hit, request, counters, &mut no_penalty, now);
 
-    let mut cell = Cell::counter(limit, PackedState::pack(&counter));
-    if let Some(history) = counter.into_history() {
-        cell.state.set_history(shard.store_history(history));
-    }
+    let cell = Cell::counter(limit, PackedState::pack(counter));
     let fits = shard.overwrite_cell(cell_offset, &cell);
     debug_assert!(fits && cell.is_live(now));
     decision

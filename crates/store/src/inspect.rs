@@ -1,11 +1,25 @@
 //! Reads what a key holds, without changing it.
 
-use tollgate_core::{Algorithm, Penalty, Window};
+use tollgate_core::{
+    Algorithm, InvalidLimit, Limit, MAX_COUNTERS, MAX_LIMITS, Penalty, Request, Time,
+    window_millis_at,
+};
 
-use crate::cell::{Cell, CellKind};
+use crate::cell::{CellId, CellKind};
 use crate::key::Key;
-use crate::packed_history::PackedHistory;
+use crate::plain_counter::PlainCounter;
+use crate::record::Record;
+use crate::reservations;
 use crate::shard::Shard;
+
+/// What kind of key it is. No key is ever both.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeyType {
+    /// It has counters for limits, a ban, strikes or reservations.
+    Limits,
+    /// It is a [`PlainCounter`].
+    Plain,
+}
 
 /// One counter, as `RL.INSPECT` shows it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,80 +28,129 @@ pub struct CounterReport {
     pub name: Vec<u8>,
     /// How it counts.
     pub algorithm: Algorithm,
-    /// What it counts over.
-    pub window: Window,
+    /// The length of its window now. A `concurrent` counter has none, and gives 0.
+    pub window_ms: u64,
     /// Whole units in use.
     pub used: u64,
     /// How long until all of its usage has expired.
     pub reset_ms: u64,
 }
 
-/// All that a key holds.
+/// All that a key holds. It is empty for a plain counter.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct KeyReport {
     /// Its live counters.
     pub counters: Vec<CounterReport>,
     /// Its ban and strikes.
     pub penalty: Penalty,
+    /// How many live reservations it has.
+    pub reservations: u64,
 }
 
 pub(crate) fn inspect(shard: &Shard, key: Key) -> KeyReport {
-    let mut report = KeyReport::default();
+    let now = shard.now();
     let Some(record) = shard.live_record(key) else {
-        return report;
+        return KeyReport::default();
     };
-    for cell in record.live_cells(shard.now()) {
-        match cell.kind() {
-            CellKind::Counter(algorithm) => {
-                let usage = counter_usage(shard, algorithm, &cell);
-                report.counters.push(CounterReport {
-                    name: cell.name.to_vec(),
-                    algorithm,
-                    window: cell.window(),
-                    used: usage.used,
-                    reset_ms: usage.reset_ms,
-                });
-            }
-            CellKind::Ban | CellKind::Strikes => cell.copy_to_penalty(&mut report.penalty),
-        }
+    let mut counters = Vec::new();
+    for cell in record.live_cells(now) {
+        let CellKind::Counter(algorithm) = cell.kind() else {
+            continue;
+        };
+        let counter = cell.to_counter(algorithm, shard.side(), now);
+        let has_window = algorithm != Algorithm::Concurrent;
+        counters.push(CounterReport {
+            name: cell.name.to_vec(),
+            algorithm,
+            window_ms: if has_window {
+                window_millis_at(cell.window(), now)
+            } else {
+                0
+            },
+            used: counter.used(),
+            reset_ms: counter.reset_ms(),
+        });
     }
-    report
+    KeyReport {
+        counters,
+        penalty: penalty_of(Some(record), now),
+        reservations: reservations::ledger_of(shard, Some(record)).count(),
+    }
 }
 
-/// How long until the key expires, if it exists.
+pub(crate) fn key_type(shard: &Shard, key: Key) -> Option<KeyType> {
+    let cell = shard.record_of(key)?.live_cells(shard.now()).next()?;
+    if cell.id == CellId::PLAIN {
+        Some(KeyType::Plain)
+    } else {
+        Some(KeyType::Limits)
+    }
+}
+
+/// How long until the key expires, if it exists. It is `u64::MAX` if it never does.
 pub(crate) fn ttl_ms(shard: &Shard, key: Key) -> Option<u64> {
+    let now = shard.now();
     let record = shard.live_record(key)?;
-    Some(shard.now().ms_until(record.expires_at()))
+    let Some(cell) = record.live_cell(CellId::PLAIN, now) else {
+        return Some(now.ms_until(record.expires_at()));
+    };
+    match PlainCounter::unpack(cell.state).expires_at_ms {
+        Some(expires_at_ms) => Some(expires_at_ms - now.as_ms()),
+        None => Some(u64::MAX),
+    }
 }
 
 pub(crate) fn record_bytes(shard: &Shard, key: Key) -> usize {
-    match shard.table().find(key).record_offset() {
-        Some(offset) => shard.table().record(offset).bytes().len(),
-        None => 0,
+    shard
+        .record_of(key)
+        .map_or(0, |record| record.bytes().len())
+}
+
+/// The key's record, if it has one. A plain counter is an error.
+pub(crate) fn record_with_limits<'a>(
+    shard: &'a Shard,
+    key: Key,
+) -> Result<Option<Record<'a>>, InvalidLimit> {
+    let record = shard.record_of(key);
+    match record.and_then(Record::only_cell) {
+        Some((_, cell)) if cell.id == CellId::PLAIN && cell.is_live(shard.now()) => {
+            Err(InvalidLimit::WrongType)
+        }
+        Some(_) | None => Ok(record),
     }
 }
 
-pub(crate) struct Usage {
-    /// Whole units in use.
-    pub(crate) used: u64,
-    /// How long until none are.
-    pub(crate) reset_ms: u64,
+pub(crate) fn penalty_of(record: Option<Record>, now: Time) -> Penalty {
+    let mut penalty = Penalty::default();
+    if let Some(record) = record {
+        for cell in record.live_cells(now) {
+            cell.copy_to_penalty(&mut penalty);
+        }
+    }
+    penalty
 }
 
-/// The current usage of a cell that is a counter with this algorithm.
-pub(crate) fn counter_usage(shard: &Shard, algorithm: Algorithm, cell: &Cell) -> Usage {
-    let window = cell.window();
-    let now = shard.now();
-    // A log's history stays in the shard, so its units are added separately.
-    let counter = cell
-        .state
-        .to_counter(algorithm, window, PackedHistory::default, now);
-    let mut used = counter.used();
-    if let Some(history) = shard.histories().get(cell.history()) {
-        used += history.live_units(window, now);
+/// Refuses to record on `limits` if that could leave the key with over [`MAX_COUNTERS`] counters.
+#[inline]
+pub(crate) fn check_room_for_counters<'a>(
+    record: Option<Record>,
+    request: &Request,
+    limits: impl Iterator<Item = &'a Limit>,
+    now: Time,
+) -> Result<(), InvalidLimit> {
+    let Some(record) = record.filter(|record| record.max_cell_count() + MAX_LIMITS > MAX_COUNTERS)
+    else {
+        return Ok(());
+    };
+    let mut counters = record.live_counter_count(now);
+    for limit in limits {
+        let may_record = limit.count() > 0 && request.cost_on(limit) > 0;
+        if may_record && counters + MAX_LIMITS > MAX_COUNTERS {
+            counters += usize::from(!record.live_cells(now).any(|cell| cell.is_counter_of(limit)));
+        }
     }
-    Usage {
-        used,
-        reset_ms: counter.reset_ms(),
+    if counters > MAX_COUNTERS {
+        return Err(InvalidLimit::TooManyCounters);
     }
+    Ok(())
 }

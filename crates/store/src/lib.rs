@@ -5,54 +5,80 @@
 //!
 //! | layer | modules |
 //! |---|---|
-//! | The public API | `store`, `sweeper`, `clock`, `hot_keys`, `sampler` |
-//! | All the shards | `shards`, `eviction`, `prefetcher`, `prefetch` |
-//! | Operations on one shard | `decide`, `fast_path`, `edit`, `inspect`, `expiry` |
-//! | Snapshots and replication | `chunk`, `save`, `load`, `delta`, `restore`, `replication` |
-//! | One shard's data | `shard`, `table`, `key`, `histories`, `change_log`, `changed_cells` |
-//! | The layout in memory | `record`, `cell`, `packed_state`, `packed_history`, `window` |
+//! | The public API | `store`, `key_operations`, `sweeper`, `clock`, `hot_keys`, `sampler` |
+//! | All the shards | `shards`, `eviction`, `rank`, `prefetcher`, `prefetch` |
+//! | Decisions | `fast_path`, `decide`, `stepwise`, `settlement`, `reservations` |
+//! | Other operations on one shard | `edit`, `edit_cell`, `plain_counter`, `inspect`, `expiry` |
+//! | Snapshots and replication | `chunk`, `save*`, `load`, `restore*`, `shift`, `delta`, `replication` |
+//! | One shard's data | `shard`, `table`, `key`, `side`, `blocks`, `change_log`, `changed_parts` |
+//! | A key in the table | `record`, `cell`, `cell_layout`, `descriptors`, `packed_state`, `window` |
+//! | A key in the side storage | `stored_entries`, `plain_log`, `item_tree`, `ledger`, `reservation` |
+//! | Memory | `ring`, `treap`, `arena`, `mapping` |
 //!
 //! This crate is a part of Tollgate's implementation. Applications use `tollgate-client`.
 
+mod arena;
+mod blocks;
 mod cell;
+mod cell_layout;
 mod change_log;
-mod changed_cells;
+mod changed_parts;
 mod chunk;
 mod clock;
 mod decide;
 mod delta;
+mod descriptors;
 mod edit;
+mod edit_cell;
 mod eviction;
 mod expiry;
 mod fast_path;
-mod histories;
 mod hot_keys;
 mod inspect;
+mod item_tree;
 mod key;
+mod key_operations;
+mod ledger;
 mod load;
-mod packed_history;
+mod mapping;
 mod packed_state;
+mod plain_counter;
+mod plain_log;
 mod prefetch;
 mod prefetcher;
+mod rank;
 mod record;
 mod replication;
+mod reservation;
+mod reservations;
 mod restore;
+mod restore_cell;
+mod restore_log;
+mod ring;
 mod sampler;
 mod save;
+mod save_log;
+mod settlement;
 mod shard;
 mod shards;
+mod shift;
+mod side;
+mod stepwise;
 mod store;
+mod stored_entries;
 mod sweeper;
 mod table;
+mod treap;
 mod window;
 
-pub use crate::chunk::{Chunk, InvalidChunk};
+pub use crate::chunk::{ChangeFormat, Chunk, InvalidChunk};
 pub use crate::clock::{Clock, ClockError};
 pub use crate::hot_keys::{HotKey, HotKeys};
-pub use crate::inspect::{CounterReport, KeyReport};
+pub use crate::inspect::{CounterReport, KeyReport, KeyType};
 pub use crate::key::{Key, KeyHash};
 pub use crate::load::LoadMode;
-pub use crate::replication::{ChangeFormat, Review, Sink};
+pub use crate::plain_counter::PlainCounter;
+pub use crate::replication::{Review, Sink};
 pub use crate::sampler::Sampler;
 pub use crate::shard::Stats;
 pub use crate::store::Store;

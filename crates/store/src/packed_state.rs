@@ -1,24 +1,33 @@
-//! Packs the state of any algorithm into an expiry and two numbers, as cells and chunks store it.
+//! Packs the state of any cell into an expiry and two numbers.
 //!
 //! | kind | `first` | `second` |
 //! |---|---|---|
 //! | `fixed` | `used` | 0 |
-//! | `log` | `newest.units` | in a cell, the handle of `older`; in a chunk, 0 |
+//! | a plain `log` | the units of its newest entry | the block of its ring, if it has one |
+//! | a reserved `log`, `concurrent` | 0 | the block of its tree |
 //! | `sliding` | `current` | `previous` |
 //! | `token`, `leaky` | `surplus` | `rate` |
 //! | a ban | 0 | 0 |
 //! | strikes | their count | 0 |
+//! | reservations | 0 | the block of their ledger |
+//! | a plain counter | see `plain_counter` | |
 
 use tollgate_core::{
-    Algorithm, Counter, FixedWindow, LeakyBucket, LogEntry, SlidingLog, SlidingWindow, State, Time,
-    TokenBucket, Window,
+    Algorithm, Concurrent, Counter, FixedWindow, LeakyBucket, SlidingLog, SlidingWindow, State,
+    Time, TokenBucket, Window,
 };
 
-use crate::histories::HistoryHandle;
-use crate::packed_history::PackedHistory;
+use crate::arena::BlockId;
+use crate::item_tree::ItemTree;
+use crate::plain_log::PlainLog;
+use crate::ring::Entry;
+use crate::side::SideStorage;
+use crate::stored_entries::StoredEntries;
 use crate::window::window_micros;
 
-/// The default, all zeros, is an unused counter of any algorithm.
+pub(crate) type StoredCounter<'a> = Counter<StoredEntries<'a>>;
+
+/// The default, all zeros, is an unused cell of any kind.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct PackedState {
     pub(crate) expires_at: Time,
@@ -27,34 +36,41 @@ pub(crate) struct PackedState {
 }
 
 impl PackedState {
-    /// Packs all but a log's history, which [`PackedState::set_history`] adds.
+    /// This frees a block that has become empty, so the result must be written to the cell.
     #[inline(always)]
-    pub(crate) fn pack(counter: &Counter<PackedHistory>) -> PackedState {
-        let (first, second) = match counter.state() {
+    pub(crate) fn pack(counter: StoredCounter) -> PackedState {
+        let expires_at = counter.expires_at();
+        let (first, second) = match counter.into_state() {
             State::Fixed(fixed) => (fixed.used, 0),
-            State::Log(log) => (log.newest.units, 0),
             State::Sliding(sliding) => (sliding.current, sliding.previous),
             State::Token(bucket) | State::Leaky(LeakyBucket { queue: bucket }) => {
                 (bucket.surplus, bucket.rate)
             }
+            State::Log(SlidingLog { entries })
+            | State::Concurrent(Concurrent {
+                places: entries, ..
+            }) => match entries {
+                StoredEntries::PlainLog(log) => (log.newest.units, log.into_block().0.into()),
+                StoredEntries::ReservedLog(tree) | StoredEntries::Places(tree) => {
+                    (0, tree.into_block().0.into())
+                }
+            },
         };
         PackedState {
-            expires_at: counter.expires_at(),
+            expires_at,
             first,
             second,
         }
     }
 
-    /// The inverse of [`PackedState::pack`]. `history` is called only for a log.
+    /// The inverse of [`PackedState::pack`].
     #[inline(always)]
     pub(crate) fn unpack(
         self,
         algorithm: Algorithm,
         window: Window,
-        history: impl FnOnce() -> PackedHistory,
-    ) -> State<PackedHistory> {
-        let one_window_before_expiry =
-            Time(self.expires_at.0.saturating_sub(window_micros(window)));
+        side: &SideStorage,
+    ) -> State<StoredEntries<'_>> {
         let bucket = TokenBucket {
             full_at: self.expires_at,
             surplus: self.first,
@@ -67,16 +83,12 @@ impl PackedState {
                 used: self.first,
             }),
             State::Log(_) => State::Log(SlidingLog {
-                newest: LogEntry {
-                    at: one_window_before_expiry,
-                    units: self.first,
-                },
-                older: history(),
+                entries: self.log_entries(side),
             }),
             State::Sliding(_) => State::Sliding(SlidingWindow {
                 // A current count lasts through the next window too.
                 end: if self.first > 0 {
-                    one_window_before_expiry
+                    Time(self.expires_at.0.saturating_sub(window_micros(window)))
                 } else {
                     self.expires_at
                 },
@@ -85,6 +97,9 @@ impl PackedState {
             }),
             State::Token(_) => State::Token(bucket),
             State::Leaky(_) => State::Leaky(LeakyBucket { queue: bucket }),
+            State::Concurrent(_) => {
+                State::Concurrent(Concurrent::new(StoredEntries::Places(self.tree(side))))
+            }
         }
     }
 
@@ -94,21 +109,34 @@ impl PackedState {
         self,
         algorithm: Algorithm,
         window: Window,
-        history: impl FnOnce() -> PackedHistory,
+        side: &SideStorage,
         now: Time,
-    ) -> Counter<PackedHistory> {
-        Counter::new(self.unpack(algorithm, window, history), window, now)
+    ) -> StoredCounter<'_> {
+        Counter::new(self.unpack(algorithm, window, side), window, now)
     }
 
-    /// The handle of the history, given that this is the state of a log.
-    #[inline]
-    pub(crate) fn history(self) -> HistoryHandle {
-        HistoryHandle(self.second)
+    /// The state of a cell that has all its data in a block.
+    pub(crate) fn in_block(block: BlockId, expires_at: Time) -> PackedState {
+        PackedState {
+            expires_at,
+            first: 0,
+            second: block.0.into(),
+        }
     }
 
-    #[inline]
-    pub(crate) fn set_history(&mut self, handle: HistoryHandle) {
-        self.second = handle.0;
+    /// This frees an empty ring.
+    pub(crate) fn of_plain_log(log: PlainLog) -> PackedState {
+        PackedState {
+            expires_at: log.newest.expires_at,
+            first: log.newest.units,
+            second: log.into_block().0.into(),
+        }
+    }
+
+    /// The state of a reserved log, or of a `concurrent` counter. This frees an empty tree.
+    pub(crate) fn of_tree(tree: ItemTree) -> PackedState {
+        let expires_at = tree.last_expiry();
+        PackedState::in_block(tree.into_block(), expires_at)
     }
 
     /// The state of a ban, which has no strikes, or of a count of strikes.
@@ -119,8 +147,74 @@ impl PackedState {
             second: 0,
         }
     }
+}
 
-    /// The count of strikes, given that this is the state of a penalty.
+/// Each of these is for the state of one kind of cell only.
+impl PackedState {
+    #[inline]
+    pub(crate) fn block(self) -> BlockId {
+        BlockId(self.second as u32)
+    }
+
+    #[inline]
+    pub(crate) fn is_reserved_log(self) -> bool {
+        self.first == 0 && self.block() != BlockId::NONE
+    }
+
+    #[inline(always)]
+    pub(crate) fn log_entries(self, side: &SideStorage) -> StoredEntries<'_> {
+        if self.is_reserved_log() {
+            StoredEntries::ReservedLog(self.tree(side))
+        } else {
+            StoredEntries::PlainLog(self.plain_log(side))
+        }
+    }
+
+    #[inline]
+    pub(crate) fn plain_log(self, side: &SideStorage) -> PlainLog<'_> {
+        let newest = Entry {
+            expires_at: self.expires_at,
+            units: self.first,
+        };
+        PlainLog::new(side, newest, self.block())
+    }
+
+    #[inline]
+    pub(crate) fn tree(self, side: &SideStorage) -> ItemTree<'_> {
+        ItemTree::new(side, self.block())
+    }
+
+    /// A log whose entries have ids. A plain log's ring is freed, so the cell must then be written.
+    pub(crate) fn into_reserved_log(
+        self,
+        window: Window,
+        side: &SideStorage,
+        now: Time,
+    ) -> StoredCounter<'_> {
+        let entries = StoredEntries::ReservedLog(self.into_tree(side, now));
+        Counter::new(State::Log(SlidingLog { entries }), window, now)
+    }
+
+    fn into_tree(self, side: &SideStorage, now: Time) -> ItemTree<'_> {
+        if self.is_reserved_log() {
+            return self.tree(side);
+        }
+        let mut log = self.plain_log(side);
+        log.drop_expired(now);
+        let mut tree = ItemTree::new(side, BlockId::NONE);
+        for entry in log
+            .older_entries(usize::MAX)
+            .into_iter()
+            .chain([log.newest])
+        {
+            if entry.units > 0 {
+                tree.append(entry.expires_at, entry.units);
+            }
+        }
+        side.with_arena(|arena| arena.free(self.block()));
+        tree
+    }
+
     #[inline]
     pub(crate) fn strikes(self) -> u64 {
         self.first

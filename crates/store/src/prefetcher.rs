@@ -6,9 +6,13 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use crate::histories::HistoryHandle;
+use tollgate_core::Algorithm;
+
+use crate::arena::{Arena, BlockId};
 use crate::key::KeyHash;
 use crate::prefetch::prefetch;
+use crate::record::Flag;
+use crate::ring::Ring;
 use crate::shard::Shard;
 use crate::shards::{CACHE_LINE_BYTES, Shards};
 use crate::table::IndexHint;
@@ -30,12 +34,12 @@ impl Prefetcher {
 
     /// Each stage reads what the stage before it has prefetched. Locked shards are skipped.
     #[inline]
-    pub(crate) fn prefetch(&self, shards: &Shards, hashes: &[KeyHash], with_histories: bool) {
+    pub(crate) fn prefetch(&self, shards: &Shards, hashes: &[KeyHash], with_logs: bool) {
         for batch in hashes.chunks(BATCH_LEN) {
             self.prefetch_buckets(shards, batch);
             self.prefetch_records(shards, batch);
-            if with_histories {
-                prefetch_histories(shards, batch);
+            if with_logs {
+                prefetch_rings(shards, batch);
             }
         }
     }
@@ -75,26 +79,44 @@ impl Prefetcher {
 }
 
 #[inline]
-fn prefetch_histories(shards: &Shards, batch: &[KeyHash]) {
-    run_stage(batch, |hash| {
-        shards.try_read(shards.index_of(hash), |shard| {
-            shard.histories().addresses(likely_history(shard, hash)?)
-        })
+fn prefetch_rings(shards: &Shards, batch: &[KeyHash]) {
+    run_ring_stage(shards, batch, |arena, ring| [arena.slot_address(ring); 2]);
+    run_ring_stage(shards, batch, |arena, ring| {
+        let header = arena.get(ring).as_ptr().addr();
+        [header, header + CACHE_LINE_BYTES - 1]
     });
+    run_ring_stage(shards, batch, |arena, ring| {
+        Ring::open(arena.get_mut(ring)).end_addresses()
+    });
+}
+
+#[inline]
+fn run_ring_stage(
+    shards: &Shards,
+    batch: &[KeyHash],
+    addresses_of: impl Fn(&mut Arena, BlockId) -> [usize; 2],
+) {
     run_stage(batch, |hash| {
         shards.try_read(shards.index_of(hash), |shard| {
-            let history = shard.histories().get(likely_history(shard, hash)?)?;
-            history.end_addresses()
+            let ring = likely_ring(shard, hash)?;
+            Some(shard.side().with_arena(|arena| addresses_of(arena, ring)))
         })
     });
 }
 
-/// The history of the first cell, in the record that the key probably has.
+/// The ring of the first cell, in the record that the key probably has.
 #[inline]
-fn likely_history(shard: &Shard, hash: KeyHash) -> Option<HistoryHandle> {
-    let offset = shard.table().likely_record_offset(hash)?;
-    let (_, cell) = shard.table().record(offset).cells().next()?;
-    Some(cell.history())
+fn likely_ring(shard: &Shard, hash: KeyHash) -> Option<BlockId> {
+    let record = shard
+        .table()
+        .record(shard.table().likely_record_offset(hash)?);
+    let (_, cell) = record.cells().next()?;
+    let is_plain_log = cell.has_algorithm(Algorithm::Log) && !cell.is_reserved_log();
+    // A dead record's blocks have been freed.
+    if !is_plain_log || cell.block() == BlockId::NONE || record.has_flag(Flag::Dead) {
+        return None;
+    }
+    Some(cell.block())
 }
 
 /// Prefetches two addresses for each key. The two are often in one page.

@@ -6,14 +6,16 @@
 //! the cells
 //! ```
 //!
-//! A 16-byte key with one counter takes 44 bytes.
+//! A 16-byte key with one counter takes 36 bytes.
 
 use tollgate_core::Time;
 
-use crate::cell::{ALIGNMENT, Cell};
+use crate::cell::{Cell, CellId};
+use crate::cell_layout::{self, ALIGNMENT, HEAD_BYTES};
+use crate::descriptors::Descriptors;
 
 /// The size of a record with a 16-byte key and one counter. It may span two cache lines.
-pub(crate) const TYPICAL_RECORD_BYTES: usize = 44;
+pub(crate) const TYPICAL_RECORD_BYTES: usize = 36;
 
 const HEADER_BYTES: usize = 4;
 const KEY_LEN_MASK: u32 = (1 << 11) - 1;
@@ -41,18 +43,24 @@ pub(crate) struct Record<'a> {
     offset: usize,
     header: u32,
     bytes: &'a [u8],
+    descriptors: &'a Descriptors,
 }
 
 impl<'a> Record<'a> {
     /// The record at `offset` in a table's memory.
     #[inline(always)]
-    pub(crate) fn read(memory: &'a [u8], offset: usize) -> Record<'a> {
+    pub(crate) fn read(
+        memory: &'a [u8],
+        offset: usize,
+        descriptors: &'a Descriptors,
+    ) -> Record<'a> {
         let header = read_header(&memory[offset..]);
         let size = (header >> SIZE_SHIFT) as usize * ALIGNMENT;
         Record {
             offset,
             header,
             bytes: &memory[offset..offset + size],
+            descriptors,
         }
     }
 
@@ -109,23 +117,41 @@ impl<'a> Record<'a> {
     #[inline(always)]
     pub(crate) fn only_cell(self) -> Option<(usize, Cell<'a>)> {
         let position = first_cell_position(self.key());
-        let (cell, size) = Cell::read(&self.bytes[position..]);
+        let (cell, size) = cell_layout::read(&self.bytes[position..], self.descriptors);
         if position + size != self.bytes.len() {
             return None;
         }
         Some((self.offset + position, cell))
     }
 
-    /// Whether it has enough cells for it to be worth tracking which of them change.
+    /// Whether it has enough cells, or reservations, for it to be worth tracking which parts change.
     #[inline]
     pub(crate) fn is_large(self) -> bool {
+        let has_items = |cell: Cell| cell.id == CellId::LEDGER || cell.is_reserved_log();
         self.bytes.len() - first_cell_position(self.key()) > MAX_SMALL_CELLS_BYTES
+            || self.cells().any(|(_, cell)| has_items(cell))
     }
 
     /// The record's own state of `wanted`, expired or not, with its offset in the table.
     pub(crate) fn find_cell(self, wanted: &Cell) -> Option<(usize, Cell<'a>)> {
         self.cells()
             .find(|(_, cell)| cell.has_same_identity(wanted))
+    }
+
+    /// The cell with this id and no name, unless it has expired.
+    pub(crate) fn live_cell(self, id: CellId, now: Time) -> Option<Cell<'a>> {
+        self.live_cells(now).find(|cell| cell.id == id)
+    }
+
+    /// A bound on the number of its cells, which takes no search.
+    #[inline]
+    pub(crate) fn max_cell_count(self) -> usize {
+        self.bytes.len() / HEAD_BYTES
+    }
+
+    /// How many of its counters have not expired.
+    pub(crate) fn live_counter_count(self, now: Time) -> usize {
+        self.live_cells(now).filter(Cell::is_counter).count()
     }
 
     /// The cells that have not expired.
@@ -165,7 +191,8 @@ impl<'a> Iterator for Cells<'a> {
             return None;
         }
         let offset = self.record.offset + self.position;
-        let (cell, size) = Cell::read(&self.record.bytes[self.position..]);
+        let (cell, size) =
+            cell_layout::read(&self.record.bytes[self.position..], self.record.descriptors);
         self.position += size;
         Some((offset, cell))
     }
@@ -187,8 +214,8 @@ impl RecordBuilder {
     }
 
     #[inline]
-    pub(crate) fn push(&mut self, cell: &Cell) {
-        cell.append_to(&mut self.bytes);
+    pub(crate) fn push(&mut self, cell: &Cell, descriptors: &Descriptors) {
+        cell_layout::append(cell, &mut self.bytes, descriptors);
     }
 
     /// The bytes of the record, or `None` if it has no cells.

@@ -1,24 +1,18 @@
 //! What a cluster does with a shard: drain its changes, copy it, and review the keys that it holds.
 
-use tollgate_core::{History, Time};
+use tollgate_core::Time;
 
+use crate::blocks;
+use crate::chunk::ChangeFormat;
 use crate::record::Flag;
-use crate::save::{LogEntries, save_deletion, save_delta, save_record};
+use crate::save::{save_deletion, save_delta, save_record};
+use crate::save_log::LogEntries;
 use crate::shard::{Removal, Shard};
 
 /// A review compacts a shard if over one byte in this many is dead.
 const REVIEW_COMPACTS_ONE_IN: usize = 64;
 /// One change in this many is considered for being sent as a whole key.
 const RESEND_CHECK_ONE_IN: usize = 32;
-
-/// How changes are encoded for replicas. A later format is greater.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum ChangeFormat {
-    /// A changed key is sent with all of its cells. Every release reads this.
-    V1,
-    /// A key with many cells is sent as a delta, and a refund does not send its log again.
-    V2,
-}
 
 /// Receives saved keys, to send them to other nodes.
 pub trait Sink {
@@ -67,30 +61,30 @@ pub(crate) fn drain_changes(shard: &mut Shard, sink: &mut impl Sink, buffer: &mu
         }
         shard.mark_sent(offset);
     }
-    if let Some(changed_cells) = shard.change_log_mut().changed_cells() {
-        changed_cells.clear();
+    if let Some(changed_parts) = shard.change_log_mut().changed_parts() {
+        changed_parts.clear();
     }
 }
 
 /// Appends what the replicas need of the changed record at `offset`.
 fn save_change(shard: &mut Shard, offset: usize, format: ChangeFormat, out: &mut Vec<u8>) {
     let entries = match format {
-        ChangeFormat::V1 => LogEntries::Appended,
+        ChangeFormat::V1 => LogEntries::Unsent,
         ChangeFormat::V2 if is_due_for_resend(shard, offset) => LogEntries::All,
         ChangeFormat::V2 => {
-            if let Some(changed) = shard.take_changed_cells_at(offset) {
+            if let Some(changed) = shard.take_changed_parts_at(offset) {
                 save_delta(shard, shard.table().record(offset), &changed, out);
                 return;
             }
-            LogEntries::Edited
+            LogEntries::Unsent
         }
     };
-    save_record(shard, shard.table().record(offset), entries, out);
+    save_record(shard, shard.table().record(offset), format, entries, out);
 }
 
 /// Whether to send the whole key, which heals a replica that has evicted it.
 ///
-/// A key with n cells and log entries is sent once in about n changes, so that on average each
+/// A key with n cells, entries and reservations is sent once in about n changes, so that on average each
 /// change pays for one of them. Drawing lots needs no count in the record.
 fn is_due_for_resend(shard: &mut Shard, offset: usize) -> bool {
     // Most changes stop here, without the key being measured.
@@ -99,10 +93,7 @@ fn is_due_for_resend(shard: &mut Shard, offset: usize) -> bool {
     }
     let mut size: usize = 0;
     for (_, cell) in shard.table().record(offset).cells() {
-        size += 1;
-        if let Some(history) = shard.histories().get(cell.history()) {
-            size += history.entry_count();
-        }
+        size += 1 + blocks::item_count(shard.side(), &cell, shard.now());
     }
     shard
         .change_log_mut()
@@ -115,7 +106,7 @@ pub(crate) fn copy(shard: &Shard, sink: &mut impl Sink, buffer: &mut Vec<u8>) {
         let slot = shard.change_log().slot_of(record.key());
         if sink.wants(slot) && record.is_live(shard.now()) {
             buffer.clear();
-            save_record(shard, record, LogEntries::All, buffer);
+            save_record(shard, record, sink.format(slot), LogEntries::All, buffer);
             sink.push(slot, shard.now(), buffer);
         }
     }
@@ -135,7 +126,5 @@ pub(crate) fn review(shard: &mut Shard, choose: impl Fn(u16, bool) -> Review) {
         }
     }
     // A node judges its room by the store's memory, so it cannot wait for the sweeper.
-    if shard.table().has_dead_share(REVIEW_COMPACTS_ONE_IN) {
-        shard.compact();
-    }
+    shard.compact_if(|occupancy| occupancy.has_dead_share(REVIEW_COMPACTS_ONE_IN));
 }

@@ -1,69 +1,104 @@
 //! Writes a shard's records in the chunk format.
 
 use smallvec::SmallVec;
-use tollgate_core::{Algorithm, History};
+use tollgate_core::{Algorithm, Time, Window, window_end_at};
 
-use crate::cell::{Cell, CellKind};
-use crate::changed_cells::CellName;
+use crate::cell::{Cell, CellId, CellKind};
+use crate::changed_parts::PartList;
 use crate::chunk::{
-    Chunk, LOG_APPEND, SavedCell, SavedCellName, SavedCounter, SavedKey, SavedLogEntry,
+    ChangeFormat, Chunk, CounterName, SavedCell, SavedCellName, SavedCounter, SavedKey,
 };
-use crate::packed_history::PackedHistory;
+use crate::ledger::Ledger;
 use crate::packed_state::PackedState;
+use crate::plain_counter::PlainCounter;
 use crate::record::Record;
+use crate::save_log::{LogEntries, save_log};
 use crate::shard::Shard;
-use crate::window::encode_window;
 
-/// Which entries of a log to save.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum LogEntries {
-    All,
-    /// Those that the replicas lack, or all if a refund has removed one that they have.
-    Appended,
-    /// Those that the replicas lack, and how many of theirs refunds have removed.
-    Edited,
-}
-
-/// Appends the shard's keys to `out`, as a chunk.
-pub(crate) fn save_shard(shard: &Shard, out: &mut Vec<u8>) {
+/// Appends the shard's keys to `out`, as a chunk. Returns the first format that has all of them.
+pub(crate) fn save_shard(shard: &Shard, out: &mut Vec<u8>) -> ChangeFormat {
     Chunk::begin(shard.now(), out);
+    let mut needed = ChangeFormat::V1;
     for record in shard.live_records() {
-        save_record(shard, record, LogEntries::All, out);
+        needed = needed.max(save_record(
+            shard,
+            record,
+            ChangeFormat::V2,
+            LogEntries::All,
+            out,
+        ));
     }
+    needed
 }
 
-/// Appends one key to `out`, with its live cells.
-pub(crate) fn save_record(shard: &Shard, record: Record, entries: LogEntries, out: &mut Vec<u8>) {
+/// Appends one key to `out`, with all that `format` has room for. Returns the format that it needed.
+pub(crate) fn save_record(
+    shard: &Shard,
+    record: Record,
+    format: ChangeFormat,
+    entries: LogEntries,
+    out: &mut Vec<u8>,
+) -> ChangeFormat {
     let mut saved = SavedKey {
         key: record.key(),
         cells: SmallVec::new(),
         is_delta: false,
     };
-    for (_, cell) in record.cells() {
-        if cell.is_live(shard.now()) {
-            saved.cells.push(save_cell(shard, &cell, entries));
+    let mut needed = ChangeFormat::V1;
+    let mut ledger = None;
+    for cell in record.live_cells(shard.now()) {
+        if cell.id == CellId::LEDGER && format >= ChangeFormat::V2 {
+            ledger = Some(Ledger::open(shard.side(), cell.state, shard.now()));
+        } else if let Some(cell) = save_cell(shard, &cell, format, entries)
+            && cell.format() <= format
+        {
+            needed = needed.max(cell.format());
+            saved.cells.push(cell);
         }
     }
-    saved.append_to(out);
+
+    let Some(ledger) = ledger else {
+        saved.append_to(0, out);
+        return needed;
+    };
+    saved.append_to(ledger.count() as usize, out);
+    for bytes in ledger.all() {
+        SavedCell::Reservation(&bytes).append_to(out);
+    }
+    ChangeFormat::V2
 }
 
-/// Appends a delta to `out`, with the state of each cell in `changed`.
-pub(crate) fn save_delta(shard: &Shard, record: Record, changed: &[CellName], out: &mut Vec<u8>) {
+/// Appends a delta to `out`, with the state of each part in `changed`.
+pub(crate) fn save_delta(shard: &Shard, record: Record, changed: &PartList, out: &mut Vec<u8>) {
+    let now = shard.now();
     let mut saved = SavedKey {
         key: record.key(),
         cells: SmallVec::new(),
         is_delta: true,
     };
-    for name in changed {
+    let entries = LogEntries::Listed(&changed.log_entries);
+    for name in &changed.cells {
         let wanted = name.to_cell();
-        saved.cells.push(match record.find_cell(&wanted) {
-            Some((_, cell)) if cell.is_live(shard.now()) => {
-                save_cell(shard, &cell, LogEntries::Edited)
+        saved.cells.extend(match record.find_cell(&wanted) {
+            Some((_, cell)) if cell.is_live(now) => {
+                save_cell(shard, &cell, ChangeFormat::V2, entries)
             }
-            Some(_) | None => SavedCell::Removed(save_name(&wanted)),
+            Some(_) | None => save_name(&wanted).map(SavedCell::Removed),
         });
     }
-    saved.append_to(out);
+    saved.append_to(changed.reservations.len(), out);
+
+    if changed.reservations.is_empty() {
+        return;
+    }
+    let state = record.live_cell(CellId::LEDGER, now).map(|cell| cell.state);
+    let ledger = Ledger::open(shard.side(), state.unwrap_or_default(), now);
+    for id in &changed.reservations {
+        match ledger.get(id) {
+            Some(bytes) => SavedCell::Reservation(&bytes).append_to(out),
+            None => SavedCell::EndedReservation(id).append_to(out),
+        }
+    }
 }
 
 /// Appends the deletion of a key to `out`.
@@ -73,83 +108,89 @@ pub(crate) fn save_deletion(key: &[u8], out: &mut Vec<u8>) {
         cells: SmallVec::new(),
         is_delta: false,
     };
-    saved.append_to(out);
+    saved.append_to(0, out);
 }
 
-fn save_name<'a>(cell: &Cell<'a>) -> SavedCellName<'a> {
+/// `None` for a cell that a delta never names.
+fn save_name<'a>(cell: &Cell<'a>) -> Option<SavedCellName<'a>> {
     match cell.kind() {
-        CellKind::Ban => SavedCellName::Ban,
-        CellKind::Strikes => SavedCellName::Strikes,
-        CellKind::Counter(algorithm) => SavedCellName::Counter {
-            algorithm_code: algorithm as u8,
-            window_ms: encode_window(cell.window()),
-            name: cell.name,
-        },
+        CellKind::Ledger | CellKind::Plain | CellKind::Counter(Algorithm::Concurrent) => None,
+        CellKind::Ban => Some(SavedCellName::Ban),
+        CellKind::Strikes => Some(SavedCellName::Strikes),
+        CellKind::Counter(algorithm) => {
+            let name = CounterName::new(algorithm, cell.window(), cell.name);
+            Some(SavedCellName::Counter(name))
+        }
     }
 }
 
-fn save_cell<'a>(shard: &Shard, cell: &Cell<'a>, entries: LogEntries) -> SavedCell<'a> {
+/// `None` for a cell that the reader makes from the key's reservations.
+fn save_cell<'a>(
+    shard: &Shard,
+    cell: &Cell<'a>,
+    format: ChangeFormat,
+    entries: LogEntries,
+) -> Option<SavedCell<'a>> {
     let ttl_micros = cell.state.expires_at.0 - shard.now().0;
-    match cell.kind() {
+    let saved = match cell.kind() {
+        CellKind::Ledger | CellKind::Counter(Algorithm::Concurrent) => return None,
         CellKind::Ban => SavedCell::Ban { ttl_micros },
         CellKind::Strikes => SavedCell::Strikes {
             ttl_micros,
             count: cell.state.strikes(),
         },
-        CellKind::Counter(algorithm) => save_counter(shard, cell, algorithm, ttl_micros, entries),
-    }
+        CellKind::Plain => {
+            let PlainCounter {
+                value,
+                expires_at_ms,
+            } = PlainCounter::unpack(cell.state);
+            SavedCell::Plain {
+                value,
+                expires_at_ms,
+            }
+        }
+        CellKind::Counter(Algorithm::Log) => save_log(shard, cell, format, entries),
+        CellKind::Counter(algorithm) => save_counter(shard, cell, algorithm, ttl_micros, format),
+    };
+    Some(saved)
 }
 
+/// Saves a counter that has no block.
 fn save_counter<'a>(
     shard: &Shard,
     cell: &Cell<'a>,
     algorithm: Algorithm,
     ttl_micros: u64,
-    entries: LogEntries,
+    format: ChangeFormat,
 ) -> SavedCell<'a> {
-    let now = shard.now();
     let window = cell.window();
-    // Packing it again brings the state up to now, and leaves out a log's handle.
-    let counter = cell
-        .state
-        .to_counter(algorithm, window, PackedHistory::default, now);
-    let state = PackedState::pack(&counter);
-    let mut saved = SavedCounter {
-        algorithm_code: algorithm as u8,
-        window_ms: encode_window(window),
-        name: cell.name,
-        capacity: cell.capacity as u64,
+    let counter = CounterName::new(algorithm, window, cell.name);
+    let capacity = cell.capacity.units();
+    // Packing it again brings the state up to now.
+    let state =
+        PackedState::pack(
+            cell.state
+                .to_counter(algorithm, window, shard.side(), shard.now()),
+        );
+
+    // A reader of `V1` moves a window's end to the nearest usual edge, which is the best it can do.
+    let keeps_own_end = algorithm == Algorithm::Fixed
+        && format >= ChangeFormat::V2
+        && window_end_at(window, Time(state.expires_at.0 - 1)) != state.expires_at;
+    if keeps_own_end || window == Window::YEAR {
+        return SavedCell::StartedWindow {
+            counter,
+            capacity,
+            ttl_micros,
+            used: state.first,
+        };
+    }
+    SavedCell::Counter(SavedCounter {
+        counter,
+        capacity,
         ttl_micros,
         first: state.first,
         second: state.second,
         older: Vec::new(),
-    };
-
-    let Some(history) = shard.histories().get(cell.history()) else {
-        return SavedCell::Counter(saved);
-    };
-    let edits = match entries {
-        LogEntries::All => None,
-        LogEntries::Appended => history.unsent().filter(|edits| edits.removed == 0),
-        LogEntries::Edited => history.unsent(),
-    };
-    let mut count = history.entry_count();
-    if let Some(edits) = edits {
-        saved.algorithm_code = LOG_APPEND;
-        count = edits.added.into();
-    }
-    saved.older = history
-        .live_entries(count, window, now)
-        .map(|entry| SavedLogEntry {
-            age_micros: now.0 - entry.at.0,
-            units: entry.units,
-        })
-        .collect();
-    match edits {
-        Some(edits) if edits.removed > 0 => SavedCell::RefundedLog {
-            removed: edits.removed.into(),
-            log: saved,
-        },
-        Some(_) | None => SavedCell::Counter(saved),
-    }
+    })
 }

@@ -1,16 +1,17 @@
-//! One shard's data: its table, its logs' histories and its change log.
+//! One shard's data: its table, its side storage and its change log.
 //!
 //! Every write to the table goes through a method here, which keeps the three consistent.
 
 use tollgate_core::Time;
 
+use crate::blocks;
 use crate::cell::Cell;
 use crate::change_log::ChangeLog;
-use crate::changed_cells::CellNames;
-use crate::histories::{Histories, HistoryHandle};
+use crate::changed_parts::PartList;
 use crate::key::Key;
-use crate::packed_history::PackedHistory;
+use crate::mapping::Occupancy;
 use crate::record::{Flag, Record, RecordBuilder};
+use crate::side::SideStorage;
 use crate::table::{Lookup, Table};
 
 /// The next expiry of a shard that has nothing to expire.
@@ -38,13 +39,20 @@ pub(crate) enum Removal {
     Deleted,
 }
 
+/// Whether the replicas are sent a change.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Logging {
+    Logged,
+    Unlogged,
+}
+
 /// The fields that every decision reads come first, so that they share cache lines with the lock.
 #[repr(C)]
 pub(crate) struct Shard {
     now: Time,
     next_expiry: Time,
     change_log: ChangeLog,
-    histories: Histories,
+    side: SideStorage,
     table: Table,
     expired: u64,
     evicted: u64,
@@ -52,12 +60,12 @@ pub(crate) struct Shard {
 }
 
 impl Shard {
-    pub(crate) fn new(table: Table, change_log: ChangeLog) -> Shard {
+    pub(crate) fn new(table: Table, side: SideStorage, change_log: ChangeLog) -> Shard {
         Shard {
             now: Time(0),
             next_expiry: NEVER,
             change_log,
-            histories: Histories::default(),
+            side,
             table,
             expired: 0,
             evicted: 0,
@@ -84,8 +92,8 @@ impl Shard {
     }
 
     #[inline]
-    pub(crate) fn histories(&self) -> &Histories {
-        &self.histories
+    pub(crate) fn side(&self) -> &SideStorage {
+        &self.side
     }
 
     #[inline]
@@ -101,7 +109,7 @@ impl Shard {
     /// The memory that the keys hold.
     #[inline]
     pub(crate) fn bytes(&self) -> usize {
-        self.table.resident_bytes() + self.histories.bytes()
+        self.table.resident_bytes() + self.side.resident_bytes()
     }
 
     pub(crate) fn stats(&self) -> Stats {
@@ -112,14 +120,16 @@ impl Shard {
         }
     }
 
+    /// The key's record, even if all of it has expired.
+    #[inline]
+    pub(crate) fn record_of(&self, key: Key) -> Option<Record<'_>> {
+        Some(self.table.record(self.table.find(key).record_offset()?))
+    }
+
     /// The key's record, unless all of it has expired.
     pub(crate) fn live_record(&self, key: Key) -> Option<Record<'_>> {
-        let record = self.table.record(self.table.find(key).record_offset()?);
-        if record.is_live(self.now) {
-            Some(record)
-        } else {
-            None
-        }
+        self.record_of(key)
+            .filter(|record| record.is_live(self.now))
     }
 
     /// The records that have not expired, oldest first.
@@ -139,16 +149,10 @@ impl Shard {
         self.next_expiry = time;
     }
 
-    /// Takes a log's history out. The caller must then overwrite or erase the log's cell.
-    #[inline(always)]
-    pub(crate) fn take_history(&mut self, handle: HistoryHandle) -> PackedHistory {
-        self.histories.remove(handle)
-    }
-
-    /// Stores a log's history. The caller must then write the handle to a cell, or take it again.
-    #[inline(always)]
-    pub(crate) fn store_history(&mut self, history: PackedHistory) -> HistoryHandle {
-        self.histories.insert(history)
+    /// Records that something can be reclaimed at `time`.
+    #[inline]
+    pub(crate) fn expect_expiry(&mut self, time: Time) {
+        self.next_expiry = self.next_expiry.min(time);
     }
 
     /// Writes over the cell at `offset`. Returns false, and writes nothing, if `cell` does not fit.
@@ -156,33 +160,35 @@ impl Shard {
     pub(crate) fn overwrite_cell(&mut self, offset: usize, cell: &Cell) -> bool {
         let fits = self.table.overwrite_cell(offset, cell);
         if fits {
-            self.next_expiry = self.next_expiry.min(cell.state.expires_at);
+            self.expect_expiry(cell.state.expires_at);
         }
         fits
     }
 
-    /// Makes the cell at `offset` an expired one. Its history must have been taken.
+    /// Makes the cell at `offset` an expired one. The caller must free or reuse its block.
     pub(crate) fn erase_cell(&mut self, offset: usize) {
         self.table.erase_cell(offset);
     }
 
-    /// Frees the history of the cell at `offset`, and makes the cell an expired one.
+    /// Frees the block of the cell at `offset`, and makes the cell an expired one.
     pub(crate) fn remove_cell(&mut self, offset: usize) {
-        self.histories.remove(self.table.cell(offset).history());
+        blocks::free(&self.side, &self.table.cell(offset));
         self.table.erase_cell(offset);
     }
 
     /// Gives the key a new record: the old cells that `keep` picks, and then `added`.
     ///
-    /// Expired cells are left out, and a key with no cells is removed. The change is logged.
+    /// Expired cells are left out, and a key with no cells is removed.
     pub(crate) fn rewrite<'c>(
         &mut self,
         lookup: Lookup,
         key: Key,
         keep: impl Fn(&Cell) -> bool,
         added: impl IntoIterator<Item = Cell<'c>> + Clone,
+        logging: Logging,
     ) {
-        if !self.change_log.is_enabled() {
+        if logging == Logging::Unlogged || !self.change_log.is_enabled() {
+            self.take_changed_parts(key.bytes);
             self.replace_record(lookup, key, keep, added);
             return;
         }
@@ -198,7 +204,7 @@ impl Shard {
         }
         // Changes to a small record are not listed, so a list would miss some.
         if !was_large || !is_large {
-            self.take_changed_cells(key.bytes);
+            self.take_changed_parts(key.bytes);
         }
     }
 
@@ -215,23 +221,11 @@ impl Shard {
         let now = self.now;
         self.log_cells(offset, added.into_iter().filter(|cell| cell.is_live(now)));
         let record = self.table.record(offset);
-        if let Some(changed_cells) = self.change_log.changed_cells() {
+        if let Some(changed_parts) = self.change_log.changed_parts() {
             let removed = record.live_cells(now).filter(|cell| !keep(cell));
-            changed_cells.add(record.key(), removed);
+            changed_parts.add_cells(record.key(), removed);
         }
         record.is_large()
-    }
-
-    /// The same as [`Shard::rewrite`], but the replicas are not sent the change.
-    pub(crate) fn rewrite_unlogged<'c>(
-        &mut self,
-        lookup: Lookup,
-        key: Key,
-        keep: impl Fn(&Cell) -> bool,
-        added: impl IntoIterator<Item = Cell<'c>>,
-    ) {
-        self.take_changed_cells(key.bytes);
-        self.replace_record(lookup, key, keep, added);
     }
 
     fn replace_record<'c>(
@@ -246,16 +240,16 @@ impl Shard {
             for (_, cell) in self.table.record(offset).cells() {
                 if cell.is_live(self.now) && keep(&cell) {
                     self.next_expiry = self.next_expiry.min(cell.state.expires_at);
-                    self.builder.push(&cell);
+                    self.builder.push(&cell, self.table.descriptors());
                 } else {
-                    self.histories.remove(cell.history());
+                    blocks::free(&self.side, &cell);
                 }
             }
         }
         for cell in added {
             if cell.is_live(self.now) {
                 self.next_expiry = self.next_expiry.min(cell.state.expires_at);
-                self.builder.push(&cell);
+                self.builder.push(&cell, self.table.descriptors());
             }
         }
 
@@ -271,11 +265,11 @@ impl Shard {
         self.builder.clear();
     }
 
-    /// Removes the record at `offset`, and its histories.
+    /// Removes the record at `offset`, and its blocks.
     pub(crate) fn remove(&mut self, offset: usize, removal: Removal) {
         let record = self.table.record(offset);
         for (_, cell) in record.cells() {
-            self.histories.remove(cell.history());
+            blocks::free(&self.side, &cell);
         }
         self.change_log.count_removed(record.key());
         match removal {
@@ -295,13 +289,19 @@ impl Shard {
             }
         }
         self.table.clear();
-        self.histories = Histories::default();
+        self.side.with_arena(std::mem::take);
     }
 
-    /// Releases the memory of removed records. This moves the others.
-    pub(crate) fn compact(&mut self) {
-        self.table.compact();
-        self.histories.shrink();
+    /// Compacts the table and the side storage, each if `is_worth_it` says so. This moves records.
+    pub(crate) fn compact_if(&mut self, is_worth_it: impl Fn(Occupancy) -> bool) {
+        if is_worth_it(self.table.occupancy()) {
+            self.table.compact();
+        }
+        self.side.with_arena(|arena| {
+            if is_worth_it(arena.occupancy()) {
+                arena.compact();
+            }
+        });
     }
 
     pub(crate) fn mark_stale(&mut self, record_offset: usize) {
@@ -315,20 +315,18 @@ impl Shard {
         record_offset: usize,
         cells: impl Iterator<Item = Cell<'c>>,
     ) {
-        let Some(changed_cells) = self.change_log.changed_cells() else {
+        let Some(changed_parts) = self.change_log.changed_parts() else {
             return;
         };
         let record = self.table.record(record_offset);
-        if record.is_large() {
-            if !record.has_flag(Flag::Changed) {
-                changed_cells.start(record.key());
-            }
-            changed_cells.add(record.key(), cells);
+        if !record.has_flag(Flag::Changed) && record.is_large() {
+            changed_parts.start(record.key());
         }
+        changed_parts.add_cells(record.key(), cells);
         self.table.mark_changed(record_offset);
     }
 
-    /// Logs that a record with one cell changes in place.
+    /// Logs that a small record changes in place.
     #[inline(always)]
     pub(crate) fn mark_changed(&mut self, record_offset: usize) {
         if self.change_log.is_enabled() {
@@ -340,28 +338,27 @@ impl Shard {
     #[inline]
     pub(crate) fn mark_sent(&mut self, record_offset: usize) {
         for (_, cell) in self.table.record(record_offset).cells() {
-            self.histories.mark_sent(cell.history());
+            blocks::mark_sent(&self.side, &cell);
         }
         self.table.mark_unchanged(record_offset);
     }
 
-    /// Records that the replicas have every entry of a log.
-    #[inline]
-    pub(crate) fn mark_history_sent(&mut self, handle: HistoryHandle) {
-        self.histories.mark_sent(handle);
+    /// The list of a key's changed parts, if it has one. A change to one of its cells starts it.
+    pub(crate) fn changed_parts_of(&mut self, key: Key) -> Option<&mut PartList> {
+        self.change_log.changed_parts()?.get_mut(key.bytes)
     }
 
-    /// Takes the list of a key's changed cells. With no list, any of them may have changed.
+    /// Takes the list of a key's changed parts. With no list, any of them may have changed.
     #[inline]
-    fn take_changed_cells(&mut self, key: &[u8]) -> Option<CellNames> {
-        self.change_log.changed_cells()?.take(key)
+    pub(crate) fn take_changed_parts(&mut self, key: &[u8]) -> Option<PartList> {
+        self.change_log.changed_parts()?.take(key)
     }
 
-    /// The same as [`Shard::take_changed_cells`], for the record at an offset.
+    /// The same as [`Shard::take_changed_parts`], for the record at an offset.
     #[inline]
-    pub(crate) fn take_changed_cells_at(&mut self, record_offset: usize) -> Option<CellNames> {
+    pub(crate) fn take_changed_parts_at(&mut self, record_offset: usize) -> Option<PartList> {
         let key = self.table.record(record_offset).key();
-        self.change_log.changed_cells()?.take(key)
+        self.change_log.changed_parts()?.take(key)
     }
 
     /// Takes the keys that commands have deleted since the last call.

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::ReentrantMutex;
+use smallvec::SmallVec;
 use tollgate_core::Time;
 
 use crate::key::KeyHash;
@@ -129,11 +130,16 @@ impl Shards {
     }
 
     /// Runs `operations` while this thread holds the shards at `indexes`.
-    pub(crate) fn hold<T>(&self, mut indexes: Vec<usize>, operations: impl FnOnce() -> T) -> T {
+    pub(crate) fn hold<T>(
+        &self,
+        indexes: impl Iterator<Item = usize>,
+        operations: impl FnOnce() -> T,
+    ) -> T {
+        let mut indexes: SmallVec<[usize; 2]> = indexes.collect();
         // All threads lock in the same order, so that they cannot deadlock.
         indexes.sort_unstable();
         indexes.dedup();
-        let _guards: Vec<_> = indexes
+        let _guards: SmallVec<[_; 2]> = indexes
             .into_iter()
             .map(|index| self.locks[index].0.lock())
             .collect();

@@ -1,22 +1,23 @@
-//! The store's public operations. Each one locks a shard, and calls the module that does the work.
+//! The store, and its operations on the whole keyspace. Those on one key are in `key_operations`.
 
 use std::sync::Arc;
 
 use arrayvec::ArrayVec;
-use tollgate_core::{BanPolicy, Decision, InvalidLimit, Operation, Request, Time, check_key};
+use tollgate_core::Time;
 
 use crate::change_log::{ChangeLog, SlotCounts};
-use crate::chunk::{Chunk, InvalidChunk, SavedKey};
+use crate::chunk::{ChangeFormat, Chunk, InvalidChunk, SavedKey};
+use crate::descriptors::Descriptors;
 use crate::eviction::Evictor;
-use crate::inspect::KeyReport;
 use crate::key::{Key, KeyHash};
 use crate::load::LoadMode;
 use crate::prefetcher::Prefetcher;
 use crate::replication::{Review, Sink};
 use crate::shard::{Shard, Stats};
 use crate::shards::Shards;
+use crate::side::SideStorage;
 use crate::table::Table;
-use crate::{decide, edit, expiry, inspect, load, replication, save};
+use crate::{expiry, load, replication, save};
 
 /// Many shards keep the pause for each rebuild short.
 const PREFERRED_SHARDS: usize = 2048;
@@ -29,7 +30,7 @@ const MAX_BYTES_PER_SHARD: usize = 64 << 20;
 /// The number of loaded keys whose memory is prefetched together.
 const LOAD_BATCH_LEN: usize = 32;
 /// The time for an operation that needs none. It leaves a shard's time as it is.
-const NO_TIME: Time = Time(0);
+pub(crate) const NO_TIME: Time = Time(0);
 
 /// Keys and their counters, shared between threads. Every operation on a key is atomic.
 pub struct Store {
@@ -81,12 +82,14 @@ impl Store {
         seed: ahash::RandomState,
         slot_counts: Option<Arc<SlotCounts>>,
     ) -> Store {
+        let descriptors = Arc::new(Descriptors::new(seed.clone()));
         let shards = Shards::new(shard_count, |index| {
             let change_log = match &slot_counts {
                 Some(slot_counts) => ChangeLog::enabled(Arc::clone(slot_counts), index),
                 None => ChangeLog::disabled(),
             };
-            Shard::new(Table::new(seed.clone(), index), change_log)
+            let table = Table::new(seed.clone(), Arc::clone(&descriptors), index);
+            Shard::new(table, SideStorage::new(seed.clone()), change_log)
         });
         Store {
             shards,
@@ -103,7 +106,12 @@ impl Store {
 
     /// Runs `operation` on the key's shard. Then evicts, if it took the store over its memory cap.
     #[inline(always)]
-    fn update<T>(&self, key: Key, now: Time, operation: impl FnOnce(&mut Shard) -> T) -> T {
+    pub(crate) fn update<T>(
+        &self,
+        key: Key,
+        now: Time,
+        operation: impl FnOnce(&mut Shard) -> T,
+    ) -> T {
         let index = self.shards.index_of(key.hash);
         let measured = self.shards.update_and_measure(index, now, operation);
         if measured.grew && self.bytes() > self.max_bytes() {
@@ -121,7 +129,7 @@ fn shard_count_for(max_bytes: usize, preferred: usize) -> usize {
         .next_power_of_two()
 }
 
-/// Operations on keys.
+/// Finding and locking keys.
 impl Store {
     /// Hashes a key for this store.
     #[inline]
@@ -132,78 +140,21 @@ impl Store {
         }
     }
 
-    /// Starts to load the keys' memory into the cache. Pass `with_histories` if they may be logs.
+    /// Starts to load the keys' memory into the cache. Pass `with_logs` if they may be logs.
     #[inline]
-    pub fn prefetch(&self, hashes: &[KeyHash], with_histories: bool) {
-        self.prefetcher
-            .prefetch(&self.shards, hashes, with_histories);
-    }
-
-    /// Hits, peeks, charges or refunds.
-    #[inline(always)]
-    pub fn decide(
-        &self,
-        key: Key,
-        operation: Operation,
-        request: &Request,
-        now: Time,
-    ) -> Result<Decision, InvalidLimit> {
-        check_key(key.bytes)?;
-        self.update(
-            key,
-            now,
-            #[inline(always)]
-            |shard| decide::decide(shard, key, operation, request),
-        )
-    }
-
-    /// Bans a key, and returns the milliseconds of ban that it has left.
-    pub fn ban(&self, key: Key, duration_ms: u64, now: Time) -> Result<u64, InvalidLimit> {
-        check_key(key.bytes)?;
-        BanPolicy::check_duration_ms(duration_ms)?;
-        Ok(self.update(key, now, |shard| edit::ban(shard, key, duration_ms)))
-    }
-
-    /// Removes a key's ban and strikes, and returns whether it was banned.
-    pub fn unban(&self, key: Key, now: Time) -> bool {
-        self.update(key, now, |shard| edit::unban(shard, key))
-    }
-
-    /// Removes a key's counters, or only those with this name, and returns how many there were.
-    pub fn reset(&self, key: Key, name: Option<&[u8]>, now: Time) -> usize {
-        self.update(key, now, |shard| edit::reset(shard, key, name))
-    }
-
-    /// Removes a key, including its ban, and returns whether it existed.
-    pub fn delete(&self, key: Key, now: Time) -> bool {
-        self.update(key, now, |shard| edit::delete(shard, key))
-    }
-
-    /// How long until a key expires, if it exists.
-    pub fn ttl_ms(&self, key: Key, now: Time) -> Option<u64> {
-        self.update(key, now, |shard| inspect::ttl_ms(shard, key))
-    }
-
-    /// How many bytes a command on this key may have to search. A log's entries are not among them.
-    pub fn record_bytes(&self, key: Key) -> usize {
-        self.update(key, NO_TIME, |shard| inspect::record_bytes(shard, key))
-    }
-
-    /// All that a key holds.
-    pub fn inspect(&self, key: Key, now: Time) -> KeyReport {
-        self.update(key, now, |shard| inspect::inspect(shard, key))
+    pub fn prefetch(&self, hashes: &[KeyHash], with_logs: bool) {
+        self.prefetcher.prefetch(&self.shards, hashes, with_logs);
     }
 
     /// Runs `operations` while no other thread can touch `keys`. `None` stands for every key.
     pub fn atomically<T>(&self, keys: Option<&[KeyHash]>, operations: impl FnOnce() -> T) -> T {
-        let indexes = match keys {
-            Some(keys) => keys
-                .iter()
-                .map(|hash| self.shards.index_of(*hash))
-                .collect(),
-            None => (0..self.shard_count()).collect(),
-        };
-        self.shards.hold(indexes, operations)
+        match keys {
+            Some(keys) => {
+                let indexes = keys.iter().map(|hash| self.shards.index_of(*hash));
+                self.shards.hold(indexes, operations)
+            }
+            None => self.shards.hold(0..self.shard_count(), operations),
+        }
     }
 }
 
@@ -269,16 +220,14 @@ impl Store {
 
 /// Snapshots and replication.
 impl Store {
-    /// Appends one shard's keys to `out`, as a chunk.
-    pub fn save_shard(&self, index: usize, now: Time, out: &mut Vec<u8>) {
+    /// Appends one shard's keys to `out`, as a chunk. Returns the first format that has them all.
+    pub fn save_shard(&self, index: usize, now: Time, out: &mut Vec<u8>) -> ChangeFormat {
         self.shards
-            .update(index, now, |shard| save::save_shard(shard, out));
+            .update(index, now, |shard| save::save_shard(shard, out))
     }
 
     /// Loads the keys of a chunk that `is_wanted` picks. It reads every [`ChangeFormat`], but a
     /// merge takes only whole keys.
-    ///
-    /// [`ChangeFormat`]: crate::ChangeFormat
     pub fn load(
         &self,
         mut chunk: Chunk,

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant, SystemTime};
 
 use crate::clock::Clock;
 use crate::expiry;
+use crate::mapping::PAGE_BYTES;
 use crate::shard::Shard;
 use crate::store::Store;
-use crate::table::PAGE_BYTES;
 
 /// The pause between two passes over the shards.
 const PASS_INTERVAL: Duration = Duration::from_millis(100);
@@ -106,9 +106,10 @@ impl Schedule {
             self.next_visit = visited_at + DELAY_PER_KEY * shard.table().len() as u32;
             self.keep_last_page_until = visited_at + LAST_PAGE_DELAY;
         }
-        let has_several_pages = shard.table().resident_bytes() > PAGE_BYTES;
-        if has_several_pages || visited_at >= self.keep_last_page_until {
-            expiry::compact_if_needed(shard);
-        }
+        let may_free_last_page = visited_at >= self.keep_last_page_until;
+        shard.compact_if(|occupancy| {
+            let has_several_pages = occupancy.written_bytes > PAGE_BYTES;
+            (has_several_pages || may_free_last_page) && occupancy.needs_compaction()
+        });
     }
 }

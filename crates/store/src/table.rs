@@ -5,20 +5,21 @@
 //! The records follow the index, in the order in which they were added.
 //!
 //! Removing a record only marks it as dead. [`Table::rebuild`] grows, shrinks and compacts the
-//! table, by copying the other records to a new mapping. Pages that were never written cost
-//! nothing, and the old mapping goes straight back to the operating system.
+//! table, by copying the other records to a new mapping.
 
-use std::alloc::{Layout, handle_alloc_error};
+use std::sync::Arc;
 
 use memmap2::MmapMut;
 use tollgate_core::same_bytes;
 
-use crate::cell::{ALIGNMENT, Cell};
+use crate::cell::Cell;
+use crate::cell_layout::{self, ALIGNMENT};
+use crate::descriptors::Descriptors;
 use crate::key::{Key, KeyHash};
+use crate::mapping::{Occupancy, PAGE_BYTES, map};
 use crate::prefetch::prefetch;
 use crate::record::{Flag, Record, TYPICAL_RECORD_BYTES};
 
-pub(crate) const PAGE_BYTES: usize = 4096;
 const BUCKET_BYTES: usize = 4;
 const MIN_BUCKETS: usize = 64;
 /// A rebuild gives each 100 keys this many buckets, plus a part of the spread. The part differs
@@ -65,7 +66,8 @@ impl IndexHint {
 #[repr(C)]
 pub(crate) struct Table {
     memory: Option<MmapMut>,
-    buckets: usize,
+    descriptors: Arc<Descriptors>,
+    buckets: u32,
     /// The bits of a bucket that hold an offset, in units of [`ALIGNMENT`].
     offset_mask: u32,
     /// Where the next record goes.
@@ -82,14 +84,23 @@ pub(crate) struct Table {
 }
 
 impl Table {
-    pub(crate) fn new(seed: ahash::RandomState, shard_index: usize) -> Table {
+    pub(crate) fn new(
+        seed: ahash::RandomState,
+        descriptors: Arc<Descriptors>,
+        shard_index: usize,
+    ) -> Table {
         let spread = shard_index % BUCKETS_PER_100_KEYS_SPREAD;
-        Table::empty(seed, BUCKETS_PER_100_KEYS + spread)
+        Table::empty(seed, descriptors, BUCKETS_PER_100_KEYS + spread)
     }
 
-    fn empty(seed: ahash::RandomState, buckets_per_100_keys: usize) -> Table {
+    fn empty(
+        seed: ahash::RandomState,
+        descriptors: Arc<Descriptors>,
+        buckets_per_100_keys: usize,
+    ) -> Table {
         Table {
             memory: None,
+            descriptors,
             buckets: 0,
             offset_mask: 0,
             end: 0,
@@ -100,6 +111,16 @@ impl Table {
             seed,
             changed: Vec::new(),
         }
+    }
+
+    fn empty_copy(&self) -> Table {
+        let descriptors = Arc::clone(&self.descriptors);
+        Table::empty(self.seed.clone(), descriptors, self.buckets_per_100_keys)
+    }
+
+    #[inline]
+    pub(crate) fn descriptors(&self) -> &Descriptors {
+        &self.descriptors
     }
 
     /// The number of records that are not dead.
@@ -113,17 +134,12 @@ impl Table {
         self.end.next_multiple_of(PAGE_BYTES)
     }
 
-    /// Whether a rebuild would release enough memory to be worth its time.
-    pub(crate) fn needs_compaction(&self) -> bool {
-        if self.len == 0 {
-            return self.dead_bytes > 0;
+    pub(crate) fn occupancy(&self) -> Occupancy {
+        Occupancy {
+            written_bytes: self.end,
+            dead_bytes: self.dead_bytes,
+            is_empty: self.len == 0,
         }
-        self.dead_bytes > (self.end / 6).max(PAGE_BYTES)
-    }
-
-    /// Whether dead records take over one byte in `one_in`, or are all that there is.
-    pub(crate) fn has_dead_share(&self, one_in: usize) -> bool {
-        self.dead_bytes > self.end / one_in || (self.len == 0 && self.dead_bytes > 0)
     }
 
     #[inline(always)]
@@ -143,7 +159,7 @@ impl Table {
 
     #[inline(always)]
     pub(crate) fn record(&self, offset: usize) -> Record<'_> {
-        Record::read(self.memory(), offset)
+        Record::read(self.memory(), offset, &self.descriptors)
     }
 
     /// The first record that is not dead, from `offset` on. An offset of 0 gives the oldest.
@@ -183,7 +199,7 @@ impl Table {
     #[inline]
     pub(crate) fn index_hint(&self) -> IndexHint {
         let page = self.memory().as_ptr().addr() / PAGE_BYTES;
-        IndexHint(((page as u64) << IndexHint::PAGE_SHIFT) | self.buckets as u64)
+        IndexHint(((page as u64) << IndexHint::PAGE_SHIFT) | u64::from(self.buckets))
     }
 
     /// Makes `record` the record of `key`, in place of any that `lookup` found.
@@ -197,7 +213,7 @@ impl Table {
         }
         let is_out_of_memory = self.end + record.len() > self.memory().len();
         // The index is kept at most four fifths full.
-        let is_index_full = (self.filled_buckets + 1) * 5 > self.buckets * 4;
+        let is_index_full = (self.filled_buckets + 1) * 5 > self.buckets() * 4;
         if is_out_of_memory || is_index_full {
             self.rebuild(self.roomy_buckets(), record.len());
             lookup = self.find(key);
@@ -213,24 +229,25 @@ impl Table {
     }
 
     pub(crate) fn clear(&mut self) {
-        *self = Table::empty(self.seed.clone(), self.buckets_per_100_keys);
+        *self = self.empty_copy();
     }
 
-    /// Applies [`Cell::overwrite`] to the cell at `offset`.
+    /// Applies [`cell_layout::overwrite`] to the cell at `offset`.
     #[inline(always)]
     pub(crate) fn overwrite_cell(&mut self, offset: usize, cell: &Cell) -> bool {
-        cell.overwrite(self.bytes_from(offset))
+        let memory = self.memory.as_deref_mut().unwrap_or_default();
+        cell_layout::overwrite(cell, &mut memory[offset..], &self.descriptors)
     }
 
     /// The cell at `offset`.
     pub(crate) fn cell(&self, offset: usize) -> Cell<'_> {
-        let (cell, _size) = Cell::read(&self.memory()[offset..]);
+        let (cell, _size) = cell_layout::read(&self.memory()[offset..], &self.descriptors);
         cell
     }
 
-    /// Applies [`Cell::erase`] to the cell at `offset`.
+    /// Applies [`cell_layout::erase`] to the cell at `offset`.
     pub(crate) fn erase_cell(&mut self, offset: usize) {
-        Cell::erase(self.bytes_from(offset));
+        cell_layout::erase(self.bytes_from(offset));
     }
 
     pub(crate) fn mark_stale(&mut self, offset: usize) {
@@ -266,7 +283,7 @@ impl Table {
 
     /// Drops the dead records. The index never grows, so the table takes no more memory than before.
     pub(crate) fn compact(&mut self) {
-        self.rebuild(self.roomy_buckets().min(self.buckets), 0);
+        self.rebuild(self.roomy_buckets().min(self.buckets()), 0);
     }
 
     /// The size of an index that has room for the keys to grow in number.
@@ -277,7 +294,7 @@ impl Table {
     /// Moves the records that are not dead to a new mapping. The mapping has room for twice their
     /// size plus twice `extra_bytes`.
     fn rebuild(&mut self, buckets: usize, extra_bytes: usize) {
-        let mut next = Table::empty(self.seed.clone(), self.buckets_per_100_keys);
+        let mut next = self.empty_copy();
         let record_bytes = self.end - self.index_bytes() - self.dead_bytes + extra_bytes;
         if record_bytes > 0 {
             next.allocate(buckets, record_bytes * 2);
@@ -295,14 +312,11 @@ impl Table {
 
     /// Gives an empty table its mapping.
     fn allocate(&mut self, buckets: usize, record_bytes: usize) {
-        self.buckets = buckets;
+        self.buckets = buckets as u32;
         self.end = self.index_bytes();
-        let size = (self.index_bytes() + record_bytes).next_multiple_of(PAGE_BYTES);
-        let Ok(memory) = MmapMut::map_anon(size) else {
-            handle_alloc_error(Layout::new::<u8>());
-        };
+        let memory = map(self.index_bytes() + record_bytes);
+        self.offset_mask = ((memory.len() / ALIGNMENT).next_power_of_two() - 1) as u32;
         self.memory = Some(memory);
-        self.offset_mask = ((size / ALIGNMENT).next_power_of_two() - 1) as u32;
     }
 
     /// Walks the buckets for `hash`, until one is empty or `is_match` accepts its record's offset.
@@ -314,7 +328,7 @@ impl Table {
                 record_offset: None,
             };
         };
-        let mut bucket = hash.first_bucket(self.buckets);
+        let mut bucket = hash.first_bucket(self.buckets());
         loop {
             let entry = read_bucket(memory, bucket);
             if entry == 0 {
@@ -332,7 +346,7 @@ impl Table {
                 };
             }
             bucket += 1;
-            if bucket == self.buckets {
+            if bucket == self.buckets() {
                 bucket = 0;
             }
         }
@@ -350,8 +364,13 @@ impl Table {
     }
 
     #[inline]
+    fn buckets(&self) -> usize {
+        self.buckets as usize
+    }
+
+    #[inline]
     fn index_bytes(&self) -> usize {
-        self.buckets * BUCKET_BYTES
+        self.buckets() * BUCKET_BYTES
     }
 
     #[inline]
