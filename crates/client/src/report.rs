@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use redis_protocol::resp2::types::{OwnedFrame, Resp2Frame};
-use tollgate_core::{Algorithm, Time, parse_algorithm, window_millis_at};
+use tollgate_core::{Algorithm, Time, parse_algorithm};
 
 use crate::Error;
 
@@ -76,7 +76,7 @@ impl KeyReport {
             report.counters.push(CounterReport {
                 name: counter.name,
                 algorithm: counter.algorithm,
-                window: Duration::from_millis(window_millis_at(counter.window, now)),
+                window: Duration::from_millis(counter.window_ms),
                 used: counter.used,
                 reset_after: Duration::from_millis(counter.reset_ms),
             });

@@ -59,6 +59,11 @@ impl Request {
         }
     }
 
+    /// A request to parse another into.
+    pub fn placeholder() -> Request {
+        Request::new(Limit::new(Algorithm::Fixed, 0, Window::MONTH).expect("a valid limit"))
+    }
+
     /// Resets this request to what [`Request::new`] gives, and reuses its allocation.
     #[inline]
     pub fn restart(&mut self, limit: Limit) {

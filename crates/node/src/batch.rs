@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use tollgate_core::{Algorithm, Limit, Operation, Request, Time, Window};
+use tollgate_core::{Algorithm, Decision, InvalidLimit, Operation, Request, Time};
 use tollgate_protocol::{
     Args, GrammarError, Replies, RequestTemplate, TemplateMatch, parse_request,
 };
@@ -48,12 +48,11 @@ pub(crate) struct Batch {
 
 impl Batch {
     pub(crate) fn new(recorder: HitRecorder) -> Batch {
-        let placeholder = Limit::new(Algorithm::Fixed, 0, Window::MONTH).expect("a valid limit");
         Batch {
             pending: Vec::new(),
             hashes: Vec::new(),
             keys: Vec::new(),
-            requests: vec![Request::new(placeholder); REQUEST_RING_LEN],
+            requests: vec![Request::placeholder(); REQUEST_RING_LEN],
             last_command: ParsedCommand {
                 operation: Operation::Peek,
                 request_index: 0,
@@ -74,16 +73,22 @@ impl Batch {
         &mut self,
         operation: Operation,
         args: Args<'a>,
-    ) -> Result<(), GrammarError<'a>> {
+    ) -> Result<&Request, GrammarError<'a>> {
         let request_index = (self.last_command.request_index + 1) % REQUEST_RING_LEN;
         let request = &mut self.requests[request_index];
         parse_request(operation, args.skip(2).iter(), request)?;
-        self.last_template.set(args);
+        self.last_template.clear();
         self.last_command = ParsedCommand {
             operation,
             request_index,
         };
-        Ok(())
+        Ok(request)
+    }
+
+    /// Lets a request that differs from the last command only in its key skip parsing.
+    #[inline]
+    pub(crate) fn allow_repeats(&mut self, args: Args) {
+        self.last_template.set(args);
     }
 
     /// The request at the start of `input`, if it differs from the last command only in its key.
@@ -121,14 +126,18 @@ impl Batch {
             };
             let operation = pending.command.operation;
             let request = &self.requests[pending.command.request_index];
-            match store.decide(key, operation, request, now) {
-                Ok(decision) => {
-                    if operation == Operation::Hit {
-                        self.recorder
-                            .record(stats, key.bytes, request, &decision, now);
-                    }
-                    out.decision(&decision);
+            let answer = if request.wants_all() {
+                decide_all(store, key, operation, request, now, out)
+            } else {
+                let answer = store.decide(key, operation, request, now);
+                answer.inspect(|decision| out.decision(decision))
+            };
+            match answer {
+                Ok(decision) if operation == Operation::Hit => {
+                    self.recorder
+                        .record(stats, key.bytes, request, &decision, now);
                 }
+                Ok(_) => {}
                 Err(error) => {
                     stats.error_replies.add(1);
                     out.error(&error.into());
@@ -150,4 +159,19 @@ impl Batch {
             store.prefetch(&self.hashes, uses_logs);
         }
     }
+}
+
+/// Makes a decision that has `ALL`, and writes its reply.
+#[inline(never)]
+fn decide_all(
+    store: &Store,
+    key: Key,
+    operation: Operation,
+    request: &Request,
+    now: Time,
+    out: &mut Replies,
+) -> Result<Decision, InvalidLimit> {
+    let full = store.decide_all(key, operation, request, now)?;
+    out.full_decision(&full);
+    Ok(full.decision)
 }

@@ -30,6 +30,7 @@ mod introspection;
 mod keys;
 mod limits;
 mod own_keys;
+mod reservations;
 mod server;
 mod throttle;
 mod transaction;

@@ -6,7 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tollgate_store::{Clock, Store};
+use tollgate_store::{ChangeFormat, Clock, Store};
 
 use crate::error::Error;
 use crate::snapshot::{SnapshotWriter, read_snapshot};
@@ -93,12 +93,32 @@ impl DataDir {
     }
 
     fn write_and_sync(&self, mut file: &File, mut after_shard: impl FnMut()) -> io::Result<()> {
-        let mut writer = SnapshotWriter::start(BufWriter::with_capacity(WRITE_BUFFER_BYTES, file))?;
+        let mut format = ChangeFormat::V1;
+        while let Some(needed) = self.try_write(file, format, &mut after_shard)? {
+            format = needed;
+            file.set_len(0)?;
+            file.rewind()?;
+        }
+        file.sync_all()
+    }
+
+    /// Stops at the first shard that `format` has no room for, and returns the format that it needs.
+    fn try_write(
+        &self,
+        mut file: &File,
+        format: ChangeFormat,
+        mut after_shard: impl FnMut(),
+    ) -> io::Result<Option<ChangeFormat>> {
+        let buffered = BufWriter::with_capacity(WRITE_BUFFER_BYTES, file);
+        let mut writer = SnapshotWriter::start(buffered, format)?;
         let mut chunk = Vec::new();
         let mut synced_bytes = 0;
         for index in 0..self.store.shard_count() {
             chunk.clear();
-            self.store.save_shard(index, self.clock.now(), &mut chunk);
+            let needed = self.store.save_shard(index, self.clock.now(), &mut chunk);
+            if needed > format {
+                return Ok(Some(needed));
+            }
             writer.write_chunk(&chunk)?;
             after_shard();
             let written_bytes = file.stream_position()?;
@@ -108,6 +128,6 @@ impl DataDir {
             }
         }
         writer.finish()?;
-        file.sync_all()
+        Ok(None)
     }
 }

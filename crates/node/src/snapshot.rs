@@ -8,14 +8,17 @@
 //!
 //! Numbers are little-endian. Each checksum covers all that came before, other than the checksums.
 //! So chunks cannot be lost or swapped unnoticed, and none is loaded unchecked.
+//!
+//! The version is that of the chunks' format. A node writes the first version that has room for its
+//! keys, so that the first release can open the snapshot of a node that uses nothing newer.
 
 use std::io::{self, Read, Write};
 
 use crc32fast::Hasher;
-use tollgate_store::{Chunk, Clock, InvalidChunk, LoadMode, Store};
+use tollgate_store::{ChangeFormat, Chunk, Clock, InvalidChunk, LoadMode, Store};
 
 const MAGIC: &[u8; 8] = b"TOLLGATE";
-const VERSION: u32 = 1;
+const LATEST_VERSION: u32 = 2;
 
 /// Why a snapshot cannot be loaded.
 #[derive(Debug, thiserror::Error)]
@@ -25,7 +28,7 @@ pub enum SnapshotError {
     #[error("it is damaged: it does not start as a snapshot does")]
     Magic,
     /// Its format is not one that this release knows.
-    #[error("it has format version {0}, and this release reads version {VERSION}")]
+    #[error("it has format version {0}, and this release reads versions 1 to {LATEST_VERSION}")]
     Version(u32),
     /// It ends too soon.
     #[error("it is damaged: it is cut short")]
@@ -48,13 +51,17 @@ pub(crate) struct SnapshotWriter<W> {
 
 impl<W: Write> SnapshotWriter<W> {
     /// Writes the header.
-    pub(crate) fn start(file: W) -> io::Result<SnapshotWriter<W>> {
+    pub(crate) fn start(file: W, format: ChangeFormat) -> io::Result<SnapshotWriter<W>> {
         let mut writer = SnapshotWriter {
             file,
             crc: Hasher::new(),
         };
         writer.write_checksummed(MAGIC)?;
-        writer.write_checksummed(&VERSION.to_le_bytes())?;
+        let version: u32 = match format {
+            ChangeFormat::V1 => 1,
+            ChangeFormat::V2 => 2,
+        };
+        writer.write_checksummed(&version.to_le_bytes())?;
         Ok(writer)
     }
 
@@ -102,7 +109,7 @@ impl<R: Read> SnapshotReader<R> {
             return Err(SnapshotError::Magic);
         }
         let version = u32::from_le_bytes(read_array(&mut file)?);
-        if version != VERSION {
+        if !(1..=LATEST_VERSION).contains(&version) {
             return Err(SnapshotError::Version(version));
         }
         let mut crc = Hasher::new();

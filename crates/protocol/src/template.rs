@@ -29,8 +29,7 @@ impl RequestTemplate {
     /// Makes this the template of a request. Nothing matches an inline command's template.
     #[inline]
     pub fn set(&mut self, args: Args) {
-        self.before_key.clear();
-        self.after_key.clear();
+        self.clear();
         let [name, key, rest @ ..] = args.spans else {
             return;
         };
@@ -44,6 +43,13 @@ impl RequestTemplate {
         let after_key = &args.bytes[key.end + CRLF.len()..last.end + CRLF.len()];
         self.before_key.extend_from_slice(before_key);
         self.after_key.extend_from_slice(after_key);
+    }
+
+    /// Makes nothing match.
+    #[inline]
+    pub fn clear(&mut self) {
+        self.before_key.clear();
+        self.after_key.clear();
     }
 
     /// The request at the start of `input`, if it is whole and fits the template.

@@ -168,6 +168,13 @@ impl Store {
         self.update(key, NO_TIME, |shard| inspect::record_bytes(shard, key))
     }
 
+    /// How many live reservations a key has.
+    pub fn reservation_count(&self, key: Key, now: Time) -> u64 {
+        self.update(key, now, |shard| {
+            reservations::ledger_of(shard, shard.record_of(key)).count()
+        })
+    }
+
     /// All that a key holds.
     pub fn inspect(&self, key: Key, now: Time) -> KeyReport {
         self.update(key, now, |shard| inspect::inspect(shard, key))

@@ -58,6 +58,8 @@ pub(crate) enum SlotRoute {
 pub(crate) struct View {
     pub(crate) epoch: u64,
     pub(crate) nodes: Vec<NodeInfo>,
+    /// Whether some member speaks only version 1 of the peer protocol.
+    pub(crate) has_released_member: bool,
     routes: Box<[SlotRoute]>,
     /// The reply to `CLUSTER SLOTS` in RESP2 and in RESP3, since some clients ask on every redirect.
     pub(crate) slots_replies: [OnceLock<Vec<u8>>; 2],
@@ -69,6 +71,7 @@ impl Default for View {
         View {
             epoch: 0,
             nodes: Vec::new(),
+            has_released_member: false,
             routes: vec![SlotRoute::AwaitRoute; SLOTS.into()].into(),
             slots_replies: Default::default(),
         }

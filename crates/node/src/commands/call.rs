@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use tollgate_core::Time;
-use tollgate_protocol::{ErrorReply, Replies, slot_of};
+use tollgate_protocol::{ErrorCode, ErrorReply, Replies, slot_of};
 
 use super::state::ConnectionState;
 use super::work::TURN_UNITS;
@@ -96,6 +96,16 @@ impl Call<'_> {
         self.flush_batch();
         self.stats.error_replies.add(1);
         self.out.error(error);
+    }
+
+    /// Refuses a write that a member of the first release could not replicate or take over.
+    pub(super) fn check_upgraded(&self) -> CommandResult {
+        if self.view.is_some_and(|view| view.has_released_member) {
+            let detail =
+                "ID, START, year and plain counters need every node of the cluster to be upgraded";
+            return Err(ErrorReply::new(ErrorCode::UpgradeNeeded, detail));
+        }
+        Ok(())
     }
 
     /// The mode that `INFO` and `HELLO` report.

@@ -1,6 +1,6 @@
 //! Finds a request's command in the table, and runs it. `dispatch` and `EXEC` both use these.
 
-use tollgate_core::check_key;
+use tollgate_core::{Operation, check_key};
 use tollgate_protocol::{Args, ErrorReply, Quoted};
 
 use super::call::{Call, CommandResult};
@@ -38,7 +38,15 @@ pub(super) fn execute(
         Run::Decide(operation) => {
             let key = &args[1];
             check_key(key)?;
-            call.batch.parse(operation, args)?;
+            let request = call.batch.parse(operation, args)?;
+            // A repeat has only its first key checked and routed.
+            let may_repeat = request.other_keys().len() == 0;
+            if operation != Operation::Peek && request.needs_format_2() {
+                call.check_upgraded()?;
+            }
+            if may_repeat {
+                call.batch.allow_repeats(args);
+            }
             call.add_to_batch(key);
             Ok(())
         }

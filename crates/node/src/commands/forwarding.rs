@@ -7,7 +7,7 @@ use tollgate_protocol::{
 use super::call::{Call, MAX_UNREAD_BYTES, NextStep};
 use super::execute::{execute, resolve};
 use super::limits::{MAX_TOP_COUNT, TopOptions};
-use super::routing::Routing;
+use super::routing::{Routing, cross_slot};
 use super::spec::{Command, Flags, KeyArgs, Run, Scope, Table};
 use super::state::{KeySlots, Transaction};
 use crate::forward::{ClusterWide, Forwarder, LocalResult, ReplySize, Request, Shape};
@@ -29,7 +29,7 @@ pub(super) fn forward_command(
         Scope::MainPort => Err(ErrorReply::generic(CLUSTER_DISABLED)),
         Scope::Transaction => Ok(forward_transaction(call, table)),
         Scope::Keys if is_queued => Ok(Routing::RunHere),
-        Scope::Keys => Ok(forward_by_key(call, command, args, raw)),
+        Scope::Keys => forward_by_key(call, command, args, raw),
         Scope::EveryNode | Scope::KeyCount | Scope::Scan | Scope::Top if is_queued => {
             let detail = "A transaction cannot cover the whole cluster";
             Err(ErrorReply::new(ErrorCode::CrossSlot, detail))
@@ -52,14 +52,20 @@ pub(crate) fn forward_decision(call: &mut Call, key: &[u8], raw: &[u8]) -> bool 
     true
 }
 
-fn forward_by_key(call: &mut Call, command: &Command, args: Args, raw: &[u8]) -> Routing {
+fn forward_by_key(
+    call: &mut Call,
+    command: &Command,
+    args: Args,
+    raw: &[u8],
+) -> Result<Routing, ErrorReply> {
     match KeySlots::of(command.keys_in(args)) {
-        KeySlots::NoKeys => return Routing::RunHere,
-        KeySlots::One(slot) if runs_here(call, slot) => return Routing::RunHere,
+        KeySlots::NoKeys => return Ok(Routing::RunHere),
+        KeySlots::One(slot) if runs_here(call, slot) => return Ok(Routing::RunHere),
         KeySlots::One(slot) => send(call, slot, raw, Shape::Command, reply_size(command)),
-        KeySlots::Several => forward_each_key(call, args),
+        KeySlots::Several if command.key_args() == KeyArgs::All => forward_each_key(call, args),
+        KeySlots::Several => return Err(cross_slot()),
     }
-    Routing::NotHere
+    Ok(Routing::NotHere)
 }
 
 /// Runs a command whose arguments are all keys once for each key. The queue merges the replies.

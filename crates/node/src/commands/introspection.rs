@@ -50,6 +50,29 @@ pub(super) fn docs(call: &mut Call, names: Args, table: Table) -> CommandResult 
     Ok(())
 }
 
+/// `COMMAND GETKEYS command [arg]...`, with Redis's errors.
+///
+/// `COMMAND INFO` does not say that `RL.HIT` has movable keys. Some clients would then ask this
+/// before every hit, and all of a hit's keys are in the slot of the first.
+pub(super) fn get_keys(call: &mut Call, args: Args, table: Table) -> CommandResult {
+    let Some(command) = Command::find(table, &args[0]) else {
+        return Err(ErrorReply::generic("Invalid command specified"));
+    };
+    if command.key_args() == KeyArgs::None {
+        return Err(ErrorReply::generic("The command has no key arguments"));
+    }
+    if !command.accepts_word_count(args.len()) {
+        return Err(ErrorReply::generic(
+            "Invalid number of arguments specified for command",
+        ));
+    }
+    call.out.array(command.keys_in(args).count());
+    for key in command.keys_in(args) {
+        call.out.bulk(key);
+    }
+    Ok(())
+}
+
 /// The command for each name, or `None` if it is unknown. With no names, every command.
 fn select(table: Table, names: Args) -> Result<Vec<Option<&'static Command>>, ErrorReply> {
     if names.len() > MAX_NAMES {

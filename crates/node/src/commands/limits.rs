@@ -1,8 +1,8 @@
-//! The `RL.*` commands other than the four that decide.
+//! The `RL.*` commands that neither decide nor end a reservation.
 
-use tollgate_core::{InvalidLimit, MAX_NAME_BYTES, Time, check_key, window_millis_at};
+use tollgate_core::{InvalidLimit, MAX_NAME_BYTES, Time, check_key};
 use tollgate_protocol::{Args, ErrorReply, parse_duration, parse_whole};
-use tollgate_store::{ClockError, HotKey, Key};
+use tollgate_store::{ClockError, HotKey, Key, KeyType};
 
 use super::call::{Call, CommandResult};
 use super::keyword::{is_keyword, syntax_error};
@@ -12,10 +12,14 @@ use super::work::TOP_UNITS;
 
 const DEFAULT_TOP_COUNT: u64 = 10;
 pub(super) const MAX_TOP_COUNT: u64 = 1000;
-const HELP_NOTES: [&str; 5] = [
-    "algo is fixed, log, sliding, token or leaky. BURST is for token and leaky.",
-    "A window or duration is like 250ms, 10s, 1.5m, 1h or 7d; a bare number is seconds. A fixed window may be month.",
+const HELP_NOTES: [&str; 9] = [
+    "algo is fixed, log, sliding, token, leaky or concurrent. BURST is for token and leaky.",
+    "A window or duration is like 250ms, 10s, 1.5m, 1h, 7d or 1w; a bare number is seconds. A fixed window may be month or year.",
+    "START is for fixed: first, 2026-01-14, 2026-01-14T09:30:00Z or 2026-01-14T00:00[America/New_York].",
+    "An allowed hit with an ID leaves a reservation, and the same ID again is a resend. A concurrent limit needs one, and its window is the lease.",
+    "AND KEY puts that limit, and those after it, on another key.",
     "RL.HIT, RL.PEEK, RL.CHARGE and RL.REFUND reply: allowed, limit, remaining, wait_ms, reset_ms, which.",
+    "ALL adds, for each limit: capacity, remaining, wait_ms, reset_ms.",
     "wait_ms is how long to wait if denied (-1: waiting cannot help), and how long to hold the request if allowed.",
     "Example: RL.HIT user:42 token 100 1m",
 ];
@@ -46,27 +50,29 @@ pub(super) fn reset(call: &mut Call, args: Args) -> CommandResult {
         return Err(InvalidLimit::Name.into());
     }
     let key = parse_key(call, &args[0])?;
+    // A reset visits every reservation.
+    call.add_work(call.node.store.reservation_count(key, call.now) as usize);
     let removed_count = call.node.store.reset(key, name, call.now);
     call.out.integer(removed_count);
     Ok(())
 }
 
-/// `RL.INSPECT key`: a map for each counter, and one more if the key has a ban or strikes.
+/// `RL.INSPECT key`: a map for each counter, one for a ban or strikes, and one for reservations.
 pub(super) fn inspect(call: &mut Call, args: Args) -> CommandResult {
     let now = call.now;
     let key = parse_key(call, &args[0])?;
     let report = call.node.store.inspect(key, now);
     let penalty = report.penalty;
     let has_penalty = now < penalty.expires_at();
+    let has_reservations = report.reservations > 0;
 
     let out = &mut *call.out;
-    out.array(report.counters.len() + usize::from(has_penalty));
+    out.array(report.counters.len() + usize::from(has_penalty) + usize::from(has_reservations));
     for counter in &report.counters {
-        let window_ms = window_millis_at(counter.window, now);
         out.map(5);
         out.field("name").bulk(&counter.name);
         out.field("algo").bulk(counter.algorithm.name());
-        out.field("window_ms").integer(window_ms);
+        out.field("window_ms").integer(counter.window_ms);
         out.field("used").integer(counter.used);
         out.field("reset_ms").integer(counter.reset_ms);
     }
@@ -77,6 +83,10 @@ pub(super) fn inspect(call: &mut Call, args: Args) -> CommandResult {
         out.field("ban_ms").integer(ban_ms);
         out.field("strikes").integer(penalty.live_strikes(now));
         out.field("strikes_reset_ms").integer(strikes_reset_ms);
+    }
+    if has_reservations {
+        out.map(1);
+        out.field("reservations").integer(report.reservations);
     }
     Ok(())
 }
@@ -169,9 +179,14 @@ pub(super) fn help(call: &mut Call, _: Args, table: Table) -> CommandResult {
     Ok(())
 }
 
+/// Refuses a key that is a plain counter.
 fn parse_key<'a>(call: &Call, key: &'a [u8]) -> Result<Key<'a>, InvalidLimit> {
     check_key(key)?;
-    Ok(call.node.store.key(key))
+    let key = call.node.store.key(key);
+    match call.node.store.key_type(key, call.now) {
+        Some(KeyType::Plain) => Err(InvalidLimit::WrongType),
+        Some(KeyType::Limits) | None => Ok(key),
+    }
 }
 
 /// Reads `[KEYWORD value]`, and returns the value.

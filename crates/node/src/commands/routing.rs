@@ -41,10 +41,7 @@ pub(super) fn route_slots(call: &mut Call, slots: KeySlots) -> Result<Routing, E
     let slot = match slots {
         KeySlots::NoKeys => return Ok(Routing::RunHere),
         KeySlots::One(slot) => slot,
-        KeySlots::Several => {
-            let detail = "Keys in request don't hash to the same slot";
-            return Err(ErrorReply::new(ErrorCode::CrossSlot, detail));
-        }
+        KeySlots::Several => return Err(cross_slot()),
     };
     match view.route(slot) {
         SlotRoute::Here => Ok(Routing::RunHere),
@@ -58,6 +55,11 @@ pub(super) fn route_slots(call: &mut Call, slots: KeySlots) -> Result<Routing, E
         SlotRoute::AwaitRoute => hold(call),
         SlotRoute::Moved(index) => Err(moved(slot, &view.nodes[usize::from(index)])),
     }
+}
+
+pub(super) fn cross_slot() -> ErrorReply {
+    let detail = "Keys in request don't hash to the same slot";
+    ErrorReply::new(ErrorCode::CrossSlot, detail)
 }
 
 fn owns(node: &NodeInfo, slot: u16) -> bool {

@@ -1,7 +1,7 @@
 //! The shape of a row in the command table.
 
 use tollgate_core::Operation;
-use tollgate_protocol::Args;
+use tollgate_protocol::{Args, other_keys};
 
 use super::arg_spec::{Arg, ArgKind, WordCount};
 use super::call::{Call, CommandResult};
@@ -178,7 +178,14 @@ impl Command {
             KeyArgs::First => 1,
             KeyArgs::All => usize::MAX,
         };
-        args.skip(1).iter().take(key_count)
+        let limits = match self.run {
+            Run::Decide(_) => args.skip(2),
+            Run::Handler(_) | Run::WithTable(_) | Run::Container => args.skip(args.len()),
+        };
+        args.skip(1)
+            .iter()
+            .take(key_count)
+            .chain(other_keys(limits.iter()))
     }
 
     /// The grammar, as in `RL.RESET key [AS name]` or `CLIENT SETNAME|GETNAME`.

@@ -7,8 +7,8 @@ use super::arg_spec::ArgKind::{Block, Integer, Key, OneOf, Text};
 use super::spec::Run::{Container, Decide, Handler, WithTable};
 use super::spec::{Command, Flags, Scope, Table};
 use super::{
-    client, cluster, connection, flush, info, introspection, keys, limits, server, throttle,
-    transaction,
+    client, cluster, connection, flush, info, introspection, keys, limits, reservations, server,
+    throttle, transaction,
 };
 use crate::access::Role;
 
@@ -20,9 +20,24 @@ const WINDOW: Arg = Arg::new("window", Text);
 const BURST: Arg = Arg::new("n", Integer).option("BURST");
 const NAME: Arg = Arg::new("name", Text).option("AS");
 const UNITS: Arg = Arg::new("n", Integer).option("UNITS");
-const AND: Arg = Arg::new("limit", Block(&[ALGO, LIMIT, WINDOW, BURST, NAME, UNITS]))
-    .option("AND")
-    .multiple();
+const START: Arg = Arg::new("time", Text).option("START");
+const AND: Arg = Arg::new(
+    "limit",
+    Block(&[ALGO, LIMIT, WINDOW, BURST, NAME, UNITS, START]),
+)
+.option("AND")
+.multiple();
+const OTHER_KEY: Arg = KEY.option("KEY");
+const AND_ON_ANY_KEY: Arg = Arg::new(
+    "limit",
+    Block(&[OTHER_KEY, ALGO, LIMIT, WINDOW, BURST, NAME, UNITS, START]),
+)
+.option("AND")
+.multiple();
+const ID: Arg = Arg::new("id", Text);
+const RESERVATION: Arg =
+    Arg::new("reservation", Block(&[ID, DURATION.option("KEEP")])).option("ID");
+const ALL: Arg = Arg::flag("ALL").optional();
 const COST: Arg = Arg::new("n", Integer).option("COST");
 const DURATION: Arg = Arg::new("duration", Text);
 const MAXWAIT: Arg = DURATION.option("MAXWAIT");
@@ -47,12 +62,44 @@ const CLIENT_NAME: Arg = Arg::new("name", Text);
 
 // Whole lists of arguments.
 const HIT: &[Arg] = &[
-    KEY, ALGO, LIMIT, WINDOW, BURST, NAME, UNITS, AND, COST, MAXWAIT, BAN,
+    KEY,
+    ALGO,
+    LIMIT,
+    WINDOW,
+    BURST,
+    NAME,
+    UNITS,
+    START,
+    AND_ON_ANY_KEY,
+    COST,
+    MAXWAIT,
+    BAN,
+    RESERVATION,
+    ALL,
 ];
 const PEEK: &[Arg] = &[
-    KEY, ALGO, LIMIT, WINDOW, BURST, NAME, UNITS, AND, COST, MAXWAIT,
+    KEY,
+    ALGO,
+    LIMIT,
+    WINDOW,
+    BURST,
+    NAME,
+    UNITS,
+    START,
+    AND_ON_ANY_KEY,
+    COST,
+    MAXWAIT,
+    ALL,
 ];
-const CHARGE_OR_REFUND: &[Arg] = &[KEY, ALGO, LIMIT, WINDOW, BURST, NAME, UNITS, AND, COST];
+const CHARGE_OR_REFUND: &[Arg] = &[
+    KEY, ALGO, LIMIT, WINDOW, BURST, NAME, UNITS, START, AND, COST,
+];
+const TRUE_COSTS: &[Arg] = &[ALGO, LIMIT, WINDOW, BURST, NAME, UNITS, START, AND, COST];
+const SETTLE: &[Arg] = &[KEY, ID, Arg::new("costs", Block(TRUE_COSTS)).optional()];
+const GETKEYS: &[Arg] = &[
+    Arg::new("command", Text),
+    Arg::new("arg", Text).optional().multiple(),
+];
 const THROTTLE: &[Arg] = &[
     KEY,
     Arg::new("max_burst", Integer),
@@ -101,6 +148,12 @@ pub(super) static COMMANDS: Table = &[
         "Records usage that has happened, even past the limit.").with(WRITE),
     Command::new("rl.refund", Role::Decide, CHARGE_OR_REFUND, Decide(Refund),
         "Gives back the newest usage.").with(WRITE),
+    Command::new("rl.settle", Role::Decide, SETTLE, Handler(reservations::settle),
+        "Ends a reservation, and gives the limits that it names their true cost.").with(WRITE),
+    Command::new("rl.cancel", Role::Decide, &[KEY, ID], Handler(reservations::cancel),
+        "Ends a reservation, and gives everything back.").with(WRITE),
+    Command::new("rl.renew", Role::Decide, &[KEY, ID, DURATION], Handler(reservations::renew),
+        "Makes a reservation lapse that long from now.").with(WRITE),
     Command::new("cl.throttle", Role::Decide, THROTTLE, Handler(throttle::throttle),
         "Hits a token bucket as redis-cell does.").with(WRITE),
     Command::new("ping", Role::Read, &[MESSAGE.optional()], Handler(connection::ping),
@@ -117,7 +170,7 @@ pub(super) static COMMANDS: Table = &[
     Command::new("rl.unban", Role::Admin, &[KEY], Handler(limits::unban),
         "Lifts a ban and forgets strikes.").with(WRITE),
     Command::new("rl.inspect", Role::Read, &[KEY], Handler(limits::inspect),
-        "Shows a key's counters and ban.").with(READ),
+        "Shows a key's counters, ban and reservations.").with(READ),
     Command::new("rl.reset", Role::Admin, &[KEY, NAME], Handler(limits::reset),
         "Removes a key's counters; its ban stays.").with(WRITE),
     Command::new("rl.top", Role::Read, TOP, Handler(limits::top),
@@ -202,6 +255,8 @@ pub(super) static COMMANDS: Table = &[
             "Gives commands' arity and key positions."),
         Command::new("command|docs", Role::Read, &[COMMAND_NAMES], WithTable(introspection::docs),
             "Gives commands' summaries and arguments."),
+        Command::new("command|getkeys", Role::Read, GETKEYS, WithTable(introspection::get_keys),
+            "Gives the keys among a command's arguments."),
     ]),
     Command::new("rl.peer", Role::Admin, PEER, Handler(cluster::peer),
         "Opens a link between the nodes of a cluster.").with(NO_MULTI).scope(Scope::MainPort),

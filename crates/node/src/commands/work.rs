@@ -15,8 +15,8 @@ pub(super) const TRANSACTION_UNITS: usize = 2_000_000;
 
 /// Reading or writing this many bytes is a unit.
 pub(super) const BYTES_PER_UNIT: usize = 64;
-/// Searching this many bytes of a key's counters is a unit. That is eight counters with no names.
-pub(super) const RECORD_BYTES_PER_UNIT: usize = 192;
+/// Searching this many bytes of a key's counters is a unit. That is eight counters.
+pub(super) const RECORD_BYTES_PER_UNIT: usize = 128;
 /// Sorting the hottest keys, for `RL.TOP`.
 pub(super) const TOP_UNITS: usize = 10_000;
 /// Visiting every shard or every slot.

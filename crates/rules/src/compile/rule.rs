@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use ahash::AHashMap;
 use tollgate_core::{
-    BanPolicy, Limit, MAX_AMOUNT, MAX_DURATION_MS, MAX_SYNC_MS, Request, parse_spoken_duration_ms,
+    Algorithm, BanPolicy, Limit, MAX_AMOUNT, MAX_DURATION_MS, MAX_SYNC_MS, Request,
+    parse_spoken_duration_ms,
 };
 use toml::Spanned;
 
@@ -113,6 +114,12 @@ fn compile_limits(list: &List, rule_name: &str) -> Result<Vec<Limit>, CompileErr
     let [first, rest @ ..] = &list.get_ref()[..] else {
         return Ok(Vec::new());
     };
+    for text in list.get_ref() {
+        if parse_value(text, parse_limit)?.algorithm() == Algorithm::Concurrent {
+            let cause = "a gateway cannot hold places: use RL.HIT with an ID, or the Rust client";
+            return Err(CompileError::quoting(text, cause));
+        }
+    }
     let mut request = Request::new(parse_value(first, parse_limit)?);
     for text in rest {
         let limit = parse_value(text, parse_limit)?;
