@@ -81,7 +81,10 @@ fn main() {
     let mut criterion = Criterion::default().configure_from_args();
     bench_parsing(&mut criterion);
     bench_reply(&mut criterion);
-    for algorithm in ALGORITHMS {
+    for algorithm in ALGORITHMS
+        .into_iter()
+        .filter(|algorithm| *algorithm != Algorithm::Concurrent)
+    {
         for keys in [1, 1_000_000] {
             let name = format!("{algorithm}, {keys} keys");
             bench_hits(&mut criterion, &name, &per_minute(algorithm, 100), keys);

@@ -33,11 +33,11 @@ fn hits_on_a_key_with_many_counters_use_up_a_transaction() {
     let node = node(&["--manual-clock"]);
     let mut conn = node.connect();
     conn.pipeline((0..1000).map(|n| format!("RL.HIT k fixed 9 1h AS {n:064}")));
-    let reply = exec(&mut conn, vec!["RL.HIT k fixed 10000 1h"; 10_000]);
+    let reply = exec(&mut conn, vec!["RL.HIT k fixed 20000 1h"; 20_000]);
     let refused = reply.matches(OVER_BUDGET).count();
-    assert!((5000..6000).contains(&refused), "{refused}");
-    let expected = format!("1 10000 {} ", refused - 1);
-    assert!(conn.call("RL.HIT k fixed 10000 1h").starts_with(&expected));
+    assert!((2000..5000).contains(&refused), "{refused}");
+    let expected = format!("1 20000 {} ", refused - 1);
+    assert!(conn.call("RL.HIT k fixed 20000 1h").starts_with(&expected));
 }
 
 #[test]

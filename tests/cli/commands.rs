@@ -56,7 +56,7 @@ const BAD_COMMANDS: &[(&str, &str)] = &[
     ("RL.HIT  token 1 1", "key must"),
     (
         "RL.HIT k bucket 1 1",
-        "algo must be fixed, log, sliding, token or leaky, not 'bucket'",
+        "algo must be fixed, log, sliding, token, leaky or concurrent, not 'bucket'",
     ),
     ("RL.HIT k a\r\n+OK 1 1", "not 'a\\r\\n+OK'"),
     (

@@ -2,11 +2,18 @@
 
 use tollgate_core::Operation::{Charge, Hit, Peek, Refund};
 use tollgate_core::{
-    ALGORITHMS, Algorithm, Decision, InvalidLimit, Limit, MAX_AMOUNT, MAX_DRAIN_MS, MAX_USAGE,
-    Operation, Request, Time, Window,
+    Algorithm, Decision, InvalidLimit, Limit, MAX_AMOUNT, MAX_DRAIN_MS, MAX_USAGE, Operation,
+    Request, Time, Window,
 };
 use tollgate_store::{Chunk, LoadMode, Store};
 
+const RATE_ALGORITHMS: [Algorithm; 5] = [
+    Algorithm::Fixed,
+    Algorithm::Log,
+    Algorithm::Sliding,
+    Algorithm::Token,
+    Algorithm::Leaky,
+];
 const MIB: usize = 1 << 20;
 const DAY_MS: u64 = 86_400_000;
 
@@ -46,14 +53,14 @@ impl Client<'_> {
 #[test]
 fn keys_keep_their_usage_through_growth_deletion_and_expiry() {
     const KEYS: usize = 60_000;
-    let store = Store::new(64 * MIB);
+    let store = Store::new(16 * MIB);
     let expires_soon = |n: usize| n.is_multiple_of(3);
     let is_deleted = |n: usize| n.is_multiple_of(4);
     let cost = |n: usize| 1 + n as u64 % 7;
     let client = |n: usize| {
         let key = format!("{n:0width$}", width = n % 40);
         let window_ms = if expires_soon(n) { 10 } else { DAY_MS };
-        Client::new(&store, &key, limit(ALGORITHMS[n % 5], 1000, window_ms))
+        Client::new(&store, &key, limit(RATE_ALGORITHMS[n % 5], 1000, window_ms))
     };
 
     for now_ms in [0, 1] {
@@ -78,14 +85,14 @@ fn keys_keep_their_usage_through_growth_deletion_and_expiry() {
 }
 
 #[test]
-fn a_key_with_one_counter_takes_under_58_bytes() {
-    for algorithm in ALGORITHMS {
+fn a_key_with_one_counter_takes_under_50_bytes() {
+    for algorithm in RATE_ALGORITHMS {
         let store = Store::new(16 * MIB);
         for keys in 1..=200_000 {
             let key = format!("key:{keys:012}");
             Client::new(&store, &key, limit(algorithm, 100, DAY_MS)).hit_at(0);
             if keys >= 50_000 {
-                assert!(store.bytes() < 58 * keys, "{algorithm} at {keys} keys");
+                assert!(store.bytes() < 50 * keys, "{algorithm} at {keys} keys");
             }
         }
     }
@@ -122,7 +129,7 @@ fn a_full_log_moves_its_newest_entry_to_now() {
 
 #[test]
 fn debt_stops_at_its_ceiling_and_nothing_wraps() {
-    for algorithm in ALGORITHMS {
+    for algorithm in RATE_ALGORITHMS {
         let store = Store::new(MIB);
         let client = Client::new(&store, "k", limit(algorithm, MAX_AMOUNT, 1000));
         for _ in 0..20_000 {
@@ -174,7 +181,7 @@ fn a_key_holds_1024_live_counters_and_no_more() {
 #[test]
 fn a_thread_that_read_the_clock_earlier_does_not_turn_time_back() {
     let store = Store::new(MIB);
-    for algorithm in ALGORITHMS {
+    for algorithm in RATE_ALGORITHMS {
         let client = Client::new(&store, "k", limit(algorithm, 2, 1000));
         client.hit_at(1000);
         assert_eq!(client.hit_at(999).remaining, 0);

@@ -77,7 +77,7 @@ fn chunks_of_round(keys: usize, round: usize) -> Vec<Vec<u8>> {
 
 #[test]
 fn a_nearly_full_store_evicts_nothing_when_its_keys_are_loaded_again() {
-    const KEYS: usize = 64_000;
+    const KEYS: usize = 78_000;
     let store = Store::repeatable(4 * MIB, 16, 10, slot_of);
     for round in 0..8 {
         let mode = [LoadMode::Replace, LoadMode::Merge][round % 2];

@@ -207,7 +207,7 @@ fn random_limit(rng: &mut Rng) -> Limit {
         return limit(Algorithm::Log, 2000);
     }
     let limit = limit(
-        rng.choice(ALGORITHMS).unwrap(),
+        *rng.choice(&ALGORITHMS[..5]).unwrap(),
         rng.choice([50, 2000]).unwrap(),
     );
     limit.with_name(rng.u8(..4).to_string()).unwrap()
