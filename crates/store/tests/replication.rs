@@ -338,9 +338,9 @@ const DELTA: &[u8] = &[
     0,                  // the chunk's time
     0, 0, 1, b'k', 4,   // the marker, the tag, the key, and the number of cells
     // A refunded log: 1 removed, the code, the window, no name, and the capacity.
-    3, 1, 5, 128, 221, 219, 1, 0, 128, 141, 6,
+    3, 1, 5, 128, 221, 219, 1, 0, 128, 140, 6,
     128, 200, 206, 180, 13, 1, 0, 0,    // its TTL, its two numbers, and no entries
-    0, 0, 128, 221, 219, 1, 1, b'0', 128, 141, 6,
+    0, 0, 128, 221, 219, 1, 1, b'0', 128, 140, 6,
     128, 200, 206, 180, 13, 2, 0, 0,
     4, 0, 0, 128, 221, 219, 1, 1, b'1',
     1, 232, 7,
