@@ -1,8 +1,9 @@
 //! A key that is a signed integer with an optional expiry, as Redis's `INCR` makes.
 //!
 //! Its cell's first number is the value, zigzag encoded so that a small negative one is narrow. With
-//! no expiry, or one too late for a cell, the cell has [`MAX_EXPIRY`], and its second number is 0 or
-//! that expiry in milliseconds.
+//! no expiry, the cell has [`MAX_EXPIRY`]. An expiry later than that needs 63 bits of milliseconds,
+//! and the second number has only 62. So that holds the upper bits, and the lowest is taken off
+//! [`MAX_EXPIRY`].
 
 use tollgate_core::{InvalidLimit, Time};
 
@@ -17,7 +18,7 @@ use crate::shard::{Logging, Shard};
 pub struct PlainCounter {
     /// Its value.
     pub value: i64,
-    /// When it expires, in milliseconds since the epoch. It is kept exactly if it is below 2^62.
+    /// When it expires, in milliseconds since the epoch. It is kept exactly up to `i64::MAX`.
     pub expires_at_ms: Option<u64>,
 }
 
@@ -25,7 +26,7 @@ impl PlainCounter {
     pub(crate) fn pack(self) -> PackedState {
         let (expires_at, second) = match self.expires_at_ms {
             Some(ms) if Time::from_ms(ms) < MAX_EXPIRY => (Time::from_ms(ms), 0),
-            Some(ms) => (MAX_EXPIRY, ms.min(SECOND_LIMIT - 1)),
+            Some(ms) => (Time(MAX_EXPIRY.0 - ms % 2), (ms / 2).min(SECOND_LIMIT - 1)),
             None => (MAX_EXPIRY, 0),
         };
         PackedState {
@@ -38,8 +39,8 @@ impl PlainCounter {
     pub(crate) fn unpack(state: PackedState) -> PlainCounter {
         let expires_at_ms = match (state.expires_at, state.second) {
             (MAX_EXPIRY, 0) => None,
-            (MAX_EXPIRY, ms) => Some(ms),
-            (expires_at, _) => Some(expires_at.as_ms()),
+            (expires_at, 0) => Some(expires_at.as_ms()),
+            (expires_at, half_ms) => Some(half_ms * 2 + (MAX_EXPIRY.0 - expires_at.0)),
         };
         PlainCounter {
             value: (state.first >> 1) as i64 ^ -((state.first & 1) as i64),
