@@ -103,7 +103,7 @@ const BAD_COMMANDS: &[(&str, &str)] = &[
     ("RL.CLOCK SET 7258118400000", "2200"),
     ("RL.CLOCK SET", "after SET is missing"),
     ("FLUSHALL now", "ASYNC or SYNC"),
-    ("GET k", "unknown command 'GET'"),
+    ("LPOP k", "unknown command 'LPOP'"),
 ];
 
 #[test]

@@ -13,6 +13,7 @@ mod gateway;
 mod memory;
 mod monitoring;
 mod node_reloading;
+mod plain_counters;
 mod redis_clients;
 mod reloading;
 mod replay;

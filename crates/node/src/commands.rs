@@ -17,6 +17,7 @@ mod work;
 
 // Arguments.
 mod arg_spec;
+mod args;
 mod glob;
 mod keyword;
 
@@ -30,7 +31,9 @@ mod introspection;
 mod keys;
 mod limits;
 mod own_keys;
+mod plain;
 mod reservations;
+mod scripting;
 mod server;
 mod throttle;
 mod transaction;

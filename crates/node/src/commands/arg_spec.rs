@@ -7,7 +7,7 @@ pub(super) enum ArgKind {
     Integer,
     /// A keyword with no value.
     Flag,
-    /// A choice of single words.
+    /// A choice of arguments.
     OneOf(&'static [Arg]),
     /// A sequence of arguments.
     Block(&'static [Arg]),
@@ -41,10 +41,15 @@ impl Arg {
         }
     }
 
-    /// Makes it an option, as in `[KEYWORD value]`.
-    pub(super) const fn option(mut self, keyword: &'static str) -> Arg {
+    /// Puts a keyword before it.
+    pub(super) const fn after(mut self, keyword: &'static str) -> Arg {
         self.keyword = Some(keyword);
-        self.optional()
+        self
+    }
+
+    /// Makes it an option, as in `[KEYWORD value]`.
+    pub(super) const fn option(self, keyword: &'static str) -> Arg {
+        self.after(keyword).optional()
     }
 
     pub(super) const fn optional(mut self) -> Arg {
@@ -85,7 +90,8 @@ impl Arg {
     const fn word_count(&self) -> WordCount {
         let mut count = match self.kind {
             ArgKind::Flag => WordCount::ZERO,
-            ArgKind::Key | ArgKind::Text | ArgKind::Integer | ArgKind::OneOf(_) => WordCount::ONE,
+            ArgKind::Key | ArgKind::Text | ArgKind::Integer => WordCount::ONE,
+            ArgKind::OneOf(choices) => WordCount::of_one(choices),
             ArgKind::Block(parts) => WordCount::of(parts),
         };
         if self.keyword.is_some() {
@@ -118,6 +124,24 @@ impl WordCount {
             [] => WordCount::ZERO,
             [first, rest @ ..] => first.word_count().plus(WordCount::of(rest)),
         }
+    }
+
+    const fn of_one(choices: &[Arg]) -> WordCount {
+        match choices {
+            [] => WordCount::ZERO,
+            [only] => only.word_count(),
+            [first, rest @ ..] => first.word_count().or(WordCount::of_one(rest)),
+        }
+    }
+
+    const fn or(mut self, other: WordCount) -> WordCount {
+        if other.min < self.min {
+            self.min = other.min;
+        }
+        if other.max > self.max {
+            self.max = other.max;
+        }
+        self
     }
 
     const fn plus(self, other: WordCount) -> WordCount {

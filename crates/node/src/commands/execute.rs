@@ -4,7 +4,7 @@ use tollgate_core::{Operation, check_key};
 use tollgate_protocol::{Args, ErrorReply, Quoted};
 
 use super::call::{Call, CommandResult};
-use super::spec::{Command, Run, Table};
+use super::spec::{Command, Flags, Run, Table};
 use super::work::base_units;
 
 /// The command or subcommand that a request names, if it has a valid number of arguments.
@@ -75,9 +75,10 @@ fn find_subcommand(parent: &Command, name: &[u8]) -> Result<&'static Command, Er
 }
 
 fn wrong_arity(command: &Command) -> ErrorReply {
-    ErrorReply::generic(format_args!(
-        "wrong number of arguments for '{}' command: {}",
-        command.name,
-        command.usage()
-    ))
+    let fault = format!("wrong number of arguments for '{}' command", command.name);
+    if command.flags.has(Flags::PLAIN) {
+        ErrorReply::generic(fault)
+    } else {
+        ErrorReply::generic(format_args!("{fault}: {}", command.usage()))
+    }
 }

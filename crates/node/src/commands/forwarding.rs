@@ -1,5 +1,7 @@
 //! On the forwarding port, whether a command runs here or goes to other nodes.
 
+use std::borrow::Cow;
+
 use tollgate_protocol::{
     Args, ErrorCode, ErrorReply, MAX_REQUEST_BYTES, Scanner, encode_command, parse_whole, slot_of,
 };
@@ -10,6 +12,7 @@ use super::limits::{MAX_TOP_COUNT, TopOptions};
 use super::routing::{Routing, cross_slot};
 use super::spec::{Command, Flags, KeyArgs, Run, Scope, Table};
 use super::state::{KeySlots, Transaction};
+use crate::access::Role;
 use crate::forward::{ClusterWide, Forwarder, LocalResult, ReplySize, Request, Shape};
 
 /// Redis's words, by which some clients tell a standalone server from a cluster.
@@ -61,15 +64,44 @@ fn forward_by_key(
     match KeySlots::of(command.keys_in(args)) {
         KeySlots::NoKeys => return Ok(Routing::RunHere),
         KeySlots::One(slot) if runs_here(call, slot) => return Ok(Routing::RunHere),
-        KeySlots::One(slot) => send(call, slot, raw, Shape::Command, reply_size(command)),
-        KeySlots::Several if command.key_args() == KeyArgs::All => forward_each_key(call, args),
+        KeySlots::One(slot) => {
+            let request = request_for_owner(call, command, args, raw);
+            send(call, slot, &request, Shape::Command, reply_size(command));
+        }
+        KeySlots::Several if command.key_args() == KeyArgs::All => {
+            forward_each_key(call, command, args)
+        }
         KeySlots::Several => return Err(cross_slot()),
     }
     Ok(Routing::NotHere)
 }
 
+/// The name under which a command must be forwarded, if its own would let the user do too much.
+fn restricted_name(call: &Call, command: &Command) -> Option<&'static [u8]> {
+    if command.flags.has(Flags::SPARES_LIMITS) && call.user().role < Role::Admin {
+        Some(b"RL.DELPLAIN")
+    } else {
+        None
+    }
+}
+
+fn request_for_owner<'a>(
+    call: &Call,
+    command: &Command,
+    args: Args,
+    raw: &'a [u8],
+) -> Cow<'a, [u8]> {
+    let Some(name) = restricted_name(call, command) else {
+        return Cow::Borrowed(raw);
+    };
+    let mut words = vec![name];
+    words.extend(args.skip(1).iter());
+    Cow::Owned(encode_command(&words))
+}
+
 /// Runs a command whose arguments are all keys once for each key. The queue merges the replies.
-fn forward_each_key(call: &mut Call, args: Args) {
+fn forward_each_key(call: &mut Call, command: &Command, args: Args) {
+    let name = restricted_name(call, command).unwrap_or(&args[0]);
     let keys = args.skip(1);
     for (index, key) in keys.iter().enumerate() {
         let is_last = index + 1 == keys.len();
@@ -78,7 +110,7 @@ fn forward_each_key(call: &mut Call, args: Args) {
         } else {
             Shape::Part
         };
-        let request = encode_command(&[&args[0], key]);
+        let request = encode_command(&[name, key]);
         send(call, slot_of(key), &request, shape, ReplySize::Short);
     }
 }
@@ -132,7 +164,8 @@ fn run_keyless_commands(
             result_bytes += reply.len();
             results.push(LocalResult { position, reply });
         } else {
-            keyed_requests.extend_from_slice(&requests[..len]);
+            let request = request_for_owner(call, command, args, &requests[..len]);
+            keyed_requests.extend_from_slice(&request);
         }
         position += 1;
         requests = &requests[len..];
@@ -173,7 +206,8 @@ fn plan_top(args: Args) -> Result<ClusterWide, ErrorReply> {
 }
 
 fn reply_size(command: &Command) -> ReplySize {
-    if matches!(command.run, Run::Decide(_)) || command.flags.has(Flags::WRITE) {
+    let is_one_counter = command.flags.has(Flags::PLAIN) && command.key_args() == KeyArgs::First;
+    if matches!(command.run, Run::Decide(_)) || command.flags.has(Flags::WRITE) || is_one_counter {
         ReplySize::Short
     } else {
         ReplySize::Long

@@ -100,6 +100,9 @@ fn group_of(command: &Command) -> &'static str {
     if command.name.starts_with("rl.") || command.name.starts_with("cl.") {
         return "ratelimit";
     }
+    if command.flags.has(Flags::PLAIN) {
+        return "string";
+    }
     match command.key_args() {
         KeyArgs::First | KeyArgs::All => "generic",
         KeyArgs::None => "server",

@@ -1,26 +1,53 @@
 //! Redis's commands on keys.
 
-use tollgate_protocol::{Args, ErrorReply, parse_whole};
-use tollgate_store::{Key, Store};
+use tollgate_protocol::{Args, ErrorCode, ErrorReply, Quoted, parse_whole};
+use tollgate_store::{Key, KeyType, Store};
 
 use super::call::{Call, CommandResult};
 use super::glob::Glob;
 use super::keyword::{is_keyword, syntax_error};
 use super::own_keys::count_own_keys;
 use super::work::{BYTES_PER_UNIT, TURN_UNITS};
+use crate::access::Role;
 
-/// The type of every key.
-const KEY_TYPE: &str = "ratelimit";
 /// What `TTL` and `PTTL` reply for a key that does not exist.
 const NO_SUCH_KEY: i64 = -2;
+/// What they reply for a plain counter that never expires.
+const NO_EXPIRY: i64 = -1;
 const DEFAULT_SCAN_COUNT: usize = 10;
 const MAX_SCAN_COUNT: u64 = 10_000;
 
+/// Only an admin may delete limits and bans.
 pub(super) fn del(call: &mut Call, args: Args) -> CommandResult {
+    if call.user().role < Role::Admin {
+        return del_plain(call, args);
+    }
     let store = &call.node.store;
     let deleted = sum_atomically(store, args, |key, _| store.delete(key, call.now).into());
     call.out.integer(deleted);
     Ok(())
+}
+
+/// `RL.DELPLAIN key...`: `DEL` as the role `decide` may run it, which is all or nothing.
+pub(super) fn del_plain(call: &mut Call, args: Args) -> CommandResult {
+    let store = &call.node.store;
+    let keys: Vec<_> = args.iter().map(|key| store.key(key)).collect();
+    let hashes: Vec<_> = keys.iter().map(|key| key.hash).collect();
+    store.atomically(Some(&hashes), || {
+        for &key in &keys {
+            if store.key_type(key, call.now) == Some(KeyType::Limits) {
+                let key = Quoted(key.bytes);
+                let detail = format_args!("The {key} key has limits: only an admin may DEL it");
+                return Err(ErrorReply::new(ErrorCode::NoPerm, detail));
+            }
+        }
+        let mut deleted = 0;
+        for &key in &keys {
+            deleted += usize::from(store.delete(key, call.now));
+        }
+        call.out.integer(deleted);
+        Ok(())
+    })
 }
 
 pub(super) fn exists(call: &mut Call, args: Args) -> CommandResult {
@@ -37,6 +64,7 @@ pub(super) fn exists(call: &mut Call, args: Args) -> CommandResult {
 
 pub(super) fn ttl(call: &mut Call, args: Args) -> CommandResult {
     match ttl_ms(call, &args[0]) {
+        Some(u64::MAX) => call.out.integer(NO_EXPIRY),
         // Redis rounds to the nearest second.
         Some(ms) => call.out.integer((ms + 500) / 1000),
         None => call.out.integer(NO_SUCH_KEY),
@@ -46,6 +74,7 @@ pub(super) fn ttl(call: &mut Call, args: Args) -> CommandResult {
 
 pub(super) fn pttl(call: &mut Call, args: Args) -> CommandResult {
     match ttl_ms(call, &args[0]) {
+        Some(u64::MAX) => call.out.integer(NO_EXPIRY),
         Some(ms) => call.out.integer(ms),
         None => call.out.integer(NO_SUCH_KEY),
     }
@@ -53,10 +82,8 @@ pub(super) fn pttl(call: &mut Call, args: Args) -> CommandResult {
 }
 
 pub(super) fn type_of(call: &mut Call, args: Args) -> CommandResult {
-    match ttl_ms(call, &args[0]) {
-        Some(_) => call.out.simple(KEY_TYPE),
-        None => call.out.simple("none"),
-    }
+    let name = type_name(call, &args[0]);
+    call.out.simple(name.unwrap_or("none"));
     Ok(())
 }
 
@@ -90,7 +117,9 @@ pub(super) fn scan(call: &mut Call, args: Args) -> CommandResult {
         shard += 1;
     }
     call.add_work(work);
-    keys.retain(|key| call.serves_key(key) && call.user().has_key(key) && options.selects(key));
+    keys.retain(|key| {
+        call.serves_key(key) && call.user().has_key(key) && options.selects(call, key)
+    });
 
     // The cursor 0 tells the client that the scan is complete.
     let next_cursor = shard % shard_count;
@@ -103,19 +132,19 @@ pub(super) fn scan(call: &mut Call, args: Args) -> CommandResult {
     Ok(())
 }
 
-struct ScanOptions {
+struct ScanOptions<'a> {
     pattern: Option<Glob>,
     /// No further shard is read once this many keys have been looked at.
     count: usize,
-    wants_other_type: bool,
+    type_name: Option<&'a [u8]>,
 }
 
-impl ScanOptions {
-    fn parse(args: Args) -> Result<ScanOptions, ErrorReply> {
+impl<'a> ScanOptions<'a> {
+    fn parse(args: Args<'a>) -> Result<ScanOptions<'a>, ErrorReply> {
         let mut options = ScanOptions {
             pattern: None,
             count: DEFAULT_SCAN_COUNT,
-            wants_other_type: false,
+            type_name: None,
         };
         let mut pattern = None;
         let mut words = args.iter();
@@ -127,7 +156,7 @@ impl ScanOptions {
             if is_keyword(option, "MATCH") {
                 pattern = Some(value);
             } else if is_keyword(option, "TYPE") {
-                options.wants_other_type = !is_keyword(value, KEY_TYPE);
+                options.type_name = Some(value);
             } else if is_keyword(option, "COUNT") {
                 let Some(count @ 1..) = parse_whole(value) else {
                     return Err(ErrorReply::generic("COUNT must be a whole number from 1"));
@@ -146,20 +175,32 @@ impl ScanOptions {
     /// The units of work that looking at a key may take.
     fn work_for(&self, key: &[u8]) -> usize {
         let passes = 1 + self.pattern.as_ref().map_or(0, Glob::passes);
-        1 + key.len() * passes / BYTES_PER_UNIT
+        let lookups = usize::from(self.type_name.is_some());
+        1 + lookups + key.len() * passes / BYTES_PER_UNIT
     }
 
-    fn selects(&self, key: &[u8]) -> bool {
-        if self.wants_other_type {
+    fn selects(&self, call: &Call, key: &[u8]) -> bool {
+        if let Some(pattern) = &self.pattern
+            && !pattern.is_match(key)
+        {
             return false;
         }
-        match &self.pattern {
-            Some(pattern) => pattern.is_match(key),
+        match self.type_name {
+            Some(wanted) => type_name(call, key).is_some_and(|name| is_keyword(wanted, name)),
             None => true,
         }
     }
 }
 
+fn type_name(call: &Call, key: &[u8]) -> Option<&'static str> {
+    let store = &call.node.store;
+    match store.key_type(store.key(key), call.now)? {
+        KeyType::Limits => Some("ratelimit"),
+        KeyType::Plain => Some("string"),
+    }
+}
+
+/// It is `u64::MAX` for a key that never expires.
 fn ttl_ms(call: &Call, key: &[u8]) -> Option<u64> {
     let store = &call.node.store;
     store.ttl_ms(store.key(key), call.now)

@@ -23,7 +23,7 @@ pub(super) enum Run {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Flags(u8);
+pub(super) struct Flags(u16);
 
 impl Flags {
     const NONE: Flags = Flags(0);
@@ -39,6 +39,10 @@ impl Flags {
     pub(super) const EVERY_KEY: Flags = Flags(1 << 5);
     /// In a cluster, held until the node knows who owns the slots.
     pub(super) const NEEDS_TOPOLOGY: Flags = Flags(1 << 6);
+    /// A command on plain counters, whose errors are exactly Redis's. See [`Command::plain`].
+    pub(super) const PLAIN: Flags = Flags(1 << 7);
+    /// For a user who is not an admin, it is `RL.DELPLAIN`.
+    pub(super) const SPARES_LIMITS: Flags = Flags(1 << 8);
 
     #[inline]
     pub(super) fn has(self, flag: Flags) -> bool {
@@ -113,6 +117,15 @@ impl Command {
     pub(super) const fn with(mut self, flag: Flags) -> Command {
         self.flags.0 |= flag.0;
         self
+    }
+
+    /// Marks a command on plain counters. As in Redis, one that has options takes any number of
+    /// words, and its handler finds the fault.
+    pub(super) const fn plain(mut self) -> Command {
+        if self.arg_words.min != self.arg_words.max {
+            self.arg_words.max = WordCount::UNLIMITED;
+        }
+        self.with(Flags::PLAIN)
     }
 
     pub(super) const fn scope(mut self, scope: Scope) -> Command {

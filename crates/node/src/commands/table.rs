@@ -3,136 +3,26 @@
 use tollgate_core::Operation::{Charge, Hit, Peek, Refund};
 
 use super::arg_spec::Arg;
-use super::arg_spec::ArgKind::{Block, Integer, Key, OneOf, Text};
+use super::arg_spec::ArgKind::{Integer, Text};
+use super::args::{
+    ANYTHING, CHARGE_OR_REFUND, CLIENT_NAME, CLOCK, COMMAND_NAMES, DECRBY, DURATION, EXPIRE,
+    EXPIREAT, FLUSH_MODE, GETKEYS, HELLO, HIT, ID, INCRBY, INCREX, INFO, KEY, MESSAGE, MILLIS,
+    NAME, PASSWORD, PATTERN, PEEK, PEER, PEXPIRE, PEXPIREAT, SCAN, SECONDS, SET, SETINFO, SETTLE,
+    THROTTLE, TOP, USER, VALUE,
+};
 use super::spec::Run::{Container, Decide, Handler, WithTable};
 use super::spec::{Command, Flags, Scope, Table};
 use super::{
-    client, cluster, connection, flush, info, introspection, keys, limits, reservations, server,
-    throttle, transaction,
+    client, cluster, connection, flush, info, introspection, keys, limits, plain, reservations,
+    scripting, server, throttle, transaction,
 };
 use crate::access::Role;
-
-// Single arguments.
-const KEY: Arg = Arg::new("key", Key);
-const ALGO: Arg = Arg::new("algo", Text);
-const LIMIT: Arg = Arg::new("limit", Integer);
-const WINDOW: Arg = Arg::new("window", Text);
-const BURST: Arg = Arg::new("n", Integer).option("BURST");
-const NAME: Arg = Arg::new("name", Text).option("AS");
-const UNITS: Arg = Arg::new("n", Integer).option("UNITS");
-const START: Arg = Arg::new("time", Text).option("START");
-const AND: Arg = Arg::new(
-    "limit",
-    Block(&[ALGO, LIMIT, WINDOW, BURST, NAME, UNITS, START]),
-)
-.option("AND")
-.multiple();
-const OTHER_KEY: Arg = KEY.option("KEY");
-const AND_ON_ANY_KEY: Arg = Arg::new(
-    "limit",
-    Block(&[OTHER_KEY, ALGO, LIMIT, WINDOW, BURST, NAME, UNITS, START]),
-)
-.option("AND")
-.multiple();
-const ID: Arg = Arg::new("id", Text);
-const RESERVATION: Arg =
-    Arg::new("reservation", Block(&[ID, DURATION.option("KEEP")])).option("ID");
-const ALL: Arg = Arg::flag("ALL").optional();
-const COST: Arg = Arg::new("n", Integer).option("COST");
-const DURATION: Arg = Arg::new("duration", Text);
-const MAXWAIT: Arg = DURATION.option("MAXWAIT");
-const BAN: Arg = Arg::new(
-    "ban",
-    Block(&[
-        Arg::new("strikes", Integer),
-        Arg::new("within", Text),
-        DURATION,
-    ]),
-)
-.option("BAN");
-const FLUSH_MODE: Arg =
-    Arg::new("mode", OneOf(&[Arg::flag("ASYNC"), Arg::flag("SYNC")])).optional();
-const MESSAGE: Arg = Arg::new("message", Text);
-const COUNT: Arg = Arg::new("count", Integer);
-const PATTERN: Arg = Arg::new("pattern", Text);
-const COMMAND_NAMES: Arg = Arg::new("command", Text).optional().multiple();
-const USER: Arg = Arg::new("username", Text);
-const PASSWORD: Arg = Arg::new("password", Text);
-const CLIENT_NAME: Arg = Arg::new("name", Text);
-
-// Whole lists of arguments.
-const HIT: &[Arg] = &[
-    KEY,
-    ALGO,
-    LIMIT,
-    WINDOW,
-    BURST,
-    NAME,
-    UNITS,
-    START,
-    AND_ON_ANY_KEY,
-    COST,
-    MAXWAIT,
-    BAN,
-    RESERVATION,
-    ALL,
-];
-const PEEK: &[Arg] = &[
-    KEY,
-    ALGO,
-    LIMIT,
-    WINDOW,
-    BURST,
-    NAME,
-    UNITS,
-    START,
-    AND_ON_ANY_KEY,
-    COST,
-    MAXWAIT,
-    ALL,
-];
-const CHARGE_OR_REFUND: &[Arg] = &[
-    KEY, ALGO, LIMIT, WINDOW, BURST, NAME, UNITS, START, AND, COST,
-];
-const TRUE_COSTS: &[Arg] = &[ALGO, LIMIT, WINDOW, BURST, NAME, UNITS, START, AND, COST];
-const SETTLE: &[Arg] = &[KEY, ID, Arg::new("costs", Block(TRUE_COSTS)).optional()];
-const GETKEYS: &[Arg] = &[
-    Arg::new("command", Text),
-    Arg::new("arg", Text).optional().multiple(),
-];
-const THROTTLE: &[Arg] = &[
-    KEY,
-    Arg::new("max_burst", Integer),
-    COUNT,
-    Arg::new("period", Integer),
-    Arg::new("quantity", Integer).optional(),
-];
-const TOP: &[Arg] = &[COUNT.optional(), Arg::flag("DENIED").optional()];
-const CLOCK: &[Arg] = &[Arg::new("unix_ms", Integer).option("SET")];
-const SCAN: &[Arg] = &[
-    Arg::new("cursor", Integer),
-    PATTERN.option("MATCH"),
-    COUNT.option("COUNT"),
-    Arg::new("type", Text).option("TYPE"),
-];
-const INFO: &[Arg] = &[Arg::new("section", Text).optional().multiple()];
-const SETINFO: &[Arg] = &[Arg::new("attribute", Text), Arg::new("value", Text)];
-const PEER: &[Arg] = &[
-    Arg::new("version", Integer),
-    Arg::new("cluster", Text),
-    Arg::new("from", Integer),
-    Arg::new("to", Integer),
-];
-const HELLO: &[Arg] = &[
-    Arg::new("protover", Integer).optional(),
-    Arg::new("auth", Block(&[USER, PASSWORD])).option("AUTH"),
-    CLIENT_NAME.option("SETNAME"),
-];
 
 const WRITE: Flags = Flags::WRITE;
 const READ: Flags = Flags::READ;
 const EVERY_KEY: Flags = Flags::EVERY_KEY;
 const NEEDS_TOPOLOGY: Flags = Flags::NEEDS_TOPOLOGY;
+const SPARES_LIMITS: Flags = Flags::SPARES_LIMITS;
 const NO_AUTH: Flags = Flags::NO_AUTH;
 const NO_MULTI: Flags = Flags::NO_MULTI;
 const UNQUEUED: Flags = Flags::UNQUEUED;
@@ -140,6 +30,7 @@ const UNQUEUED: Flags = Flags::UNQUEUED;
 /// It is searched in order, so the busiest commands come first.
 #[rustfmt::skip]
 pub(super) static COMMANDS: Table = &[
+    // Deciding, and transactions.
     Command::new("rl.hit", Role::Decide, HIT, Decide(Hit),
         "Counts a request if every limit has room for it.").with(WRITE),
     Command::new("rl.peek", Role::Read, PEEK, Decide(Peek),
@@ -165,6 +56,41 @@ pub(super) static COMMANDS: Table = &[
     Command::new("discard", Role::Read, &[], Handler(transaction::discard),
         "Drops the queued commands.").with(UNQUEUED),
 
+    // Plain counters.
+    Command::new("incr", Role::Decide, &[KEY], Handler(plain::incr),
+        "Adds 1 to a plain counter.").with(WRITE).plain(),
+    Command::new("incrby", Role::Decide, INCRBY, Handler(plain::incrby),
+        "Adds to a plain counter.").with(WRITE).plain(),
+    Command::new("increx", Role::Decide, INCREX, Handler(plain::increx),
+        "Adds to a plain counter within bounds, and sets its expiry.").with(WRITE).plain(),
+    Command::new("decr", Role::Decide, &[KEY], Handler(plain::decr),
+        "Takes 1 from a plain counter.").with(WRITE).plain(),
+    Command::new("decrby", Role::Decide, DECRBY, Handler(plain::decrby),
+        "Takes from a plain counter.").with(WRITE).plain(),
+    Command::new("get", Role::Read, &[KEY], Handler(plain::get),
+        "Gives a plain counter's value.").with(READ).plain(),
+    Command::new("mget", Role::Read, &[KEY.multiple()], Handler(plain::mget),
+        "Gives the values of plain counters.").with(READ).plain(),
+    Command::new("set", Role::Decide, SET, Handler(plain::set),
+        "Sets a plain counter to an integer.").with(WRITE).plain(),
+    Command::new("setnx", Role::Decide, &[KEY, VALUE], Handler(plain::setnx),
+        "Sets a plain counter that does not exist.").with(WRITE).plain(),
+    Command::new("setex", Role::Decide, &[KEY, SECONDS, VALUE], Handler(plain::setex),
+        "Sets a plain counter, and the seconds that it lasts.").with(WRITE).plain(),
+    Command::new("psetex", Role::Decide, &[KEY, MILLIS, VALUE], Handler(plain::psetex),
+        "Sets a plain counter, and the milliseconds that it lasts.").with(WRITE).plain(),
+    Command::new("expire", Role::Decide, EXPIRE, Handler(plain::expire),
+        "Sets the seconds that a plain counter lasts.").with(WRITE).plain(),
+    Command::new("pexpire", Role::Decide, PEXPIRE, Handler(plain::pexpire),
+        "Sets the milliseconds that a plain counter lasts.").with(WRITE).plain(),
+    Command::new("expireat", Role::Decide, EXPIREAT, Handler(plain::expireat),
+        "Sets when a plain counter expires, in Unix seconds.").with(WRITE).plain(),
+    Command::new("pexpireat", Role::Decide, PEXPIREAT, Handler(plain::pexpireat),
+        "Sets when a plain counter expires, in Unix milliseconds.").with(WRITE).plain(),
+    Command::new("persist", Role::Decide, &[KEY], Handler(plain::persist),
+        "Removes a plain counter's expiry.").with(WRITE).plain(),
+
+    // Bans, and looking at limits.
     Command::new("rl.ban", Role::Admin, &[KEY, DURATION], Handler(limits::ban),
         "Bans a key, and gives the ms of ban left.").with(WRITE),
     Command::new("rl.unban", Role::Admin, &[KEY], Handler(limits::unban),
@@ -180,10 +106,13 @@ pub(super) static COMMANDS: Table = &[
     Command::new("rl.help", Role::Read, &[], WithTable(limits::help),
         "Shows the grammar of the RL commands."),
 
-    Command::new("del", Role::Admin, &[KEY.multiple()], Handler(keys::del),
-        "Removes keys, with their bans.").with(WRITE),
-    Command::new("unlink", Role::Admin, &[KEY.multiple()], Handler(keys::del),
-        "Removes keys, as DEL does.").with(WRITE),
+    // Keys of either type.
+    Command::new("del", Role::Decide, &[KEY.multiple()], Handler(keys::del),
+        "Removes keys, with their bans.").with(WRITE).with(SPARES_LIMITS),
+    Command::new("unlink", Role::Decide, &[KEY.multiple()], Handler(keys::del),
+        "Removes keys, as DEL does.").with(WRITE).with(SPARES_LIMITS),
+    Command::new("rl.delplain", Role::Decide, &[KEY.multiple()], Handler(keys::del_plain),
+        "Removes keys, unless any of them has limits or a ban.").with(WRITE),
     Command::new("exists", Role::Read, &[KEY.multiple()], Handler(keys::exists),
         "Counts the keys that exist.").with(READ),
     Command::new("ttl", Role::Read, &[KEY], Handler(keys::ttl),
@@ -191,7 +120,7 @@ pub(super) static COMMANDS: Table = &[
     Command::new("pttl", Role::Read, &[KEY], Handler(keys::pttl),
         "Gives the milliseconds until a key is gone.").with(READ),
     Command::new("type", Role::Read, &[KEY], Handler(keys::type_of),
-        "Answers ratelimit, or none.").with(READ),
+        "Answers ratelimit, string or none.").with(READ),
     Command::new("scan", Role::Read, SCAN, Handler(keys::scan),
         "Lists keys, a part at a time.").with(READ).with(EVERY_KEY).scope(Scope::Scan),
     Command::new("dbsize", Role::Read, &[], Handler(keys::dbsize),
@@ -201,6 +130,7 @@ pub(super) static COMMANDS: Table = &[
     Command::new("flushdb", Role::Admin, &[FLUSH_MODE], Handler(flush::flush),
         "Removes every key.").with(WRITE).with(EVERY_KEY).scope(Scope::EveryNode),
 
+    // The connection.
     Command::new("hello", Role::Read, HELLO, Handler(connection::hello),
         "Chooses RESP2 or RESP3.").with(NO_AUTH).with(NO_MULTI),
     Command::new("auth", Role::Read, &[USER.optional(), PASSWORD], Handler(connection::auth),
@@ -235,6 +165,7 @@ pub(super) static COMMANDS: Table = &[
             "Describes every connection."),
     ]),
 
+    // The node and the cluster.
     Command::new("info", Role::Read, INFO, Handler(info::info),
         "Describes the node.").with(EVERY_KEY),
     Command::new("time", Role::Read, &[], Handler(server::time),
@@ -276,6 +207,14 @@ pub(super) static COMMANDS: Table = &[
             Handler(cluster::key_slot),
             "Gives a key's slot.").with(NEEDS_TOPOLOGY).scope(Scope::MainPort),
     ]),
+
+    // Redis's commands that get an error with advice.
+    Command::new("eval", Role::Read, ANYTHING, Handler(scripting::refuse),
+        "Refused, since there is no Lua. Use RL.HIT."),
+    Command::new("evalsha", Role::Read, ANYTHING, Handler(scripting::refuse),
+        "Refused, since there is no Lua. Use RL.HIT."),
+    Command::new("script", Role::Read, ANYTHING, Handler(scripting::refuse),
+        "Refused, since there is no Lua. Use RL.HIT."),
 ];
 
 #[cfg(test)]
