@@ -52,6 +52,17 @@ def debian(program: str, package: str) -> str:
     return shutil.which(program) or sys.exit(f"{program} is not on PATH")
 
 
+def ruby(*packages: str) -> str:
+    """The path of Debian's Ruby, with these of Debian's libraries. They are installed if they are missing."""
+    query = ["dpkg-query", "--show", "--showformat=${db:Status-Status} ", "ruby", *packages]
+    if subprocess.run(query, capture_output=True, text=True).stdout.split() != ["installed"] * (1 + len(packages)):
+        print(f"installing {', '.join(packages)}", file=sys.stderr)
+        _apt_get("update")
+        _apt_get("install", "--yes", "--no-install-recommends", "ruby", *packages)
+    # Another Ruby on PATH would not find them.
+    return "/usr/bin/ruby"
+
+
 def promtool() -> str:
     """conda-forge lacks it. Debian's package is only unpacked, since installing it would start a server."""
     folder = TOOLS / "promtool"
