@@ -47,7 +47,7 @@ impl Limiter {
         check_key(key)?;
         match self.store() {
             StoreRef::Remote(remote) => remote.unban(key).await,
-            StoreRef::Local(local) => Ok(local.unban(key)),
+            StoreRef::Local(local) => Ok(local.unban(key)?),
         }
     }
 
@@ -66,11 +66,11 @@ impl Limiter {
         check_key(key)?;
         match self.store() {
             StoreRef::Remote(remote) => remote.reset(key).await,
-            StoreRef::Local(local) => Ok(local.reset(key)),
+            StoreRef::Local(local) => Ok(local.reset(key)?),
         }
     }
 
-    /// Shows a key's counters, ban and strikes.
+    /// Shows a key's counters, reservations, ban and strikes.
     ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
@@ -85,7 +85,7 @@ impl Limiter {
         check_key(key)?;
         match self.store() {
             StoreRef::Remote(remote) => remote.inspect(key).await,
-            StoreRef::Local(local) => Ok(local.inspect(key)),
+            StoreRef::Local(local) => Ok(local.inspect(key)?),
         }
     }
 
@@ -107,8 +107,9 @@ impl Limiter {
         }
     }
 
-    /// Sends the hits of [synced](crate::Request::synced) requests to their nodes now. Call it before
-    /// the program ends, or the last interval's hits are not counted.
+    /// Sends the hits of [synced](crate::Request::synced) requests to their nodes now, and the
+    /// settlements of dropped [reservations](crate::Reservation). Call it before the program ends, or
+    /// the last interval's hits are not counted, and places stay taken until their leases lapse.
     ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread")] async fn main() {

@@ -28,4 +28,7 @@ pub enum Error {
     /// The store did not answer in time a call that no policy can stand in for.
     #[error("the store did not answer in time")]
     Unavailable,
+    /// The call uses a feature that its node, or a member of its cluster, is too old for.
+    #[error("{0}")]
+    UpgradeNeeded(String),
 }

@@ -2,17 +2,14 @@
 
 use std::fmt;
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
-use tollgate_core::{MAX_DURATION_MS, Operation, check_key};
+use tollgate_core::{Operation, check_key};
 
+use crate::ids::IdSource;
 use crate::local::LocalStore;
+use crate::query::Query;
 use crate::remote::RemoteStore;
 use crate::{Decision, Error, FailurePolicy, Request, Source};
-
-/// [`Limiter::until_allowed`] adds up to a tenth to each wait, and no more than this.
-const MAX_JITTER: Duration = Duration::from_secs(1);
 
 /// Decides whether requests pass. Clones are cheap, and share connections and counters.
 ///
@@ -35,14 +32,24 @@ struct Stores {
     remote: Option<RemoteStore>,
     /// It is the store if there are no nodes, and otherwise the `Local` policy's.
     local: LazyLock<LocalStore, Box<dyn FnOnce() -> LocalStore + Send>>,
+    ids: IdSource,
 }
 
 /// Who decides.
 #[derive(Clone, Copy, Debug)]
-enum Mode {
+pub(crate) enum Mode {
     StoreThenPolicy(FailurePolicy),
     StoreOnly,
     PolicyOnly(FailurePolicy),
+}
+
+impl Mode {
+    pub(crate) fn policy(self) -> Option<FailurePolicy> {
+        match self {
+            Mode::StoreThenPolicy(policy) | Mode::PolicyOnly(policy) => Some(policy),
+            Mode::StoreOnly => None,
+        }
+    }
 }
 
 /// Where a limiter's counters are.
@@ -61,6 +68,7 @@ impl Limiter {
         let stores = Stores {
             remote,
             local: LazyLock::new(Box::new(local)),
+            ids: IdSource::new(),
         };
         Limiter {
             stores: Arc::new(stores),
@@ -68,7 +76,8 @@ impl Limiter {
         }
     }
 
-    /// Counts a request if every limit has room for it. A hit that got no reply is never sent again.
+    /// Counts a request if every limit has room for it. A hit that got no reply is never sent again,
+    /// unless it has an [id](Request::id).
     ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
@@ -141,54 +150,6 @@ impl Limiter {
             .await
     }
 
-    /// Hits until a hit passes, and sleeps out its hold: for workers that would rather queue than fail.
-    ///
-    /// It gives the denial as soon as it is plain that `patience` is not enough, or if the policy
-    /// failed closed. Retries are jittered.
-    ///
-    /// ```
-    /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
-    /// # use {std::time::Duration, tollgate_client::{Limit, Limiter}};
-    /// let limiter = Limiter::in_process();
-    /// let limit: Limit = "1/10ms token".parse()?;
-    /// for _job in 0..3 {
-    ///     assert!(limiter.until_allowed("partner-api", &limit, Duration::from_secs(30)).await?.allowed);
-    /// }
-    /// # Ok(()) }
-    /// ```
-    pub async fn until_allowed(
-        &self,
-        key: impl AsRef<[u8]>,
-        request: impl Into<Request>,
-        patience: Duration,
-    ) -> Result<Decision, Error> {
-        let mut request = request.into();
-        let deadline = Instant::now() + patience.min(Duration::from_millis(MAX_DURATION_MS));
-        let time_left = || deadline.saturating_duration_since(Instant::now());
-        loop {
-            if request.queues() {
-                // A place in the queue that could not be waited for would be taken from somebody else.
-                let max_wait_ms = request.core.max_wait_ms().unwrap_or(u64::MAX);
-                let max_wait = Duration::from_millis(max_wait_ms).min(time_left());
-                request = request.max_wait(max_wait)?;
-            }
-            let mut decision = self.decide(Operation::Hit, key.as_ref(), &request).await?;
-            if let Some(wait) = decision.retry_after
-                && wait < time_left()
-                && decision.source != Source::FailedClosed
-            {
-                let jitter = (wait / 10).min(MAX_JITTER).mul_f64(fastrand::f64());
-                sleep((wait + jitter).min(time_left())).await;
-                continue;
-            }
-            if !decision.hold.is_zero() {
-                sleep(decision.hold).await;
-                decision.hold = Duration::ZERO;
-            }
-            return Ok(decision);
-        }
-    }
-
     /// The denial that a hit would get without asking a node, because a node has just given it.
     ///
     /// A program that hits several keys in turn can look first, and spare the others a hit and a refund.
@@ -247,6 +208,29 @@ impl Limiter {
         self.stores.remote.as_ref()
     }
 
+    /// The store in this process, which is started if it has not been.
+    pub(crate) fn local(&self) -> &LocalStore {
+        &self.stores.local
+    }
+
+    /// The `Local` policy's store and its `instances`, if that is the policy and it has been used.
+    pub(crate) fn started_fallback(&self) -> Option<(&LocalStore, u32)> {
+        let instances = self.mode.policy()?.instances()?;
+        let is_policy_only = matches!(self.mode, Mode::PolicyOnly(_));
+        if self.remote().is_none() && !is_policy_only {
+            return None;
+        }
+        Some((LazyLock::get(&self.stores.local)?, instances))
+    }
+
+    pub(crate) fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    pub(crate) fn new_id(&self) -> String {
+        self.stores.ids.next()
+    }
+
     fn in_mode(&self, mode: Mode) -> Limiter {
         Limiter {
             stores: self.stores.clone(),
@@ -260,6 +244,10 @@ impl Limiter {
         key: &[u8],
         request: &Request,
     ) -> Result<Decision, Error> {
+        if !request.is_plain() {
+            // Boxed, to keep the future of a plain hit small.
+            return Box::pin(self.decide_as_query(operation, key, request)).await;
+        }
         check_key(key)?;
         let local = || &*self.stores.local;
         if let Mode::PolicyOnly(policy) = self.mode {
@@ -275,6 +263,16 @@ impl Limiter {
             return policy.decide(operation, key, request, local);
         }
         answer
+    }
+
+    async fn decide_as_query(
+        &self,
+        operation: Operation,
+        key: &[u8],
+        request: &Request,
+    ) -> Result<Decision, Error> {
+        let query = Query::new(operation, key, request);
+        Ok(self.answer(&query).await?.full.decision)
     }
 }
 

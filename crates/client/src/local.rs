@@ -1,15 +1,24 @@
 //! A store in this process.
 
+mod renewals;
+
 use std::sync::Arc;
+use std::time::Duration;
 
-use tollgate_core::{InvalidLimit, Operation};
-use tollgate_store::{Clock, Store, Sweeper};
+use tollgate_core::{InvalidLimit, Operation, Time};
+use tollgate_store::{Clock, Key, KeyType, PlainCounter, Store, Sweeper};
 
-use crate::{Decision, Error, KeyReport, Request, Source};
+pub(crate) use self::renewals::Renewals;
+use crate::count::overflow;
+use crate::ending::Ending;
+use crate::request::millis;
+use crate::schedule::ReservationName;
+use crate::{Count, Decision, Error, FullDecision, KeyReport, Request, Source};
 
 pub(crate) struct LocalStore {
     store: Arc<Store>,
     clock: Arc<Clock>,
+    renewals: Arc<Renewals>,
     _sweeper: Option<Sweeper>,
 }
 
@@ -27,6 +36,7 @@ impl LocalStore {
             }
         };
         LocalStore {
+            renewals: Renewals::on_system_clock(store.clone(), clock.clone()),
             store,
             clock,
             _sweeper: sweeper,
@@ -34,10 +44,15 @@ impl LocalStore {
     }
 
     /// A store whose owner sets the clock and removes expired keys.
-    pub(crate) fn unswept(store: Arc<Store>, clock: Arc<Clock>) -> LocalStore {
+    pub(crate) fn unswept(
+        store: Arc<Store>,
+        clock: Arc<Clock>,
+        renewals: Arc<Renewals>,
+    ) -> LocalStore {
         LocalStore {
             store,
             clock,
+            renewals,
             _sweeper: None,
         }
     }
@@ -55,23 +70,128 @@ impl LocalStore {
         Ok(Decision::new(decision, source))
     }
 
+    /// It has the limits' statuses only if the request asks for them.
+    pub(crate) fn decide_in_full(
+        &self,
+        operation: Operation,
+        key: &[u8],
+        request: &Request,
+        source: Source,
+    ) -> Result<FullDecision, Error> {
+        if !request.core.wants_all() {
+            let decision = self.decide(operation, key, request, source)?;
+            return Ok(FullDecision::without_limits(decision));
+        }
+        let key = self.store.key(key);
+        let now = self.clock.now();
+        let full = self.store.decide_all(key, operation, &request.core, now)?;
+        Ok(FullDecision::new(&full, source))
+    }
+
+    /// Renews a guard's reservation after `delay`, and from then on until [`LocalStore::release`].
+    pub(crate) fn keep_renewed(&self, name: &ReservationName, lease: Duration, delay: Duration) {
+        self.renewals.add(name, lease, delay);
+    }
+
+    /// Ends a guard's reservation.
+    pub(crate) fn release(&self, name: &ReservationName, ending: &Ending) -> Result<bool, Error> {
+        self.renewals.remove(name);
+        let result = self.end(name, ending);
+        if result.is_err() {
+            // Costs that the store refuses must not keep the places taken.
+            self.end(name, &Ending::Settle)?;
+        }
+        result
+    }
+
+    pub(crate) fn end(&self, name: &ReservationName, ending: &Ending) -> Result<bool, Error> {
+        let key = self.store.key(&name.key);
+        let now = self.clock.now();
+        let ended = match ending {
+            Ending::Settle => self.store.settle(key, &name.id, None, now),
+            Ending::SettleWith(costs) => self.store.settle(key, &name.id, Some(&costs.core), now),
+            Ending::Cancel => self.store.cancel(key, &name.id, now),
+        };
+        Ok(ended?)
+    }
+
+    pub(crate) fn renew(&self, name: &ReservationName, duration: Duration) -> Result<bool, Error> {
+        let key = self.store.key(&name.key);
+        let now = self.clock.now();
+        Ok(self.store.renew(key, &name.id, millis(duration), now)?)
+    }
+
+    pub(crate) fn increment(
+        &self,
+        key: &[u8],
+        amount: i64,
+        expiry_ms: Option<u64>,
+        source: Source,
+    ) -> Result<Count, Error> {
+        let now = self.clock.now();
+        let add = |stored: &mut Option<PlainCounter>| {
+            let old_value = stored.map_or(0, |counter| counter.value);
+            let old_expiry = stored.and_then(|counter| counter.expires_at_ms);
+            *stored = Some(PlainCounter {
+                value: old_value.checked_add(amount).ok_or_else(overflow)?,
+                expires_at_ms: old_expiry.or(expiry_ms.map(|ms| unix_ms(now) + ms)),
+            });
+            Ok(count_of(*stored, now, source))
+        };
+        self.store.update_plain(self.store.key(key), now, add)?
+    }
+
+    pub(crate) fn count(&self, key: &[u8], source: Source) -> Result<Count, Error> {
+        let now = self.clock.now();
+        let read = |stored: &mut Option<PlainCounter>| count_of(*stored, now, source);
+        Ok(self.store.update_plain(self.store.key(key), now, read)?)
+    }
+
+    pub(crate) fn delete(&self, key: &[u8]) -> bool {
+        self.store.delete(self.store.key(key), self.clock.now())
+    }
+
     /// Gives the milliseconds of ban that the key has left.
     pub(crate) fn ban(&self, key: &[u8], duration_ms: u64) -> Result<u64, InvalidLimit> {
-        let key = self.store.key(key);
+        let key = self.key_of_limits(key)?;
         self.store.ban(key, duration_ms, self.clock.now())
     }
 
-    pub(crate) fn unban(&self, key: &[u8]) -> bool {
-        self.store.unban(self.store.key(key), self.clock.now())
+    pub(crate) fn unban(&self, key: &[u8]) -> Result<bool, InvalidLimit> {
+        Ok(self.store.unban(self.key_of_limits(key)?, self.clock.now()))
     }
 
-    pub(crate) fn reset(&self, key: &[u8]) -> u64 {
-        let key = self.store.key(key);
-        self.store.reset(key, None, self.clock.now()) as u64
+    pub(crate) fn reset(&self, key: &[u8]) -> Result<u64, InvalidLimit> {
+        let key = self.key_of_limits(key)?;
+        Ok(self.store.reset(key, None, self.clock.now()) as u64)
     }
 
-    pub(crate) fn inspect(&self, key: &[u8]) -> KeyReport {
+    pub(crate) fn inspect(&self, key: &[u8]) -> Result<KeyReport, InvalidLimit> {
+        let key = self.key_of_limits(key)?;
         let now = self.clock.now();
-        KeyReport::from_store(self.store.inspect(self.store.key(key), now), now)
+        Ok(KeyReport::from_store(self.store.inspect(key, now), now))
     }
+
+    /// Refuses a plain counter, as a node does.
+    fn key_of_limits<'a>(&self, key: &'a [u8]) -> Result<Key<'a>, InvalidLimit> {
+        let key = self.store.key(key);
+        match self.store.key_type(key, self.clock.now()) {
+            Some(KeyType::Plain) => Err(InvalidLimit::WrongType),
+            Some(KeyType::Limits) | None => Ok(key),
+        }
+    }
+}
+
+fn count_of(counter: Option<PlainCounter>, now: Time, source: Source) -> Count {
+    let expires_at_ms = counter.and_then(|counter| counter.expires_at_ms);
+    let left_ms = expires_at_ms.map(|ms| ms.saturating_sub(unix_ms(now)));
+    Count {
+        value: counter.map_or(0, |counter| counter.value),
+        expires_in: left_ms.map(Duration::from_millis),
+        source,
+    }
+}
+
+fn unix_ms(time: Time) -> u64 {
+    time.0 / 1000
 }

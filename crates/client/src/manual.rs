@@ -7,7 +7,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use tollgate_core::Time;
 use tollgate_store::{Clock, Store};
 
-use crate::local::LocalStore;
+use crate::local::{LocalStore, Renewals};
 use crate::{FailurePolicy, Limiter};
 
 /// A store in this process whose clock moves only when it is set: for tests, and for replaying
@@ -31,14 +31,18 @@ use crate::{FailurePolicy, Limiter};
 pub struct ManualStore {
     store: Arc<Store>,
     clock: Arc<Clock>,
+    renewals: Arc<Renewals>,
 }
 
 impl ManualStore {
     /// A store that evicts keys past `max_memory` bytes. Less than 1 MiB counts as 1 MiB.
     pub fn new(max_memory: usize) -> ManualStore {
+        let store = Arc::new(Store::new(max_memory.max(1 << 20)));
+        let clock = Arc::new(Clock::manual());
         ManualStore {
-            store: Arc::new(Store::new(max_memory.max(1 << 20))),
-            clock: Arc::new(Clock::manual()),
+            renewals: Renewals::on_manual_clock(store.clone(), clock.clone()),
+            store,
+            clock,
         }
     }
 
@@ -46,17 +50,20 @@ impl ManualStore {
     pub fn limiter(&self) -> Limiter {
         let store = self.store.clone();
         let clock = self.clock.clone();
-        let local = move || LocalStore::unswept(store, clock);
+        let renewals = self.renewals.clone();
+        let local = move || LocalStore::unswept(store, clock, renewals);
         Limiter::new(None, local, FailurePolicy::Open)
     }
 
     /// Moves the clock, and says whether it could. It cannot go back, or past the year 2199.
+    ///
+    /// A [`Reservation`](crate::Reservation) that is alive stays held, however far the clock moves.
     pub fn set_time(&self, time: SystemTime) -> bool {
         let Ok(since_epoch) = time.duration_since(UNIX_EPOCH) else {
             return false;
         };
         let micros = u64::try_from(since_epoch.as_micros()).unwrap_or(u64::MAX);
-        self.clock.set(Time(micros)).is_ok()
+        self.renewals.move_clock(Time(micros))
     }
 
     /// Frees the memory of expired keys, and gives how many keys are left.

@@ -2,8 +2,9 @@
 
 use tollgate_core::{Limit, Operation, resize_limit, takes_burst};
 
+use crate::ending::Ending;
 use crate::local::LocalStore;
-use crate::{Decision, Error, Request, Source};
+use crate::{Decision, Error, FullDecision, Request, Source};
 
 /// What answers when the store cannot. See [`Builder::on_failure`](crate::Builder::on_failure).
 ///
@@ -43,12 +44,47 @@ impl FailurePolicy {
             FailurePolicy::Open => Ok(Decision::failed_open()),
             FailurePolicy::Closed => Ok(Decision::failed_closed()),
             FailurePolicy::Local { instances } => {
-                let share = request
-                    .map_limits(|limit| share_of(limit, request.core.cost_on(limit), instances));
+                let share = share_of_request(request, instances);
                 local().decide(operation, key, &share, Source::FailedLocal)
             }
         }
     }
+
+    /// The same, with the limits' statuses if the request asks for them and they are counted.
+    pub(crate) fn decide_in_full<'a>(
+        self,
+        operation: Operation,
+        key: &[u8],
+        request: &Request,
+        local: impl FnOnce() -> &'a LocalStore,
+    ) -> Result<FullDecision, Error> {
+        let Some(instances) = self.instances() else {
+            let decision = self.decide(operation, key, request, local)?;
+            return Ok(FullDecision::without_limits(decision));
+        };
+        let share = share_of_request(request, instances);
+        local().decide_in_full(operation, key, &share, Source::FailedLocal)
+    }
+
+    /// What limits are divided by, if this policy counts.
+    pub(crate) fn instances(self) -> Option<u32> {
+        match self {
+            FailurePolicy::Open | FailurePolicy::Closed => None,
+            FailurePolicy::Local { instances } => Some(instances),
+        }
+    }
+}
+
+/// A settlement sets the rate of a bucket that it names, so it must name the same share as its hit.
+pub(crate) fn ending_for_share(ending: &Ending, instances: u32) -> Ending {
+    match ending {
+        Ending::SettleWith(costs) => Ending::SettleWith(share_of_request(costs, instances)),
+        Ending::Settle | Ending::Cancel => ending.clone(),
+    }
+}
+
+fn share_of_request(request: &Request, instances: u32) -> Request {
+    request.map_limits(|limit| share_of(limit, request.core.cost_on(limit), instances))
 }
 
 /// One process's share of a limit, which is at least 1 unless the limit is 0.

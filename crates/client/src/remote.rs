@@ -2,36 +2,54 @@
 //!
 //! - [`synced`] and [`denials`] answer for hot keys, without asking a node. [`busy`] finds the
 //!   keys that are worth syncing.
-//! - [`nodes`] turns a call into a command, and its reply into a result.
+//! - [`reservations`] sends hits that have ids, and renews what guards hold. [`endings`] delivers
+//!   their settlements. Each runs a [`queue`] in the background.
+//! - [`nodes`] and [`counters`] turn a call into a command, and [`replies`] its reply into a result.
+//! - [`resend`] repeats a command that names a reservation, if its reply is lost.
 //! - [`router`] picks the node, and [`cluster`] keeps its slots current.
 //! - [`link`] is the connection to one node, and [`in_flight`] holds its unanswered calls.
 
 mod account;
 mod busy;
 mod cluster;
+mod counters;
 mod denials;
+mod endings;
 mod in_flight;
 mod link;
 mod nodes;
+mod queue;
+mod replies;
+mod resend;
+mod reservations;
 mod router;
 mod synced;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tollgate_core::Operation;
 use tollgate_net::Endpoint;
 
 use self::denials::RecentDenials;
+pub(crate) use self::endings::Delivery;
 pub(crate) use self::link::LinkSettings;
-use self::nodes::Nodes;
+use self::nodes::{Nodes, encode_ending, encode_renewal};
+use self::replies::read_full_decision;
+pub(crate) use self::reservations::Holder;
+use self::reservations::Reservations;
 use self::synced::SyncedKeys;
+use crate::ending::Ending;
+use crate::query::Query;
 use crate::report::whole_number;
-use crate::{Decision, Error, KeyReport, NodeReport, Request};
+use crate::schedule::ReservationName;
+use crate::{Count, Decision, Error, FullDecision, KeyReport, NodeReport, Request};
 
 pub(crate) struct RemoteStore {
     nodes: Arc<Nodes>,
-    denials: RecentDenials,
+    denials: Arc<RecentDenials>,
     synced: Arc<SyncedKeys>,
+    reservations: Arc<Reservations>,
 }
 
 impl RemoteStore {
@@ -39,9 +57,11 @@ impl RemoteStore {
     pub(crate) fn connect(seeds: Vec<Endpoint>, settings: LinkSettings) -> RemoteStore {
         let runtime = settings.runtime.clone();
         let nodes = Arc::new(Nodes::connect(seeds, settings));
+        let denials = Arc::new(RecentDenials::new());
         RemoteStore {
+            reservations: Reservations::start(nodes.clone(), denials.clone(), &runtime),
             synced: Arc::new(SyncedKeys::new(nodes.clone(), runtime)),
-            denials: RecentDenials::new(),
+            denials,
             nodes,
         }
     }
@@ -62,9 +82,9 @@ impl RemoteStore {
         }
         match operation {
             Operation::Hit | Operation::Peek => {
-                let ticket = self.denials.ticket(key);
+                let ticket = self.denials.ticket(key, request);
                 let decision = self.nodes.decide(operation, key, request).await?;
-                self.denials.record(key, request, decision, ticket);
+                self.denials.record(key, request, decision, &[], ticket);
                 if operation == Operation::Hit {
                     self.synced.open_if_busy(key, request);
                 }
@@ -76,6 +96,73 @@ impl RemoteStore {
                 self.forgetting_denials(key, refund).await
             }
         }
+    }
+
+    /// Gives the decision, and the holder of any reservations that it left.
+    pub(crate) async fn answer(
+        &self,
+        query: &Query<'_>,
+    ) -> Result<(FullDecision, Option<Holder>), Error> {
+        let Query {
+            operation,
+            key,
+            given,
+            ref sent,
+        } = *query;
+        self.nodes.check_together(key, sent)?;
+        if matches!(operation, Operation::Charge | Operation::Refund) {
+            let decision = self.decide(operation, key, sent).await?;
+            return Ok((FullDecision::without_limits(decision), None));
+        }
+        if operation == Operation::Hit
+            && let Some(denial) = self.remembered_denial(query)
+        {
+            return Ok((denial, None));
+        }
+        let ticket = self.denials.ticket(key, given);
+        let names = query.reservations();
+        let (full, holder) = if names.is_empty() {
+            let reply = self.nodes.send(operation, key, sent).await;
+            (read_full_decision(reply, sent)?, None)
+        } else {
+            self.reservations.hit(query, &names).await?
+        };
+        self.denials
+            .record(key, given, full.decision, &full.limits, ticket);
+        Ok((full, holder))
+    }
+
+    pub(crate) async fn end(&self, name: &ReservationName, ending: &Ending) -> Result<bool, Error> {
+        let call = self
+            .nodes
+            .change_anywhere(&name.key, encode_ending(name, ending));
+        self.forgetting_denials(&name.key, call).await
+    }
+
+    pub(crate) async fn renew(
+        &self,
+        name: &ReservationName,
+        duration: Duration,
+    ) -> Result<bool, Error> {
+        let command = encode_renewal(name, duration);
+        self.nodes.change_anywhere(&name.key, command).await
+    }
+
+    pub(crate) async fn increment(
+        &self,
+        key: &[u8],
+        amount: i64,
+        expiry_ms: Option<u64>,
+    ) -> Result<Count, Error> {
+        counters::increment(&self.nodes, key, amount, expiry_ms).await
+    }
+
+    pub(crate) async fn count(&self, key: &[u8]) -> Result<Count, Error> {
+        counters::count(&self.nodes, key).await
+    }
+
+    pub(crate) async fn delete(&self, key: &[u8]) -> Result<bool, Error> {
+        Ok(self.change(key, &[b"DEL", key]).await? == 1)
     }
 
     pub(crate) fn recent_denial(&self, key: &[u8], request: &Request) -> Option<Decision> {
@@ -108,7 +195,15 @@ impl RemoteStore {
     }
 
     pub(crate) async fn flush(&self) {
-        self.synced.flush().await;
+        tokio::join!(self.synced.flush(), self.reservations.flush());
+    }
+
+    fn remembered_denial(&self, query: &Query) -> Option<FullDecision> {
+        if query.sent.core.wants_all() {
+            return self.denials.find_in_full(query.key, query.given);
+        }
+        let denial = self.denials.find_or_claim_renewal(query.key, query.given)?;
+        Some(FullDecision::without_limits(denial))
     }
 
     /// Sends an operator's command, whose reply is a number.
@@ -124,5 +219,12 @@ impl RemoteStore {
         let result = call.await;
         self.denials.forget(key);
         result
+    }
+}
+
+/// Guards keep the store alive, so by now only their settlements can be left.
+impl Drop for RemoteStore {
+    fn drop(&mut self) {
+        self.reservations.close();
     }
 }

@@ -15,6 +15,8 @@ pub struct KeyReport {
     pub counters: Vec<CounterReport>,
     /// Its ban and its strikes, if it has either.
     pub penalty: Option<PenaltyReport>,
+    /// How many reservations it has.
+    pub reservations: u64,
 }
 
 /// One counter of a key.
@@ -25,7 +27,8 @@ pub struct CounterReport {
     pub name: Vec<u8>,
     /// How it counts.
     pub algorithm: Algorithm,
-    /// The length of its window. For a month, it is that of the current one.
+    /// The length of its window. For a month or a year, it is that of the current one. For
+    /// `concurrent`, it is zero.
     pub window: Duration,
     /// Whole units in use.
     pub used: u64,
@@ -71,7 +74,10 @@ pub struct KeyRate {
 
 impl KeyReport {
     pub(crate) fn from_store(stored: tollgate_store::KeyReport, now: Time) -> KeyReport {
-        let mut report = KeyReport::default();
+        let mut report = KeyReport {
+            reservations: stored.reservations,
+            ..KeyReport::default()
+        };
         for counter in stored.counters {
             report.counters.push(CounterReport {
                 name: counter.name,
@@ -101,6 +107,8 @@ impl KeyReport {
                 report.counters.push(counter);
             } else if let Some(penalty) = read_penalty(&fields) {
                 report.penalty = Some(penalty);
+            } else if let Some(reservations) = fields.get("reservations") {
+                report.reservations = whole_number(reservations)?;
             }
         }
         Some(report)

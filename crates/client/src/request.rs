@@ -63,6 +63,59 @@ impl Request {
         self.change(|core| core.push(limit))
     }
 
+    /// Adds a limit on another key. Later limits are on that key too.
+    ///
+    /// The request is still one step, all or nothing. Over several nodes its keys must share a
+    /// `{tag}`. It can be hit, reserved and peeked, and cannot have a [ban](Request::ban_after).
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
+    /// # use tollgate_client::{Limiter, Request};
+    /// let ann_at_acme = Request::new("1000/h log".parse()?).and_on("{acme}:ann", "50/h log".parse()?)?;
+    /// let decision = Limiter::in_process().hit("{acme}", ann_at_acme).await?;
+    /// assert_eq!((decision.which, decision.remaining), (1, 49));
+    /// # Ok(()) }
+    /// ```
+    pub fn and_on(self, key: impl AsRef<[u8]>, limit: Limit) -> Result<Request, Error> {
+        self.change(|core| core.push_on_key(key.as_ref(), limit))
+    }
+
+    /// Makes an allowed hit leave a reservation with this id, of 1 to 64 bytes. Other calls ignore it.
+    ///
+    /// While the reservation lasts, a hit with the same id counts nothing. So the limiter resends
+    /// the hit if its reply is lost, and so may the caller. If no reply comes in time, or the future
+    /// is dropped, the reservation is cancelled in the background.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
+    /// # use tollgate_client::{Limiter, Request};
+    /// # let limiter = Limiter::in_process();
+    /// let order = Request::new("5/h log".parse()?).id("order-1138")?;
+    /// assert_eq!(limiter.hit("ann", &order).await?.remaining, 4);
+    /// assert_eq!(limiter.hit("ann", &order).await?.remaining, 4);
+    /// # Ok(()) }
+    /// ```
+    pub fn id(self, id: impl AsRef<[u8]>) -> Result<Request, Error> {
+        self.change(|core| core.set_id(id.as_ref()))
+    }
+
+    /// Makes a reservation last this long unless it is renewed, or as long as its longest
+    /// `concurrent` lease if that is longer. With neither, it lasts for a minute.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
+    /// # use {std::time::{Duration, UNIX_EPOCH}, tollgate_client::{ManualStore, Request}};
+    /// let store = ManualStore::new(16 << 20);
+    /// let job = Request::new("5/d log".parse()?).id("job-17")?.keep(Duration::from_secs(3600))?;
+    /// store.limiter().hit("ann", job).await?;
+    /// store.set_time(UNIX_EPOCH + Duration::from_secs(3000));
+    /// assert!(store.limiter().cancel("ann", "job-17").await?);
+    /// # Ok(()) }
+    /// ```
+    pub fn keep(self, duration: Duration) -> Result<Request, Error> {
+        self.change(|core| core.set_keep_ms(millis(duration)))
+    }
+
     /// Sets the cost on each limit that has no units of its own.
     ///
     /// ```
@@ -119,7 +172,8 @@ impl Request {
     /// Counts hits in this process while a key is busy, and sends them to its node on an interval.
     ///
     /// That takes the network off the path of one very hot key, at the price of exactness: in each
-    /// interval, each process may use all that was left at its start. It cannot queue or ban.
+    /// interval, each process may use all that was left at its start. It cannot queue, ban,
+    /// reserve or span keys.
     ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
@@ -146,11 +200,36 @@ impl Request {
         mapped
     }
 
-    pub(crate) fn queues(&self) -> bool {
-        self.core
-            .limits()
-            .iter()
-            .any(|limit| limit.algorithm() == Algorithm::Leaky)
+    pub(crate) fn has(&self, algorithm: Algorithm) -> bool {
+        let mut limits = self.core.limits().iter();
+        limits.any(|limit| limit.algorithm() == algorithm)
+    }
+
+    /// Whether it is on one key, and has nothing to do with reservations.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.core.is_simple() && self.core.keep_ms().is_none()
+    }
+
+    /// All its keys. One may be repeated.
+    pub(crate) fn keys<'a>(&'a self, first_key: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
+        std::iter::once(first_key).chain(self.core.other_keys())
+    }
+
+    /// Its costs on one of its keys, with no options, as a settlement takes them.
+    pub(crate) fn costs_on(&self, key: &[u8], first_key: &[u8]) -> Result<Option<Request>, Error> {
+        let mut costs: Option<Request> = None;
+        for (index, limit) in self.core.limits().iter().enumerate() {
+            let is_on_key = self.core.other_key_of(index).unwrap_or(first_key) == key;
+            if !is_on_key || limit.algorithm() == Algorithm::Concurrent {
+                continue;
+            }
+            let limit = limit.clone().with_units(self.core.cost_on(limit))?;
+            costs = Some(match costs {
+                Some(costs) => costs.and(limit)?,
+                None => Request::new(limit),
+            });
+        }
+        Ok(costs)
     }
 
     fn change(
@@ -162,9 +241,15 @@ impl Request {
     }
 
     fn checked(self) -> Result<Request, Error> {
-        if self.sync.is_some() && (self.queues() || self.core.ban().is_some()) {
+        if self.sync.is_some() && (self.has(Algorithm::Leaky) || self.core.ban().is_some()) {
             return Err(Error::Setup(
                 "a synced request cannot have a leaky limit or a ban".into(),
+            ));
+        }
+        if self.sync.is_some() && !self.is_plain() {
+            return Err(Error::Setup(
+                "a synced request cannot have a concurrent limit, an id, a time to keep or another key"
+                    .into(),
             ));
         }
         Ok(self)

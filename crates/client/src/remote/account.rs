@@ -5,12 +5,13 @@ use std::mem;
 use std::time::Duration;
 
 use tokio::time::Instant;
-use tollgate_core::{Limit, MAX_AMOUNT, Operation};
+use tollgate_core::{Limit, MAX_AMOUNT, Operation, Window};
 
 use crate::{Decision, Request, Source};
 
 const MAX_UNSYNCED: i64 = MAX_AMOUNT as i64;
 const LONGEST_MONTH: Duration = Duration::from_hours(31 * 24);
+const LONGEST_YEAR: Duration = Duration::from_hours(366 * 24);
 
 /// What became of the units that a sync had for one limit.
 pub(super) enum Delivery {
@@ -194,10 +195,11 @@ impl Account {
 
 /// A limit's window, or the time that its burst takes to refill if that is longer.
 fn lifetime_of(limit: &Limit) -> Duration {
-    let window = limit
-        .window()
-        .as_millis()
-        .map_or(LONGEST_MONTH, Duration::from_millis);
+    let window = match limit.window().as_millis() {
+        Some(ms) => Duration::from_millis(ms),
+        None if limit.window() == Window::YEAR => LONGEST_YEAR,
+        None => LONGEST_MONTH,
+    };
     let windows = limit.capacity().div_ceil(limit.count().max(1)).max(1);
     window.saturating_mul(u32::try_from(windows).unwrap_or(u32::MAX))
 }

@@ -6,8 +6,9 @@ use std::time::Duration;
 use dashmap::DashMap;
 use parking_lot::Mutex;
 use tokio::time::Instant;
+use tollgate_core::Algorithm;
 
-use crate::{Decision, Request, Source};
+use crate::{Decision, FullDecision, LimitStatus, Request, Source};
 
 const MAX_KEYS: usize = 16_384;
 const MAX_REQUESTS_PER_KEY: usize = 8;
@@ -20,13 +21,27 @@ const GENERATIONS: usize = 4096;
 struct Denial {
     request: Request,
     decision: Decision,
+    /// It is empty if the node was not asked for them.
+    limits: Vec<LimitStatus>,
     ticket: Ticket,
     answered_at: Instant,
     expires_at: Instant,
     is_being_renewed: bool,
 }
 
-/// When a call began, and its key's generation at that time.
+impl Denial {
+    fn decision_at(&self, now: Instant) -> Decision {
+        self.decision
+            .aged(now - self.answered_at, Source::RecentDenial)
+    }
+
+    fn limits_at(&self, now: Instant) -> Vec<LimitStatus> {
+        let age = now - self.answered_at;
+        self.limits.iter().map(|status| status.aged(age)).collect()
+    }
+}
+
+/// When a call began, and its keys' generation at that time.
 pub(super) struct Ticket {
     generation: u32,
     asked_at: Instant,
@@ -43,7 +58,8 @@ pub(super) struct RecentDenials {
     by_key: DashMap<Box<[u8]>, Vec<Denial>, ahash::RandomState>,
     /// The number of keys, which the map could only count by locking every shard.
     len: AtomicUsize,
-    /// Keys share these by hash. A refund raises one, which also voids denials still on their way.
+    /// Keys share these by hash. A refund or a settlement raises one, which also voids denials still
+    /// on their way.
     generations: Box<[AtomicU32]>,
     next_purge: Mutex<Instant>,
 }
@@ -60,27 +76,46 @@ impl RecentDenials {
 
     /// The denial that a hit with this very request would get.
     pub(super) fn find(&self, key: &[u8], request: &Request) -> Option<Decision> {
-        self.look_up(key, request, Renewal::Leave)
+        self.look_up(key, request, Renewal::Leave, Denial::decision_at)
     }
 
     /// Like `find`, but it may give `None` so that this caller renews the denial at the node.
     pub(super) fn find_or_claim_renewal(&self, key: &[u8], request: &Request) -> Option<Decision> {
-        self.look_up(key, request, Renewal::Claim)
+        self.look_up(key, request, Renewal::Claim, Denial::decision_at)
+    }
+
+    /// Like `find_or_claim_renewal`, for a caller that needs every limit's status.
+    pub(super) fn find_in_full(&self, key: &[u8], request: &Request) -> Option<FullDecision> {
+        let read = |denial: &Denial, now| FullDecision {
+            decision: denial.decision_at(now),
+            limits: denial.limits_at(now),
+        };
+        let full = self.look_up(key, request, Renewal::Claim, read)?;
+        if full.limits.is_empty() {
+            None
+        } else {
+            Some(full)
+        }
     }
 
     /// It is taken before a call, and given to [`RecentDenials::record`] after it.
-    pub(super) fn ticket(&self, key: &[u8]) -> Ticket {
+    pub(super) fn ticket(&self, key: &[u8], request: &Request) -> Ticket {
         Ticket {
-            generation: self.generation(key).load(SeqCst),
+            generation: self.generation_of_all(key, request),
             asked_at: Instant::now(),
         }
     }
 
     /// Records what the node said.
-    pub(super) fn record(&self, key: &[u8], request: &Request, decision: Decision, ticket: Ticket) {
-        // The node has to see each denial that counts toward a ban.
-        let is_strike = request.core.ban().is_some() && !decision.banned;
-        if decision.allowed || is_strike {
+    pub(super) fn record(
+        &self,
+        key: &[u8],
+        request: &Request,
+        decision: Decision,
+        limits: &[LimitStatus],
+        ticket: Ticket,
+    ) {
+        if decision.allowed || !may_repeat(request, decision, limits) {
             self.remove(key, request);
             return;
         }
@@ -101,6 +136,7 @@ impl RecentDenials {
             denials.push(Denial {
                 request: request.clone(),
                 decision,
+                limits: limits.to_vec(),
                 answered_at: now,
                 expires_at: ticket.asked_at + lifetime,
                 ticket,
@@ -113,13 +149,19 @@ impl RecentDenials {
         self.generation(key).fetch_add(1, SeqCst);
     }
 
-    fn look_up(&self, key: &[u8], request: &Request, renewal: Renewal) -> Option<Decision> {
+    fn look_up<T>(
+        &self,
+        key: &[u8],
+        request: &Request,
+        renewal: Renewal,
+        read: impl FnOnce(&Denial, Instant) -> T,
+    ) -> Option<T> {
         if self.len.load(SeqCst) == 0 {
             return None;
         }
         let mut denials = self.by_key.get_mut(key)?;
         let now = Instant::now();
-        let generation = self.generation(key).load(SeqCst);
+        let generation = self.generation_of_all(key, request);
         let denial = denials.iter_mut().find(|denial| {
             now < denial.expires_at
                 && denial.ticket.generation == generation
@@ -129,8 +171,7 @@ impl RecentDenials {
             denial.is_being_renewed = renewal == Renewal::Claim;
             return None;
         }
-        let age = now - denial.answered_at;
-        Some(denial.decision.aged(age, Source::RecentDenial))
+        Some(read(denial, now))
     }
 
     fn remove(&self, key: &[u8], request: &Request) {
@@ -139,6 +180,15 @@ impl RecentDenials {
         {
             denials.retain(|denial| denial.request != *request);
         }
+    }
+
+    /// It changes whenever that of any of the request's keys does.
+    fn generation_of_all(&self, key: &[u8], request: &Request) -> u32 {
+        let mut sum = self.generation(key).load(SeqCst);
+        for other in request.core.other_keys() {
+            sum = sum.wrapping_add(self.generation(other).load(SeqCst));
+        }
+        sum
     }
 
     fn generation(&self, key: &[u8]) -> &AtomicU32 {
@@ -163,4 +213,22 @@ impl RecentDenials {
             is_live
         });
     }
+}
+
+/// Whether a denial may be given again without asking the node.
+fn may_repeat(request: &Request, decision: Decision, limits: &[LimitStatus]) -> bool {
+    // The node has to see each denial that counts toward a ban.
+    let is_strike = request.core.ban().is_some() && !decision.banned;
+    // Somebody else may be allowed with the same id, and the next hit is then a resend.
+    if is_strike || request.core.id().is_some() {
+        return false;
+    }
+    // A place may come free at any moment, so each `concurrent` limit must be known to have room.
+    for (index, limit) in request.core.limits().iter().enumerate() {
+        let has_room = limits.get(index).is_some_and(|status| status.allowed);
+        if limit.algorithm() == Algorithm::Concurrent && !has_room {
+            return false;
+        }
+    }
+    true
 }

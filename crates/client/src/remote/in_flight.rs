@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::pin::Pin;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::BytesMut;
@@ -19,13 +21,25 @@ const PING: &[u8] = b"PING\r\n";
 pub(super) enum CallError {
     /// The node never saw it, so it may be sent elsewhere.
     NotSent,
-    /// The node may have run it, so it must not be sent again.
+    /// The node may have run it, so it must not be sent again unless it names a reservation.
     NoReply,
     /// The node does not let this client in.
     Refused(String),
 }
 
 pub(super) type Reply = Result<OwnedFrame, CallError>;
+
+/// The caller's end of a call.
+pub(super) struct AwaitedReply(pub(super) oneshot::Receiver<Reply>);
+
+impl Future for AwaitedReply {
+    type Output = Reply;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Reply> {
+        let received = Pin::new(&mut self.0).poll(cx);
+        received.map(|reply| reply.unwrap_or(Err(CallError::NoReply)))
+    }
+}
 
 pub(super) struct Call {
     pub(super) command: Vec<u8>,

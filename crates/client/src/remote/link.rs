@@ -19,7 +19,7 @@ use tokio::task::{AbortHandle, yield_now};
 use tokio::time::{Instant, sleep, sleep_until};
 use tollgate_net::{DialError, Dialer, Endpoint, NodeConnection, StepWriter, Stream, take_reply};
 
-use super::in_flight::{Call, CallError, InFlight, MAX_CALLS, Reply};
+use super::in_flight::{AwaitedReply, Call, CallError, InFlight, MAX_CALLS, Reply};
 
 /// A node that owes a reply and is silent for this long, or for twice the timeout, is frozen.
 const MIN_SILENCE: Duration = Duration::from_millis(250);
@@ -77,6 +77,15 @@ impl Link {
     }
 
     pub(super) async fn call(&self, command: Vec<u8>, deadline: Instant) -> Reply {
+        self.send(command, deadline)?.await
+    }
+
+    /// Queues a command behind all earlier ones. It is not written if the result is dropped first.
+    pub(super) fn send(
+        &self,
+        command: Vec<u8>,
+        deadline: Instant,
+    ) -> Result<AwaitedReply, CallError> {
         let (caller, reply) = oneshot::channel();
         let call = Call {
             command,
@@ -84,7 +93,7 @@ impl Link {
             caller,
         };
         self.calls.try_send(call).map_err(|_| CallError::NotSent)?;
-        reply.await.unwrap_or(Err(CallError::NoReply))
+        Ok(AwaitedReply(reply))
     }
 
     pub(super) fn close(&self) {

@@ -72,15 +72,28 @@ impl Router {
     }
 
     /// Sends a command about `key`. It goes to a second node only if the first cannot have run it.
-    pub(super) async fn call(
+    pub(super) fn call(
         self: &Arc<Router>,
         key: &[u8],
         command: impl Fn() -> Vec<u8>,
+    ) -> impl Future<Output = Reply> {
+        self.call_on(key, None, self.deadline(), move |_| command())
+    }
+
+    /// The same, but on the `pinned` link if there is one. `command` is told each link that it goes to.
+    pub(super) async fn call_on(
+        self: &Arc<Router>,
+        key: &[u8],
+        pinned: Option<Arc<Link>>,
+        deadline: Instant,
+        mut command: impl FnMut(&Arc<Link>) -> Vec<u8>,
     ) -> Reply {
         let slot = slot_of(key);
-        let deadline = self.deadline();
-        let mut link = self.link_for(slot).ok_or(CallError::NotSent)?;
-        let mut reply = link.call(command(), deadline).await;
+        let is_pinned = pinned.is_some();
+        let mut link = pinned
+            .or_else(|| self.link_for(slot))
+            .ok_or(CallError::NotSent)?;
+        let mut reply = link.call(command(&link), deadline).await;
         loop {
             let next_link = match &reply {
                 Ok(OwnedFrame::Error(text)) if ErrorCode::of(text) == ErrorCode::Moved => {
@@ -94,6 +107,7 @@ impl Router {
                 Ok(OwnedFrame::Error(text)) if ErrorCode::of(text) == ErrorCode::TryAgain => {
                     return Err(CallError::NoReply);
                 }
+                Err(CallError::NotSent) if is_pinned => None,
                 // The link has just gone down, and the slot may have a new owner.
                 Err(CallError::NotSent) => {
                     self.link_for(slot).filter(|next| !Arc::ptr_eq(next, &link))
@@ -105,10 +119,29 @@ impl Router {
                 return Err(CallError::NotSent);
             }
             // A link expects its deadlines in order, and this one is earlier than its newest.
-            reply = timeout_at(deadline, link.call(command(), deadline))
+            reply = timeout_at(deadline, link.call(command(&link), deadline))
                 .await
                 .unwrap_or(Err(CallError::NoReply));
         }
+    }
+
+    /// The link that must take the commands about a reservation that was made on `node`. An
+    /// independent node keeps its reservations, but in a cluster they move with their slots.
+    pub(super) fn pin(&self, node: Option<&Arc<Link>>) -> Option<Arc<Link>> {
+        if self.has_independent_nodes() {
+            node.cloned()
+        } else {
+            None
+        }
+    }
+
+    pub(super) fn has_independent_nodes(&self) -> bool {
+        self.seeds.len() > 1 && !*self.is_clustered.borrow()
+    }
+
+    /// Whether keys in different slots are known to be on different nodes, now or after a failure.
+    pub(super) fn spreads_keys(&self) -> bool {
+        self.seeds.len() > 1 || *self.is_clustered.borrow()
     }
 
     /// The deadline of a call that starts now.
@@ -181,7 +214,7 @@ impl Router {
         });
     }
 
-    fn link_for(&self, slot: u16) -> Option<Arc<Link>> {
+    pub(super) fn link_for(&self, slot: u16) -> Option<Arc<Link>> {
         self.table.read(|table| {
             let index = *table.owners.get(usize::from(slot))?;
             Some(table.links[usize::from(index)].clone())

@@ -15,7 +15,8 @@ use tollgate_core::{Limit, MAX_AMOUNT, Operation};
 use super::account::{Account, Delivery};
 use super::busy::RecentHits;
 use super::in_flight::CallError;
-use super::nodes::{Nodes, read_decision};
+use super::nodes::Nodes;
+use super::replies::read_decision;
 use crate::{Decision, Request};
 
 /// Past this, further keys go to their nodes on every call.

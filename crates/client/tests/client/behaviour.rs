@@ -3,8 +3,11 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use tollgate_client::{Algorithm, Error, InvalidLimit, Limit, Limiter, Request};
+use tollgate_client::{
+    Algorithm, Error, FailurePolicy, InvalidLimit, Limit, Limiter, ManualStore, Request,
+};
 
+use crate::features::has_every_feature;
 use crate::support::{node, patient, request, url};
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -143,19 +146,71 @@ async fn bad_input_is_an_error(limiter: &Limiter) {
     );
 }
 
+async fn a_key_shows_its_reservations_until_it_is_deleted(limiter: &Limiter) {
+    let places = request("5/h concurrent").cost(2).unwrap();
+    let guard = limiter.reserve("held", places).await.unwrap();
+    let report = limiter.inspect("held").await.unwrap();
+    let counter = &report.counters[0];
+    assert_eq!((report.reservations, counter.used), (1, 2));
+    assert_eq!(
+        (counter.algorithm, counter.window),
+        (Algorithm::Concurrent, Duration::ZERO)
+    );
+    assert_eq!(limiter.delete("held").await, Ok(true));
+    assert_eq!(guard.renew().await, Ok(false));
+    assert_eq!(limiter.delete("held").await, Ok(false));
+}
+
+async fn an_operators_call_refuses_a_plain_counter(limiter: &Limiter) {
+    limiter.increment("number", 1, None).await.unwrap();
+    let wrong_type = Some(Error::Invalid(InvalidLimit::WrongType));
+    assert_eq!(limiter.ban("number", HOUR).await.err(), wrong_type);
+    assert_eq!(limiter.unban("number").await.err(), wrong_type);
+    assert_eq!(limiter.reset("number").await.err(), wrong_type);
+    assert_eq!(limiter.inspect("number").await.err(), wrong_type);
+    assert_eq!(limiter.delete("number").await, Ok(true));
+}
+
+pub(crate) async fn has_the_released_features(limiter: &Limiter) {
+    every_algorithm_allows_exactly_its_limit(limiter).await;
+    several_limits_are_all_or_nothing(limiter).await;
+    a_denial_ends_with_a_refund_a_reset_or_a_cheaper_hit(limiter).await;
+    strikes_earn_a_ban_until_it_is_lifted(limiter).await;
+    a_key_shows_its_counters_and_its_penalty(limiter).await;
+    a_queue_holds_and_patience_is_not_overrun(limiter).await;
+    bad_input_is_an_error(limiter).await;
+}
+
 async fn behaves(limiter: Limiter) {
-    every_algorithm_allows_exactly_its_limit(&limiter).await;
-    several_limits_are_all_or_nothing(&limiter).await;
-    a_denial_ends_with_a_refund_a_reset_or_a_cheaper_hit(&limiter).await;
-    strikes_earn_a_ban_until_it_is_lifted(&limiter).await;
-    a_key_shows_its_counters_and_its_penalty(&limiter).await;
-    a_queue_holds_and_patience_is_not_overrun(&limiter).await;
-    bad_input_is_an_error(&limiter).await;
+    has_the_released_features(&limiter).await;
+    has_every_feature(&limiter).await;
+    a_key_shows_its_reservations_until_it_is_deleted(&limiter).await;
+    an_operators_call_refuses_a_plain_counter(&limiter).await;
+}
+
+async fn refuses_keys_that_share_no_tag(limiter: &Limiter) {
+    let apart = request("5/h").and_on("b", "5/h".parse().unwrap()).unwrap();
+    let Err(Error::Setup(message)) = limiter.hit("a", apart).await else {
+        panic!("keys in different slots were not refused");
+    };
+    assert!(message.contains("{tag}"), "{message}");
+    assert_eq!(limiter.inspect("a").await, Ok(Default::default()));
 }
 
 #[tokio::test]
 async fn in_the_process() {
     behaves(Limiter::in_process()).await;
+}
+
+#[tokio::test]
+async fn on_a_manual_clock() {
+    behaves(ManualStore::new(16 << 20).limiter()).await;
+}
+
+#[tokio::test]
+async fn under_the_local_policy() {
+    let limiter = patient().connect(["redis://127.0.0.1:0"]).unwrap();
+    has_every_feature(&limiter.policy_only(FailurePolicy::Local { instances: 1 })).await;
 }
 
 #[tokio::test]
@@ -173,6 +228,7 @@ async fn over_one_node() {
 async fn over_independent_nodes_in_any_order() {
     let nodes = [(); 3].map(|()| node(|_| ()));
     let urls = nodes.each_ref().map(|node| url(node.address()));
+    refuses_keys_that_share_no_tag(&patient().connect(&urls).unwrap()).await;
     behaves(patient().connect(&urls).unwrap()).await;
     let exhausted = async |limiter: Limiter| {
         let peeks =
@@ -193,10 +249,11 @@ async fn over_independent_nodes_in_any_order() {
 #[tokio::test]
 #[ignore = "scripts/interop runs it, with a cluster's node at STORE"]
 async fn over_a_cluster() {
-    behaves(
-        patient()
-            .connect([std::env::var("STORE").unwrap()])
-            .unwrap(),
-    )
-    .await;
+    let limiter = patient()
+        .connect([std::env::var("STORE").unwrap()])
+        .unwrap();
+    // The first time, the limiter does not yet know that its node is in a cluster.
+    refuses_keys_that_share_no_tag(&limiter).await;
+    refuses_keys_that_share_no_tag(&limiter).await;
+    behaves(limiter).await;
 }

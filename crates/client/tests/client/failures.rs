@@ -7,14 +7,9 @@ use futures_util::FutureExt;
 use futures_util::future::join_all;
 use tollgate_client::{Error, FailurePolicy, Limiter, Source};
 
-use crate::support::{Relay, StoppedClock, node, patient, request, url, wait_for};
-
-async fn wait_until_served(limiter: &Limiter) {
-    wait_for("the store", async || {
-        limiter.peek("probe", request("1/s")).await.unwrap().source == Source::Store
-    })
-    .await;
-}
+use crate::support::{
+    Relay, StoppedClock, node, patient, request, url, wait_for, wait_until_served,
+};
 
 #[tokio::test]
 async fn each_policy_answers_for_a_dead_node() {

@@ -3,6 +3,10 @@
 mod behaviour;
 mod failover;
 mod failures;
+mod features;
+mod guards;
 mod hot_keys;
+mod outages;
 mod support;
 mod synced;
+mod upgrades;

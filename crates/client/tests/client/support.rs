@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use tollgate_client::{Builder, Limiter, Request};
+use tollgate_client::{Builder, Limiter, Request, Source};
 use tollgate_node::{Config, Node};
 
 /// Long enough that only a fault reaches it, on the slowest machine.
@@ -42,6 +42,25 @@ pub(crate) async fn wait_for(what: &str, mut condition: impl AsyncFnMut() -> boo
     }
 }
 
+pub(crate) async fn wait_until_served(limiter: &Limiter) {
+    wait_for("the store", async || {
+        limiter.peek("probe", request("1/s")).await.unwrap().source == Source::Store
+    })
+    .await;
+}
+
+pub(crate) async fn set_clock(node: &Node, unix_ms: u64) {
+    let mut stream = TcpStream::connect(node.address()).await.unwrap();
+    let command = format!("RL.CLOCK SET {unix_ms}\r\n");
+    stream.write_all(command.as_bytes()).await.unwrap();
+    assert_ne!(stream.read_u8().await.unwrap(), b'-');
+}
+
+pub(crate) async fn reservations_on(node: &Node, key: &str) -> u64 {
+    let direct = patient().connect([url(node.address())]).unwrap();
+    direct.inspect(key).await.unwrap().reservations
+}
+
 /// Stops tokio's clock until it is dropped. The clock then moves only by `tokio::time::advance`.
 pub(crate) struct StoppedClock {
     _ends_task: mpsc::Sender<()>,
@@ -69,6 +88,8 @@ pub(crate) struct Relay {
     pub(crate) frozen: AtomicBool,
     /// Connections are closed in place of a reply.
     pub(crate) broken: AtomicBool,
+    /// The same, for one reply only.
+    pub(crate) cuts_next_reply: AtomicBool,
     pub(crate) dials: AtomicUsize,
     pub(crate) commands: AtomicUsize,
 }
@@ -110,7 +131,8 @@ impl Relay {
                     node.write_all(&std::mem::take(&mut up)).await?;
                 }
                 read = node.read_buf(&mut down) => {
-                    if read? == 0 || self.broken.load(SeqCst) {
+                    let is_cut = self.cuts_next_reply.swap(false, SeqCst);
+                    if read? == 0 || is_cut || self.broken.load(SeqCst) {
                         return Ok(());
                     }
                     while self.frozen.load(SeqCst) {
