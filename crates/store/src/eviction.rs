@@ -85,15 +85,14 @@ fn evict(shard: &mut Shard) {
     let minimum = keys_before.div_ceil(MINIMUM_ONE_IN);
 
     expiry::sweep(shard);
-    let mut freed = keys_before - shard.table().len();
+    let expired = keys_before - shard.table().len();
 
-    let candidates = lowest_ranked(shard, target.saturating_sub(freed));
-    for candidate in &candidates {
-        if freed >= minimum && candidate.priority > candidates[0].priority {
+    let candidates = lowest_ranked(shard, target.saturating_sub(expired));
+    for (evicted, candidate) in candidates.iter().enumerate() {
+        if expired + evicted >= minimum && candidate.priority > candidates[0].priority {
             break;
         }
         shard.remove(candidate.offset, Removal::Evicted);
-        freed += 1;
     }
     shard.compact_if(|occupancy| occupancy.dead_bytes > 0);
 }
