@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
+use futures_util::future::BoxFuture;
 use tollgate_core::{Operation, check_key};
 
 use crate::ids::IdSource;
@@ -245,8 +246,7 @@ impl Limiter {
         request: &Request,
     ) -> Result<Decision, Error> {
         if !request.is_plain() {
-            // Boxed, to keep the future of a plain hit small.
-            return Box::pin(self.decide_as_query(operation, key, request)).await;
+            return self.decide_as_query(operation, key, request).await;
         }
         check_key(key)?;
         let local = || &*self.stores.local;
@@ -265,14 +265,18 @@ impl Limiter {
         answer
     }
 
-    async fn decide_as_query(
-        &self,
+    /// It is boxed here, out of line, to keep both the future and the stack of a plain hit small.
+    #[inline(never)]
+    fn decide_as_query<'a>(
+        &'a self,
         operation: Operation,
-        key: &[u8],
-        request: &Request,
-    ) -> Result<Decision, Error> {
-        let query = Query::new(operation, key, request);
-        Ok(self.answer(&query).await?.full.decision)
+        key: &'a [u8],
+        request: &'a Request,
+    ) -> BoxFuture<'a, Result<Decision, Error>> {
+        Box::pin(async move {
+            let query = Query::new(operation, key, request);
+            Ok(self.answer(&query).await?.full.decision)
+        })
     }
 }
 

@@ -77,7 +77,8 @@ impl Link {
     }
 
     pub(super) async fn call(&self, command: Vec<u8>, deadline: Instant) -> Reply {
-        self.send(command, deadline)?.await
+        let reply = self.send(command, deadline)?;
+        reply.await
     }
 
     /// Queues a command behind all earlier ones. It is not written if the result is dropped first.

@@ -119,9 +119,9 @@ impl Router {
                 return Err(CallError::NotSent);
             }
             // A link expects its deadlines in order, and this one is earlier than its newest.
-            reply = timeout_at(deadline, link.call(command(&link), deadline))
-                .await
-                .unwrap_or(Err(CallError::NoReply));
+            // The box keeps the timer out of the future of every call.
+            let retry = Box::pin(timeout_at(deadline, link.call(command(&link), deadline)));
+            reply = retry.await.unwrap_or(Err(CallError::NoReply));
         }
     }
 
