@@ -1,8 +1,9 @@
-//! What a node's own links tell it of whether each member is alive.
+//! What a node's own links tell it of each member: whether it is alive, and what it speaks.
 
 use std::collections::BTreeMap;
 
 use crate::topology::{IncarnationId, Topology};
+use crate::wire::Version;
 
 /// A live member sends ten heartbeats in this time.
 const SILENCE_MS: u64 = 1000;
@@ -18,6 +19,8 @@ pub(crate) struct Contact {
     refuses_dials: bool,
     /// Whether its name has been free in etcd since then. If it has the name now, it is alive.
     pub(crate) has_been_challenged: bool,
+    /// `None` until the first link. It outlasts the links, since an upgrade is a new incarnation.
+    pub(crate) version: Option<Version>,
 }
 
 impl Contact {
@@ -39,6 +42,11 @@ impl Contact {
         self.silent_for_ms = Some(0);
     }
 
+    /// A client can open a link in a member's name, so this never overrules a dial.
+    pub(crate) fn spoke_on_own_link(&mut self, version: Version) {
+        self.version.get_or_insert(version);
+    }
+
     pub(crate) fn reply_received(&mut self) {
         self.silent_for_ms = Some(0);
     }
@@ -51,7 +59,8 @@ impl Contact {
         self.refuses_dials = true;
     }
 
-    pub(crate) fn dial_succeeded(&mut self) {
+    pub(crate) fn dial_succeeded(&mut self, version: Version) {
+        self.version = Some(version);
         self.refuses_dials = false;
         self.has_been_challenged = false;
     }

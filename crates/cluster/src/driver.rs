@@ -59,6 +59,8 @@ pub struct Driver {
     incarnations: Vec<IncarnationId>,
     /// The machine's version when its routes were last installed.
     installed_version: u64,
+    /// The machine's released member when the host was last told.
+    released_member: Option<IncarnationId>,
     /// `None` while etcd is unreachable.
     etcd: Option<SeenInEtcd>,
     outbound: BTreeMap<IncarnationId, Outbound>,
@@ -84,6 +86,7 @@ impl Driver {
             placement,
             incarnations: vec![machine.incarnation()],
             installed_version: machine.version(),
+            released_member: None,
             machine,
             etcd: None,
             outbound: BTreeMap::new(),
@@ -164,12 +167,34 @@ impl Driver {
             self.rejoin(now_ms);
         }
         self.machine.advance(now_ms);
+        let has_other_released_member = self.note_released_member();
         if self.installed_version != self.machine.version() {
             self.install_routes(now_ms);
+        } else if has_other_released_member {
+            // No slot has moved, so only the host needs to know.
+            self.host.install_routes(&self.machine);
         }
         for (peer, action) in self.machine.take_actions() {
             self.run_action(peer, action);
         }
+    }
+
+    /// Returns whether the machine's released member has changed.
+    fn note_released_member(&mut self) -> bool {
+        let member = self.machine.released_member();
+        let id = member.map(|member| member.incarnation);
+        if id == self.released_member {
+            return false;
+        }
+        self.released_member = id;
+        match member {
+            Some(member) => tracing::warn!(
+                member = member.name,
+                "a member runs the first release; what it cannot hold is refused until it has gone"
+            ),
+            None => tracing::info!("no member is known to run the first release any more"),
+        }
+        true
     }
 
     fn rejoin(&mut self, now_ms: u64) {

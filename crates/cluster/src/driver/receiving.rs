@@ -68,7 +68,12 @@ impl Driver {
     /// Takes a frame from a peer's link, without its length.
     pub fn receive(&mut self, peer: IncarnationId, frame: &[u8]) -> Result<Receipt, LinkFault> {
         let frame = Frame::parse(frame).ok_or(LinkFault::MalformedFrame)?;
-        self.machine.contacts.update(peer, Contact::frame_received);
+        let contacts = &mut self.machine.contacts;
+        contacts.update(peer, Contact::frame_received);
+        // A joiner hears from every owner before it serves, even from one that it cannot dial.
+        if let Some(link) = self.inbound.get(&peer) {
+            contacts.update(peer, |contact| contact.spoke_on_own_link(link.version));
+        }
         let is_member = self.machine.topology().contains(peer);
         match frame {
             Frame::Control(Control::Reply(_)) => Err(LinkFault::MalformedFrame),

@@ -23,7 +23,8 @@ impl Driver {
             return;
         }
         self.outbound.insert(peer, Outbound::new(version));
-        self.machine.contacts.update(peer, Contact::dial_succeeded);
+        let contacts = &mut self.machine.contacts;
+        contacts.update(peer, |contact| contact.dial_succeeded(version));
         self.machine.link_up(peer, version);
         self.run_machine();
     }

@@ -4,6 +4,7 @@ use super::StateMachine;
 use crate::failure_detector::{FailureDetector, Leases};
 use crate::lifecycle::ExitReason;
 use crate::topology::{IncarnationId, Member, Phase, Topology};
+use crate::wire::Version;
 
 impl StateMachine {
     /// This node's id.
@@ -23,6 +24,12 @@ impl StateMachine {
     /// The node's phase, while it is a member.
     pub fn phase(&self) -> Option<Phase> {
         self.topology.phase_of(self.incarnation())
+    }
+
+    /// A member that is known to speak only version 1, and so cannot hold what later versions added.
+    pub fn released_member(&self) -> Option<&Member> {
+        let mut members = self.topology.members.iter();
+        members.find(|member| self.contacts.get(member.incarnation).version == Some(Version::V1))
     }
 
     pub(crate) fn has_turn_to_join(&self) -> bool {

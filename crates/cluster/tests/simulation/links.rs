@@ -45,11 +45,12 @@ impl World {
         match self.nodes.get_mut(&address) {
             Some(target) if path == Path::Open && now < target.frozen_until => {}
             Some(target) if path == Path::Open && target.id() == peer => {
+                let version = node.version.min(target.version);
                 let (near, far) = Socket::pair(&node.name, &address);
                 target.inbound.insert(node.id(), far);
-                target.driver.accept_link(node.id(), self.setup.version);
+                target.driver.accept_link(node.id(), version);
                 node.outbound.insert(peer, near);
-                node.driver.link_up(peer, self.setup.version);
+                node.driver.link_up(peer, version);
             }
             Some(_) | None => node.driver.dial_refused(peer),
         }

@@ -18,4 +18,5 @@ mod node;
 mod overlapping;
 mod resizing;
 mod schedules;
+mod upgrades;
 mod world;

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use tollgate_cluster::wire::Version;
 use tollgate_cluster::{Driver, Host, IncarnationId, Member, Phase, StateMachine};
 use tollgate_core::Time;
 use tollgate_store::{Chunk, LoadMode, Store};
@@ -38,6 +39,8 @@ impl Clock {
 
 pub(crate) struct Process {
     pub(crate) store: Store,
+    /// As of the last routes that were installed.
+    pub(crate) has_released_member: Cell<bool>,
     clock: Rc<Clock>,
 }
 
@@ -58,14 +61,18 @@ impl Host for Process {
         self.clock.next_serial()
     }
 
-    /// Clients ask the state machine itself, between the driver's inputs.
-    fn install_routes(&self, _: &StateMachine) {}
+    /// For routes, clients ask the state machine itself, between the driver's inputs.
+    fn install_routes(&self, machine: &StateMachine) {
+        let released = machine.released_member();
+        self.has_released_member.set(released.is_some());
+    }
 
     fn request_snapshot(&self) {}
 }
 
 pub(crate) struct Node {
     pub(crate) name: Name,
+    pub(crate) version: Version,
     pub(crate) driver: Driver,
     pub(crate) host: Rc<Process>,
     pub(crate) outbound: BTreeMap<IncarnationId, Socket>,
@@ -85,11 +92,16 @@ impl Node {
         name: Name,
         replicas: u8,
         max_bytes: usize,
+        version: Version,
         snapshot: &Snapshot,
         clock: Rc<Clock>,
     ) -> Node {
         let store = Store::repeatable(max_bytes, SHARDS, SLOTS as u16, PLACEMENT.slot_of);
-        let host = Rc::new(Process { store, clock });
+        let host = Rc::new(Process {
+            store,
+            has_released_member: Cell::new(false),
+            clock,
+        });
         for bytes in snapshot {
             let chunk = Chunk::parse(bytes).unwrap();
             let now = host.store_time();
@@ -105,6 +117,7 @@ impl Node {
         };
         Node {
             name,
+            version,
             driver: Driver::new(me, PLACEMENT, host.clone()),
             host,
             outbound: BTreeMap::new(),

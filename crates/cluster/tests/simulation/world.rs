@@ -12,9 +12,9 @@ use crate::network::{Network, Path};
 use crate::node::{Clock, Name, Node, Snapshot};
 
 const STEP_MS: u64 = 10;
-const STABLE_WITHIN_MS: u64 = 60_000;
+pub(crate) const STABLE_WITHIN_MS: u64 = 60_000;
 /// A failure may lose the writes of this long before it, if the node was ready.
-const LOSS_WINDOW_MS: u64 = 250;
+pub(crate) const LOSS_WINDOW_MS: u64 = 250;
 
 /// How a world starts.
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ pub(crate) struct Setup {
     pub(crate) shard_ms: u64,
     /// The memory cap of each node that starts.
     pub(crate) max_bytes: usize,
-    /// The version of the peer protocol on every link.
+    /// The newest version of the peer protocol that each node speaks, from its start.
     pub(crate) version: Version,
 }
 
@@ -123,9 +123,14 @@ impl World {
     }
 
     pub(crate) fn start_node(&mut self, name: Name, snapshot: &Snapshot) {
-        let (replicas, max_bytes) = (self.setup.replicas, self.setup.max_bytes);
+        let Setup {
+            replicas,
+            max_bytes,
+            version,
+            ..
+        } = self.setup;
         let clock = self.clock.clone();
-        let node = Node::start(name.clone(), replicas, max_bytes, snapshot, clock);
+        let node = Node::start(name.clone(), replicas, max_bytes, version, snapshot, clock);
         self.nodes.insert(name, node);
     }
 
@@ -212,7 +217,7 @@ impl World {
             && self.nodes.values().all(is_healthy)
     }
 
-    fn step(&mut self) {
+    pub(crate) fn step(&mut self) {
         let now = self.now() + STEP_MS;
         self.clock.now.set(now);
         self.network.end_cuts(now);
