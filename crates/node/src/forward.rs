@@ -14,6 +14,7 @@ mod merge;
 mod owners;
 mod queue;
 mod reply;
+mod resend;
 mod scan_cursor;
 
 pub(crate) use self::cluster_wide::ClusterWide;

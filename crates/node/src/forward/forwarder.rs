@@ -14,8 +14,9 @@ use tollgate_protocol::{ErrorCode, ErrorReply, Replies, RespVersion};
 use super::group::{Group, Outcome};
 use super::link::{CallError, CallResult};
 use super::owners::{Owners, address_of};
-use super::queue::{EntryId, Queue, Request};
+use super::queue::{EntryId, Queue, Request, Shape};
 use super::reply;
+use super::resend::is_safe_to_resend;
 use crate::cluster::{SlotRoute, View};
 
 /// How long a command may wait for some node to serve its slot.
@@ -285,8 +286,11 @@ impl Forwarder {
                 Ok(replies) => group.read(&mut self.queue, replies),
                 Err(CallError::NotSent) => Outcome::NotServed { owner: None },
                 Err(CallError::NoReply) => {
-                    self.give_up(group.first, group.len, now);
-                    continue;
+                    if !self.note_lost_replies(group) {
+                        self.give_up(group.first, now);
+                        continue;
+                    }
+                    Outcome::NotServed { owner: None }
                 }
             };
             match outcome {
@@ -317,6 +321,21 @@ impl Forwarder {
         }
     }
 
+    /// Marks a group's commands as perhaps run. Returns whether all of them may be sent again.
+    fn note_lost_replies(&mut self, group: &Group) -> bool {
+        let mut may_resend = true;
+        let mut next = Some(group.first);
+        for _ in 0..group.len {
+            let id = next.expect("a group is a part of one chain");
+            let entry = self.queue.entry(id);
+            entry.may_have_run = true;
+            may_resend &= matches!(entry.shape, Shape::Command)
+                && is_safe_to_resend(&entry.request, MAX_WAIT);
+            next = entry.next;
+        }
+        may_resend
+    }
+
     /// Sends a group's commands one by one, so that each gets the reply that it has earned.
     fn send_singly(&mut self, group: &Group) {
         let mut next = Some(group.first);
@@ -343,20 +362,19 @@ impl Forwarder {
         // One redirect is always followed, since this node's routes may merely be behind.
         let is_first_redirect = is_first_failure && attempt.owner.is_some();
         if (age >= MAX_WAIT || has_blocked_too_long) && !is_first_redirect {
-            return self.give_up(attempt.first, 0, now);
+            return self.give_up(attempt.first, now);
         }
         let retry_at = now + (waited / 4).clamp(MIN_RETRY_DELAY, MAX_RETRY_DELAY);
         self.retry_at = Some(self.retry_at.map_or(retry_at, |at| at.min(retry_at)));
         self.postponed.push(attempt);
     }
 
-    /// Answers a whole chain with `TRYAGAIN`. Its first `sent_count` commands may have run.
-    fn give_up(&mut self, first: EntryId, sent_count: usize, now: Instant) {
+    /// Answers a whole chain with `TRYAGAIN`.
+    fn give_up(&mut self, first: EntryId, now: Instant) {
         self.gave_up_at = Some(now);
         let mut next = Some(first);
-        let mut position = 0;
         while let Some(id) = next {
-            let detail = if position < sent_count {
+            let detail = if self.queue.entry(id).may_have_run {
                 NO_REPLY
             } else {
                 NOT_SERVED
@@ -364,7 +382,6 @@ impl Forwarder {
             let mut reply = Replies::default();
             reply.error(&ErrorReply::new(ErrorCode::TryAgain, detail));
             next = self.queue.answer(id, reply.bytes.into());
-            position += 1;
         }
     }
 }

@@ -61,6 +61,8 @@ pub(super) struct Entry {
     pub(super) next: Option<EntryId>,
     /// Whether it must not be grouped with others.
     pub(super) goes_alone: bool,
+    /// Whether an owner was sent it, and did not answer.
+    pub(super) may_have_run: bool,
     /// How many of this node's own replies come just before its reply.
     local_replies_before: usize,
     /// What it adds to `Queue::entry_bytes`.
@@ -131,6 +133,7 @@ impl Queue {
             request: self.request_buffer.split().freeze(),
             version: request.version,
             goes_alone: matches!(request.shape, Shape::Transaction { .. }),
+            may_have_run: false,
             shape: request.shape,
             arrived_at,
             next: None,
