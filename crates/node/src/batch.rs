@@ -91,6 +91,11 @@ impl Batch {
         self.last_template.set(args);
     }
 
+    /// Makes the next request be parsed and checked, whatever the last command was.
+    pub(crate) fn forbid_repeats(&mut self) {
+        self.last_template.clear();
+    }
+
     /// The request at the start of `input`, if it differs from the last command only in its key.
     #[inline]
     pub(crate) fn match_repeat<'a>(&self, input: &'a [u8]) -> Option<TemplateMatch<'a>> {

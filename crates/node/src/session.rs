@@ -89,6 +89,10 @@ impl Session {
         out: &mut Replies,
     ) -> Progress {
         out.version = self.version;
+        if view.is_some_and(|view| view.has_released_member) {
+            // The last command may be one that was let through before that member joined.
+            batch.forbid_repeats();
+        }
         let mut call = Call {
             node: &connection.node,
             client: &connection.client,

@@ -88,6 +88,7 @@ impl View {
         };
         let mut view = View {
             epoch: topology.epoch,
+            has_released_member: machine.released_member().is_some(),
             ..View::default()
         };
         for member in &topology.members {
