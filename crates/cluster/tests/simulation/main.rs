@@ -16,6 +16,7 @@ mod memory;
 mod network;
 mod node;
 mod overlapping;
+mod reservations;
 mod resizing;
 mod schedules;
 mod upgrades;
