@@ -14,6 +14,7 @@ mod memory;
 mod monitoring;
 mod node_reloading;
 mod plain_counters;
+mod recipes;
 mod redis_clients;
 mod reloading;
 mod replay;
