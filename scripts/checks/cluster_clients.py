@@ -5,19 +5,28 @@ from typing import Any
 
 from harness import programs, resp, servers, tools
 from harness.clusters import Cluster
-from harness.programs import redis_cli
+from harness.programs import redis_cli, rust_test
 
 INTEROP = tools.ROOT / "tests/interop"
-
-
-def rust_test(name: str, store: str) -> None:
-    cargo = ["cargo", "test", "--manifest-path", tools.ROOT / "Cargo.toml", "--workspace", "--tests"]
-    assert "1 passed" in programs.output("env", f"STORE={store}", *cargo, "--", "--ignored", name)
 
 
 def check_tollgates_client_behaves_as_over_any_store() -> None:
     with Cluster("--manual-clock") as cluster:
         rust_test("over_a_cluster", cluster.grow(3)[0].url())
+
+
+def check_tollgates_guards_follow_a_hand_over_and_a_failover() -> None:
+    with Cluster("--manual-clock") as cluster, ThreadPoolExecutor() as pool:
+        [maker] = cluster.grow(1)
+        test = pool.submit(rust_test, "guards_follow_their_slots", maker.url())
+        servers.wait_for("the guards", lambda: test.done() or cluster.call("EXISTS", "reserved"), 600)
+        keys = cluster.total("served_keys")
+        cluster.grow(2)
+        cluster.wait_for_copies(keys)
+        maker.kill()
+        cluster.settle()
+        cluster.call("INCR", "replaced")
+        test.result()
 
 
 def check_redis_cli_and_redis_benchmark() -> None:

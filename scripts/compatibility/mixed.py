@@ -20,6 +20,16 @@ def check_a_released_rust_program_against_a_node(release: str) -> None:
             programs.output(builds.released_program(client), f"127.0.0.1:{node.port}", "secret")
 
 
+def check_the_rust_client_asks_older_nodes_for_an_upgrade(release: str) -> None:
+    with servers.node(build=release) as node:
+        programs.rust_test("a_released_node_asks_for_an_upgrade", node.url())
+    with Cluster(build=release) as cluster:
+        cluster.grow(1)
+        cluster.build = "dev"
+        [upgraded] = cluster.grow(1)
+        programs.rust_test("a_mixed_cluster_asks_for_an_upgrade", upgraded.url())
+
+
 def check_gateways_share_counts_and_follow_the_rules_service(release: str) -> None:
     for node_build, service_build in both_ways(release):
         with ExitStack() as stack:

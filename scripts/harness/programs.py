@@ -26,6 +26,12 @@ def javascript(source: str, *args: object) -> str:
     return output("node", module, *args)
 
 
+def rust_test(name: str, store: str) -> None:
+    """Runs an ignored Rust test, which finds its node at the URL in STORE."""
+    cargo = ["cargo", "test", "--manifest-path", tools.ROOT / "Cargo.toml", "--workspace", "--tests"]
+    assert "1 passed" in output("env", f"STORE={store}", *cargo, "--", "--ignored", name)
+
+
 def redis_cli(port: int, *args: object, stdin: str = "") -> str:
     return output(tools.conda("redis-cli"), "--no-auth-warning", "-p", port, *args, stdin=stdin)
 

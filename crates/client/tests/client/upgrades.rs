@@ -10,16 +10,16 @@ use crate::support::{patient, request};
 const HOUR: Duration = Duration::from_secs(3600);
 
 /// One call for each feature that leaves state which the first release cannot hold.
-async fn errors_of_new_state(limiter: &Limiter) -> Vec<Option<Error>> {
+async fn errors_of_new_state(limiter: &Limiter, key: &str) -> Vec<Option<Error>> {
     vec![
-        limiter.reserve("k", request("5 concurrent")).await.err(),
+        limiter.reserve(key, request("5 concurrent")).await.err(),
         limiter
-            .hit("k", request("5/h").id("a").unwrap())
+            .hit(key, request("5/h").id("a").unwrap())
             .await
             .err(),
-        limiter.hit("k", request("5/year")).await.err(),
-        limiter.hit("k", request("5/h from first")).await.err(),
-        limiter.increment("n", 1, None).await.err(),
+        limiter.hit(key, request("5/year")).await.err(),
+        limiter.hit(key, request("5/h from first")).await.err(),
+        limiter.increment(key, 1, None).await.err(),
     ]
 }
 
@@ -41,7 +41,7 @@ async fn a_released_node_asks_for_an_upgrade() {
     let two_keys = request("5/h")
         .and_on("{k}2", "5/h".parse().unwrap())
         .unwrap();
-    let mut errors = errors_of_new_state(&limiter).await;
+    let mut errors = errors_of_new_state(&limiter, "k").await;
     errors.extend([
         limiter.hit("{k}", two_keys).await.err(),
         limiter.hit_all("k", request("5/h")).await.err(),
@@ -60,6 +60,11 @@ async fn a_mixed_cluster_asks_for_an_upgrade() {
     let limiter = patient()
         .connect([std::env::var("STORE").unwrap()])
         .unwrap();
-    assert_all_ask_for_an_upgrade(errors_of_new_state(&limiter).await);
+    // Some of these keys are on the released node, and some on the other.
+    for number in 0..40 {
+        assert_all_ask_for_an_upgrade(
+            errors_of_new_state(&limiter, &format!("new:{number}")).await,
+        );
+    }
     has_the_released_features(&limiter).await;
 }
