@@ -1,6 +1,6 @@
 //! Compares short byte strings, such as keys and commands.
 
-/// The same as `==`, but faster for 8 to 32 bytes, because it avoids a call to `memcmp`.
+/// The same as `==`, but faster for 2 to 32 bytes, because it avoids a call to `memcmp`.
 #[inline]
 pub fn same_bytes(a: &[u8], b: &[u8]) -> bool {
     if a.len() != b.len() {
@@ -12,6 +12,8 @@ pub fn same_bytes(a: &[u8], b: &[u8]) -> bool {
             a.first_chunk::<16>() == b.first_chunk() && a.last_chunk::<16>() == b.last_chunk()
         }
         8..16 => a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk(),
+        4..8 => a.first_chunk::<4>() == b.first_chunk() && a.last_chunk::<4>() == b.last_chunk(),
+        2..4 => a.first_chunk::<2>() == b.first_chunk() && a.last_chunk::<2>() == b.last_chunk(),
         _ => a == b,
     }
 }

@@ -76,12 +76,6 @@ impl<E: Entries> Counter<E> {
         &self.state
     }
 
-    /// Consumes the counter, and returns its state.
-    #[inline]
-    pub fn into_state(self) -> State<E> {
-        self.state
-    }
-
     /// The whole units that count against the capacity.
     #[inline(always)]
     pub fn used(&self) -> u64 {

@@ -6,13 +6,13 @@ pub(crate) const HOUR_MS: u64 = 60 * MINUTE_MS;
 pub(crate) const DAY_MS: u64 = 24 * HOUR_MS;
 const WEEK_MS: u64 = 7 * DAY_MS;
 
-const UNITS: [(u64, &[&str]); 6] = [
-    (SECOND_MS, &["", "s", "sec", "secs", "second", "seconds"]),
-    (MINUTE_MS, &["m", "min", "mins", "minute", "minutes"]),
+const LONG_UNITS: [(u64, &[&str]); 6] = [
     (1, &["ms", "msec", "millisecond", "milliseconds"]),
-    (HOUR_MS, &["h", "hr", "hrs", "hour", "hours"]),
-    (DAY_MS, &["d", "day", "days"]),
-    (WEEK_MS, &["w", "week", "weeks"]),
+    (SECOND_MS, &["sec", "secs", "second", "seconds"]),
+    (MINUTE_MS, &["min", "mins", "minute", "minutes"]),
+    (HOUR_MS, &["hr", "hrs", "hour", "hours"]),
+    (DAY_MS, &["day", "days"]),
+    (WEEK_MS, &["week", "weeks"]),
 ];
 
 /// Reads `250ms`, `10s`, `1.5m`, `1min`, `1w` or bare seconds, if it comes to whole milliseconds.
@@ -43,8 +43,22 @@ pub fn parse_spoken_duration_ms(text: &str) -> Option<u64> {
 
 #[inline]
 fn unit_ms(unit: &[u8]) -> Option<u64> {
+    match unit {
+        b"ms" => Some(1),
+        b"" | b"s" | b"S" => Some(SECOND_MS),
+        b"m" | b"M" => Some(MINUTE_MS),
+        b"h" | b"H" => Some(HOUR_MS),
+        b"d" | b"D" => Some(DAY_MS),
+        b"w" | b"W" => Some(WEEK_MS),
+        _ => long_unit_ms(unit),
+    }
+}
+
+fn long_unit_ms(unit: &[u8]) -> Option<u64> {
     let is_unit = |name: &&str| unit.eq_ignore_ascii_case(name.as_bytes());
-    let (ms, _) = UNITS.iter().find(|(_, names)| names.iter().any(is_unit))?;
+    let (ms, _) = LONG_UNITS
+        .iter()
+        .find(|(_, names)| names.iter().any(is_unit))?;
     Some(*ms)
 }
 

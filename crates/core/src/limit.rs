@@ -4,7 +4,7 @@ use arrayvec::ArrayVec;
 
 use crate::{
     Algorithm, InvalidLimit, MAX_AMOUNT, MAX_DRAIN_MS, MAX_NAME_BYTES, Start, Time, Window,
-    takes_burst, window_end_at,
+    same_bytes, takes_burst, window_end_at,
 };
 
 /// So many units per window, counted by one algorithm.
@@ -83,6 +83,7 @@ impl Limit {
     }
 
     /// Names the counter, to keep it apart from others with the same algorithm and window.
+    #[inline]
     pub fn with_name(mut self, name: impl AsRef<[u8]>) -> Result<Limit, InvalidLimit> {
         let name = name.as_ref();
         if name.is_empty() {
@@ -161,9 +162,10 @@ impl Limit {
         }
     }
 
+    #[inline]
     pub(crate) fn same_counter(&self, other: &Limit) -> bool {
         let same_window = self.window == other.window || self.algorithm == Algorithm::Concurrent;
-        self.algorithm == other.algorithm && same_window && self.name == other.name
+        self.algorithm == other.algorithm && same_window && same_bytes(&self.name, &other.name)
     }
 }
 

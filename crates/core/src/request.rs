@@ -80,6 +80,7 @@ impl Request {
     }
 
     /// Adds a limit, on the same key as the one before it.
+    #[inline]
     pub fn push(&mut self, limit: Limit) -> Result<(), InvalidLimit> {
         self.check_room_for(&limit, self.other_key_of(self.limits.len()))?;
         self.is_simple &= limit.algorithm() != Algorithm::Concurrent;
@@ -100,6 +101,7 @@ impl Request {
         Ok(())
     }
 
+    #[inline]
     fn check_room_for(&self, limit: &Limit, key: Option<&[u8]>) -> Result<(), InvalidLimit> {
         if self.limits.len() == MAX_LIMITS {
             return Err(InvalidLimit::TooManyLimits);
@@ -281,6 +283,7 @@ impl Request {
     }
 
     /// Whether it may leave state that the first release cannot hold.
+    #[inline]
     pub fn needs_format_2(&self) -> bool {
         let is_new = |limit: &Limit| limit.start().is_some() || limit.window() == Window::YEAR;
         !self.id.is_empty() || self.limits.iter().any(is_new)

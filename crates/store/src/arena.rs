@@ -75,6 +75,13 @@ impl Arena {
         &mut self.words_mut()[range]
     }
 
+    /// The words of a block whose id may have been freed since it was read, for a prefetch.
+    #[inline]
+    pub(crate) fn try_get(&self, id: BlockId) -> Option<&[u64]> {
+        let slot: Slot = cast(*self.words().get(id.0 as usize)?);
+        self.words().get(slot.range())
+    }
+
     /// The address of a block's slot, for a prefetch.
     #[inline]
     pub(crate) fn slot_address(&self, id: BlockId) -> usize {

@@ -1,6 +1,6 @@
 //! A cell: one part of what a key holds, such as a counter or a ban.
 
-use tollgate_core::{ALGORITHMS, Algorithm, Limit, Penalty, Time, Window};
+use tollgate_core::{ALGORITHMS, Algorithm, Limit, Penalty, Time, Window, same_bytes};
 
 use crate::arena::BlockId;
 use crate::packed_state::{PackedState, StoredCounter};
@@ -186,14 +186,14 @@ impl<'a> Cell<'a> {
     /// Whether this is the counter that `limit` names.
     #[inline(always)]
     pub(crate) fn is_counter_of(&self, limit: &Limit) -> bool {
-        // Equal ids have names of equal length, so empty names need no comparison.
-        self.id == CellId::of(limit) && (self.name.is_empty() || self.name == limit.name())
+        self.has_same_identity(&Cell::unused(CellId::of(limit), limit.name()))
     }
 
     /// Whether both are states of the same part of a key.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn has_same_identity(&self, other: &Cell) -> bool {
-        self.id == other.id && self.name == other.name
+        // Equal ids have names of equal length, so empty names need no comparison.
+        self.id == other.id && (self.name.is_empty() || same_bytes(self.name, other.name))
     }
 
     /// The window of a counter. It means nothing for a `concurrent` one.

@@ -13,7 +13,7 @@
 //! the name, padded to 4 bytes
 //! ```
 
-use tollgate_core::Time;
+use tollgate_core::{Time, same_bytes};
 
 use crate::cell::{Capacity, Cell, CellId};
 use crate::descriptors::{Descriptors, INLINE, NUMBER_BITS};
@@ -46,11 +46,7 @@ const WIDE_BYTES: usize = 32;
 #[inline(always)]
 pub(crate) fn read<'a>(bytes: &'a [u8], descriptors: &'a Descriptors) -> (Cell<'a>, usize) {
     let head = read_head(bytes);
-    let mut state = PackedState {
-        expires_at: Time((head >> NUMBER_BITS) as u64 & MAX_EXPIRY.0),
-        first: (head >> FIRST_SHIFT) as u64 & LOW_MASK,
-        second: (head >> SECOND_SHIFT) as u64,
-    };
+    let mut state = state_in(head);
     if let Some(descriptor) = descriptors.get(descriptor_number(head)) {
         return (
             to_cell(descriptor.word, &descriptor.name, state),
@@ -118,6 +114,28 @@ pub(crate) fn overwrite(cell: &Cell, bytes: &mut [u8], descriptors: &Descriptors
     true
 }
 
+/// The state of the cell that is all of `bytes`, if it is interned with the descriptor of `wanted`.
+#[inline(always)]
+pub(crate) fn read_interned(
+    bytes: &[u8],
+    wanted: &Cell,
+    descriptors: &Descriptors,
+) -> Option<PackedState> {
+    let head = u128::from_le_bytes(bytes.try_into().ok()?);
+    let descriptor = descriptors.get(descriptor_number(head))?;
+    // Equal words have names of equal length, so empty names need no comparison.
+    let is_wanted = descriptor.word == descriptor_word(wanted)
+        && (wanted.name.is_empty() || same_bytes(&descriptor.name, wanted.name));
+    is_wanted.then(|| state_in(head))
+}
+
+/// Writes a state whose numbers are below [`NARROW_LIMIT`] over that of an interned cell.
+#[inline(always)]
+pub(crate) fn overwrite_interned(state: PackedState, bytes: &mut [u8]) {
+    debug_assert!(!is_wide(state));
+    write_head(bytes, head(descriptor_number(read_head(bytes)), state));
+}
+
 /// Zeroes the state of the cell at the start of `bytes`. It is then expired, with no block.
 pub(crate) fn erase(bytes: &mut [u8]) {
     let number = descriptor_number(read_head(bytes));
@@ -134,6 +152,15 @@ fn to_cell(word: u64, name: &[u8], state: PackedState) -> Cell<'_> {
         name,
         capacity: Capacity((word >> CAPACITY_SHIFT) as u16),
         state,
+    }
+}
+
+#[inline(always)]
+fn state_in(head: u128) -> PackedState {
+    PackedState {
+        expires_at: Time((head >> NUMBER_BITS) as u64 & MAX_EXPIRY.0),
+        first: (head >> FIRST_SHIFT) as u64 & LOW_MASK,
+        second: (head >> SECOND_SHIFT) as u64,
     }
 }
 

@@ -1,7 +1,7 @@
 //! A simple decision on one key: read the counters that the request names, decide, and write them back.
 
 use arrayvec::ArrayVec;
-use tollgate_core::{Decision, InvalidLimit, Limit, MAX_LIMITS, Operation, Penalty, Request, Time};
+use tollgate_core::{Decision, InvalidLimit, MAX_LIMITS, Operation, Penalty, Request, Time};
 
 use crate::cell::{Cell, CellId};
 use crate::key::Key;
@@ -57,18 +57,25 @@ fn decide_up_to<const N: usize>(
     let now = shard.now();
     let limits = request.limits();
     let mut old = OldKey::<N>::empty();
+    let mut cells = [Cell::unused(CellId::BAN, &[]); N];
+    for (cell, limit) in cells.iter_mut().zip(limits) {
+        *cell = Cell::counter(limit, PackedState::default());
+    }
+    let cells = &mut cells[..limits.len()];
     if let Some(offset) = lookup.record_offset() {
         let record = shard.table().record(offset);
-        old.read(record, limits, now)?;
+        old.read(record, cells, now)?;
         if matches!(operation, Operation::Hit | Operation::Charge) {
             inspect::check_room_for_counters(Some(record), request, limits.iter(), now)?;
         }
     }
 
     let mut counters = ArrayVec::<StoredCounter, N>::new();
-    for (old_cell, limit) in old.cells.iter().zip(limits) {
-        let state = old_cell.state;
-        counters.push(state.to_counter(limit.algorithm(), limit.window(), shard.side(), now));
+    for (cell, limit) in cells.iter().zip(limits) {
+        counters.push(
+            cell.state
+                .to_counter(limit.algorithm(), limit.window(), shard.side(), now),
+        );
     }
     let mut penalty = old.penalty;
     let decision = tollgate_core::decide(operation, request, &mut counters, &mut penalty, now);
@@ -76,38 +83,33 @@ fn decide_up_to<const N: usize>(
         return Ok(decision);
     }
 
-    let mut states = [PackedState::default(); N];
-    for ((state, limit), counter) in states.iter_mut().zip(limits).zip(counters) {
+    // A limit of 0 leaves its counter as it was.
+    for ((cell, limit), counter) in cells.iter_mut().zip(limits).zip(&counters) {
         if limit.count() > 0 {
-            *state = PackedState::pack(counter);
+            cell.state = PackedState::pack(counter);
         }
     }
+    drop(counters);
     if let Some(offset) = lookup.record_offset() {
-        let unused = PackedState::default();
-        shard.log_cells(
-            offset,
-            limits.iter().map(|limit| Cell::counter(limit, unused)),
-        );
+        shard.log_cells(offset, cells.iter().copied());
     }
 
     // Cells are written in place if they can be. Any other change needs a new record.
     let mut needs_new_record = penalty != old.penalty;
     let mut added = ArrayVec::<Cell, N>::new();
-    for ((old_cell, limit), state) in old.cells.iter().zip(limits).zip(states) {
-        // A limit of 0 leaves its counter as it was.
+    for ((cell, limit), offset) in cells.iter().zip(limits).zip(old.offsets) {
         if limit.count() == 0 {
             continue;
         }
-        let cell = Cell::counter(limit, state);
-        if !old_cell.exists() {
+        if offset == NO_OFFSET {
             if cell.is_live(now) {
-                added.push(cell);
+                added.push(*cell);
             }
-        } else if shard.overwrite_cell(old_cell.offset, &cell) {
+        } else if shard.overwrite_cell(offset, cell) {
             needs_new_record |= !cell.is_live(now);
         } else {
-            shard.erase_cell(old_cell.offset);
-            added.push(cell);
+            shard.erase_cell(offset);
+            added.push(*cell);
         }
     }
     if needs_new_record || !added.is_empty() {
@@ -135,25 +137,13 @@ fn write_new_record(
     );
 }
 
-/// A limit's cell before the decision. The default is a cell that the key does not have.
-#[derive(Clone, Copy, Default)]
-struct OldCell {
-    /// Where the cell is in the table. No cell is at 0, because the index is there.
-    offset: usize,
-    state: PackedState,
-}
-
-impl OldCell {
-    #[inline]
-    fn exists(&self) -> bool {
-        self.offset != 0
-    }
-}
+/// No cell is at this offset in a table, because the index is there.
+const NO_OFFSET: usize = 0;
 
 /// What a decision needs from a key's record.
 struct OldKey<const N: usize> {
-    /// The cell of each of the request's limits, in their order.
-    cells: [OldCell; N],
+    /// Where the cell of each of the request's limits is, in their order.
+    offsets: [usize; N],
     penalty: Penalty,
 }
 
@@ -161,13 +151,14 @@ impl<const N: usize> OldKey<N> {
     #[inline]
     fn empty() -> OldKey<N> {
         OldKey {
-            cells: [OldCell::default(); N],
+            offsets: [NO_OFFSET; N],
             penalty: Penalty::default(),
         }
     }
 
+    /// Also gives each of `wanted` the state that the key has for it.
     #[inline(always)]
-    fn read(&mut self, record: Record, limits: &[Limit], now: Time) -> Result<(), InvalidLimit> {
+    fn read(&mut self, record: Record, wanted: &mut [Cell], now: Time) -> Result<(), InvalidLimit> {
         for (offset, cell) in record.cells() {
             if !cell.is_counter() {
                 if cell.id == CellId::PLAIN && cell.is_live(now) {
@@ -176,10 +167,10 @@ impl<const N: usize> OldKey<N> {
                 cell.copy_to_penalty(&mut self.penalty);
                 continue;
             }
-            for (old_cell, limit) in self.cells.iter_mut().zip(limits) {
-                if cell.is_counter_of(limit) {
-                    let state = cell.state;
-                    *old_cell = OldCell { offset, state };
+            for (wanted, wanted_offset) in wanted.iter_mut().zip(&mut self.offsets) {
+                if cell.has_same_identity(wanted) {
+                    wanted.state = cell.state;
+                    *wanted_offset = offset;
                 }
             }
         }

@@ -4,7 +4,7 @@
 
 use tollgate_core::{Algorithm, Decision, Limit, Operation, Penalty, Request, decide};
 
-use crate::cell::{Capacity, Cell};
+use crate::cell::Cell;
 use crate::cell_layout::NARROW_LIMIT;
 use crate::packed_state::PackedState;
 use crate::shard::Shard;
@@ -19,15 +19,12 @@ pub(crate) fn try_hit(
     request: &Request,
     limit: &Limit,
 ) -> Option<Decision> {
-    let (offset, cell) = shard.table().record(record_offset).only_cell()?;
-    if !cell.is_counter_of(limit) || !keeps_record_shape(request, limit) {
+    let wanted = Cell::counter(limit, PackedState::default());
+    let (offset, state) = shard.table().record(record_offset).only_interned(&wanted)?;
+    // The changes to a reserved log are tracked in parts.
+    if !keeps_record_shape(request, limit) || (Cell { state, ..wanted }).is_reserved_log() {
         return None;
     }
-    // Another capacity may need another form of cell, and a reserved log is tracked in parts.
-    if cell.capacity != Capacity::new(limit.capacity()) || cell.is_reserved_log() {
-        return None;
-    }
-    let state = cell.state;
     shard.mark_changed(record_offset);
     // Each arm passes a constant, so that it is compiled for that algorithm's state alone.
     let decision = match limit.algorithm() {
@@ -69,8 +66,7 @@ fn hit(
     let mut no_penalty = Penalty::default();
     let decision = decide(Operation::Hit, request, counters, &mut no_penalty, now);
 
-    let cell = Cell::counter(limit, PackedState::pack(counter));
-    let fits = shard.overwrite_cell(cell_offset, &cell);
-    debug_assert!(fits && cell.is_live(now));
+    let state = PackedState::pack(&counter);
+    shard.overwrite_interned(cell_offset, state);
     decision
 }

@@ -38,9 +38,9 @@ pub(crate) struct PackedState {
 impl PackedState {
     /// This frees a block that has become empty, so the result must be written to the cell.
     #[inline(always)]
-    pub(crate) fn pack(counter: StoredCounter) -> PackedState {
+    pub(crate) fn pack(counter: &StoredCounter) -> PackedState {
         let expires_at = counter.expires_at();
-        let (first, second) = match counter.into_state() {
+        let (first, second) = match *counter.state() {
             State::Fixed(fixed) => (fixed.used, 0),
             State::Sliding(sliding) => (sliding.current, sliding.previous),
             State::Token(bucket) | State::Leaky(LeakyBucket { queue: bucket }) => {

@@ -3,6 +3,7 @@
 //! The newest is in the log's cell, so that a log of one entry needs no block. The others are in a
 //! [`Ring`].
 
+use smallvec::SmallVec;
 use tollgate_core::{MAX_LOG_ENTRIES, Time};
 
 use crate::arena::{Arena, BlockId};
@@ -149,30 +150,27 @@ impl<'a> PlainLog<'a> {
 
     /// Moves the entries to a ring with this capacity.
     fn reshape(&mut self, capacity: usize, needs_weights: bool) {
-        let near = self.newest.expires_at;
         self.side.with_arena(|arena: &mut Arena| {
             if self.ring == BlockId::NONE {
                 self.ring = arena.allocate(Ring::words(capacity, needs_weights));
                 Ring::create(arena.get_mut(self.ring), capacity);
                 return;
             }
-            let mut old_block = arena.get(self.ring).to_vec();
+            let mut old_block = SmallVec::<[u64; 32]>::from_slice(arena.get(self.ring));
             let old = Ring::open(&mut old_block);
             let is_weighted = needs_weights || old.is_weighted();
             arena.resize(self.ring, Ring::words(capacity, is_weighted));
-            let mut new = Ring::create(arena.get_mut(self.ring), capacity);
-            for index in 0..old.len() {
-                new.push(old.entry(index, near));
-            }
-            new.header.was_sent = old.header.was_sent;
-            new.header.unsent = old.header.unsent;
+            Ring::create(arena.get_mut(self.ring), capacity).copy_from(&old);
         });
     }
 
     /// Runs `change` on the ring. With no ring, it returns the default.
     #[inline(always)]
     fn with_ring<T: Default>(&mut self, change: impl FnOnce(&mut Ring) -> T) -> T {
-        let (result, units) = self.read_ring(|ring| (change(ring), ring.units_before(ring.len())));
+        let (result, units) = self.read_ring(
+            #[inline(always)]
+            |ring| (change(ring), ring.units_before(ring.len())),
+        );
         self.older_units = units;
         result
     }
@@ -183,8 +181,10 @@ impl<'a> PlainLog<'a> {
         if self.ring == BlockId::NONE {
             return T::default();
         }
-        self.side
-            .with_arena(|arena| read(&mut Ring::open(arena.get_mut(self.ring))))
+        self.side.with_arena(
+            #[inline(always)]
+            |arena| read(&mut Ring::open(arena.get_mut(self.ring))),
+        )
     }
 }
 

@@ -6,12 +6,11 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use tollgate_core::Algorithm;
+use arrayvec::ArrayVec;
 
-use crate::arena::{Arena, BlockId};
+use crate::arena::BlockId;
 use crate::key::KeyHash;
 use crate::prefetch::prefetch;
-use crate::record::Flag;
 use crate::ring::Ring;
 use crate::shard::Shard;
 use crate::shards::{CACHE_LINE_BYTES, Shards};
@@ -78,54 +77,54 @@ impl Prefetcher {
     }
 }
 
+/// The stages are the ring's slot in the arena, its header, and its two ends.
 #[inline]
 fn prefetch_rings(shards: &Shards, batch: &[KeyHash]) {
-    run_ring_stage(shards, batch, |arena, ring| [arena.slot_address(ring); 2]);
-    run_ring_stage(shards, batch, |arena, ring| {
-        let header = arena.get(ring).as_ptr().addr();
-        [header, header + CACHE_LINE_BYTES - 1]
+    let mut rings = ArrayVec::<(usize, BlockId), BATCH_LEN>::new();
+    run_stage(batch, |hash| {
+        let index = shards.index_of(hash);
+        shards.try_read(index, |shard| {
+            let ring = likely_ring(shard, hash)?;
+            rings.push((index, ring));
+            Some([shard.side().read_arena(|arena| arena.slot_address(ring)); 2])
+        })
     });
-    run_ring_stage(shards, batch, |arena, ring| {
-        Ring::open(arena.get_mut(ring)).end_addresses()
-    });
+    run_ring_stage(shards, &rings, |block| Some([block.as_ptr().addr(); 2]));
+    run_ring_stage(shards, &rings, Ring::end_addresses);
 }
 
-#[inline]
+#[inline(always)]
 fn run_ring_stage(
     shards: &Shards,
-    batch: &[KeyHash],
-    addresses_of: impl Fn(&mut Arena, BlockId) -> [usize; 2],
+    rings: &[(usize, BlockId)],
+    addresses_of: impl Fn(&[u64]) -> Option<[usize; 2]>,
 ) {
-    run_stage(batch, |hash| {
-        shards.try_read(shards.index_of(hash), |shard| {
-            let ring = likely_ring(shard, hash)?;
-            Some(shard.side().with_arena(|arena| addresses_of(arena, ring)))
+    run_stage(rings, |(index, ring)| {
+        shards.try_read(index, |shard| {
+            shard
+                .side()
+                .read_arena(|arena| addresses_of(arena.try_get(ring)?))
         })
     });
 }
 
-/// The ring of the first cell, in the record that the key probably has.
+/// The block of the first cell, in the record that the key probably has.
 #[inline]
 fn likely_ring(shard: &Shard, hash: KeyHash) -> Option<BlockId> {
     let record = shard
         .table()
         .record(shard.table().likely_record_offset(hash)?);
     let (_, cell) = record.cells().next()?;
-    let is_plain_log = cell.has_algorithm(Algorithm::Log) && !cell.is_reserved_log();
-    // A dead record's blocks have been freed.
-    if !is_plain_log || cell.block() == BlockId::NONE || record.has_flag(Flag::Dead) {
-        return None;
-    }
-    Some(cell.block())
+    Some(cell.block()).filter(|block| *block != BlockId::NONE)
 }
 
 /// Prefetches two addresses for each key. The two are often in one page.
 #[inline]
-fn run_stage(batch: &[KeyHash], addresses_of: impl Fn(KeyHash) -> Option<[usize; 2]>) {
+fn run_stage<T: Copy>(batch: &[T], mut addresses_of: impl FnMut(T) -> Option<[usize; 2]>) {
     let mut pairs = [[0; 2]; BATCH_LEN];
     let mut len = 0;
-    for hash in batch {
-        if let Some(pair) = addresses_of(*hash) {
+    for item in batch {
+        if let Some(pair) = addresses_of(*item) {
             pairs[len] = pair;
             len += 1;
         }

@@ -13,6 +13,7 @@ use tollgate_core::Time;
 use crate::cell::{Cell, CellId};
 use crate::cell_layout::{self, ALIGNMENT, HEAD_BYTES};
 use crate::descriptors::Descriptors;
+use crate::packed_state::PackedState;
 
 /// The size of a record with a 16-byte key and one counter. It may span two cache lines.
 pub(crate) const TYPICAL_RECORD_BYTES: usize = 36;
@@ -122,6 +123,15 @@ impl<'a> Record<'a> {
             return None;
         }
         Some((self.offset + position, cell))
+    }
+
+    /// The state of `wanted` and its offset in the table, if that is the record's only cell, is
+    /// interned, and has the same capacity.
+    #[inline(always)]
+    pub(crate) fn only_interned(self, wanted: &Cell) -> Option<(usize, PackedState)> {
+        let position = first_cell_position(self.key());
+        let state = cell_layout::read_interned(&self.bytes[position..], wanted, self.descriptors)?;
+        Some((self.offset + position, state))
     }
 
     /// Whether it has enough cells, or reservations, for it to be worth tracking which parts change.

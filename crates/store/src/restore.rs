@@ -58,7 +58,7 @@ pub(crate) fn restore_counter(
         }
         State::Log(_) | State::Concurrent(_) => return Err(InvalidChunk),
     }
-    Ok(PackedState::pack(Counter::new(state, window, shift.now)))
+    Ok(PackedState::pack(&Counter::new(state, window, shift.now)))
 }
 
 /// The state of a `fixed` counter that keeps its own end.

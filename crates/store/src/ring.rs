@@ -6,7 +6,7 @@
 //! if the ring is weighted, for each position, the running total of units before its entry
 //! ```
 
-use bytemuck::{Pod, Zeroable, cast_slice_mut};
+use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use tollgate_core::Time;
 
 use crate::arena::{split_header, words_for};
@@ -124,6 +124,7 @@ impl<'a> Ring<'a> {
         Time(near.0.saturating_add_signed(signed_difference))
     }
 
+    #[inline]
     pub(crate) fn entry(&self, index: usize, near: Time) -> Entry {
         Entry {
             expires_at: self.expiry(index, near),
@@ -181,11 +182,35 @@ impl<'a> Ring<'a> {
         unsent.removed = unsent.removed.saturating_add(count as u16 - never_sent);
     }
 
+    /// Fills this ring, which is empty and at least as long, with the entries of `old`.
+    pub(crate) fn copy_from(&mut self, old: &Ring) {
+        let len = old.len();
+        let first = usize::from(old.header.first);
+        let before_wrap = len.min(old.capacity() - first);
+        self.timestamps[..before_wrap].copy_from_slice(&old.timestamps[first..first + before_wrap]);
+        self.timestamps[before_wrap..len].copy_from_slice(&old.timestamps[..len - before_wrap]);
+        for (index, total) in self.totals.iter_mut().enumerate().take(len) {
+            *total = old.units_before(index);
+        }
+        *self.header = Header {
+            total: old.units_before(len),
+            capacity: self.header.capacity,
+            first: 0,
+            ..*old.header
+        };
+    }
+
     /// The addresses to prefetch for a hit: it reads the oldest entry, and writes after the newest.
+    ///
+    /// The block need not be a ring's.
     #[inline]
-    pub(crate) fn end_addresses(&self) -> [usize; 2] {
-        let start = self.timestamps.as_ptr().addr();
-        [0, self.len()].map(|index| start + self.position(index) * TIMESTAMP_BYTES)
+    pub(crate) fn end_addresses(block: &[u64]) -> Option<[usize; 2]> {
+        let (header, timestamps) = block.split_at_checked(words_for::<Header>(1))?;
+        let header: &Header = &cast_slice(header)[0];
+        let oldest = usize::from(header.first);
+        let next = oldest + usize::from(header.len);
+        let next = next.checked_sub(header.capacity.into()).unwrap_or(next);
+        Some([oldest, next].map(|position| timestamps.as_ptr().addr() + position * TIMESTAMP_BYTES))
     }
 
     #[inline]

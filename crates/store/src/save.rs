@@ -167,11 +167,12 @@ fn save_counter<'a>(
     let counter = CounterName::new(algorithm, window, cell.name);
     let capacity = cell.capacity.units();
     // Packing it again brings the state up to now.
-    let state =
-        PackedState::pack(
-            cell.state
-                .to_counter(algorithm, window, shard.side(), shard.now()),
-        );
+    let state = PackedState::pack(&cell.state.to_counter(
+        algorithm,
+        window,
+        shard.side(),
+        shard.now(),
+    ));
 
     // A reader of `V1` moves a window's end to the nearest usual edge, which is the best it can do.
     let keeps_own_end = algorithm == Algorithm::Fixed

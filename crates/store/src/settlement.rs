@@ -59,7 +59,7 @@ pub(crate) fn cancel(shard: &mut Shard, key: Key, id: &[u8]) -> Result<bool, Inv
         edit_cell(shard, key, cell, Logging::Logged, |side, cell| {
             let mut counter = cell.to_counter(algorithm, side, now);
             counter.give_back(receipt, charge.units);
-            cell.state = PackedState::pack(counter);
+            cell.state = PackedState::pack(&counter);
         });
         log_entry(shard, key, charge);
     }
@@ -87,7 +87,7 @@ fn settle_limit(
     edit_cell(shard, key, unused, Logging::Logged, |side, cell| {
         let mut counter = cell.to_counter(limit.algorithm(), side, now);
         tollgate_core::settle(request, limit, &mut counter, taken);
-        *cell = Cell::counter(limit, PackedState::pack(counter));
+        *cell = Cell::counter(limit, PackedState::pack(&counter));
     });
     if let Some(charge) = charge {
         log_entry(shard, key, charge);

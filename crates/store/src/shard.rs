@@ -10,6 +10,7 @@ use crate::change_log::ChangeLog;
 use crate::changed_parts::PartList;
 use crate::key::Key;
 use crate::mapping::Occupancy;
+use crate::packed_state::PackedState;
 use crate::record::{Flag, Record, RecordBuilder};
 use crate::side::SideStorage;
 use crate::table::{Lookup, Table};
@@ -163,6 +164,13 @@ impl Shard {
             self.expect_expiry(cell.state.expires_at);
         }
         fits
+    }
+
+    /// Gives the interned cell at `offset` a state whose numbers are narrow.
+    #[inline(always)]
+    pub(crate) fn overwrite_interned(&mut self, offset: usize, state: PackedState) {
+        self.table.overwrite_interned(offset, state);
+        self.expect_expiry(state.expires_at);
     }
 
     /// Makes the cell at `offset` an expired one. The caller must free or reuse its block.

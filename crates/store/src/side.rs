@@ -46,6 +46,11 @@ impl SideStorage {
         result
     }
 
+    #[inline(always)]
+    pub(crate) fn read_arena<T>(&self, read: impl FnOnce(&Arena) -> T) -> T {
+        read(&self.inner.arena.borrow())
+    }
+
     /// The store's secret, for hashing what clients choose.
     pub(crate) fn seed(&self) -> &ahash::RandomState {
         &self.inner.seed

@@ -211,7 +211,7 @@ fn commit_limit<'a>(
         if is_reserved {
             charges.push(Charge::new(limit, cost, counter.receipt()));
         }
-        *cell = Cell::counter(limit, PackedState::pack(counter));
+        *cell = Cell::counter(limit, PackedState::pack(&counter));
         status
     })
 }

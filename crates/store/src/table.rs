@@ -17,6 +17,7 @@ use crate::cell_layout::{self, ALIGNMENT};
 use crate::descriptors::Descriptors;
 use crate::key::{Key, KeyHash};
 use crate::mapping::{Occupancy, PAGE_BYTES, map};
+use crate::packed_state::PackedState;
 use crate::prefetch::prefetch;
 use crate::record::{Flag, Record, TYPICAL_RECORD_BYTES};
 
@@ -237,6 +238,12 @@ impl Table {
     pub(crate) fn overwrite_cell(&mut self, offset: usize, cell: &Cell) -> bool {
         let memory = self.memory.as_deref_mut().unwrap_or_default();
         cell_layout::overwrite(cell, &mut memory[offset..], &self.descriptors)
+    }
+
+    /// Applies [`cell_layout::overwrite_interned`] to the cell at `offset`.
+    #[inline(always)]
+    pub(crate) fn overwrite_interned(&mut self, offset: usize, state: PackedState) {
+        cell_layout::overwrite_interned(state, self.bytes_from(offset));
     }
 
     /// The cell at `offset`.
