@@ -61,6 +61,13 @@ const SPELLINGS: [(&str, Algorithm); 14] = [
 /// assert_eq!(parse_algorithm(b"bucket"), None);
 /// ```
 pub fn parse_algorithm(name: &[u8]) -> Option<Algorithm> {
+    // The usual spelling needs no folding.
+    if let Some(algorithm) = ALGORITHMS
+        .iter()
+        .find(|algorithm| algorithm.name().as_bytes() == name)
+    {
+        return Some(*algorithm);
+    }
     let is_spelled = |spelling: &str| {
         spelling.len() == name.len() && name.iter().map(normalize).eq(spelling.bytes())
     };
@@ -88,6 +95,7 @@ fn normalize(byte: &u8) -> u8 {
 
 impl Algorithm {
     /// The short name, as in commands.
+    #[inline]
     pub fn name(self) -> &'static str {
         match self {
             Algorithm::Fixed => "fixed",

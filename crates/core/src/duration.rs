@@ -16,6 +16,7 @@ const LONG_UNITS: [(u64, &[&str]); 6] = [
 ];
 
 /// Reads `250ms`, `10s`, `1.5m`, `1min`, `1w` or bare seconds, if it comes to whole milliseconds.
+#[inline]
 pub fn parse_duration_ms(text: &[u8]) -> Option<u64> {
     let (number, unit) = text.split_at(number_len(text));
     multiply_decimal(number, unit_ms(unit)?)

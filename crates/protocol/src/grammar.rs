@@ -161,7 +161,7 @@ enum Place<'a> {
     OtherKey(&'a [u8]),
 }
 
-#[inline]
+#[inline(always)]
 fn add_limit(request: &mut Request, limit: Limit, place: Place) -> Parsed<'static, ()> {
     let added = match place {
         Place::First => {
@@ -267,6 +267,7 @@ pub fn parse_duration(text: &[u8], cause: InvalidLimit) -> Parsed<'_, u64> {
     parse_duration_ms(text).ok_or(GrammarError::Value(cause, text))
 }
 
+#[inline]
 fn parse_amount(text: &[u8], cause: InvalidLimit) -> Parsed<'_, u64> {
     parse_whole(text).ok_or(GrammarError::Value(cause, text))
 }

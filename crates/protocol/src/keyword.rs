@@ -45,9 +45,16 @@ impl Keyword {
         Keyword::Start,
     ];
 
+    /// The commonest are first compared exactly, which is several times faster.
     #[inline]
     pub(crate) fn parse(word: &[u8]) -> Option<Keyword> {
-        Keyword::EVERY.into_iter().find(|keyword| keyword.is(word))
+        match word {
+            b"AS" => Some(Keyword::As),
+            b"AND" => Some(Keyword::And),
+            b"COST" => Some(Keyword::Cost),
+            b"UNITS" => Some(Keyword::Units),
+            _ => Keyword::EVERY.into_iter().find(|keyword| keyword.is(word)),
+        }
     }
 
     #[inline]

@@ -69,7 +69,7 @@ impl Arena {
         &self.words()[self.slot(id).range()]
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get_mut(&mut self, id: BlockId) -> &mut [u64] {
         let range = self.slot(id).range();
         &mut self.words_mut()[range]

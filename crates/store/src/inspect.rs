@@ -131,7 +131,7 @@ pub(crate) fn penalty_of(record: Option<Record>, now: Time) -> Penalty {
 }
 
 /// Refuses to record on `limits` if that could leave the key with over [`MAX_COUNTERS`] counters.
-#[inline]
+#[inline(always)]
 pub(crate) fn check_room_for_counters<'a>(
     record: Option<Record>,
     request: &Request,

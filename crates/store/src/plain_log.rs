@@ -60,16 +60,19 @@ impl<'a> PlainLog<'a> {
         if has_expired {
             self.newest = Entry::default();
         }
-        let is_sparse = self.with_ring(|ring| {
-            // The times of a log that has expired may be too old to be read.
-            let count = if has_expired {
-                ring.len()
-            } else {
-                ring.count_expired(now)
-            };
-            ring.drop_oldest(count);
-            ring.capacity() > SMALL_CAPACITY && ring.len() < ring.capacity() / 4
-        });
+        let is_sparse = self.with_ring(
+            #[inline(always)]
+            |ring| {
+                // The times of a log that has expired may be too old to be read.
+                let count = if has_expired {
+                    ring.len()
+                } else {
+                    ring.count_expired(now)
+                };
+                ring.drop_oldest(count);
+                ring.capacity() > SMALL_CAPACITY && ring.len() < ring.capacity() / 4
+            },
+        );
         if is_sparse {
             self.shrink();
         }
@@ -120,13 +123,16 @@ impl<'a> PlainLog<'a> {
     pub(crate) fn try_push_older(&mut self, entry: Entry) -> bool {
         let is_weighted = entry.units != 1;
         let has_room = |ring: &Ring| ring.len() < ring.capacity();
-        let is_pushed = self.with_ring(|ring| {
-            let fits = has_room(ring) && (ring.is_weighted() || !is_weighted);
-            if fits {
-                ring.push(entry);
-            }
-            fits
-        });
+        let is_pushed = self.with_ring(
+            #[inline(always)]
+            |ring| {
+                let fits = has_room(ring) && (ring.is_weighted() || !is_weighted);
+                if fits {
+                    ring.push(entry);
+                }
+                fits
+            },
+        );
         is_pushed || self.grow_and_push(entry)
     }
 

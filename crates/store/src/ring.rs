@@ -106,7 +106,7 @@ impl<'a> Ring<'a> {
     }
 
     /// The units of the entries before `index`, which may be the length.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn units_before(&self, index: usize) -> u64 {
         if !self.is_weighted() {
             return index as u64;
