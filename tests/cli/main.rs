@@ -1,5 +1,6 @@
 //! The `tollgate` binary, run as a user runs it.
 
+mod bad_input;
 mod bench;
 mod budgets;
 mod commands;
@@ -11,6 +12,7 @@ mod fleet;
 mod following;
 mod gateway;
 mod memory;
+mod memory_cap;
 mod monitoring;
 mod node_reloading;
 mod plain_counters;
@@ -18,8 +20,11 @@ mod recipes;
 mod redis_clients;
 mod reloading;
 mod replay;
+mod reservations;
 mod rules;
 mod security;
+mod several_keys;
+mod snapshot_v2;
 mod snapshots;
 mod support;
 mod transactions;

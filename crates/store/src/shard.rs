@@ -281,7 +281,13 @@ impl Shard {
         }
         self.change_log.count_removed(record.key());
         match removal {
-            Removal::Expired => self.expired += 1,
+            Removal::Expired => {
+                self.expired += 1;
+                // The change that was not sent may be what brought the expiry forward.
+                if record.has_flag(Flag::Changed) {
+                    self.change_log.push_deleted(record.key());
+                }
+            }
             Removal::Evicted => self.evicted += 1,
             Removal::Dropped => {}
             Removal::Deleted => self.change_log.push_deleted(record.key()),

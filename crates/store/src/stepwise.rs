@@ -60,7 +60,7 @@ pub(crate) struct Stepwise<'a> {
     hold_ms: u64,
     /// The longest ban on any of the keys.
     ban_ms: u64,
-    /// What is left of the hold, if the hit is a resend.
+    /// What is left of the longest hold on any of the keys, if the hit is a resend.
     resent_hold_ms: Option<u64>,
     has_too_many_counters: bool,
     has_too_many_reservations: bool,
@@ -116,7 +116,7 @@ impl<'a> Stepwise<'a> {
             self.has_too_many_reservations |= ledger.count() >= MAX_RESERVATIONS;
             if let Some(bytes) = ledger.get(id) {
                 let held_until = Time(Reservation::of(&bytes).held_until);
-                self.resent_hold_ms = Some(now.ms_until(held_until));
+                self.resent_hold_ms = self.resent_hold_ms.max(Some(now.ms_until(held_until)));
             }
         }
         Ok(())

@@ -2,12 +2,13 @@
 //!
 //! Each line of the input is one command. The low two bits of its first byte choose the operation,
 //! and the other six how far the clock moves first. The rest is the words after the key.
+//! If they start with `SETTLE id`, `CANCEL id` or `RENEW id`, the line is that command instead.
 
 #![no_main]
 
-use tollgate_core::{Algorithm, Limit, Operation, Request, Time, Window};
-use tollgate_protocol::parse_request;
-use tollgate_store::{Chunk, LoadMode, Store};
+use tollgate_core::{Algorithm, Limit, Operation, Request, Time, Window, parse_duration_ms};
+use tollgate_protocol::{other_keys, parse_request};
+use tollgate_store::{Chunk, KeyReport, LoadMode, Store};
 
 /// Small enough for the store to have one shard.
 const STORE_BYTES: usize = 1 << 18;
@@ -25,6 +26,41 @@ fn advance(now: Time, exponent: u8) -> Time {
     Time((now.0 + step).min(Time::END.0 - 1))
 }
 
+/// Returns whether the words are valid.
+fn parse(operation: Operation, words: &[&[u8]], request: &mut Request) -> bool {
+    // Access checks and routing find the keys this way, before any words are parsed.
+    let keys: Vec<_> = other_keys(words.iter().copied()).collect();
+    if let Err(error) = parse_request(operation, words.iter().copied(), request) {
+        assert!(!error.to_string().contains(['\r', '\n']));
+        return false;
+    }
+    assert!(request.other_keys().eq(keys));
+    true
+}
+
+fn decide(store: &Store, operation: Operation, request: &Request, now: Time) {
+    let key = store.key(KEY);
+    if !request.wants_all() {
+        if let Ok(decision) = store.decide(key, operation, request, now) {
+            assert!(decision.remaining <= decision.limit);
+        }
+    } else if let Ok(full) = store.decide_all(key, operation, request, now) {
+        assert_eq!(full.limits.len(), request.limits().len());
+        for status in full.limits {
+            assert!(status.remaining <= status.capacity);
+        }
+    }
+}
+
+/// All that a key holds, in an order that does not depend on its history.
+fn contents(store: &Store, key: &[u8], now: Time) -> KeyReport {
+    let mut report = store.inspect(store.key(key), now);
+    report
+        .counters
+        .sort_by_cached_key(|counter| format!("{counter:?}"));
+    report
+}
+
 /// Whatever state commands can reach must load again.
 fn check_saves_and_loads(store: &Store, now: Time) {
     let mut saved = Vec::new();
@@ -33,10 +69,9 @@ fn check_saves_and_loads(store: &Store, now: Time) {
     let copy = Store::new(STORE_BYTES);
     copy.load(chunk, now, LoadMode::Replace, |_| true).unwrap();
     if store.stats().evicted == 0 && copy.stats().evicted == 0 {
-        assert_eq!(
-            copy.inspect(copy.key(KEY), now),
-            store.inspect(store.key(KEY), now)
-        );
+        for key in store.keys_in_shard(0, now) {
+            assert_eq!(contents(&copy, &key, now), contents(store, &key, now));
+        }
     }
 }
 
@@ -48,11 +83,23 @@ libfuzzer_sys::fuzz_target!(|script: &[u8]| {
         let [choice, words @ ..] = line else { continue };
         let operation = OPERATIONS[usize::from(choice & 0b11)];
         now = advance(now, choice >> 2);
-        let words = words.split(|byte| *byte == b' ');
-        if let Err(error) = parse_request(operation, words, &mut request) {
-            assert!(!error.to_string().contains(['\r', '\n']));
-        } else if let Ok(decision) = store.decide(store.key(KEY), operation, &request, now) {
-            assert!(decision.remaining <= decision.limit);
+        let words: Vec<_> = words.split(|byte| *byte == b' ').collect();
+        let key = store.key(KEY);
+        match words[..] {
+            [b"SETTLE", id, ref limits @ ..] => {
+                let has_costs = parse(Operation::Charge, limits, &mut request);
+                let _ = store.settle(key, id, has_costs.then_some(&request), now);
+            }
+            [b"CANCEL", id] => drop(store.cancel(key, id, now)),
+            [b"RENEW", id, duration] => {
+                let duration_ms = parse_duration_ms(duration).unwrap_or(0);
+                let _ = store.renew(key, id, duration_ms, now);
+            }
+            _ => {
+                if parse(operation, &words, &mut request) {
+                    decide(&store, operation, &request, now);
+                }
+            }
         }
     }
     check_saves_and_loads(&store, now);

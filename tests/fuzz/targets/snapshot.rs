@@ -2,15 +2,17 @@
 
 #![no_main]
 
-use tollgate_core::{Limit, Operation, Request, Time};
+use tollgate_core::{Limit, Operation, Request, Time, Window};
 use tollgate_node::read_snapshot;
-use tollgate_store::{Chunk, Clock, LoadMode, Store};
+use tollgate_store::{Chunk, Clock, CounterReport, LoadMode, Store};
 
 /// Small enough for the store to have one shard.
 const STORE_BYTES: usize = 1 << 18;
-const FILE_HEADER: &[u8] = b"TOLLGATE\x01\0\0\0";
+const FILE_HEADER: &[u8] = b"TOLLGATE\x02\0\0\0";
 /// A file's first chunk follows the header and the chunk's length.
 const FIRST_CHUNK_OFFSET: usize = FILE_HEADER.len() + size_of::<u64>();
+/// The ids in `tests/data/v2.snapshot`, which the corpus starts from.
+const IDS: [&[u8]; 5] = [b"one", b"late", b"early", b"two", b"left"];
 
 /// A file that holds `chunk` and has correct checksums, which a fuzzer would never find by itself.
 fn file_with_checksums(chunk: &[u8]) -> Vec<u8> {
@@ -29,16 +31,35 @@ fn file_with_checksums(chunk: &[u8]) -> Vec<u8> {
     file
 }
 
+/// The limits that may name a counter. A report does not say if its window follows the calendar.
+fn limits_on(counter: &CounterReport) -> Vec<Limit> {
+    let length = Window::from_millis(counter.window_ms.max(1)).unwrap();
+    let mut limits = Vec::new();
+    for window in [length, Window::MONTH, Window::YEAR] {
+        if let Ok(unnamed) = Limit::new(counter.algorithm, 7, window) {
+            limits.push(unnamed.clone().with_name(&counter.name).unwrap_or(unnamed));
+        }
+    }
+    limits
+}
+
 fn use_every_counter(store: &Store, now: Time) {
     for key in store.keys_in_shard(0, now) {
         let key = store.key(&key);
-        for counter in store.inspect(key, now).counters {
-            let unnamed = Limit::new(counter.algorithm, 7, counter.window).unwrap();
-            let limit = unnamed.clone().with_name(counter.name).unwrap_or(unnamed);
-            let request = Request::new(limit);
+        let _ = store.update_plain(key, now, |_| ());
+        let [renewed, settled, cancelled @ ..] = IDS;
+        let _ = store.renew(key, renewed, 1000, now);
+        for limit in store.inspect(key, now).counters.iter().flat_map(limits_on) {
+            let mut request = Request::new(limit);
+            let _ = store.settle(key, settled, Some(&request), now);
             for operation in [Operation::Hit, Operation::Refund, Operation::Charge] {
                 let _ = store.decide(key, operation, &request, now);
             }
+            request.set_id(settled).unwrap();
+            let _ = store.decide(key, Operation::Hit, &request, now);
+        }
+        for id in cancelled {
+            let _ = store.cancel(key, id, now);
         }
     }
 }

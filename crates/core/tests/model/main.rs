@@ -1,5 +1,6 @@
 //! The algorithms and `decide`, against a naive model of the documented commands.
 
+#[expect(dead_code, reason = "only the store can run reservations")]
 mod naive;
 mod plain_key;
 
@@ -7,12 +8,14 @@ use proptest::prop_assert_eq;
 use proptest::test_runner::TestCaseResult;
 use tollgate_core::Penalty;
 
-use crate::naive::{Action, KEYS, ModelKey, Script, calendar_scripts, check_random_scripts};
+use crate::naive::decide::decide;
+use crate::naive::key::ModelKey;
+use crate::naive::script::{Action, KEYS, Script, calendar_scripts, check_random_scripts, script};
 use crate::plain_key::PlainKey;
 
 #[test]
 fn every_reply_agrees_with_the_model() {
-    check_random_scripts(0..40, agrees_with_the_model);
+    check_random_scripts(0..40, script(), agrees_with_the_model);
 }
 
 #[test]
@@ -33,8 +36,8 @@ fn agrees_with_the_model(script: Script) -> TestCaseResult {
         match &step.action {
             Action::Decide(operation, request) => {
                 let decision = key.decide(*operation, request, now);
-                let expected = model.decide(*operation, request, now);
-                prop_assert_eq!(decision, expected, "{:?} at {:?}", step, now);
+                let expected = decide(&mut models, step.key, *operation, request, now);
+                prop_assert_eq!(decision, expected.decision, "{:?} at {:?}", step, now);
             }
             Action::Ban { duration_ms } => {
                 key.penalty.ban(*duration_ms, now);
@@ -45,7 +48,7 @@ fn agrees_with_the_model(script: Script) -> TestCaseResult {
                 prop_assert_eq!(key.penalty.is_banned(now), model.unban(now));
                 key.penalty = Penalty::default();
             }
-            Action::Reset => prop_assert_eq!(key.reset(now), model.reset(now)),
+            Action::Reset => prop_assert_eq!(key.reset(now), model.reset(None, now)),
             Action::Sweep => {
                 for key in &mut keys {
                     key.sweep(now);
@@ -53,7 +56,8 @@ fn agrees_with_the_model(script: Script) -> TestCaseResult {
             }
         }
         let ttl_ms = keys[step.key].ttl_ms(now);
-        prop_assert_eq!(ttl_ms, model.ttl_ms(now), "after {:?} at {:?}", step, now);
+        let expected = models[step.key].ttl_ms(now);
+        prop_assert_eq!(ttl_ms, expected, "after {:?} at {:?}", step, now);
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use tollgate_core::{Counter, Decision, Entries, Operation, Penalty, Request, State, Time, decide};
 
-use crate::naive::CounterId;
+use crate::naive::entry::CounterId;
 
 #[derive(Default)]
 pub(crate) struct PlainKey {
@@ -32,8 +32,9 @@ impl PlainKey {
 
     /// Forgets the counters that have expired.
     pub(crate) fn sweep(&mut self, now: Time) {
-        self.states
-            .retain(|id, state| Counter::new(state.clone(), id.window, now).reset_ms() > 0);
+        self.states.retain(|id, state| {
+            Counter::new(state.clone(), id.window.unwrap(), now).reset_ms() > 0
+        });
     }
 
     /// Forgets all counters, and returns how many were in use.
@@ -55,7 +56,7 @@ impl PlainKey {
             Some(state) => state.clone(),
             None => State::unused(id.algorithm),
         };
-        Counter::new(state, id.window, now)
+        Counter::new(state, id.window.unwrap(), now)
     }
 }
 

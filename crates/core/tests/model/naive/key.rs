@@ -1,136 +1,44 @@
-//! The model of one key: its counters, its ban and its strikes.
+//! The model of one key: its counters, its reservations, its ban and its strikes.
 
-use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use tollgate_core::{
-    Algorithm, BanPolicy, Decision, Limit, Operation, Request, Time, Wait, Window,
-};
+use tollgate_core::{Algorithm, BanPolicy, Limit, Request, Time};
 
-use super::counter::ModelCounter;
+use super::counter::{Holder, ModelCounter, Serial};
+use super::edges::window_ms;
+use super::entry::{CounterId, Entry};
 use super::search::{Micros, ms_until};
 
-/// What all the limits that share a counter have in common.
-#[derive(PartialEq, Eq, Hash)]
-pub(crate) struct CounterId {
-    pub(crate) algorithm: Algorithm,
-    pub(crate) window: Window,
-    name: Vec<u8>,
+struct Reservation {
+    holder: Holder,
+    /// When the hold that its hit was given ends.
+    held_until: Micros,
+    taken: HashMap<CounterId, u64>,
 }
 
-impl CounterId {
-    pub(crate) fn of(limit: &Limit) -> CounterId {
-        CounterId {
-            algorithm: limit.algorithm(),
-            window: limit.window(),
-            name: limit.name().to_vec(),
-        }
-    }
-}
-
-/// A counter, and the last limit that named it.
-struct Entry {
-    limit: Limit,
-    counter: ModelCounter,
-}
-
-impl Entry {
-    fn is_unused(&self, now: Micros) -> bool {
-        self.counter.is_unused(&self.limit, now)
-    }
-
-    fn wait(&self, operation: Operation, request: &Request, now: Micros) -> Wait {
-        let Entry { limit, counter } = self;
-        match operation {
-            Operation::Hit | Operation::Peek => {
-                counter.wait(limit, request.cost_on(limit), request.max_wait_ms(), now)
-            }
-            Operation::Charge | Operation::Refund => counter.wait(limit, 1, None, now),
-        }
-    }
-
-    fn report(&self, index: usize, allowed: bool, wait: Wait, now: Micros) -> Decision {
-        let capacity = self.limit.capacity();
-        let used = self.counter.used(&self.limit, now);
-        let reset_ms = match capacity {
-            0 => 0,
-            _ => ms_until(now, |time| self.is_unused(time)),
-        };
-        Decision {
-            allowed,
-            limit: capacity,
-            remaining: u128::from(capacity).saturating_sub(used) as u64,
-            wait,
-            reset_ms,
-            which: Some(index as u8),
-        }
-    }
+/// One counter, as `RL.INSPECT` shows it.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct ShownCounter {
+    pub(crate) name: Vec<u8>,
+    pub(crate) algorithm: &'static str,
+    pub(crate) window_ms: u64,
+    pub(crate) used: u64,
+    pub(crate) reset_ms: u64,
 }
 
 #[derive(Default)]
 pub(crate) struct ModelKey {
     entries: HashMap<CounterId, Entry>,
+    /// By id. Those that have lapsed are still here.
+    reservations: HashMap<Vec<u8>, Reservation>,
+    last_serial: Serial,
     banned_until: Micros,
     strikes: u64,
     strikes_until: Micros,
 }
 
+/// The commands on one key. Those that decide are in `decide.rs`.
 impl ModelKey {
-    pub(crate) fn decide(
-        &mut self,
-        operation: Operation,
-        request: &Request,
-        now: Time,
-    ) -> Decision {
-        let now = Micros::from(now.0);
-        let mut entries: Vec<_> = request
-            .limits()
-            .iter()
-            .map(|limit| self.copy_entry(limit))
-            .collect();
-        for Entry { limit, counter } in changeable(&mut entries) {
-            counter.set_rate(limit, now);
-            let cost = request.cost_on(limit).into();
-            match operation {
-                Operation::Charge => counter.add(limit, cost, now),
-                Operation::Refund => counter.refund(limit, cost, now),
-                Operation::Hit | Operation::Peek => {}
-            }
-        }
-
-        let mut waits = Vec::new();
-        let mut hold_ms = 0;
-        for entry in &entries {
-            waits.push(entry.wait(operation, request, now));
-            hold_ms = hold_ms.max(entry.counter.hold_ms(&entry.limit, now));
-        }
-        let wait = *waits.iter().max().unwrap();
-        if operation == Operation::Hit && !self.is_banned(now) {
-            if wait == Wait::NONE {
-                for Entry { limit, counter } in changeable(&mut entries) {
-                    counter.add(limit, request.cost_on(limit).into(), now);
-                }
-            } else if let Some(policy) = request.ban() {
-                self.strike(policy, now);
-            }
-        }
-
-        let decision = if self.is_banned(now) {
-            self.report_ban(request, wait, now)
-        } else if wait == Wait::NONE {
-            report_tightest(&entries, hold_ms, now)
-        } else {
-            let slowest = waits.iter().position(|other| *other == wait).unwrap();
-            entries[slowest].report(slowest, false, wait, now)
-        };
-        if operation != Operation::Peek {
-            for entry in entries {
-                self.entries.insert(CounterId::of(&entry.limit), entry);
-            }
-        }
-        decision
-    }
-
     /// Returns the milliseconds of ban that the key has left.
     pub(crate) fn ban(&mut self, duration_ms: u64, now: Time) -> u64 {
         self.extend_ban(duration_ms, now.0.into());
@@ -139,29 +47,150 @@ impl ModelKey {
 
     /// Returns whether the key was banned.
     pub(crate) fn unban(&mut self, now: Time) -> bool {
-        let was_banned = self.is_banned(now.0.into());
+        let was_banned = self.ban_ms(now.0.into()) > 0;
         self.banned_until = 0;
         self.strikes_until = 0;
         was_banned
     }
 
-    /// Returns how many counters were in use.
-    pub(crate) fn reset(&mut self, now: Time) -> usize {
-        let entries = std::mem::take(&mut self.entries).into_values();
-        entries
-            .filter(|entry| !entry.is_unused(now.0.into()))
+    /// Removes the counters with this name, or all, and returns how many were in use.
+    pub(crate) fn reset(&mut self, name: Option<&[u8]>, now: Time) -> usize {
+        let removed = self
+            .entries
+            .extract_if(|id, _| name.is_none_or(|name| id.name == name));
+        removed
+            .filter(|(_, entry)| !entry.is_unused(now.0.into()))
             .count()
+    }
+
+    pub(crate) fn settle(&mut self, id: &[u8], true_costs: Option<&Request>, now: Time) -> bool {
+        let now = Micros::from(now.0);
+        let Some(reservation) = self.end_reservation(id, now) else {
+            return false;
+        };
+        let Some(request) = true_costs else {
+            return true;
+        };
+        for limit in request.limits() {
+            if limit.algorithm() == Algorithm::Concurrent || limit.count() == 0 {
+                continue;
+            }
+            let taken = reservation.taken.get(&CounterId::of(limit));
+            let taken = u128::from(*taken.unwrap_or(&0));
+            let cost = u128::from(request.cost_on(limit));
+            let mut entry = self.copy_entry(limit);
+            entry.counter.set_rate(limit, now);
+            if cost > taken {
+                entry.counter.add(limit, cost - taken, None, now);
+            } else {
+                let serial = reservation.holder.serial;
+                entry.counter.give_back(limit, serial, taken - cost, now);
+            }
+            self.put_entry(entry);
+        }
+        true
+    }
+
+    pub(crate) fn cancel(&mut self, id: &[u8], now: Time) -> bool {
+        let now = Micros::from(now.0);
+        let Some(reservation) = self.end_reservation(id, now) else {
+            return false;
+        };
+        for (counter_id, units) in reservation.taken {
+            if let Some(Entry { limit, counter }) = self.entries.get_mut(&counter_id) {
+                counter.give_back(limit, reservation.holder.serial, units.into(), now);
+            }
+        }
+        true
+    }
+
+    pub(crate) fn renew(&mut self, id: &[u8], duration_ms: u64, now: Time) -> bool {
+        let now = Micros::from(now.0);
+        self.move_lapse(id, now + Micros::from(duration_ms) * 1000, now)
     }
 
     pub(crate) fn ttl_ms(&self, now: Time) -> Option<u64> {
         let ttl_ms = ms_until(now.0.into(), |time| {
-            let has_penalty = self.is_banned(time) || time < self.strikes_until;
-            !has_penalty && self.entries.values().all(|entry| entry.is_unused(time))
+            time >= self.banned_until.max(self.strikes_until)
+                && self.lapse_times().all(|lapses_at| time >= lapses_at)
+                && self.entries.values().all(|entry| entry.is_unused(time))
         });
         if ttl_ms == 0 { None } else { Some(ttl_ms) }
     }
 
-    fn copy_entry(&self, limit: &Limit) -> Entry {
+    /// The counters that are in use, sorted.
+    pub(crate) fn counters(&self, now: Time) -> Vec<ShownCounter> {
+        let now = Micros::from(now.0);
+        let mut counters = Vec::new();
+        for (id, entry) in &self.entries {
+            if !entry.is_unused(now) {
+                counters.push(ShownCounter {
+                    name: id.name.clone(),
+                    algorithm: id.algorithm.name(),
+                    window_ms: id.window.map_or(0, |window| window_ms(window, now)),
+                    used: entry.used(now),
+                    reset_ms: entry.reset_ms(now),
+                });
+            }
+        }
+        counters.sort();
+        counters
+    }
+
+    /// When each live reservation lapses.
+    pub(crate) fn lapses(&self, now: Time) -> Vec<Time> {
+        let times = self.lapse_times().map(|time| Time(time as u64));
+        times.filter(|time| now < *time).collect()
+    }
+
+    fn lapse_times(&self) -> impl Iterator<Item = Micros> {
+        let reservations = self.reservations.values();
+        reservations.map(|reservation| reservation.holder.lapses_at)
+    }
+
+    fn live_reservation(&self, id: &[u8], now: Micros) -> Option<&Reservation> {
+        let reservation = self.reservations.get(id)?;
+        if now < reservation.holder.lapses_at {
+            Some(reservation)
+        } else {
+            None
+        }
+    }
+
+    /// Returns whether the reservation was live.
+    fn move_lapse(&mut self, id: &[u8], lapses_at: Micros, now: Micros) -> bool {
+        if self.live_reservation(id, now).is_none() {
+            return false;
+        }
+        let holder = &mut self.reservations.get_mut(id).unwrap().holder;
+        holder.lapses_at = lapses_at;
+        for (counter_id, entry) in &mut self.entries {
+            if counter_id.algorithm == Algorithm::Concurrent {
+                entry.counter.move_lease(holder.serial, lapses_at);
+            }
+        }
+        true
+    }
+
+    /// Frees a reservation's places, and removes it.
+    fn end_reservation(&mut self, id: &[u8], now: Micros) -> Option<Reservation> {
+        if self.move_lapse(id, now, now) {
+            self.reservations.remove(id)
+        } else {
+            None
+        }
+    }
+
+    fn extend_ban(&mut self, duration_ms: u64, now: Micros) {
+        self.banned_until = self
+            .banned_until
+            .max(now + Micros::from(duration_ms) * 1000);
+    }
+}
+
+/// What a decision needs of a key.
+impl ModelKey {
+    pub(super) fn copy_entry(&self, limit: &Limit) -> Entry {
         let counter = match self.entries.get(&CounterId::of(limit)) {
             Some(entry) => entry.counter.clone(),
             None => ModelCounter::default(),
@@ -172,21 +201,48 @@ impl ModelKey {
         }
     }
 
-    fn is_banned(&self, now: Micros) -> bool {
-        now < self.banned_until
+    pub(super) fn put_entry(&mut self, entry: Entry) {
+        self.entries.insert(CounterId::of(&entry.limit), entry);
     }
 
-    fn ban_ms(&self, now: Micros) -> u64 {
-        ms_until(now, |time| !self.is_banned(time))
+    /// What is left of the hold of the live reservation with this id, if there is one.
+    pub(super) fn hold_left_ms(&self, id: &[u8], now: Micros) -> Option<u64> {
+        let reservation = self.live_reservation(id, now)?;
+        Some(ms_until(now, |time| time >= reservation.held_until))
     }
 
-    fn extend_ban(&mut self, duration_ms: u64, now: Micros) {
-        self.banned_until = self
-            .banned_until
-            .max(now + Micros::from(duration_ms) * 1000);
+    /// Records what a hit takes from one counter. The hit's first call makes its reservation.
+    pub(super) fn reserve(
+        &mut self,
+        request: &Request,
+        limit: &Limit,
+        hold_ms: u64,
+        now: Micros,
+    ) -> Option<Holder> {
+        let id = request.id()?;
+        if self.live_reservation(id, now).is_none() {
+            self.last_serial += 1;
+            let reservation = Reservation {
+                holder: Holder {
+                    serial: self.last_serial,
+                    lapses_at: now + Micros::from(reservation_ms(request)) * 1000,
+                },
+                held_until: now + Micros::from(hold_ms) * 1000,
+                taken: HashMap::new(),
+            };
+            self.reservations.insert(id.to_vec(), reservation);
+        }
+        let reservation = self.reservations.get_mut(id).unwrap();
+        let taken = &mut reservation.taken;
+        taken.insert(CounterId::of(limit), request.cost_on(limit));
+        Some(reservation.holder)
     }
 
-    fn strike(&mut self, policy: &BanPolicy, now: Micros) {
+    pub(super) fn ban_ms(&self, now: Micros) -> u64 {
+        ms_until(now, |time| time >= self.banned_until)
+    }
+
+    pub(super) fn strike(&mut self, policy: &BanPolicy, now: Micros) {
         if now >= self.strikes_until {
             self.strikes = 0;
             self.strikes_until = now + Micros::from(policy.within_ms()) * 1000;
@@ -197,31 +253,14 @@ impl ModelKey {
             self.extend_ban(policy.duration_ms(), now);
         }
     }
+}
 
-    fn report_ban(&self, request: &Request, wait_for_room: Wait, now: Micros) -> Decision {
-        let ban_ms = self.ban_ms(now);
-        Decision {
-            allowed: false,
-            limit: request.limits()[0].capacity(),
-            remaining: 0,
-            wait: wait_for_room.max(Wait::from_ms(ban_ms)),
-            reset_ms: ban_ms,
-            which: None,
+fn reservation_ms(request: &Request) -> u64 {
+    let mut times = Vec::from_iter(request.keep_ms());
+    for limit in request.limits() {
+        if limit.algorithm() == Algorithm::Concurrent {
+            times.extend(limit.window().as_millis());
         }
     }
-}
-
-/// A limit of 0 never changes its counter.
-fn changeable(entries: &mut [Entry]) -> impl Iterator<Item = &mut Entry> {
-    entries.iter_mut().filter(|entry| entry.limit.count() > 0)
-}
-
-/// Reports the limit with the fewest units left, then with the latest reset, then the first.
-fn report_tightest(entries: &[Entry], hold_ms: u64, now: Micros) -> Decision {
-    entries
-        .iter()
-        .enumerate()
-        .map(|(index, entry)| entry.report(index, true, Wait::from_ms(hold_ms), now))
-        .min_by_key(|report| (report.remaining, Reverse(report.reset_ms), report.which))
-        .unwrap()
+    times.into_iter().max().unwrap_or(60_000)
 }

@@ -1,13 +1,14 @@
 //! A naive model of the documented commands, and random scripts to run against it.
 //!
 //! The model solves for nothing. It keeps every hit, and finds a wait by searching for the first
-//! millisecond at which the hit passes. The store's model test includes this module too.
+//! millisecond at which the hit passes. The store's model test includes this module too, and has
+//! the scripts with reservations and several keys.
 
-mod calendar;
+pub(crate) mod calendar;
 mod counter;
-mod key;
-mod script;
+pub(crate) mod decide;
+mod edges;
+pub(crate) mod entry;
+pub(crate) mod key;
+pub(crate) mod script;
 mod search;
-
-pub(crate) use self::key::{CounterId, ModelKey};
-pub(crate) use self::script::{Action, KEYS, Script, calendar_scripts, check_random_scripts};

@@ -1,5 +1,6 @@
 //! Scripts of commands on several keys: random ones, and one for each year of the calendar.
 
+use std::fmt::Debug;
 use std::ops::Range;
 
 use proptest::collection::vec;
@@ -14,9 +15,10 @@ use tollgate_core::{
 };
 
 use super::calendar::{month_at, month_start, year_start};
+use super::decide::KEY_NAMES;
 
 /// The number of keys that a script uses.
-pub(crate) const KEYS: usize = 3;
+pub(crate) const KEYS: usize = KEY_NAMES.len();
 const SCRIPTS_PER_SEED: u32 = 25;
 const MAX_STEPS: usize = 120;
 const DAY_MICROS: u64 = 86_400_000_000;
@@ -71,15 +73,20 @@ impl Pause {
 }
 
 /// Runs `check` on the random scripts of each seed. A script that fails is shrunk and printed.
-pub(crate) fn check_random_scripts(seeds: Range<u64>, check: fn(Script) -> TestCaseResult) {
+pub(crate) fn check_random_scripts<S: Debug>(
+    seeds: Range<u64>,
+    scripts: impl Strategy<Value = S>,
+    check: impl Fn(S) -> TestCaseResult,
+) {
     for seed in seeds {
         let mut runner = TestRunner::new(ProptestConfig {
             cases: SCRIPTS_PER_SEED,
             rng_seed: RngSeed::Fixed(seed),
             failure_persistence: None,
+            max_shrink_iters: 5000,
             ..ProptestConfig::default()
         });
-        if let Err(error) = runner.run(&script(), check) {
+        if let Err(error) = runner.run(&scripts, &check) {
             panic!("seed {seed}: {error}");
         }
     }
@@ -106,10 +113,9 @@ pub(crate) fn calendar_scripts() -> impl Iterator<Item = Script> {
     })
 }
 
-fn script() -> impl Strategy<Value = Script> {
+pub(crate) fn script() -> impl Strategy<Value = Script> {
     let short_windows = (start(), steps(limit().boxed(), short_pause().boxed()));
-    let monthly_limit =
-        prop_oneof![2 => limit_of(Just(Algorithm::Fixed), Just(Window::MONTH)), 1 => limit()];
+    let monthly_limit = prop_oneof![2 => limit_of(Just(Algorithm::Fixed), Just(Window::MONTH), amount()), 1 => limit()];
     let months = (
         start_of_any_year(),
         steps(monthly_limit.boxed(), long_pause().boxed()),
@@ -205,7 +211,7 @@ fn request(favourites: Vec<Limit>) -> impl Strategy<Value = Request> {
     })
 }
 
-fn ban_policy() -> impl Strategy<Value = BanPolicy> {
+pub(crate) fn ban_policy() -> impl Strategy<Value = BanPolicy> {
     (1..4_u64, 1..2000_u64, 1..500_u64).prop_map(|(strikes, within_ms, duration_ms)| {
         BanPolicy::new(strikes, within_ms, duration_ms).unwrap()
     })
@@ -214,17 +220,22 @@ fn ban_policy() -> impl Strategy<Value = BanPolicy> {
 fn limit() -> impl Strategy<Value = Limit> {
     let window_ms = select(&[1, 7, 1000, 1000, 1000, 1000, MAX_DURATION_MS]);
     let window = window_ms.prop_map(|ms| Window::from_millis(ms).unwrap());
-    limit_of(select(&ALGORITHMS[..5]), window)
+    // A hit on a `concurrent` limit needs a reservation, which only a store can keep.
+    let algorithm = select(&ALGORITHMS).prop_filter("it is concurrent", |algorithm| {
+        *algorithm != Algorithm::Concurrent
+    });
+    limit_of(algorithm, window, amount())
 }
 
-fn limit_of(
+pub(crate) fn limit_of(
     algorithm: impl Strategy<Value = Algorithm>,
     window: impl Strategy<Value = Window>,
+    count: impl Strategy<Value = u64>,
 ) -> impl Strategy<Value = Limit> {
     let burst = option::weighted(0.3, amount());
     let units = option::weighted(0.1, amount());
     let name = option::weighted(0.25, select(&["first", "other"]));
-    let fields = (algorithm, amount(), window, burst, units, name);
+    let fields = (algorithm, count, window, burst, units, name);
     fields.prop_map(|(algorithm, count, window, burst, units, name)| {
         let mut limit = Limit::new(algorithm, count, window).unwrap();
         if let Some(burst) = burst
@@ -243,7 +254,7 @@ fn limit_of(
 }
 
 /// Usually small, and sometimes at the edge of 32 bits or of what is allowed.
-fn amount() -> impl Strategy<Value = u64> {
+pub(crate) fn amount() -> impl Strategy<Value = u64> {
     let large = select(&[1500, u32::MAX as u64, 1 << 32, MAX_AMOUNT - 1, MAX_AMOUNT]);
     prop_oneof![12 => 0..12_u64, 1 => large]
 }

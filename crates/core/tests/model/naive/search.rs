@@ -3,7 +3,9 @@
 /// Microseconds since the Unix epoch, or a length of time. It is wide enough never to overflow.
 pub(super) type Micros = u128;
 
-pub(super) const DAY: Micros = 86_400_000_000;
+pub(super) const MINUTE: Micros = 60_000_000;
+pub(super) const HOUR: Micros = 60 * MINUTE;
+pub(super) const DAY: Micros = 24 * HOUR;
 /// No wait is longer than this.
 pub(super) const CENTURY: Micros = 36_525 * DAY;
 
