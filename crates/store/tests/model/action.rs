@@ -34,6 +34,7 @@ pub(crate) enum Pause {
 }
 
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "most actions are the large one")]
 pub(crate) enum Action {
     Command(Command),
     /// It must change no later reply.
