@@ -82,7 +82,17 @@ def check_replies_and_errors_are_the_same(release: str) -> None:
     with servers.node("--manual-clock", build=release) as old, servers.node("--manual-clock", build="dev") as new:
         for command in commands:
             expected, got = reply(old, command), reply(new, command)
-            assert got == expected, (command, got, expected)
+            assert got == expected or has_only_gained_options(expected, got), (command, got, expected)
+
+
+def has_only_gained_options(released: resp.Reply, current: resp.Reply) -> bool:
+    """The error for a wrong number of arguments ends with the command's syntax, which may grow."""
+    fault, separator, released_syntax = str(released).partition("' command: ")
+    if not separator or not str(current).startswith(fault + separator):
+        return False
+    current_words = iter(re.findall(r"\w+", str(current).removeprefix(fault + separator)))
+    # Each search goes on from the last one, so the words must keep their order.
+    return all(word in current_words for word in re.findall(r"\w+", released_syntax))
 
 
 def check_routes_stay(release: str) -> None:
