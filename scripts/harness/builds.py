@@ -18,8 +18,8 @@ def tollgate(build: str = "release") -> str:
     if build in RELEASES:
         return str(_build_release(build) / "tollgate")
     if build == "dev":
-        # With the tests' features, a debug build is the one that `cargo test --workspace` has made.
-        _cargo_build(ROOT, "--workspace", "--tests", "--examples")
+        # The examples bring the tests' features, so this is the build that `cargo test --workspace` has made.
+        _cargo_build(ROOT, "--workspace", "--bins", "--examples")
         return str(TARGET / "debug/tollgate")
     _cargo_build(ROOT, "--release")
     return str(TARGET / "release/tollgate")
