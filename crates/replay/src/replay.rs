@@ -125,6 +125,7 @@ impl Replay {
             headers: &self.headers,
             peer: Some(entry.peer),
             caller: None,
+            time: None,
             is_forward_auth: false,
         };
         if self.rules.trusts_peer(&request) && !self.headers.contains_key("x-forwarded-for") {

@@ -1,6 +1,7 @@
 //! The parts of an HTTP request that rules read.
 
 use std::net::IpAddr;
+use std::time::SystemTime;
 
 use http::{HeaderMap, Method, Uri};
 
@@ -56,6 +57,8 @@ pub struct RequestInfo<'a> {
     pub peer: Option<IpAddr>,
     /// Who the application says is calling.
     pub caller: Option<&'a Caller>,
+    /// When it was made. With `None`, the system's clock is read if a rule needs the time.
+    pub time: Option<SystemTime>,
     /// Whether this is a proxy's forward-auth check of a request, and not the request itself.
     /// Loopback is then a trusted proxy.
     pub is_forward_auth: bool,
@@ -72,8 +75,14 @@ impl<'a> RequestInfo<'a> {
             headers,
             peer: None,
             caller: None,
+            time: None,
             is_forward_auth: false,
         }
+    }
+
+    /// When it was made.
+    pub fn now(&self) -> SystemTime {
+        self.time.unwrap_or_else(SystemTime::now)
     }
 
     /// The target, without its query or fragment.
