@@ -57,13 +57,7 @@ impl Refusal {
                 response.headers_mut().insert(RETRY_AFTER, 1.into());
                 response
             }
-            Refusal::Undecidable(cause) => {
-                let status = match cause {
-                    PlanError::LongPath => StatusCode::URI_TOO_LONG,
-                    PlanError::UnknownAddress => StatusCode::INTERNAL_SERVER_ERROR,
-                };
-                problem(status, &cause.to_string())
-            }
+            Refusal::Undecidable(cause) => problem(cause.status(), &cause.to_string()),
         }
     }
 }

@@ -47,6 +47,7 @@ fn described_request(check: &Parts, peer: IpAddr) -> Option<RequestInfo<'_>> {
         headers: &check.headers,
         peer: Some(peer),
         caller: None,
+        body: None,
         time: None,
         is_forward_auth: true,
     })

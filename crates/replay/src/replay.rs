@@ -125,6 +125,7 @@ impl Replay {
             headers: &self.headers,
             peer: Some(entry.peer),
             caller: None,
+            body: None,
             time: None,
             is_forward_auth: false,
         };

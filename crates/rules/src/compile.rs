@@ -6,6 +6,7 @@ mod file;
 mod rule;
 mod syntax;
 mod value;
+mod visibility;
 
 use self::file::compile_file;
 use self::value::CompileError;

@@ -1,5 +1,7 @@
 //! The errors that other crates see.
 
+use http::StatusCode;
+
 /// How much of a bad value an error message quotes.
 const MAX_QUOTED_CHARS: usize = 80;
 
@@ -22,7 +24,7 @@ pub struct RulesError {
     pub cause: String,
 }
 
-/// Why a request cannot be decided.
+/// Why a request is refused with no call to the store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PlanError {
     /// A rule counts by address, and the request's address is not known.
@@ -31,6 +33,35 @@ pub enum PlanError {
     /// The path would take too long to read in every way that a backend might.
     #[error("a path with escapes or dot segments may have 256 segments and 16 KiB at most")]
     LongPath,
+    /// The request matches a `[[deny]]` entry.
+    #[error("this request is not allowed")]
+    Forbidden,
+    /// A rule reads the body, which is larger than `max_body`.
+    #[error("the body of this request may have {max_bytes} bytes at most")]
+    LargeBody {
+        /// The value of `max_body`.
+        max_bytes: usize,
+    },
+    /// A rule reads the body, which is compressed or in a character set that hides its fields.
+    #[error("the body of this request must be in UTF-8, with no compression or other encoding")]
+    EncodedBody,
+    /// A rule reads the body, and backends could find too many different values in it.
+    #[error("the body of this request repeats a field too often, or is a malformed multipart form")]
+    AmbiguousBody,
+}
+
+impl PlanError {
+    /// The status of the response.
+    pub fn status(self) -> StatusCode {
+        match self {
+            PlanError::UnknownAddress => StatusCode::INTERNAL_SERVER_ERROR,
+            PlanError::LongPath => StatusCode::URI_TOO_LONG,
+            PlanError::Forbidden => StatusCode::FORBIDDEN,
+            PlanError::LargeBody { .. } => StatusCode::PAYLOAD_TOO_LARGE,
+            PlanError::EncodedBody => StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            PlanError::AmbiguousBody => StatusCode::BAD_REQUEST,
+        }
+    }
 }
 
 /// Why a client cannot be given a tier and an account.

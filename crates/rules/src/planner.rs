@@ -16,6 +16,12 @@ use crate::ruleset::RuleSet;
 use crate::source::Source;
 
 impl RuleSet {
+    /// How much of the body to read before [`RuleSet::plan`], if a matching rule needs it.
+    pub fn body_limit(&self, _request: &RequestInfo) -> Option<usize> {
+        // No source reads the body.
+        None
+    }
+
     /// The commands that decide a request. If backends could read the request in several ways, it
     /// is counted under each.
     pub fn plan(&self, request: &RequestInfo) -> Result<Plan, PlanError> {

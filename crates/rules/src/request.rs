@@ -53,6 +53,9 @@ pub struct RequestInfo<'a> {
     pub target: &'a [u8],
     /// The headers.
     pub headers: &'a HeaderMap,
+    /// The body, if [`RuleSet::body_limit`](crate::RuleSet::body_limit) asked for it. With `None`,
+    /// its fields count as missing.
+    pub body: Option<&'a [u8]>,
     /// The other end of the connection.
     pub peer: Option<IpAddr>,
     /// Who the application says is calling.
@@ -75,6 +78,7 @@ impl<'a> RequestInfo<'a> {
             headers,
             peer: None,
             caller: None,
+            body: None,
             time: None,
             is_forward_auth: false,
         }

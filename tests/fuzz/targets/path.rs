@@ -52,7 +52,7 @@ libfuzzer_sys::fuzz_target!(|target: &[u8]| {
     match checked_plan(&RULES, &post(target, &HeaderMap::new())) {
         Ok(plan) => check_plan(path, &plan),
         Err(PlanError::LongPath) => assert!(is_long(path)),
-        Err(PlanError::UnknownAddress) => panic!("the request has an address"),
+        Err(error) => panic!("{error}"),
     }
 });
 

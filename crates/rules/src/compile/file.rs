@@ -9,8 +9,8 @@ use toml::Spanned;
 use super::rule::compile_rule;
 use super::syntax::{self, File, Text};
 use super::value::{CompileError, parse_each, parse_optional, parse_optional_list, parse_value};
+use super::visibility::requests_only_error;
 use crate::client_table::ClientTable;
-use crate::error::RulesError;
 use crate::host::parse_host;
 use crate::name::{parse_header_name, parse_name};
 use crate::networks::{NetworkMap, parse_network};
@@ -45,7 +45,7 @@ pub(super) fn compile_file(file: &File, text: &str) -> Result<RuleSet, CompileEr
         ipv6_prefix: check_ipv6_prefix(&file.ipv6_prefix)?,
         instances: check_instances(&file.instances)?,
         ietf_headers: file.ietf_headers,
-        requests_only_error: requests_only_error(written_rules, &rules, text),
+        requests_only_error: None,
         tiers: all_tiers(&rules, &default_tier),
         default_tier,
         rules,
@@ -57,6 +57,7 @@ pub(super) fn compile_file(file: &File, text: &str) -> Result<RuleSet, CompileEr
     // These two tables are checked against the tiers and settings above.
     rule_set.network_tiers = Arc::new(compile_networks(&file.networks, &rule_set)?);
     rule_set.file_clients = compile_clients(&file.clients, &rule_set)?;
+    rule_set.requests_only_error = requests_only_error(written_rules, &rule_set, text);
     Ok(rule_set)
 }
 
@@ -121,19 +122,6 @@ fn check_instances(written: &Option<Spanned<u32>>) -> Result<u32, CompileError> 
         return Err(CompileError::at(instances, cause));
     }
     Ok(*instances.get_ref())
-}
-
-/// The error that points at the first rule that needs responses. It is made now, because a
-/// [`RuleSet`] does not keep the file's text.
-fn requests_only_error(
-    written_rules: &[syntax::Rule],
-    rules: &[Arc<Rule>],
-    text: &str,
-) -> Option<RulesError> {
-    let index = rules.iter().position(|rule| rule.watches_responses())?;
-    let cause = "`cost_header` and `refund_on_status` need a front end that sees responses: \
-                 use --upstream, or the layer";
-    Some(CompileError::at(&written_rules[index].name, cause).locate(text))
 }
 
 fn all_tiers(rules: &[Arc<Rule>], default_tier: &Arc<str>) -> AHashSet<Arc<str>> {

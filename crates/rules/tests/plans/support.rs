@@ -28,6 +28,7 @@ pub(crate) fn try_plan(rules: &str, request: &str, headers: &[&str]) -> Result<S
         headers: &parse_headers(headers),
         peer: Some(peer.parse().unwrap()),
         caller: None,
+        body: None,
         time: None,
         is_forward_auth: false,
     };

@@ -15,6 +15,7 @@ pub(crate) fn post<'a>(target: &'a [u8], headers: &'a HeaderMap) -> RequestInfo<
         headers,
         peer: Some(IpAddr::V4(Ipv4Addr::new(192, 0, 2, 1))),
         caller: None,
+        body: None,
         time: None,
         is_forward_auth: false,
     }
