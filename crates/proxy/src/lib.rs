@@ -4,10 +4,12 @@
 
 mod forward_auth;
 mod headers;
+mod request_body;
 mod reverse_proxy;
 mod server;
 mod upgrade;
 mod upstream;
 
+pub use crate::request_body::RequestBody;
 pub use crate::server::Gateway;
 pub use crate::upstream::{Upstream, UpstreamError};

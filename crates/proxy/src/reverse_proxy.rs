@@ -10,6 +10,7 @@ use tollgate_engine::{Engine, Refusal};
 use tollgate_net::http_server::HttpConnection;
 use tollgate_rules::{RequestInfo, RuleSet};
 
+use crate::request_body::RequestBody;
 use crate::upstream::{Body, Upstream};
 use crate::{headers, upgrade};
 
@@ -21,6 +22,7 @@ pub(crate) async fn answer(
     connection: HttpConnection,
 ) -> Result<Response<Body>, Refusal> {
     let (mut head, body) = request.into_parts();
+    let body = RequestBody::streamed(body);
     let peer = connection.peer.ip();
     // The headers that `Connection` names go first, so that no rule counts by one that the backend
     // never sees.

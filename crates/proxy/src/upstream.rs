@@ -12,6 +12,7 @@ use tollgate_net::http_client::{self, HttpClient, parse_url, root_cause};
 use tollgate_net::{LogThrottle, TlsError};
 
 use crate::headers;
+use crate::request_body::RequestBody;
 
 /// The backend's body, or the gateway's own.
 pub(crate) type Body = Either<Incoming, Full<Bytes>>;
@@ -30,7 +31,7 @@ pub enum UpstreamError {
 /// The backend.
 pub struct Upstream {
     origin: Uri,
-    client: HttpClient<Incoming>,
+    client: HttpClient<RequestBody>,
 }
 
 impl Upstream {
@@ -47,7 +48,7 @@ impl Upstream {
     /// The backend's response, or a 400 or a 502. The future may outlive the caller's connection.
     pub(crate) fn send(
         &self,
-        request: Request<Incoming>,
+        request: Request<RequestBody>,
         peer: IpAddr,
         may_upgrade: bool,
     ) -> impl Future<Output = Response<Body>> + use<> {
@@ -75,10 +76,10 @@ impl Upstream {
     /// The request as the backend gets it. It is `None` if its target is not a path.
     fn rewrite_request(
         &self,
-        request: Request<Incoming>,
+        request: Request<RequestBody>,
         peer: IpAddr,
         may_upgrade: bool,
-    ) -> Option<Request<Incoming>> {
+    ) -> Option<Request<RequestBody>> {
         let (mut head, body) = request.into_parts();
         if head.method == Method::CONNECT {
             return None;
