@@ -15,10 +15,14 @@
 //! This crate is a part of Tollgate's implementation. Applications use `tollgate-gateway`.
 
 mod background;
+mod cors;
 mod engine;
+mod grpc;
 mod hold;
+mod limit_headers;
 mod options;
 mod refusal;
+mod responder;
 mod settlement;
 pub mod source;
 mod status;
@@ -31,6 +35,7 @@ mod verdict;
 pub use crate::engine::Engine;
 pub use crate::options::{Options, Order};
 pub use crate::refusal::{Refusal, Unavailable, problem};
+pub use crate::responder::Responder;
 pub use crate::status::LimitStatus;
 pub use crate::taken::TakenStep;
 pub use crate::verdict::Verdict;

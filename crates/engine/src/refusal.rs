@@ -1,9 +1,9 @@
 //! Why a request does not go ahead, and the response that says so.
 
-use http::header::{CACHE_CONTROL, RETRY_AFTER};
+use http::header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderValue, Response, StatusCode};
 use tollgate_net::Problem;
-use tollgate_rules::PlanError;
+use tollgate_rules::{DenialValues, PlanError};
 
 use crate::LimitStatus;
 
@@ -41,11 +41,11 @@ impl Unavailable {
 }
 
 impl Refusal {
-    /// The response for the caller. A denial has `deny_status`.
+    /// The plain response, to which a [`Responder`](crate::Responder) adds. A denial has `deny_status`.
     pub fn to_response<B: From<String>>(&self, deny_status: StatusCode) -> Response<B> {
         match self {
             Refusal::Denied(status) => {
-                let mut response = problem(deny_status, &denial_message(status));
+                let mut response = denial(deny_status, status);
                 if let Some(seconds) = status.retry_after_s() {
                     response.headers_mut().insert(RETRY_AFTER, seconds.into());
                 }
@@ -53,20 +53,52 @@ impl Refusal {
                 response
             }
             Refusal::Unavailable(cause) => {
-                let mut response = problem(StatusCode::SERVICE_UNAVAILABLE, cause.message());
+                let mut response = own_problem(StatusCode::SERVICE_UNAVAILABLE, cause.message());
                 response.headers_mut().insert(RETRY_AFTER, 1.into());
                 response
             }
-            Refusal::Undecidable(cause) => problem(cause.status(), &cause.to_string()),
+            Refusal::Undecidable(cause) => own_problem(cause.status(), &cause.to_string()),
         }
     }
 }
 
-/// An `application/problem+json` response that no cache keeps.
+/// The extension that tells a [`problem`] from a backend's response.
+#[derive(Clone)]
+pub(crate) struct OwnError {
+    pub(crate) detail: String,
+}
+
+/// A front end's own error, such as a 502, as an `application/problem+json` response that no cache
+/// keeps. [`Responder::finish`](crate::Responder::finish) knows it by an extension.
 pub fn problem<B: From<String>>(status: StatusCode, detail: &str) -> Response<B> {
+    let mut response = own_problem(status, detail);
+    let detail = detail.to_owned();
+    response.extensions_mut().insert(OwnError { detail });
+    response
+}
+
+fn own_problem<B: From<String>>(status: StatusCode, detail: &str) -> Response<B> {
     let mut response = Problem::new(status, detail).into_response();
-    let no_store = HeaderValue::from_static("no-store");
-    response.headers_mut().insert(CACHE_CONTROL, no_store);
+    response
+        .headers_mut()
+        .insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response
+}
+
+fn denial<B: From<String>>(deny_status: StatusCode, status: &LimitStatus) -> Response<B> {
+    let Some(body) = &status.rule.denial_body else {
+        return own_problem(deny_status, &denial_message(status));
+    };
+    let text = body.render(DenialValues {
+        retry_after: status.retry_after_s(),
+        limit: status.decision.limit,
+        rule: &status.rule.name,
+    });
+    let mut response = Response::new(B::from(text));
+    *response.status_mut() = deny_status;
+    let headers = response.headers_mut();
+    headers.insert(CONTENT_TYPE, body.content_type().clone());
+    headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
     response
 }
 

@@ -5,11 +5,16 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use http::{HeaderMap, HeaderValue};
 use tollgate_client::{Decision, Limit};
+use tollgate_core::Algorithm;
 use tollgate_rules::{Rule, Step};
+
+use crate::limit_headers::{HeaderSet, IetfItems, MAIN_NAMES};
 
 /// The store rounds up to a millisecond, and its answer takes time to come. Without this allowance,
 /// a window that ends on the second would be said to end a second later.
 const RESET_ALLOWANCE: Duration = Duration::from_millis(50);
+/// A place usually comes free long before its lease ends, which is the wait that the store gives.
+const WAIT_FOR_PLACE: Duration = Duration::from_secs(1);
 /// The largest integer in a structured field, by RFC 9651.
 const MAX_FIELD_INTEGER: u64 = 999_999_999_999_999;
 
@@ -21,29 +26,55 @@ pub struct LimitStatus {
     limit: Limit,
     decided_at: SystemTime,
     ietf_headers: bool,
+    /// One for each rule that has a `header_suffix`.
+    suffixed: Vec<LimitStatus>,
 }
 
 impl LimitStatus {
-    pub(crate) fn new(step: &Step, decision: Decision, ietf_headers: bool) -> LimitStatus {
+    pub(crate) fn new(step: &Step, mut decision: Decision, ietf_headers: bool) -> LimitStatus {
         let (limit, part) = step.limit_at(decision.which);
+        let waits_for_place = limit.algorithm() == Algorithm::Concurrent && !decision.banned;
+        if waits_for_place && decision.retry_after.is_some() {
+            decision.retry_after = Some(WAIT_FOR_PLACE);
+            decision.reset_after = WAIT_FOR_PLACE;
+        }
         LimitStatus {
             rule: part.rule.clone(),
             decision,
             limit: limit.clone(),
             decided_at: SystemTime::now(),
             ietf_headers,
+            suffixed: Vec::new(),
+        }
+    }
+
+    /// Also reports a step's rule in its own headers, if it has a `header_suffix`. Of a rule that
+    /// counted the request under several keys, the one with the least remaining is reported.
+    pub(crate) fn add_suffixed(&mut self, step: &Step, decision: Decision) {
+        let rule = &step.parts[0].rule;
+        if rule.own_headers.is_none() {
+            return;
+        }
+        let status = LimitStatus::new(step, decision, false);
+        let mut others = self.suffixed.iter_mut();
+        match others.find(|other| Arc::ptr_eq(&other.rule, rule)) {
+            Some(other) if other.remaining() <= status.remaining() => {}
+            Some(other) => *other = status,
+            None => self.suffixed.push(status),
         }
     }
 
     /// Sets `X-RateLimit-Limit`, `-Remaining` and `-Reset`, and the IETF's headers if the rules ask.
+    /// A set of the backend's own stays, if it has less remaining.
     pub fn write_headers(&self, headers: &mut HeaderMap) {
-        let reset_at = self.decided_at + self.decision.reset_after - RESET_ALLOWANCE;
-        let reset_at = reset_at.duration_since(UNIX_EPOCH).unwrap_or_default();
-        headers.insert("x-ratelimit-limit", self.decision.limit.into());
-        headers.insert("x-ratelimit-remaining", self.remaining().into());
-        headers.insert("x-ratelimit-reset", whole_seconds(reset_at).into());
+        self.header_set().write(headers, &MAIN_NAMES);
+        for status in &self.suffixed {
+            if let Some(names) = &status.rule.own_headers {
+                status.header_set().write(headers, names);
+            }
+        }
         if self.ietf_headers {
-            self.write_ietf_headers(headers);
+            self.ietf_items().write(headers);
         }
     }
 
@@ -61,7 +92,17 @@ impl LimitStatus {
         }
     }
 
-    fn write_ietf_headers(&self, headers: &mut HeaderMap) {
+    fn header_set(&self) -> HeaderSet {
+        let reset_at = self.decided_at + self.decision.reset_after - RESET_ALLOWANCE;
+        let reset_at = reset_at.duration_since(UNIX_EPOCH).unwrap_or_default();
+        HeaderSet {
+            limit: self.decision.limit,
+            remaining: self.remaining(),
+            reset_at: whole_seconds(reset_at),
+        }
+    }
+
+    fn ietf_items(&self) -> IetfItems {
         // A structured field's string is printable ASCII, in which these two would need escapes.
         let is_unfit = |c: char| !(' '..='~').contains(&c) || c == '"' || c == '\\';
         let name = self.rule.name.replace(is_unfit, "_");
@@ -79,9 +120,10 @@ impl LimitStatus {
         let until_s = self.retry_after_s().unwrap_or(reset_s);
         let status = format!("\"{name}\";r={remaining};t={until_s}");
 
-        for (header, text) in [("ratelimit-policy", policy), ("ratelimit", status)] {
-            let value = HeaderValue::try_from(text).expect("it is printable ASCII");
-            headers.insert(header, value);
+        IetfItems {
+            policy: HeaderValue::try_from(policy).expect("it is printable ASCII"),
+            status: HeaderValue::try_from(status).expect("it is printable ASCII"),
+            remaining,
         }
     }
 }

@@ -69,7 +69,11 @@ impl Verdict {
         let (taken, decision) = self
             .enforced_charges()
             .min_by_key(|(_, decision)| (decision.remaining, Reverse(decision.reset_after)))?;
-        Some(LimitStatus::new(&taken.step, decision, self.ietf_headers))
+        let mut status = LimitStatus::new(&taken.step, decision, self.ietf_headers);
+        for (taken, decision) in self.enforced_charges() {
+            status.add_suffixed(&taken.step, decision);
+        }
+        Some(status)
     }
 
     /// Calls the backend, settles by its response, and adds the rate limit headers to that.

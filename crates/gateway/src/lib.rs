@@ -16,7 +16,6 @@
 //! Two features are on by default: `tls` is for `rediss://` nodes, and `service` for the rules service.
 
 mod body;
-mod grpc;
 mod layer;
 mod rules;
 #[cfg(feature = "service")]

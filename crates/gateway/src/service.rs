@@ -9,14 +9,14 @@ use std::{fmt, mem};
 use axum::extract::OriginalUri;
 use bytes::Bytes;
 use http::request::Parts;
-use http::{Extensions, Request, Response, StatusCode};
+use http::{Extensions, Request, Response};
 use http_body_util::Full;
-use tollgate_engine::{Engine, Refusal, Verdict};
+use tollgate_engine::{Engine, Refusal, Responder, Verdict};
 use tollgate_net::LogThrottle;
-use tollgate_rules::{PlanError, RequestInfo};
+use tollgate_rules::{PlanError, RequestInfo, RuleSet};
 use tower_service::Service;
 
-use crate::{ResponseBody, Rules, grpc};
+use crate::{ResponseBody, Rules};
 
 /// A service behind a [`RateLimitLayer`](crate::RateLimitLayer).
 ///
@@ -57,13 +57,18 @@ where
         let mut ready = mem::replace(self, clone);
         Box::pin(async move {
             let (head, body) = request.into_parts();
-            let verdict = match ready.admission.admit(&head).await {
+            let rules = ready.admission.rules.0.current();
+            let responder = Responder::new(&rules, &head.headers);
+            let verdict = match ready.admission.admit(rules, &head).await {
                 Ok(verdict) => verdict,
-                Err(refusal) => return Ok(refuse(&head, &refusal).map(ResponseBody::of_refusal)),
+                Err(refusal) => {
+                    return Ok(refuse(&responder, &refusal).map(ResponseBody::of_refusal));
+                }
             };
             let call = move || ready.inner.call(Request::from_parts(head, body));
             let response = verdict.forward(call).await?;
-            Ok(response.map(ResponseBody::of_service))
+            let empty_body = || ResponseBody::of_refusal(Full::default());
+            Ok(responder.finish(response.map(ResponseBody::of_service), empty_body))
         })
     }
 }
@@ -77,7 +82,7 @@ pub(crate) struct Admission {
 }
 
 impl Admission {
-    async fn admit(&self, head: &Parts) -> Result<Verdict, Refusal> {
+    async fn admit(&self, rules: Arc<RuleSet>, head: &Parts) -> Result<Verdict, Refusal> {
         // A nested axum router sees only the rest of the path.
         let uri = match head.extensions.get::<OriginalUri>() {
             Some(OriginalUri(original)) => original,
@@ -88,7 +93,6 @@ impl Admission {
             caller: head.extensions.get(),
             ..RequestInfo::new(&head.method, uri, &head.headers)
         };
-        let rules = self.rules.0.current();
         self.engine.admit_request(&rules, request).await
     }
 }
@@ -99,16 +103,12 @@ impl fmt::Debug for Admission {
     }
 }
 
-fn refuse(request: &Parts, refusal: &Refusal) -> Response<Full<Bytes>> {
+fn refuse(responder: &Responder, refusal: &Refusal) -> Response<Full<Bytes>> {
     static LOG: LogThrottle = LogThrottle::new();
     if let Refusal::Undecidable(cause @ PlanError::UnknownAddress) = refusal {
         LOG.error(format_args!(
             "{cause}: serve with ConnectInfo<SocketAddr>, or set peer_address"
         ));
     }
-    if grpc::is_grpc(&request.headers) {
-        grpc::response_for(refusal)
-    } else {
-        refusal.to_response(StatusCode::TOO_MANY_REQUESTS)
-    }
+    responder.refuse(refusal)
 }

@@ -4,11 +4,11 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use http::{Request, Response, StatusCode};
-use http_body_util::Either;
+use http_body_util::{Either, Full};
 use hyper::body::Incoming;
 use tollgate_client::Limiter;
-use tollgate_engine::Engine;
 use tollgate_engine::source::Live;
+use tollgate_engine::{Engine, Responder};
 use tollgate_net::http_server::{HttpConnection, HttpServer};
 use tollgate_rules::RuleSet;
 
@@ -76,6 +76,11 @@ impl Running {
     ) -> Result<Response<Body>, Infallible> {
         let engine = &self.engine;
         let rules = self.gateway.rules.current();
+        let responder = match &self.gateway.upstream {
+            Some(_) => Responder::new(&rules, request.headers()),
+            None => Responder::for_check(&rules, request.headers()),
+        };
+        let responder = responder.with_deny_status(self.gateway.deny_status);
         let answer = match &self.gateway.upstream {
             Some(upstream) => {
                 reverse_proxy::answer(engine, rules, upstream, request, connection).await
@@ -87,10 +92,9 @@ impl Running {
                 answer.map(|response| response.map(Either::Right))
             }
         };
-        Ok(answer.unwrap_or_else(|refusal| {
-            refusal
-                .to_response(self.gateway.deny_status)
-                .map(Either::Right)
-        }))
+        Ok(match answer {
+            Ok(response) => responder.finish(response, || Either::Right(Full::default())),
+            Err(refusal) => responder.refuse(&refusal).map(Either::Right),
+        })
     }
 }

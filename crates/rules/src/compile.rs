@@ -3,6 +3,7 @@
 //! Only the first error is reported, so the order of the checks decides which one a user sees.
 
 mod file;
+mod response;
 mod rule;
 mod syntax;
 mod value;

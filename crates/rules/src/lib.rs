@@ -9,9 +9,12 @@
 mod bytes;
 mod client_table;
 mod compile;
+mod cors;
+mod denial_body;
 mod error;
 mod explain;
 mod feed;
+mod header_suffix;
 mod host;
 mod identity;
 mod inputs;
@@ -33,8 +36,11 @@ mod source;
 
 pub use crate::client_table::{ClientId, TierAssignment};
 pub use crate::compile::MAX_FILE_BYTES;
+pub use crate::cors::CorsAccess;
+pub use crate::denial_body::{DenialBody, DenialValues};
 pub use crate::error::{AssignmentError, InvalidName, PlanError, RulesError, UnknownPolicy};
 pub use crate::feed::{ChangeId, ClientChanges, PublishedRules, Update};
+pub use crate::header_suffix::LimitHeaderNames;
 pub use crate::inputs::RuleInput;
 pub use crate::key::StoreKey;
 pub use crate::plan::{Part, Plan, Step};

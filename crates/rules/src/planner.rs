@@ -25,6 +25,13 @@ impl RuleSet {
     /// The commands that decide a request. If backends could read the request in several ways, it
     /// is counted under each.
     pub fn plan(&self, request: &RequestInfo) -> Result<Plan, PlanError> {
+        if self.is_preflight(request) {
+            return Ok(Plan {
+                steps: Vec::new(),
+                instances: self.instances,
+                ietf_headers: self.ietf_headers,
+            });
+        }
         let hosts = self.hosts_to_match(request);
         let readings = path::readings(request.path())?;
         let mut steps = Vec::new();
@@ -104,6 +111,9 @@ fn add_part(steps: &mut Vec<Step>, key: StoreKey, rule: &Arc<Rule>, limits: &[Li
     for step in steps.iter_mut() {
         if step.key == key
             && step.sync() == rule.sync
+            // A decision reports one limit, so a rule that reports itself needs its own.
+            && rule.own_headers.is_none()
+            && step.first_rule().own_headers.is_none()
             && step.limits().count() + limits.len() <= MAX_LIMITS
         {
             step.parts.push(part);

@@ -7,7 +7,9 @@ use ahash::AHashMap;
 use http::HeaderName;
 use tollgate_core::{Algorithm, BanPolicy, Limit};
 
+use crate::denial_body::DenialBody;
 use crate::error::UnknownPolicy;
+use crate::header_suffix::LimitHeaderNames;
 use crate::methods::Methods;
 use crate::path::Segment;
 use crate::pattern::PathPattern;
@@ -76,6 +78,10 @@ pub struct Rule {
     pub on_failure: OnFailure,
     /// How often its hits are sent to the store, if it counts in the process.
     pub sync: Option<Duration>,
+    /// The body of its denials, if it is not the usual one.
+    pub denial_body: Option<DenialBody>,
+    /// The headers in which it also reports itself, if it has a `header_suffix`.
+    pub own_headers: Option<LimitHeaderNames>,
     /// The response header that gives a request's true cost.
     pub cost_header: Option<HeaderName>,
     pub(crate) refund_on_status: Vec<RangeInclusive<u16>>,
@@ -102,6 +108,8 @@ impl Rule {
             is_alternative: false,
             on_failure,
             sync: None,
+            denial_body: None,
+            own_headers: None,
             cost_header: None,
             refund_on_status: Vec::new(),
             ban: None,

@@ -5,11 +5,12 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use ahash::AHashSet;
-use http::HeaderName;
 use http::header::AUTHORIZATION;
+use http::{HeaderMap, HeaderName};
 use ipnet::Ipv6Net;
 
 use crate::client_table::{ClientId, ClientTable, TierAssignment};
+use crate::cors::{AllowedOrigins, CorsAccess};
 use crate::error::{AssignmentError, RulesError};
 use crate::host::{Host, request_hosts};
 use crate::key::{Label, format_identity};
@@ -63,6 +64,7 @@ pub struct RuleSet {
     pub(crate) instances: u32,
     /// Whether responses also get `RateLimit` and `RateLimit-Policy`.
     pub(crate) ietf_headers: bool,
+    pub(crate) cors: Option<Arc<AllowedOrigins>>,
     /// The error for a front end that sees no responses, if a rule needs them.
     pub(crate) requests_only_error: Option<RulesError>,
 }
@@ -96,6 +98,18 @@ impl RuleSet {
     /// Whether a request's peer is a trusted proxy.
     pub fn trusts_peer(&self, request: &RequestInfo) -> bool {
         self.trusted_proxies.trusts_peer(request)
+    }
+
+    /// What `cors` gives a request with these headers. It is `None` if the file has no `cors`.
+    pub fn cors_access(&self, request_headers: &HeaderMap) -> Option<CorsAccess> {
+        Some(self.cors.as_ref()?.access(request_headers))
+    }
+
+    /// Whether `cors` makes a request exempt.
+    pub(crate) fn is_preflight(&self, request: &RequestInfo) -> bool {
+        self.cors
+            .as_ref()
+            .is_some_and(|cors| cors.is_preflight(request))
     }
 
     /// The client that an id names. An id is an address, or a value of a `client` source.

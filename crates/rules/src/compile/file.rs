@@ -6,6 +6,7 @@ use std::sync::Arc;
 use ahash::{AHashMap, AHashSet};
 use toml::Spanned;
 
+use super::response::{ResponseCompiler, compile_cors};
 use super::rule::compile_rule;
 use super::syntax::{self, File, Text};
 use super::value::{CompileError, parse_each, parse_optional, parse_optional_list, parse_value};
@@ -32,7 +33,12 @@ pub(super) fn compile_file(file: &File, text: &str) -> Result<RuleSet, CompileEr
         return Err(CompileError::at_start(cause));
     };
     let on_failure = parse_optional(&file.on_failure, OnFailure::parse)?;
-    let (rules, router) = compile_rules(written_rules, on_failure.unwrap_or(OnFailure::Open))?;
+    let responses = ResponseCompiler::new(&file.response, written_rules)?;
+    let (rules, router) = compile_rules(
+        written_rules,
+        on_failure.unwrap_or(OnFailure::Open),
+        responses,
+    )?;
     let default_tier = parse_optional(&file.default_tier, parse_name)?;
     let default_tier = Arc::from(default_tier.as_deref().unwrap_or(DEFAULT_TIER));
 
@@ -45,6 +51,7 @@ pub(super) fn compile_file(file: &File, text: &str) -> Result<RuleSet, CompileEr
         ipv6_prefix: check_ipv6_prefix(&file.ipv6_prefix)?,
         instances: check_instances(&file.instances)?,
         ietf_headers: file.ietf_headers,
+        cors: compile_cors(&file.response.cors)?,
         requests_only_error: None,
         tiers: all_tiers(&rules, &default_tier),
         default_tier,
@@ -64,6 +71,7 @@ pub(super) fn compile_file(file: &File, text: &str) -> Result<RuleSet, CompileEr
 fn compile_rules(
     written_rules: &[syntax::Rule],
     default_on_failure: OnFailure,
+    mut responses: ResponseCompiler,
 ) -> Result<(Vec<Arc<Rule>>, Router), CompileError> {
     if let Some(excess) = written_rules.get(MAX_RULES) {
         let cause = format!("a file has at most {MAX_RULES} rules");
@@ -73,7 +81,8 @@ fn compile_rules(
     let mut router = Router::default();
     let mut names = AHashSet::new();
     for (index, written) in written_rules.iter().enumerate() {
-        let rule = compile_rule(written, default_on_failure)?;
+        let mut rule = compile_rule(written, default_on_failure)?;
+        responses.complete(&mut rule, written)?;
         let is_new_name = names.insert(rule.name.clone());
         if !is_new_name {
             let cause = format!("there are two rules named {:?}", rule.name);

@@ -54,6 +54,8 @@ pub(super) fn compile_rule(
             None => DEFAULT_COST,
         },
         cost_overrides: compile_cost_overrides(&written.costs)?,
+        denial_body: None,
+        own_headers: None,
         paths,
         name,
     };

@@ -29,6 +29,8 @@ pub(super) struct File {
     #[serde(default)]
     pub(super) networks: BTreeMap<Text, Text>,
     pub(super) rules: Option<Vec<Rule>>,
+    #[serde(default)]
+    pub(super) response: Response,
 }
 
 #[derive(Deserialize)]
@@ -68,6 +70,29 @@ pub(super) struct Rule {
     pub(super) on_failure: Option<Text>,
     #[serde(default)]
     pub(super) shadow: bool,
+    #[serde(default)]
+    pub(super) response: RuleResponse,
+    pub(super) header_suffix: Option<Text>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Response {
+    pub(super) body: Option<Text>,
+    pub(super) content_type: Option<Text>,
+    pub(super) cors: Option<Spanned<Origins>>,
+}
+
+pub(super) enum Origins {
+    One(String),
+    List(Vec<Text>),
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct RuleResponse {
+    pub(super) body: Option<Text>,
+    pub(super) content_type: Option<Text>,
 }
 
 #[derive(Deserialize)]
