@@ -2,12 +2,15 @@
 //!
 //! Only the first error is reported, so the order of the checks decides which one a user sees.
 
+mod access;
 mod file;
 mod response;
 mod rule;
+mod sources;
 mod syntax;
 mod value;
 mod visibility;
+mod warnings;
 
 use self::file::compile_file;
 use self::value::CompileError;

@@ -1,8 +1,8 @@
 //! Describes a request's plan in words, for `tollgate rules explain`.
 
 use crate::error::PlanError;
-use crate::identity::{IdentityResolver, Occurrence, PathMatch};
-use crate::path;
+use crate::identity::{IdentityResolver, PathMatch};
+use crate::path::Path;
 use crate::pattern::PathPattern;
 use crate::plan::Part;
 use crate::request::RequestInfo;
@@ -28,9 +28,12 @@ impl RuleSet {
 
     /// The client's address, identity and tier, and the matching rules that leave the tier unlimited.
     fn describe_client(&self, request: &RequestInfo) -> Result<String, PlanError> {
-        let readings = path::readings(request.path())?;
+        let path = Path::new(request.path())?;
+        let readings = path.readings();
         let segments = &readings[0];
-        let mut routes = self.router.find(&self.hosts_to_match(request), segments);
+        let mut routes = self
+            .router
+            .find(&self.hosts_to_match(request), &readings[..1]);
         routes.retain(|route| self.rules[route.rule_index].methods.matches(request.method));
 
         // A `param:` source needs a pattern. The first matching rule gives it.
@@ -39,7 +42,7 @@ impl RuleSet {
             Some(route) => &self.rules[route.rule_index].paths[route.path_index],
             None => &any_path,
         };
-        let mut resolver = IdentityResolver::new(self, request, Occurrence::First);
+        let mut resolver = IdentityResolver::new(self, request);
         let client = resolver.client(PathMatch { pattern, segments });
         let identity = client.identity.as_deref().unwrap_or("unknown");
         let tier = client.tier;

@@ -22,6 +22,15 @@ pub(crate) fn parse_host(text: &str) -> Result<Host, &'static str> {
     Ok(host)
 }
 
+/// Whether a request's host matches an entry from [`parse_host`].
+pub(crate) fn host_matches(pattern: &Host, host: &Host) -> bool {
+    if pattern.starts_with(b".") {
+        host.ends_with(pattern)
+    } else {
+        host == pattern
+    }
+}
+
 /// Every host that a backend might take the request to be for.
 pub(crate) fn request_hosts(request: &RequestInfo, proxies: &TrustedProxies) -> Vec<Host> {
     let mut hosts = Vec::new();

@@ -5,7 +5,9 @@
 use std::borrow::Cow;
 use std::net::IpAddr;
 
+use crate::body::BodyFields;
 use crate::client_table::{ClientId, TierAssignment};
+use crate::condition::Condition;
 use crate::error::PlanError;
 use crate::key::{Label, digest, format_identity};
 use crate::path::Segment;
@@ -23,9 +25,17 @@ pub(crate) struct PathMatch<'a> {
     pub(crate) segments: &'a [Segment<'a>],
 }
 
+impl PathMatch<'static> {
+    /// For a source that is read outside any rule, and so has no `param:`.
+    pub(crate) const NONE: PathMatch<'static> = PathMatch {
+        pattern: &PathPattern::ANY_PATH,
+        segments: &[],
+    };
+}
+
 /// Which value to use when a request repeats a header, cookie or query parameter.
 #[derive(Clone, Copy)]
-pub(crate) enum Occurrence {
+enum Occurrence {
     First,
     Last,
 }
@@ -39,8 +49,15 @@ pub(crate) struct Client<'a> {
 
 /// What a client calls itself, such as an API key.
 struct ClientName<'a> {
-    label: Label<'a>,
+    /// `None` if the application named the caller.
+    source: Option<&'a Source>,
     value: Cow<'a, [u8]>,
+}
+
+impl ClientName<'_> {
+    fn id(&self) -> ClientId {
+        ClientId::of_name(&self.value)
+    }
 }
 
 /// Reads the identities of one request.
@@ -49,22 +66,119 @@ pub(crate) struct IdentityResolver<'a> {
     request: &'a RequestInfo<'a>,
     address: Option<IpAddr>,
     occurrence: Occurrence,
+    /// Whether a source that was read so far had different first and last values.
     saw_conflicting_values: bool,
+    /// The sources of the head that have been read, if they are worth keeping.
+    known_values: Option<Vec<(&'a Source, Option<Values<'a>>)>>,
+    body: BodyFields<'a>,
+    /// Why a field of the body was taken to be missing.
+    body_error: Option<PlanError>,
 }
 
 impl<'a> IdentityResolver<'a> {
-    pub(crate) fn new(
-        rules: &'a RuleSet,
-        request: &'a RequestInfo<'a>,
-        occurrence: Occurrence,
-    ) -> IdentityResolver<'a> {
+    pub(crate) fn new(rules: &'a RuleSet, request: &'a RequestInfo<'a>) -> IdentityResolver<'a> {
         IdentityResolver {
             rules,
             request,
             address: rules.trusted_proxies.client_address(request),
-            occurrence,
+            occurrence: Occurrence::First,
             saw_conflicting_values: false,
+            known_values: None,
+            body: BodyFields::new(request, rules.max_body),
+            body_error: None,
         }
+    }
+
+    /// Makes each source be parsed only once, at the cost of an allocation.
+    pub(crate) fn keep_values(&mut self) {
+        self.known_values = Some(Vec::new());
+    }
+
+    /// Whether a field of the body was looked for.
+    pub(crate) fn has_read_body(&self) -> bool {
+        self.body.was_read()
+    }
+
+    /// Fails if an identity that was just resolved needed a body that cannot be read.
+    pub(crate) fn check_body(&mut self) -> Result<(), PlanError> {
+        self.body_error.take().map_or(Ok(()), Err)
+    }
+
+    /// Calls `visit` for each way in which a backend could read the sources that `visit` reads. For
+    /// most requests that is once.
+    pub(crate) fn for_each_reading(
+        &mut self,
+        mut visit: impl FnMut(&mut Self) -> Result<(), PlanError>,
+    ) -> Result<(), PlanError> {
+        self.saw_conflicting_values = false;
+        for occurrence in [Occurrence::First, Occurrence::Last] {
+            self.occurrence = occurrence;
+            self.body.restart();
+            loop {
+                let result = visit(self);
+                self.check_body()?;
+                result?;
+                if !self.body.next_combination()? {
+                    break;
+                }
+            }
+            if !self.saw_conflicting_values {
+                // The last values would give the same result as the first.
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// The id of the client's name under each reading. It is `None` where the client has no name.
+    pub(crate) fn client_ids(&mut self) -> Result<Vec<Option<ClientId>>, PlanError> {
+        let mut ids = Vec::new();
+        self.for_each_reading(|resolver| {
+            ids.push(resolver.client_name(PathMatch::NONE).map(|name| name.id()));
+            Ok(())
+        })?;
+        Ok(ids)
+    }
+
+    /// Whether a backend could find a value that meets the condition.
+    pub(crate) fn meets(
+        &mut self,
+        condition: &'a Condition,
+        path: PathMatch<'a>,
+    ) -> Result<bool, PlanError> {
+        let source = &condition.source;
+        let test = |value: &[u8]| condition.matches(&source.normalize(Cow::Borrowed(value)));
+        match source.base() {
+            Source::Body(name) => Ok(self.body.field(name)?.may_satisfy(test)),
+            Source::Ip => {
+                let address = self.address.ok_or(PlanError::UnknownAddress)?;
+                Ok(test(address.to_string().as_bytes()))
+            }
+            base => Ok(match self.head_values(base, path) {
+                Some(values) => test(&values.first) || values.last.as_deref().is_some_and(test),
+                None => false,
+            }),
+        }
+    }
+
+    /// The highest cost that a backend could find in a source.
+    pub(crate) fn estimate(
+        &mut self,
+        source: &'a Source,
+        path: PathMatch<'a>,
+    ) -> Result<Option<u64>, PlanError> {
+        if let Source::Body(name) = source.base() {
+            let values = self.body.field(name)?.all_values()?;
+            return Ok(values
+                .iter()
+                .filter_map(|value| parse_estimate(value))
+                .max());
+        }
+        let Some(values) = self.head_values(source.base(), path) else {
+            return Ok(None);
+        };
+        let last = values.last.as_deref().and_then(parse_estimate);
+        Ok(parse_estimate(&values.first).max(last))
     }
 
     /// The client's address, behind any trusted proxies.
@@ -72,23 +186,18 @@ impl<'a> IdentityResolver<'a> {
         self.address
     }
 
-    /// Whether a source that was read so far had different first and last values.
-    pub(crate) fn saw_conflicting_values(&self) -> bool {
-        self.saw_conflicting_values
-    }
-
     /// The identity that a source gives. A request that lacks the source is counted by its address,
     /// so leaving a header out does not evade a rule.
     pub(crate) fn identity(
         &mut self,
-        source: &Source,
+        source: &'a Source,
         path: PathMatch<'a>,
     ) -> Result<String, PlanError> {
         if matches!(source, Source::Client) {
             return self.client(path).identity;
         }
         match self.value(source, path) {
-            Some(value) => Ok(format_identity(source.label(), &value)),
+            Some(value) => Ok(self.rules.source_identity(source, &value)),
             None => self.address_identity(),
         }
     }
@@ -98,14 +207,15 @@ impl<'a> IdentityResolver<'a> {
         let Some(name) = self.client_name(path) else {
             return self.client_by_address();
         };
-        let assignment = self.look_up(|| ClientId::of_name(&name.value));
+        let assignment = self.look_up(|| name.id());
         let is_unknown = assignment.is_none() && self.request.caller.is_none();
         if is_unknown && self.rules.unknown_clients == UnknownClients::CountByAddress {
             return self.client_by_address();
         }
-        let identity = match account_identity(assignment) {
-            Some(account) => account,
-            None => format_identity(name.label, &name.value),
+        let identity = match (account_identity(assignment), name.source) {
+            (Some(account), _) => account,
+            (None, Some(source)) => self.rules.source_identity(source, &name.value),
+            (None, None) => format_identity(Label::CALLER, &name.value),
         };
         Client {
             identity: Ok(identity),
@@ -132,14 +242,14 @@ impl<'a> IdentityResolver<'a> {
     fn client_name(&mut self, path: PathMatch<'a>) -> Option<ClientName<'a>> {
         if let Some(caller) = self.request.caller {
             return Some(ClientName {
-                label: Label::CALLER,
+                source: None,
                 value: Cow::Borrowed(caller.id.as_bytes()),
             });
         }
         for source in self.rules.client_name_sources() {
             if let Some(value) = self.value(source, path) {
-                let label = source.label();
-                return Some(ClientName { label, value });
+                let source = Some(source);
+                return Some(ClientName { source, value });
             }
         }
         None
@@ -186,19 +296,50 @@ impl<'a> IdentityResolver<'a> {
     }
 
     /// A source's value in the request. An empty value counts as missing.
-    fn value(&mut self, source: &Source, path: PathMatch<'a>) -> Option<Cow<'a, [u8]>> {
-        let value = match source {
-            Source::Client | Source::Ip => return None,
-            Source::Fingerprint => Cow::Owned(self.fingerprint()?.into_bytes()),
-            Source::Header(name) => self.choose(Values::of_header(self.request, name)?),
-            Source::Cookie(name) => self.choose(Values::of_cookie(self.request, name)?),
-            Source::Query(name) => self.choose(Values::of_query(self.request, name)?),
-            Source::Param(name) => {
-                let index = path.pattern.parameter_index(name)?;
-                Cow::Borrowed(&*path.segments[index])
+    fn value(&mut self, source: &'a Source, path: PathMatch<'a>) -> Option<Cow<'a, [u8]>> {
+        let value = if let Source::Body(name) = source.base() {
+            match self.body.value(name) {
+                Ok(value) => Cow::Owned(value?),
+                Err(error) => {
+                    self.body_error = Some(error);
+                    return None;
+                }
             }
+        } else {
+            let values = self.head_values(source.base(), path)?;
+            self.choose(values)
         };
+        let value = source.normalize(value);
         if value.is_empty() { None } else { Some(value) }
+    }
+
+    fn head_values(&mut self, source: &'a Source, path: PathMatch<'a>) -> Option<Values<'a>> {
+        let mut known = self.known_values.iter().flatten();
+        if let Some((_, values)) = known.find(|(other, _)| *other == source) {
+            return values.clone();
+        }
+        let values = self.read_head(source, path);
+        if let Some(known) = &mut self.known_values
+            && !source.reads_path()
+        {
+            known.push((source, values.clone()));
+        }
+        values
+    }
+
+    /// Reads a source that is in the request's head.
+    fn read_head(&mut self, source: &'a Source, path: PathMatch<'a>) -> Option<Values<'a>> {
+        match source {
+            Source::Client | Source::Ip | Source::Body(_) | Source::Lowercase(_) => None,
+            Source::Fingerprint => Some(Values::single(self.fingerprint()?.into_bytes().into())),
+            Source::Header(name) => Values::of_header(self.request, name),
+            Source::Cookie(name) => Values::of_cookie(self.request, name),
+            Source::Query(name) => Values::of_query(self.request, name),
+            Source::Param(name) => {
+                let value = path.pattern.parameter(name, path.segments)?;
+                Some(Values::single(Cow::Borrowed(value)))
+            }
+        }
     }
 
     fn choose(&mut self, values: Values<'a>) -> Cow<'a, [u8]> {
@@ -231,4 +372,15 @@ impl<'a> IdentityResolver<'a> {
 fn account_identity(assignment: Option<&TierAssignment>) -> Option<String> {
     let account = assignment?.account.as_ref()?;
     Some(format_identity(Label::ACCOUNT, account.as_bytes()))
+}
+
+/// Python and Ruby read `4_000` as a number.
+fn parse_estimate(value: &[u8]) -> Option<u64> {
+    let cost: f64 = str::from_utf8(value)
+        .ok()?
+        .trim()
+        .replace('_', "")
+        .parse()
+        .ok()?;
+    (cost >= 0.0).then(|| (cost.ceil() as u64).min(tollgate_core::MAX_AMOUNT))
 }

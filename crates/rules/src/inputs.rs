@@ -29,7 +29,7 @@ impl RuleSet {
     /// What one of these rules reads.
     pub fn inputs_of(&self, rule: &Rule) -> Vec<RuleInput> {
         let has_tiers = !rule.tiers.is_empty();
-        let mut inputs: Vec<RuleInput> = rule.by.iter().filter_map(input_of_source).collect();
+        let mut inputs: Vec<RuleInput> = rule.sources().filter_map(input_of_source).collect();
         if has_tiers || rule.by.contains(&Source::Client) {
             inputs.extend(self.client_name_sources().filter_map(input_of_source));
         }
@@ -52,6 +52,8 @@ fn input_of_source(source: &Source) -> Option<RuleInput> {
         Source::Header(name) => (name.clone(), format!("header:{name}")),
         Source::Cookie(name) => (COOKIE, format!("cookie:{name}")),
         Source::Fingerprint => (ACCEPT_LANGUAGE, "fingerprint".to_owned()),
+        Source::Lowercase(inner) => return input_of_source(inner),
+        Source::Body(_) => return None,
         Source::Client | Source::Ip | Source::Query(_) | Source::Param(_) => return None,
     };
     Some(RuleInput::Identity { header, source })

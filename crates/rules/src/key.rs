@@ -8,6 +8,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use sha2::{Digest, Sha256};
 use tollgate_core::MAX_KEY_BYTES;
 
+use crate::client_table::ClientId;
+
 /// Everything that separates a key's parts, picks its slot or needs quoting in a shell is escaped.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -23,6 +25,8 @@ const MAX_VALUE_BYTES: usize = 128;
 const KEPT_VALUE_BYTES: usize = 32;
 /// How much of the start of a long key is kept.
 const KEPT_KEY_BYTES: usize = 128;
+/// A hashed value shows a quarter of its bytes, up to this many.
+const SHOWN_SECRET_BYTES: usize = 8;
 const DIGEST_BYTES: usize = 16;
 /// Most keys fit in this much, and so need one allocation.
 const TYPICAL_KEY_BYTES: usize = 64;
@@ -137,6 +141,14 @@ pub(crate) fn format_identity(label: Label, value: &[u8]) -> String {
     let mut text = String::with_capacity(unescaped_len);
     push_identity(&mut text, label, value);
     text
+}
+
+/// An identity that hides its value, such as `header.x-api-key=ke+9f2c…`. The hash is the one by
+/// which the client table knows that name.
+pub(crate) fn format_hashed_identity(label: Label, value: &[u8]) -> String {
+    let shown = &value[..SHOWN_SECRET_BYTES.min(value.len() / 4)];
+    let hash = u128::from_be_bytes(ClientId::of_name(value).0);
+    format!("{}+{hash:032x}", format_identity(label, shown))
 }
 
 fn push_identity(text: &mut String, label: Label, value: &[u8]) {

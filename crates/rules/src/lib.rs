@@ -6,14 +6,18 @@
 //!
 //! This crate is a part of Tollgate's implementation. Applications use `tollgate-gateway`.
 
+mod access;
+mod body;
 mod bytes;
 mod client_table;
 mod compile;
+mod condition;
 mod cors;
 mod denial_body;
 mod error;
 mod explain;
 mod feed;
+mod glob;
 mod header_suffix;
 mod host;
 mod identity;

@@ -5,53 +5,41 @@ use std::sync::Arc;
 
 use tollgate_core::{Limit, MAX_LIMITS, Operation};
 
+use crate::access::Target;
 use crate::error::PlanError;
-use crate::identity::{IdentityResolver, Occurrence, PathMatch};
+use crate::identity::{IdentityResolver, PathMatch};
 use crate::key::StoreKey;
-use crate::path;
+use crate::path::{Path, Reading};
+use crate::pattern::match_every_reading;
 use crate::plan::{Part, Plan, Step};
 use crate::request::RequestInfo;
+use crate::routes::Route;
 use crate::rule::Rule;
 use crate::ruleset::RuleSet;
 use crate::source::Source;
 
 impl RuleSet {
-    /// How much of the body to read before [`RuleSet::plan`], if a matching rule needs it.
-    pub fn body_limit(&self, _request: &RequestInfo) -> Option<usize> {
-        // No source reads the body.
-        None
+    /// How much of the body to read before [`RuleSet::plan`], if a matching rule needs it. A front
+    /// end that finds a longer body passes on what it has read, and the plan refuses that.
+    pub fn body_limit(&self, request: &RequestInfo) -> Option<usize> {
+        if !self.reads_bodies {
+            return None;
+        }
+        let path = Path::new(request.path()).ok()?;
+        let readings = path.readings();
+        let mut resolver = IdentityResolver::new(self, request);
+        // `plan` will report any error. Only what was read on the way to it matters here.
+        let _ = self.steps(request, &readings, &mut resolver);
+        resolver.has_read_body().then_some(self.max_body)
     }
 
     /// The commands that decide a request. If backends could read the request in several ways, it
     /// is counted under each.
     pub fn plan(&self, request: &RequestInfo) -> Result<Plan, PlanError> {
-        if self.is_preflight(request) {
-            return Ok(Plan {
-                steps: Vec::new(),
-                instances: self.instances,
-                ietf_headers: self.ietf_headers,
-            });
-        }
-        let hosts = self.hosts_to_match(request);
-        let readings = path::readings(request.path())?;
-        let mut steps = Vec::new();
-        for occurrence in [Occurrence::First, Occurrence::Last] {
-            let mut resolver = IdentityResolver::new(self, request, occurrence);
-            for segments in &readings {
-                for route in self.router.find(&hosts, segments) {
-                    let rule = &self.rules[route.rule_index];
-                    if rule.methods.matches(request.method) {
-                        let pattern = &rule.paths[route.path_index];
-                        let path = PathMatch { pattern, segments };
-                        apply_rule(&mut steps, rule, request.method, path, &mut resolver)?;
-                    }
-                }
-            }
-            if !resolver.saw_conflicting_values() {
-                // The last values would give the same keys as the first.
-                break;
-            }
-        }
+        let path = Path::new(request.path())?;
+        let readings = path.readings();
+        let mut resolver = IdentityResolver::new(self, request);
+        let mut steps = self.steps(request, &readings, &mut resolver)?;
         steps.sort_by_key(StepOrder::of);
         Ok(Plan {
             steps,
@@ -59,13 +47,130 @@ impl RuleSet {
             ietf_headers: self.ietf_headers,
         })
     }
+
+    /// Whether an `[[exempt]]` entry matches the request. A `[[deny]]` entry may match it too.
+    pub fn is_exempt(&self, request: &RequestInfo) -> bool {
+        let Ok(path) = Path::new(request.path()) else {
+            return false;
+        };
+        let target = Target {
+            method: request.method,
+            hosts: &self.hosts_to_match(request),
+            readings: &path.readings(),
+        };
+        let mut resolver = IdentityResolver::new(self, request);
+        self.access.exempts(target, &mut resolver)
+    }
+
+    fn steps<'a>(
+        &'a self,
+        request: &RequestInfo,
+        readings: &'a [Reading<'a>],
+        resolver: &mut IdentityResolver<'a>,
+    ) -> Result<Vec<Step>, PlanError> {
+        if readings.len() > 1 {
+            resolver.keep_values();
+        }
+        let hosts = self.hosts_to_match(request);
+        let target = Target {
+            method: request.method,
+            hosts: &hosts,
+            readings,
+        };
+        let mut steps = Vec::new();
+        self.access.check_not_denied(target, resolver)?;
+        if self.is_preflight(request) || self.access.exempts(target, resolver) {
+            return Ok(steps);
+        }
+        let all_routes = self.router.find(&hosts, readings);
+        for routes in all_routes.chunk_by(|a, b| a.rule_index == b.rule_index) {
+            let rule = &self.rules[routes[0].rule_index];
+            if !rule.methods.matches(request.method) || match_every_reading(&rule.except, readings)
+            {
+                continue;
+            }
+            let matched = RuleMatch {
+                rule,
+                routes,
+                readings,
+                method: request.method,
+            };
+            match self.apply_match(&mut steps, matched, resolver) {
+                // A shadow rule refuses nothing, so it skips a body that it cannot read.
+                Err(error) if rule.shadow && error != PlanError::UnknownAddress => {}
+                result => result?,
+            }
+        }
+        Ok(steps)
+    }
+
+    fn apply_match<'a>(
+        &self,
+        steps: &mut Vec<Step>,
+        matched: RuleMatch<'a, '_>,
+        resolver: &mut IdentityResolver<'a>,
+    ) -> Result<(), PlanError> {
+        let rule = matched.rule;
+        // Unless the rule reads a `param:`, all the readings of the path give the same keys.
+        let has_one_result = matched.routes.len() == 1 || !self.reads(rule, Source::reads_path);
+        let group_len = if has_one_result {
+            matched.routes.len()
+        } else {
+            1
+        };
+        for routes in matched.routes.chunks(group_len) {
+            let path = matched.path(&routes[0]);
+            if meets_conditions(rule, path, resolver)? {
+                let cost = matched.highest_cost(routes);
+                resolver
+                    .for_each_reading(|resolver| apply_rule(steps, rule, cost, path, resolver))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A rule, with a route for each reading of the path that it matches.
+#[derive(Clone, Copy)]
+struct RuleMatch<'a, 'b> {
+    rule: &'a Arc<Rule>,
+    routes: &'b [Route],
+    readings: &'a [Reading<'a>],
+    method: &'b [u8],
+}
+
+impl<'a> RuleMatch<'a, '_> {
+    fn path(&self, route: &Route) -> PathMatch<'a> {
+        PathMatch {
+            pattern: &self.rule.paths[route.path_index],
+            segments: &self.readings[route.reading_index],
+        }
+    }
+
+    fn highest_cost(&self, routes: &[Route]) -> u64 {
+        let cost_of = |route| self.rule.cost_of(self.method, self.path(route).segments);
+        routes.iter().map(cost_of).max().unwrap_or(self.rule.cost)
+    }
+}
+
+fn meets_conditions<'a>(
+    rule: &'a Rule,
+    path: PathMatch<'a>,
+    resolver: &mut IdentityResolver<'a>,
+) -> Result<bool, PlanError> {
+    for condition in &rule.when {
+        if !resolver.meets(condition, path)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// Adds a matching rule to the steps, unless the client's tier is unlimited under it.
 fn apply_rule<'a>(
     steps: &mut Vec<Step>,
-    rule: &Arc<Rule>,
-    method: &[u8],
+    rule: &'a Arc<Rule>,
+    mut cost: u64,
     path: PathMatch<'a>,
     resolver: &mut IdentityResolver<'a>,
 ) -> Result<(), PlanError> {
@@ -90,8 +195,11 @@ fn apply_rule<'a>(
             identities.push(resolver.identity(source, path)?);
         }
     }
+    resolver.check_body()?;
+    if let Some(source) = &rule.estimate_from {
+        cost = cost.max(resolver.estimate(source, path)?.unwrap_or(0));
+    }
     let key = StoreKey::for_identities(rule.key_scope(), identities);
-    let cost = rule.cost_of(method, path.segments);
     add_part(steps, key, rule, limits, cost);
     Ok(())
 }

@@ -97,12 +97,20 @@ impl RuleSet {
         // The name can arrive in any of the `client` sources, or from the application.
         let mut identities = Vec::new();
         for name_source in self.client_name_sources() {
-            if *source == Source::Client || source == name_source {
-                identities.push(format_identity(name_source.label(), subject.name));
+            let counted = match source {
+                Source::Client => name_source,
+                other => other,
+            };
+            if counted.base() == name_source.base() {
+                let value = counted.normalize(subject.name.into());
+                identities.push(self.source_identity(counted, &value));
             }
         }
         if *source == Source::Client {
             identities.push(format_identity(Label::CALLER, subject.name));
+        } else if self.is_hashed(source) {
+            // Nobody could work this key out from the id by hand.
+            identities.push(self.source_identity(source, &source.normalize(subject.name.into())));
         }
         identities
     }

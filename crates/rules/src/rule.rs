@@ -7,6 +7,7 @@ use ahash::AHashMap;
 use http::HeaderName;
 use tollgate_core::{Algorithm, BanPolicy, Limit};
 
+use crate::condition::Condition;
 use crate::denial_body::DenialBody;
 use crate::error::UnknownPolicy;
 use crate::header_suffix::LimitHeaderNames;
@@ -90,6 +91,9 @@ pub struct Rule {
     pub(crate) has_hosts: bool,
     pub(crate) methods: Methods,
     pub(crate) paths: Vec<PathPattern>,
+    pub(crate) except: Vec<PathPattern>,
+    pub(crate) when: Vec<Condition>,
+    pub(crate) estimate_from: Option<Source>,
     /// The sources whose values make up the key.
     pub(crate) by: Vec<Source>,
     /// The limits for a tier that is not in `tiers`.
@@ -117,6 +121,9 @@ impl Rule {
             has_hosts: false,
             methods: Methods::default(),
             paths: Vec::new(),
+            except: Vec::new(),
+            when: Vec::new(),
+            estimate_from: None,
             by: Vec::new(),
             limits: Vec::new(),
             tiers: AHashMap::new(),
@@ -150,6 +157,12 @@ impl Rule {
         } else {
             None
         }
+    }
+
+    /// The sources in `by`, `when` and `estimate_from`.
+    pub(crate) fn sources(&self) -> impl Iterator<Item = &Source> {
+        let conditions = self.when.iter().map(|condition| &condition.source);
+        self.by.iter().chain(conditions).chain(&self.estimate_from)
     }
 
     /// Whether it has a leaky limit in any tier.

@@ -9,18 +9,19 @@ use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderName};
 use ipnet::Ipv6Net;
 
+use crate::access::AccessLists;
 use crate::client_table::{ClientId, ClientTable, TierAssignment};
 use crate::cors::{AllowedOrigins, CorsAccess};
 use crate::error::{AssignmentError, RulesError};
 use crate::host::{Host, request_hosts};
-use crate::key::{Label, format_identity};
+use crate::key::{format_hashed_identity, format_identity};
 use crate::name::parse_name;
 use crate::networks::NetworkMap;
 use crate::proxies::TrustedProxies;
 use crate::request::RequestInfo;
 use crate::routes::Router;
 use crate::rule::Rule;
-use crate::source::{Source, normalize_credentials};
+use crate::source::{Source, normalize_credentials, to_lower_case};
 
 /// What a front end sees of the traffic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,9 +45,16 @@ pub(crate) enum UnknownClients {
 pub struct RuleSet {
     pub(crate) rules: Vec<Arc<Rule>>,
     pub(crate) router: Arc<Router>,
+    pub(crate) access: Arc<AccessLists>,
+    pub(crate) max_body: usize,
+    /// Whether any request's body may be needed.
+    pub(crate) reads_bodies: bool,
+    pub(crate) warnings: Vec<RulesError>,
 
     /// The `client` setting.
     pub(crate) client_sources: Vec<Source>,
+    /// The sources whose values keys must not show.
+    pub(crate) hashed: Vec<Source>,
     pub(crate) unknown_clients: UnknownClients,
     pub(crate) trusted_proxies: TrustedProxies,
     pub(crate) ipv6_prefix: u8,
@@ -78,6 +86,11 @@ impl RuleSet {
             return Err(error.clone());
         }
         Ok(())
+    }
+
+    /// What the file says but probably does not mean, up to the first 20.
+    pub fn warnings(&self) -> &[RulesError] {
+        &self.warnings
     }
 
     /// The rules, in the order of the file.
@@ -122,7 +135,8 @@ impl RuleSet {
 
     /// Whether clients are named by the `Authorization` header. An id can then start with a scheme.
     pub fn reads_credentials(&self) -> bool {
-        self.client_sources.contains(&Source::Header(AUTHORIZATION))
+        let mut sources = self.client_sources.iter();
+        sources.any(|source| *source.base() == Source::Header(AUTHORIZATION))
     }
 
     /// Makes an assignment, if the tier exists and the account's name is valid.
@@ -167,16 +181,46 @@ impl RuleSet {
     pub(crate) fn client_name_sources(&self) -> impl Iterator<Item = &Source> {
         self.client_sources
             .iter()
-            .take_while(|source| !matches!(source, Source::Ip))
+            .take_while(|source| !matches!(source.base(), Source::Ip))
     }
 
     /// An id that an operator typed, in the form that it has when it is read from a request.
     pub(crate) fn normalize_client_name<'a>(&self, id: &'a str) -> Cow<'a, [u8]> {
         let name = id.trim().as_bytes();
-        if self.reads_credentials() {
+        let name = if self.reads_credentials() {
             normalize_credentials(name)
         } else {
             Cow::Borrowed(name)
+        };
+        if self.lowercases_client_names() {
+            return Cow::Owned(to_lower_case(&name));
+        }
+        name
+    }
+
+    /// Whether every source of a client's name is `lowercase:`. An id can then be in any case.
+    pub fn lowercases_client_names(&self) -> bool {
+        let is_lowercase = |source: &Source| matches!(source, Source::Lowercase(_));
+        self.client_name_sources().next().is_some() && self.client_name_sources().all(is_lowercase)
+    }
+
+    /// Whether a rule reads a source of some kind, itself or through `client`.
+    pub(crate) fn reads(&self, rule: &Rule, is_of_kind: fn(&Source) -> bool) -> bool {
+        let resolves_client = !rule.tiers.is_empty() || rule.by.contains(&Source::Client);
+        rule.sources().any(is_of_kind)
+            || (resolves_client && self.client_name_sources().any(is_of_kind))
+    }
+
+    pub(crate) fn is_hashed(&self, source: &Source) -> bool {
+        self.hashed.contains(source.base())
+    }
+
+    /// How a store key spells a source's value, such as `header.x-api-key=key-7f3a`.
+    pub(crate) fn source_identity(&self, source: &Source, value: &[u8]) -> String {
+        if self.is_hashed(source) {
+            format_hashed_identity(source.label(), value)
+        } else {
+            format_identity(source.label(), value)
         }
     }
 
@@ -193,12 +237,12 @@ impl RuleSet {
 
     /// How a store key spells an address, such as `ip=192.0.2.1`.
     pub(crate) fn address_identity(&self, address: IpAddr) -> String {
-        format_identity(Label::IP, self.client_network(address).as_bytes())
+        self.source_identity(&Source::Ip, self.client_network(address).as_bytes())
     }
 
-    /// The request's hosts. They are not read if no rule has `hosts`.
+    /// The request's hosts. They are not read if nothing has `hosts`.
     pub(crate) fn hosts_to_match(&self, request: &RequestInfo) -> Vec<Host> {
-        if !self.router.depends_on_host() {
+        if !self.router.depends_on_host() && !self.access.depends_on_host {
             return Vec::new();
         }
         request_hosts(request, &self.trusted_proxies)

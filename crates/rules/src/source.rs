@@ -1,11 +1,13 @@
 //! The parts of a request that can say who is calling, and how each is read.
 
 use std::borrow::Cow;
+use std::fmt;
 
 use http::HeaderName;
 use http::header::AUTHORIZATION;
 use percent_encoding::percent_decode;
 
+use crate::body::{FieldName, JsonPointer};
 use crate::bytes::split_once;
 use crate::key::Label;
 use crate::name::parse_header_name;
@@ -23,10 +25,26 @@ pub(crate) enum Source {
     Query(String),
     /// The segment of the path that `{name}` matched.
     Param(String),
+    /// `json:` or `form:`.
+    Body(FieldName),
+    /// Another source, trimmed and in lower case. That one is not itself `Lowercase`.
+    Lowercase(Box<Source>),
 }
 
 impl Source {
     pub(crate) fn parse(text: &str) -> Result<Source, &'static str> {
+        if let Some((kind, inner)) = text.split_once(':')
+            && kind.trim().eq_ignore_ascii_case("lowercase")
+        {
+            return match Source::parse_base(inner)? {
+                Source::Client => Err("put lowercase: on the entries of `client`"),
+                inner => Ok(Source::Lowercase(Box::new(inner))),
+            };
+        }
+        Source::parse_base(text)
+    }
+
+    fn parse_base(text: &str) -> Result<Source, &'static str> {
         let (kind, name) = text.split_once(':').unwrap_or((text, ""));
         let kind = kind.trim().to_ascii_lowercase();
         let name = name.trim();
@@ -39,9 +57,36 @@ impl Source {
             "cookie" if has_name => Ok(Source::Cookie(name.to_owned())),
             "query" if has_name => Ok(Source::Query(name.to_owned())),
             "param" if has_name => Ok(Source::Param(name.to_owned())),
+            "json" if has_name => Ok(Source::Body(FieldName::Json(JsonPointer::parse(name)?))),
+            "form" if has_name => Ok(Source::Body(FieldName::Form(name.to_owned()))),
             _ => Err(
-                "expected ip, header:NAME, cookie:NAME, query:NAME, param:NAME, fingerprint or client",
+                "expected ip, header:NAME, cookie:NAME, query:NAME, param:NAME, fingerprint or \
+                 client, or json:POINTER, form:NAME or lowercase:SOURCE",
             ),
+        }
+    }
+
+    /// This source without `lowercase:`.
+    pub(crate) fn base(&self) -> &Source {
+        match self {
+            Source::Lowercase(inner) => inner,
+            source => source,
+        }
+    }
+
+    pub(crate) fn reads_body(&self) -> bool {
+        matches!(self.base(), Source::Body(_))
+    }
+
+    pub(crate) fn reads_path(&self) -> bool {
+        matches!(self.base(), Source::Param(_))
+    }
+
+    /// Turns a value of [`Source::base`] into this source's.
+    pub(crate) fn normalize<'a>(&self, value: Cow<'a, [u8]>) -> Cow<'a, [u8]> {
+        match self {
+            Source::Lowercase(_) => Cow::Owned(to_lower_case(&value)),
+            _ => value,
         }
     }
 
@@ -55,13 +100,40 @@ impl Source {
             Source::Cookie(name) => ("cookie", name.as_str()),
             Source::Query(name) => ("query", name.as_str()),
             Source::Param(name) => ("param", name.as_str()),
+            Source::Body(FieldName::Json(pointer)) => ("json", pointer.as_str()),
+            Source::Body(FieldName::Form(name)) => ("form", name.as_str()),
+            Source::Lowercase(inner) => return inner.label(),
         };
         Label { kind, name }
     }
 }
 
+/// As a rules file spells it.
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Source::Lowercase(inner) = self {
+            return write!(f, "lowercase:{inner}");
+        }
+        match self.label() {
+            Label { kind, name: "" } => f.write_str(kind),
+            Label { kind, name } => write!(f, "{kind}:{name}"),
+        }
+    }
+}
+
+/// Trims a value, and puts it in lower case. PHP, Ruby and Java also trim control characters, and
+/// JavaScript trims a byte order mark.
+pub(crate) fn to_lower_case(value: &[u8]) -> Vec<u8> {
+    let is_padding = |c: char| c.is_whitespace() || c.is_control() || c == '\u{feff}';
+    match str::from_utf8(value) {
+        Ok(text) => text.trim_matches(is_padding).to_lowercase().into_bytes(),
+        Err(_) => value.trim_ascii().to_ascii_lowercase(),
+    }
+}
+
 /// The values of a header, cookie or query parameter that a request may repeat. Some backends read
 /// the first, and others the last.
+#[derive(Clone)]
 pub(crate) struct Values<'a> {
     pub(crate) first: Cow<'a, [u8]>,
     /// `None` if the request has only one value.
@@ -69,6 +141,10 @@ pub(crate) struct Values<'a> {
 }
 
 impl<'a> Values<'a> {
+    pub(crate) fn single(first: Cow<'a, [u8]>) -> Values<'a> {
+        Values { first, last: None }
+    }
+
     pub(crate) fn of_header(request: &RequestInfo<'a>, name: &HeaderName) -> Option<Values<'a>> {
         let lines = request.headers.get_all(name).into_iter();
         let values = lines.map(|line| line.as_bytes().trim_ascii());
@@ -131,7 +207,7 @@ fn decode_cookie(value: &[u8]) -> Cow<'_, [u8]> {
 }
 
 /// The `form_urlencoded` crate is no use here: it maps all bytes that are not UTF-8 to one value.
-fn decode_query(text: &[u8]) -> Cow<'_, [u8]> {
+pub(crate) fn decode_query(text: &[u8]) -> Cow<'_, [u8]> {
     if !text.contains(&b'+') {
         return percent_decode(text).into();
     }

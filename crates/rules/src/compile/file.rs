@@ -6,16 +6,19 @@ use std::sync::Arc;
 use ahash::{AHashMap, AHashSet};
 use toml::Spanned;
 
+use super::access::compile_access;
 use super::response::{ResponseCompiler, compile_cors};
 use super::rule::compile_rule;
+use super::sources::{check_max_body, compile_hashed, reads_bodies};
 use super::syntax::{self, File, Text};
 use super::value::{CompileError, parse_each, parse_optional, parse_optional_list, parse_value};
 use super::visibility::requests_only_error;
+use super::warnings::find_warnings;
 use crate::client_table::ClientTable;
 use crate::host::parse_host;
 use crate::name::{parse_header_name, parse_name};
 use crate::networks::{NetworkMap, parse_network};
-use crate::proxies::TrustedProxies;
+use crate::proxies::{AddressFrom, TrustedProxies};
 use crate::routes::Router;
 use crate::rule::{OnFailure, Rule};
 use crate::ruleset::{RuleSet, UnknownClients};
@@ -44,7 +47,15 @@ pub(super) fn compile_file(file: &File, text: &str) -> Result<RuleSet, CompileEr
 
     let mut rule_set = RuleSet {
         client_sources: parse_optional_list(&file.client, parse_client_source)?,
-        trusted_proxies: TrustedProxies::new(parse_each(&file.trusted_proxies, parse_network)?),
+        trusted_proxies: TrustedProxies::new(
+            parse_each(&file.trusted_proxies, parse_network)?,
+            parse_optional(&file.address_from, AddressFrom::parse)?.unwrap_or_default(),
+        ),
+        hashed: compile_hashed(&file.hashed)?,
+        max_body: check_max_body(&file.max_body)?,
+        reads_bodies: false,
+        access: Arc::default(),
+        warnings: Vec::new(),
         unknown_clients: parse_optional(&file.unknown_clients, parse_unknown_clients)?
             .unwrap_or(UnknownClients::CountByName),
         tier_header: parse_optional(&file.tier_header, parse_header_name)?,
@@ -64,7 +75,10 @@ pub(super) fn compile_file(file: &File, text: &str) -> Result<RuleSet, CompileEr
     // These two tables are checked against the tiers and settings above.
     rule_set.network_tiers = Arc::new(compile_networks(&file.networks, &rule_set)?);
     rule_set.file_clients = compile_clients(&file.clients, &rule_set)?;
-    rule_set.requests_only_error = requests_only_error(written_rules, &rule_set, text);
+    rule_set.access = Arc::new(compile_access(file, &rule_set)?);
+    rule_set.reads_bodies = reads_bodies(&rule_set);
+    rule_set.warnings = find_warnings(file, &rule_set, text);
+    rule_set.requests_only_error = requests_only_error(file, &rule_set, text);
     Ok(rule_set)
 }
 

@@ -11,6 +11,7 @@ use tollgate_core::{
 };
 use toml::Spanned;
 
+use super::sources::{compile_conditions, parse_estimate_source, parse_rule_source};
 use super::syntax::{self, List, Status, Text};
 use super::value::{CompileError, parse_optional, parse_optional_list, parse_value};
 use crate::methods::{Methods, parse_method};
@@ -56,6 +57,11 @@ pub(super) fn compile_rule(
         cost_overrides: compile_cost_overrides(&written.costs)?,
         denial_body: None,
         own_headers: None,
+        except: parse_optional_list(&written.except, PathPattern::parse)?,
+        when: compile_conditions(&written.when, &paths)?,
+        estimate_from: parse_optional(&written.estimate_from, |text| {
+            parse_estimate_source(text, &paths)
+        })?,
         paths,
         name,
     };
@@ -94,20 +100,8 @@ fn compile_sources(by: &Option<List>, paths: &[PathPattern]) -> Result<Vec<Sourc
     match by {
         None => Ok(vec![Source::Client]),
         Some(list) if list.get_ref().is_empty() => Ok(Vec::new()),
-        Some(_) => parse_optional_list(by, |text| parse_source(text, paths)),
+        Some(_) => parse_optional_list(by, |text| parse_rule_source(text, paths)),
     }
-}
-
-fn parse_source(text: &str, paths: &[PathPattern]) -> Result<Source, &'static str> {
-    let source = Source::parse(text)?;
-    if let Source::Param(name) = &source
-        && paths
-            .iter()
-            .all(|path| path.parameter_index(name).is_none())
-    {
-        return Err("none of this rule's paths has that {parameter}");
-    }
-    Ok(source)
 }
 
 /// Parses limits, and checks that the store accepts them together in one command.

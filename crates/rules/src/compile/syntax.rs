@@ -29,6 +29,13 @@ pub(super) struct File {
     #[serde(default)]
     pub(super) networks: BTreeMap<Text, Text>,
     pub(super) rules: Option<Vec<Rule>>,
+    pub(super) hashed: Option<List>,
+    pub(super) address_from: Option<Text>,
+    pub(super) max_body: Option<Spanned<Size>>,
+    #[serde(default)]
+    pub(super) exempt: Vec<Spanned<Entry>>,
+    #[serde(default)]
+    pub(super) deny: Vec<Spanned<Entry>>,
     #[serde(default)]
     pub(super) response: Response,
 }
@@ -70,6 +77,10 @@ pub(super) struct Rule {
     pub(super) on_failure: Option<Text>,
     #[serde(default)]
     pub(super) shadow: bool,
+    pub(super) except: Option<List>,
+    #[serde(default)]
+    pub(super) when: BTreeMap<Text, List>,
+    pub(super) estimate_from: Option<Text>,
     #[serde(default)]
     pub(super) response: RuleResponse,
     pub(super) header_suffix: Option<Text>,
@@ -116,4 +127,22 @@ pub(super) struct Ban {
     pub(super) after: u64,
     pub(super) within: Text,
     pub(super) r#for: Text,
+}
+
+/// An `[[exempt]]` or a `[[deny]]` table.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Entry {
+    pub(super) paths: Option<List>,
+    pub(super) methods: Option<List>,
+    pub(super) hosts: Option<List>,
+    pub(super) networks: Option<List>,
+    pub(super) clients: Option<List>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = r#"a size must be like 65536 or "64KiB""#)]
+pub(super) enum Size {
+    Bytes(u64),
+    Text(String),
 }
