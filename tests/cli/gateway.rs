@@ -145,7 +145,7 @@ fn responses_can_refund_or_correct_a_cost() {
         gateway.statuses(3, "POST /login", &["X-Status: 401"]),
         [401, 401, 429]
     );
-    for (cost, remaining) in [("3", "90"), ("junk", "87"), ("500", "77"), ("1", "0")] {
+    for (cost, remaining) in [("3", "97"), ("junk", "87"), ("500", "0"), ("1", "0")] {
         assert_eq!(
             gateway
                 .ask("GET /llm", &[&format!("X-Cost: {cost}")])

@@ -8,7 +8,7 @@ use tollgate_rules::{Plan, RequestInfo, RuleSet};
 
 use crate::background::Background;
 use crate::hold::Holds;
-use crate::store::{StoreCaller, StoreSettings};
+use crate::store::StoreCaller;
 use crate::{Options, Refusal, Unavailable, Verdict, steps, telemetry};
 
 /// Decides requests.
@@ -68,16 +68,10 @@ impl Engine {
     /// Decides a plan, with no hold. A request that is refused has cost nothing under any rule.
     pub async fn decide(&self, plan: Plan, options: Options) -> Verdict {
         let store = self.store.clone();
-        let settings = StoreSettings {
-            instances: plan.instances,
-            count_denied: options.count_denied,
-            keep_if_cancelled: options.keep_if_cancelled,
-            deadline: options.deadline,
-        };
         let decide = async move {
-            let taken = steps::take_all(&store, plan.steps, options.order, settings).await;
+            let taken = steps::take_all(&store, plan.steps, plan.instances, options).await;
             let refusal = steps::refusal_of(&taken, plan.ietf_headers);
-            let verdict = Verdict::new(store, taken, settings, plan.ietf_headers);
+            let verdict = Verdict::new(store, taken, options, plan.ietf_headers);
             match refusal {
                 Some(refusal) => verdict.refuse(refusal).await,
                 None => verdict,

@@ -6,6 +6,8 @@
 //!
 //! - If the request is refused, or the verdict is dropped unused, the charges are given back.
 //! - [`Verdict::forward`] calls the backend, and settles the charges by its response.
+//! - A front end that calls the backend in its own way uses [`Verdict::go_ahead`], then
+//!   [`Verdict::respond`] with the response's head, and then a [`ResponseWatch`] with its body.
 //! - [`Verdict::commit`] lets the charges stand, for a front end that sees no response.
 //!
 //! Every call is cancel-safe. Work that must end goes on in the background when its future is dropped.
@@ -16,13 +18,17 @@
 
 mod background;
 mod cors;
+mod costs;
 mod engine;
 mod grpc;
 mod hold;
 mod limit_headers;
 mod options;
+mod recent;
 mod refusal;
+mod requests;
 mod responder;
+mod scan;
 mod settlement;
 pub mod source;
 mod status;
@@ -31,6 +37,8 @@ mod store;
 mod taken;
 mod telemetry;
 mod verdict;
+mod watch;
+mod watched_body;
 
 pub use crate::engine::Engine;
 pub use crate::options::{Options, Order};
@@ -39,3 +47,5 @@ pub use crate::responder::Responder;
 pub use crate::status::LimitStatus;
 pub use crate::taken::TakenStep;
 pub use crate::verdict::Verdict;
+pub use crate::watch::ResponseWatch;
+pub use crate::watched_body::WatchedBody;

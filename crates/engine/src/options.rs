@@ -5,7 +5,7 @@ use tokio::time::Instant;
 /// How a plan is taken. The default is for a front end that calls the backend itself.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
-    /// When each step goes to the store.
+    /// Which steps go to the store.
     pub order: Order,
     /// Whether every hit is counted, even if it is denied. Nothing is then ever given back.
     pub count_denied: bool,
@@ -17,12 +17,13 @@ pub struct Options {
     pub deadline: Option<Instant>,
 }
 
-/// When each step of a plan goes to the store.
+/// Which steps of a plan go to the store.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Order {
-    /// One after another, until one refuses. Only the denial with the longest wait is reported.
+    /// They go together, but a step that is likely to refuse is answered before later ones are sent.
+    /// Only the denial with the longest wait is reported.
     #[default]
-    InTurn,
-    /// All at once. Every step is reported, in the order of the plan.
+    UntilRefused,
+    /// All go at once. Every step is reported, in the order of the plan.
     Together,
 }

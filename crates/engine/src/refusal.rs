@@ -27,6 +27,8 @@ pub enum Unavailable {
     TooManyCounters,
     /// The queues hold as many requests as they may.
     TooManyHeld,
+    /// The key of a `concurrent` limit has no room for another reservation.
+    TooManyInFlight,
 }
 
 impl Unavailable {
@@ -36,6 +38,7 @@ impl Unavailable {
             Unavailable::StoreDown => "the rate limiter cannot reach its store",
             Unavailable::TooManyCounters => "this client has too many counters",
             Unavailable::TooManyHeld => "too many requests are queued",
+            Unavailable::TooManyInFlight => "too many requests are in flight",
         }
     }
 }

@@ -1,46 +1,145 @@
-//! What a response says that its request really cost.
+//! Ends a step that was charged: gives it back, or corrects it to its true cost.
+//!
+//! A reservation does either exactly. A step that has none is corrected by a charge or a refund.
+//! Everything here starts at the call, and goes on if its future is dropped.
 
-use std::cmp::Ordering;
+use std::time::{Duration, Instant};
 
-use http::{HeaderMap, StatusCode};
-use tollgate_core::{MAX_AMOUNT, Operation};
-use tollgate_rules::{Part, Step};
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, join_all, ready};
+use tollgate_client::{Algorithm, Decision, Error, LimitStatus};
+use tollgate_core::Operation;
 
-use crate::store::{Correction, request_for};
+use crate::requests::{correction_for, is_concurrent, true_costs_for};
+use crate::store::StoreCaller;
+use crate::{Options, TakenStep, telemetry};
 
-/// The corrections that `refund_on_status` and `cost_header` ask of a step that was charged.
-pub(crate) fn corrections(step: &Step, status: StatusCode, headers: &HeaderMap) -> Vec<Correction> {
-    let mut corrections = Vec::new();
-    for (index, part) in step.parts.iter().enumerate() {
-        let cost = true_cost(part, status, headers);
-        let operation = match cost.cmp(&part.cost) {
-            Ordering::Less => Operation::Refund,
-            Ordering::Equal => continue,
-            Ordering::Greater => Operation::Charge,
-        };
-        // The client finds a synced counter by all its limits, so the other rules stay, at cost 0.
-        let mut difference = step.clone();
-        for other in &mut difference.parts {
-            other.cost = 0;
+/// Gives back all that a step took, and says whether that is done.
+pub(crate) fn give_back<'a>(
+    store: &'a StoreCaller,
+    taken: &mut TakenStep,
+    options: Options,
+) -> BoxFuture<'a, bool> {
+    if let Some(reservation) = taken.reservation.take() {
+        return reservation.cancel().map(is_ended).boxed();
+    }
+    let refund = store.correct(taken, Operation::Refund, taken.request.clone(), options);
+    refund.map(|reply| reply.is_some()).boxed()
+}
+
+/// Frees a step's places, and gives each of its parts its true cost. After a charge or a refund, the
+/// future gives the store's reply.
+pub(crate) fn settle<'a>(
+    store: &'a StoreCaller,
+    taken: &mut TakenStep,
+    costs: &[u64],
+    options: Options,
+) -> BoxFuture<'a, Option<Decision>> {
+    let Some(reservation) = taken.reservation.take() else {
+        return correct(store, taken, costs, options);
+    };
+    let ending = match true_costs_for(&taken.step, costs) {
+        Some(true_costs) => reservation.settle_with(true_costs).boxed(),
+        None if taken.step.holds_places() => reservation.settle().boxed(),
+        None => {
+            // No count changes, so nobody needs to wait.
+            drop(reservation);
+            return ready(None).boxed();
         }
-        difference.parts[index].cost = cost.abs_diff(part.cost);
-        corrections.push(Correction {
-            operation,
-            request: request_for(&difference),
-        });
-    }
-    corrections
+    };
+    ending.map(is_ended).map(|_| None).boxed()
 }
 
-fn true_cost(part: &Part, status: StatusCode, headers: &HeaderMap) -> u64 {
-    if part.rule.refunds(status.as_u16()) {
-        return 0;
+/// Settles a step, and updates its decision to how its limits then stand.
+pub(crate) async fn settle_and_report(
+    store: &StoreCaller,
+    taken: &mut TakenStep,
+    costs: &[u64],
+    options: Options,
+) {
+    let is_changed = true_costs_for(&taken.step, costs).is_some();
+    let is_reserved = taken.reservation.is_some();
+    let settled = settle(store, taken, costs, options);
+    if !is_changed {
+        settled.await;
+        return;
     }
-    stated_cost(part, headers).unwrap_or(part.cost)
+    report_expected(taken, costs);
+    if is_reserved {
+        // The settlement is queued already, so this follows it in the same round trip.
+        let limiter = store.limiter_of(taken);
+        let peek = limiter.peek_all(taken.step.key.as_str(), &taken.request);
+        if let (_, Ok(full)) = tokio::join!(settled, peek) {
+            taken.limits = full.limits;
+            taken.decided_at = Instant::now();
+            taken.report_tightest_limit();
+        }
+    } else if let Some(mut reply) = settled.await
+        && !taken.step.holds_places()
+        && !reply.banned
+    {
+        // The reply says how another hit would fare, but this one has been allowed.
+        reply.allowed = true;
+        reply.retry_after = None;
+        taken.answer = Ok(reply);
+        taken.decided_at = Instant::now();
+    }
 }
 
-fn stated_cost(part: &Part, headers: &HeaderMap) -> Option<u64> {
-    let value = headers.get(part.rule.cost_header.as_ref()?)?;
-    let cost: u64 = value.to_str().ok()?.trim().parse().ok()?;
-    Some(cost.min(MAX_AMOUNT))
+/// Updates a step's decision to what these costs will leave, with no call to the store.
+pub(crate) fn report_expected(taken: &mut TakenStep, costs: &[u64]) {
+    let mut statuses = taken.limits.iter_mut();
+    for (part, &cost) in taken.step.parts.iter().zip(costs) {
+        for (limit, status) in part.limits.iter().zip(&mut statuses) {
+            if !is_concurrent(limit) {
+                let remaining = (status.remaining + part.cost).saturating_sub(cost);
+                status.remaining = remaining.min(status.limit);
+            }
+        }
+    }
+    taken.report_tightest_limit();
+}
+
+fn correct<'a>(
+    store: &'a StoreCaller,
+    taken: &TakenStep,
+    costs: &[u64],
+    options: Options,
+) -> BoxFuture<'a, Option<Decision>> {
+    let mut charges = Vec::new();
+    let mut refunds = Vec::new();
+    for (part, &cost) in taken.step.parts.iter().zip(costs) {
+        charges.push(cost.saturating_sub(part.cost));
+        refunds.push(part.cost.saturating_sub(cost));
+    }
+    if may_have_left_its_window(taken) {
+        refunds.fill(0);
+    }
+    let mut calls = Vec::new();
+    for (operation, amounts) in [(Operation::Refund, refunds), (Operation::Charge, charges)] {
+        if let Some(request) = correction_for(&taken.step, &amounts) {
+            calls.push(store.correct(taken, operation, request, options));
+        }
+    }
+    join_all(calls).map(|mut replies| replies.pop()?).boxed()
+}
+
+/// Whether a refund might now take from other requests. That is known only of a step whose
+/// reservation has ended early, since only its limits' statuses were asked for.
+fn may_have_left_its_window(taken: &TakenStep) -> bool {
+    let age = taken.decided_at.elapsed();
+    let mut statuses = taken.step.limits().zip(&taken.limits);
+    statuses.any(|((limit, _), status): (_, &LimitStatus)| {
+        let window = Duration::from_millis(limit.window().as_millis().unwrap_or(0));
+        match limit.algorithm() {
+            Algorithm::Concurrent => false,
+            // Its usage lasts to the end of the next window.
+            Algorithm::Sliding => age + window >= status.reset_after,
+            _ => age >= status.reset_after,
+        }
+    })
+}
+
+fn is_ended(result: Result<bool, Error>) -> bool {
+    result.inspect_err(telemetry::store_failed) == Ok(true)
 }

@@ -1,40 +1,47 @@
 //! Takes a plan's steps, and finds out whether they refuse the request.
+//!
+//! Steps go to the store in batches, and a plan is usually one batch. A hit that is given back has
+//! taken from its key for a moment, so a step waits for the earlier ones where that would do harm:
+//!
+//! - After a key that was lately denied, so that a flood does not starve a key that others share.
+//! - If it has a ban, so that a request that is refused anyway earns no strike.
+//! - If it has a queue, whose spacing would be disturbed.
 
+use std::collections::VecDeque;
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use futures_util::future::join_all;
-use tollgate_client::{Decision, Request, Source};
+use futures_util::future::{join_all, poll_immediate};
+use tollgate_client::{Decision, Source};
 use tollgate_rules::Step;
 
-use crate::store::{StoreCaller, StoreSettings, request_for};
-use crate::{LimitStatus, Order, Refusal, TakenStep};
-
-struct PendingStep {
-    step: Step,
-    request: Request,
-}
-
-impl PendingStep {
-    fn denied(self, denial: Decision) -> TakenStep {
-        TakenStep::new(self.step, self.request, Ok(denial))
-    }
-}
+use crate::recent::DeniedKeys;
+use crate::store::{PendingStep, StoreCaller};
+use crate::taken::Reply;
+use crate::{LimitStatus, Options, Order, Refusal, TakenStep};
 
 pub(crate) async fn take_all(
     store: &StoreCaller,
     steps: Vec<Step>,
-    order: Order,
-    settings: StoreSettings,
+    instances: u32,
+    options: Options,
 ) -> Vec<TakenStep> {
-    let pending = steps.into_iter().map(|step| PendingStep {
-        request: request_for(&step),
-        step,
-    });
-    match order {
-        Order::InTurn => take_in_turn(store, pending.collect(), settings).await,
-        Order::Together => {
-            join_all(pending.map(|next| store.take_step(next.step, next.request, settings))).await
-        }
+    let has_queue = steps
+        .iter()
+        .any(|step| step.has_queue() && !step.is_shadow());
+    let may_be_held = has_queue && !options.keep_if_cancelled;
+    let mut pending = steps
+        .into_iter()
+        .map(|step| PendingStep::new(step, may_be_held, instances));
+    if pending.len() == 1
+        && let Some(only) = pending.next()
+    {
+        return vec![store.take_step(only, options).await];
+    }
+    match options.order {
+        Order::UntilRefused => take_until_refused(store, pending.collect(), options).await,
+        Order::Together => join_all(pending.map(|next| store.take_step(next, options))).await,
     }
 }
 
@@ -56,37 +63,87 @@ pub(crate) fn refusal_of(taken: &[TakenStep], ietf_headers: bool) -> Option<Refu
     })
 }
 
-async fn take_in_turn(
+async fn take_until_refused(
     store: &StoreCaller,
-    mut pending: Vec<PendingStep>,
-    settings: StoreSettings,
+    mut pending: VecDeque<PendingStep>,
+    options: Options,
 ) -> Vec<TakenStep> {
     if let Some(denied) = take_recent_denial(store, &mut pending) {
+        store.denied_keys.insert(&denied.step.key);
         return vec![denied];
     }
     let mut taken = Vec::with_capacity(pending.len());
-    let mut pending = pending.into_iter();
-    while let Some(next) = pending.next() {
-        let next = store.take_step(next.step, next.request, settings).await;
-        if next.refuses() && !next.step.is_alternative() {
-            taken.push(longest_denial(store, next, pending).await);
-            break;
+    let mut has_timed_out = false;
+    while !pending.is_empty() && !taken.iter().any(refuses_alone) {
+        if has_timed_out {
+            // The request has had its one wait for a store that does not answer.
+            let next = pending.pop_front().expect("it is not empty");
+            taken.push(Box::pin(store.fall_back(next)).await);
+        } else {
+            let length = batch_length(&pending, &store.denied_keys);
+            has_timed_out = take_batch(store, &mut pending, length, &mut taken, options).await;
         }
-        taken.push(next);
+    }
+    if taken.iter().any(refuses_alone) {
+        Box::pin(keep_one_refusal(store, &mut taken, pending)).await;
     }
     taken
 }
 
-/// Spares the earlier steps a hit and a refund, when a later one is known to deny.
-fn take_recent_denial(store: &StoreCaller, pending: &mut Vec<PendingStep>) -> Option<TakenStep> {
-    // The limiter checks its recent denials on every hit, which is enough for a single step.
-    if pending.len() < 2 {
-        return None;
+fn batch_length(pending: &VecDeque<PendingStep>, denied_keys: &DeniedKeys) -> usize {
+    for index in 1..pending.len() {
+        let step = &pending[index].step;
+        let earlier = &pending[index - 1].step;
+        let is_queue = step.has_queue() && !step.is_shadow();
+        if step.ban().is_some() || is_queue || denied_keys.contains(&earlier.key) {
+            return index;
+        }
     }
+    pending.len()
+}
+
+/// Takes the first `length` steps together. It says whether one of them waited for the store in vain.
+async fn take_batch(
+    store: &StoreCaller,
+    pending: &mut VecDeque<PendingStep>,
+    length: usize,
+    taken: &mut Vec<TakenStep>,
+    options: Options,
+) -> bool {
+    let is_refused = AtomicBool::new(false);
+    let has_timed_out = AtomicBool::new(false);
+    // The steps start in order. A store in the process refuses at once, and the rest are not sent.
+    let take = async |next: PendingStep| {
+        if is_refused.load(Relaxed) {
+            return Err(next);
+        }
+        let mut call = pin!(store.take_step(next, options));
+        if let Some(step) = poll_immediate(&mut call).await {
+            is_refused.fetch_or(refuses_alone(&step), Relaxed);
+            return Ok(step);
+        }
+        let step = call.await;
+        has_timed_out.fetch_or(step.found_store_down, Relaxed);
+        Ok(step)
+    };
+    for result in join_all(pending.drain(..length).map(&take)).await {
+        match result {
+            Ok(step) => taken.push(step),
+            Err(not_sent) => pending.push_back(not_sent),
+        }
+    }
+    has_timed_out.into_inner()
+}
+
+/// Spares the other steps a hit and a refund, when one is known to deny.
+fn take_recent_denial(
+    store: &StoreCaller,
+    pending: &mut VecDeque<PendingStep>,
+) -> Option<TakenStep> {
     let mut denials = Vec::new();
     for (index, next) in pending.iter().enumerate() {
         if can_refuse_alone(&next.step)
-            && let Some(denial) = store.recent_denial(&next.step, &next.request)
+            && let Some(denial) = store.recent_denial(next)
         {
             denials.push((index, denial));
         }
@@ -94,37 +151,59 @@ fn take_recent_denial(store: &StoreCaller, pending: &mut Vec<PendingStep>) -> Op
     let (index, denial) = denials
         .into_iter()
         .max_by_key(|(_, denial)| wait_of(denial))?;
-    Some(pending.swap_remove(index).denied(denial))
+    Some(pending.remove(index)?.answered(denial.into()))
 }
 
-/// `Retry-After` must be long enough for the steps that were not reached, too.
-async fn longest_denial(
+/// Leaves the steps that allowed the request, and one that refuses it. `Retry-After` must be long
+/// enough for every step, even one that was not sent.
+async fn keep_one_refusal(
     store: &StoreCaller,
-    mut longest: TakenStep,
-    not_reached: impl Iterator<Item = PendingStep>,
-) -> TakenStep {
-    for next in not_reached.filter(|next| can_refuse_alone(&next.step)) {
-        let Some(denial) = longest.denial() else {
-            break;
+    taken: &mut Vec<TakenStep>,
+    not_sent: VecDeque<PendingStep>,
+) {
+    let mut refusals: Vec<_> = taken.extract_if(.., |step| refuses_alone(step)).collect();
+    // A shadow rule reports only the requests that it alone would have denied.
+    taken.retain(|step| !step.step.is_shadow() || step.denial().is_none());
+    let mut longest = refusals.remove(0);
+    store.denied_keys.insert(&longest.step.key);
+    if let Some(first_denial) = longest.denial() {
+        let not_sent = not_sent
+            .into_iter()
+            .filter(|next| can_refuse_alone(&next.step));
+        let looks = not_sent.map(|next| look_at(store, next, first_denial.source));
+        refusals.extend(join_all(looks).await.into_iter().flatten());
+    }
+    for other in refusals {
+        let Some(denial) = other.denial() else {
+            continue;
         };
-        let mut decision = store.recent_denial(&next.step, &next.request);
-        match denial.source {
-            Source::Store if decision.is_none() => {
-                decision = store.peek(&next.step, &next.request).await;
-            }
-            // After a recent denial no node is asked, so that a flood does not reach one.
-            Source::Store | Source::RecentDenial => {}
-            // The store is down, or the rule is `sync` and keeps off the network.
-            _ => break,
-        }
-        if let Some(decision) = decision
-            && !decision.allowed
-            && wait_of(&decision) > wait_of(&denial)
+        store.denied_keys.insert(&other.step.key);
+        if longest
+            .denial()
+            .is_some_and(|so_far| wait_of(&denial) > wait_of(&so_far))
         {
-            longest = next.denied(decision);
+            longest = other;
         }
     }
-    longest
+    taken.push(longest);
+}
+
+/// How a step that was not sent would have fared, if that is cheap to know. `denied_by` is the source
+/// of the request's denial.
+async fn look_at(store: &StoreCaller, next: PendingStep, denied_by: Source) -> Option<TakenStep> {
+    let recent = store.recent_denial(&next).map(Reply::from);
+    let reply = match denied_by {
+        Source::Store if recent.is_none() => store.peek(&next).await,
+        // After a recent denial no node is asked, so that a flood does not reach one.
+        Source::Store | Source::RecentDenial => recent,
+        // The store is down, or the rule is `sync` and keeps off the network.
+        _ => None,
+    };
+    Some(next.answered(reply?))
+}
+
+fn refuses_alone(taken: &TakenStep) -> bool {
+    taken.refuses() && can_refuse_alone(&taken.step)
 }
 
 fn can_refuse_alone(step: &Step) -> bool {

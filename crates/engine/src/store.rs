@@ -6,31 +6,56 @@ use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
 use tollgate_client::{Decision, Error, FailurePolicy, InvalidLimit, Limiter, Request, Source};
 use tollgate_core::Operation;
+use tollgate_net::LogThrottle;
 use tollgate_rules::{OnFailure, Part, Step};
 
 use crate::background::Background;
+use crate::recent::{DeniedKeys, RecentEvent};
+use crate::requests::{request_for, suits_old_nodes};
+use crate::taken::Reply;
 use crate::telemetry::{self, RuleOutcome};
-use crate::{TakenStep, Unavailable};
+use crate::{Options, TakenStep, Unavailable};
 
-/// What is the same for all the calls that one request makes.
-#[derive(Clone, Copy)]
-pub(crate) struct StoreSettings {
-    /// What the `local` policy divides limits by.
-    pub(crate) instances: u32,
-    pub(crate) count_denied: bool,
-    pub(crate) keep_if_cancelled: bool,
-    pub(crate) deadline: Option<Instant>,
+/// How long plain hits stand in for reservations, once a node has proved too old for those.
+const OLD_NODE_MEMORY: Duration = Duration::from_secs(10);
+
+/// A step that is ready to be sent.
+pub(crate) struct PendingStep {
+    pub(crate) step: Step,
+    pub(crate) request: Request,
+    /// Whether its hit should leave a reservation.
+    reserves: bool,
+    /// What the `local` policy divides its limits by.
+    instances: u32,
 }
 
-/// A charge or a refund that follows a hit.
-pub(crate) struct Correction {
-    pub(crate) operation: Operation,
-    pub(crate) request: Request,
+impl PendingStep {
+    /// `may_be_held` says that the request may wait in a queue, and be given back much later.
+    pub(crate) fn new(step: Step, may_be_held: bool, instances: u32) -> PendingStep {
+        // A synced rule keeps off the network, so it is corrected by charges and refunds.
+        let ends_later = step.sync().is_none() && (may_be_held || step.watches_responses());
+        PendingStep {
+            request: request_for(&step),
+            reserves: step.operation == Operation::Hit && (ends_later || step.holds_places()),
+            instances,
+            step,
+        }
+    }
+
+    pub(crate) fn answered(self, reply: Reply) -> TakenStep {
+        TakenStep::answered(self.step, self.request, reply, std::time::Instant::now())
+    }
+
+    fn unavailable(self, cause: Unavailable) -> TakenStep {
+        TakenStep::unavailable(self.step, self.request, cause)
+    }
 }
 
 pub(crate) struct StoreCaller {
     /// It has no failure policy, since each rule has its own.
     limiter: Limiter,
+    met_old_node: RecentEvent,
+    pub(crate) denied_keys: DeniedKeys,
     pub(crate) background: Background,
 }
 
@@ -38,88 +63,108 @@ impl StoreCaller {
     pub(crate) fn new(limiter: &Limiter, background: Background) -> StoreCaller {
         StoreCaller {
             limiter: limiter.without_fallback(),
+            met_old_node: RecentEvent::new(OLD_NODE_MEMORY),
+            denied_keys: DeniedKeys::new(),
             background,
         }
     }
 
     /// Sends a step to the store. If that fails, the step's failure policy answers.
-    pub(crate) async fn take_step(
-        &self,
-        step: Step,
-        request: Request,
-        settings: StoreSettings,
-    ) -> TakenStep {
+    pub(crate) async fn take_step(&self, mut pending: PendingStep, options: Options) -> TakenStep {
+        if pending.reserves && !pending.step.holds_places() && self.met_old_node.is_recent() {
+            pending.reserves = false;
+        }
         let started = std::time::Instant::now();
-        let answer = {
-            let call = pin!(call(
-                &self.limiter,
-                step.operation,
-                step.key.as_str(),
-                &request
-            ));
-            by_deadline(settings.deadline, call).await
+        let reply = by_deadline(options.deadline, pin!(send(&self.limiter, &pending))).await;
+        let answered_at = std::time::Instant::now();
+        let source = reply.as_ref().ok().map(|reply| reply.decision.source);
+        telemetry::store_called(source, answered_at - started);
+        let taken = match reply {
+            Ok(reply) => TakenStep::answered(pending.step, pending.request, reply, answered_at),
+            // Boxed, to keep the future of every request small.
+            Err(error) => Box::pin(self.recover(pending, error, options)).await,
         };
-        telemetry::store_called(&answer, started);
-        let taken = match answer {
-            Ok(decision) => TakenStep::new(step, request, Ok(decision)),
-            // Failing open here would let a client off by visiting enough routes.
-            Err(Error::Invalid(InvalidLimit::TooManyCounters)) => {
-                TakenStep::new(step, request, Err(Unavailable::TooManyCounters))
-            }
-            Err(error) => {
-                telemetry::store_failed(&error);
-                // Boxed, to keep the future of every request small.
-                Box::pin(self.fall_back(step, settings.instances)).await
-            }
-        };
-        if settings.count_denied
+        if options.count_denied
             && taken.step.operation == Operation::Hit
             && taken.denial().is_some()
         {
-            let charge = Correction {
-                operation: Operation::Charge,
-                request: taken.request.clone(),
-            };
-            self.correct(&taken, charge, settings).await;
+            let request = taken.request.clone();
+            self.correct(&taken, Operation::Charge, request, options)
+                .await;
         }
         taken
     }
 
-    /// Corrects the count where the step was counted, and says whether that is done. If the store is
-    /// down, the first charge stands. The call is made even if its future is dropped unpolled.
+    /// Rules that share a key may differ in their policy, and the strictest decides.
+    pub(crate) async fn fall_back(&self, mut pending: PendingStep) -> TakenStep {
+        let step = &mut pending.step;
+        let on_failure = strictest_policy(step.parts.iter());
+        telemetry::fell_back(on_failure);
+        match on_failure {
+            OnFailure::Open => telemetry::count_step(step, RuleOutcome::FailedOpen),
+            OnFailure::Closed => telemetry::count_step(step, RuleOutcome::FailedClosed),
+            OnFailure::Local => {
+                // The rules that fail open are not counted.
+                let is_open = |part: &mut Part| part.rule.on_failure != on_failure;
+                for part in step.parts.extract_if(.., is_open) {
+                    telemetry::count_rule(&part.rule, RuleOutcome::FailedOpen);
+                }
+                pending.request = request_for(step);
+            }
+        }
+        let policy = policy_for(on_failure, pending.instances);
+        let mut taken = match send(&self.limiter.policy_only(policy), &pending).await {
+            Ok(reply) if reply.decision.source != Source::FailedClosed => pending.answered(reply),
+            Ok(_) | Err(_) => pending.unavailable(Unavailable::StoreDown),
+        };
+        taken.policy = Some(policy);
+        taken
+    }
+
+    /// Charges or refunds where the step was counted, and gives the reply. If the store is down, the
+    /// first charge stands. The call is made even if its future is dropped unpolled.
     pub(crate) fn correct<'a>(
         &'a self,
         taken: &TakenStep,
-        correction: Correction,
-        settings: StoreSettings,
-    ) -> impl Future<Output = bool> + use<'a> {
-        let limiter = match taken.answer.map(|decision| decision.source) {
-            Ok(Source::FailedLocal) => self
-                .limiter
-                .policy_only(policy_for(OnFailure::Local, settings.instances)),
-            _ => self.limiter.clone(),
-        };
+        operation: Operation,
+        request: Request,
+        options: Options,
+    ) -> impl Future<Output = Option<Decision>> + use<'a> {
+        let limiter = self.limiter_of(taken);
         let key = taken.step.key.clone();
         let correct = async move {
-            call(
-                &limiter,
-                correction.operation,
-                key.as_str(),
-                &correction.request,
-            )
-            .await
-            .inspect_err(telemetry::store_failed)
+            call(&limiter, operation, key.as_str(), &request)
+                .await
+                .inspect_err(telemetry::store_failed)
         };
         let correct = self.background.finish_on_drop(correct);
-        async move { by_deadline(settings.deadline, correct).await.is_ok() }
+        async move { by_deadline(options.deadline, correct).await.ok() }
     }
 
-    pub(crate) fn recent_denial(&self, step: &Step, request: &Request) -> Option<Decision> {
-        self.limiter.recent_denial(step.key.as_str(), request)
+    /// The limiter whose store counted a step.
+    pub(crate) fn limiter_of(&self, taken: &TakenStep) -> Limiter {
+        match taken.policy {
+            Some(policy) => self.limiter.policy_only(policy),
+            None => self.limiter.clone(),
+        }
     }
 
-    pub(crate) async fn peek(&self, step: &Step, request: &Request) -> Option<Decision> {
-        self.limiter.peek(step.key.as_str(), request).await.ok()
+    pub(crate) fn recent_denial(&self, pending: &PendingStep) -> Option<Decision> {
+        self.limiter
+            .recent_denial(pending.step.key.as_str(), &pending.request)
+    }
+
+    pub(crate) async fn peek(&self, pending: &PendingStep) -> Option<Reply> {
+        let key = pending.step.key.as_str();
+        if !pending.step.holds_places() {
+            let decision = self.limiter.peek(key, &pending.request).await;
+            return decision.ok().map(Reply::from);
+        }
+        let full = self.limiter.peek_all(key, &pending.request).await.ok()?;
+        Some(Reply {
+            limits: full.limits,
+            ..full.decision.into()
+        })
     }
 
     pub(crate) async fn shut_down(&self, deadline: Instant) {
@@ -127,56 +172,113 @@ impl StoreCaller {
         self.limiter.flush().await;
     }
 
-    /// Rules that share a key may differ in their policy, and the strictest decides.
-    async fn fall_back(&self, mut step: Step, instances: u32) -> TakenStep {
-        let policy = strictest_policy(&step);
-        telemetry::fell_back(policy);
-        match policy {
-            OnFailure::Open => telemetry::count_step(&step, RuleOutcome::FailedOpen),
-            OnFailure::Closed => telemetry::count_step(&step, RuleOutcome::FailedClosed),
-            OnFailure::Local => {
-                // The rules that fail open are not counted.
-                let is_open = |part: &mut Part| part.rule.on_failure != policy;
-                for part in step.parts.extract_if(.., is_open) {
-                    telemetry::count_rule(&part.rule, RuleOutcome::FailedOpen);
-                }
+    /// Answers a step that the store has failed or refused.
+    async fn recover(
+        &self,
+        mut pending: PendingStep,
+        mut error: Error,
+        options: Options,
+    ) -> TakenStep {
+        if self.reduce_to_plain_hit(&mut pending, &error) {
+            let reply = by_deadline(options.deadline, pin!(send(&self.limiter, &pending))).await;
+            match reply {
+                Ok(reply) => return pending.answered(reply),
+                Err(second_error) => error = second_error,
             }
         }
-        let limiter = self.limiter.policy_only(policy_for(policy, instances));
-        let request = request_for(&step);
-        let answer = match call(&limiter, step.operation, step.key.as_str(), &request).await {
-            Ok(decision) if decision.source != Source::FailedClosed => Ok(decision),
-            Ok(_) | Err(_) => Err(Unavailable::StoreDown),
-        };
-        TakenStep::new(step, request, answer)
+        match error {
+            // Failing open here would let a client off by visiting enough routes.
+            Error::Invalid(InvalidLimit::TooManyCounters) => {
+                pending.unavailable(Unavailable::TooManyCounters)
+            }
+            Error::Invalid(InvalidLimit::TooManyReservations) => {
+                pending.unavailable(Unavailable::TooManyInFlight)
+            }
+            error => {
+                telemetry::store_failed(&error);
+                let mut taken = self.fall_back(pending).await;
+                taken.found_store_down = error == Error::Unavailable;
+                taken
+            }
+        }
+    }
+
+    /// If the store cannot reserve a step, or does not know some of its limits, this makes a plain
+    /// hit of what the store can still count. It says whether there is one to send.
+    fn reduce_to_plain_hit(&self, pending: &mut PendingStep, error: &Error) -> bool {
+        static OLD_NODE_LOG: LogThrottle = LogThrottle::new();
+        static FULL_KEY_LOG: LogThrottle = LogThrottle::new();
+        const MEANWHILE: &str = "costs are corrected by charges and refunds meanwhile";
+        match error {
+            Error::UpgradeNeeded(_) => {
+                let has_new_limits = !pending
+                    .step
+                    .limits()
+                    .all(|(limit, _)| suits_old_nodes(limit));
+                if has_new_limits {
+                    if !remove_new_limits(&mut pending.step) {
+                        return false;
+                    }
+                    telemetry::store_failed(error);
+                    pending.request = request_for(&pending.step);
+                } else {
+                    self.met_old_node.record();
+                    OLD_NODE_LOG.warn(format_args!("{error}; {MEANWHILE}"));
+                }
+            }
+            Error::Invalid(InvalidLimit::TooManyReservations) => {
+                if pending.step.holds_places() {
+                    FULL_KEY_LOG.error(format_args!("{error}; further requests get 503"));
+                    return false;
+                }
+                FULL_KEY_LOG.error(format_args!("{error}; {MEANWHILE}"));
+            }
+            _ => return false,
+        }
+        pending.reserves = false;
+        true
     }
 }
 
-/// The client's request for a step.
-pub(crate) fn request_for(step: &Step) -> Request {
-    build_request(step).expect("the rules were checked when they were compiled")
+/// Takes off the limits that an old node does not know, so that they do not turn off the others on
+/// their key. It does so only if their rules fail open and others remain, and says whether it did.
+fn remove_new_limits(step: &mut Step) -> bool {
+    let has_new_limit = |part: &&Part| !part.limits.iter().all(suits_old_nodes);
+    if strictest_policy(step.parts.iter().filter(has_new_limit)) != OnFailure::Open
+        || !step.limits().any(|(limit, _)| suits_old_nodes(limit))
+    {
+        return false;
+    }
+    telemetry::fell_back(OnFailure::Open);
+    for part in &mut step.parts {
+        part.limits.retain(suits_old_nodes);
+    }
+    for part in step.parts.extract_if(.., |part| part.limits.is_empty()) {
+        telemetry::count_rule(&part.rule, RuleOutcome::FailedOpen);
+    }
+    true
 }
 
-fn build_request(step: &Step) -> Result<Request, Error> {
-    let mut limits = step
-        .limits()
-        .map(|(limit, part)| limit.clone().with_units(part.cost));
-    let mut request = Request::new(limits.next().expect("a step has a limit")?);
-    for limit in limits {
-        request = request.and(limit?)?;
+async fn send(limiter: &Limiter, pending: &PendingStep) -> Result<Reply, Error> {
+    let key = pending.step.key.as_str();
+    if pending.reserves {
+        // Boxed, to keep the future of a plain hit small.
+        return Box::pin(reserve(limiter, key, &pending.request)).await;
     }
-    if let Some(max_wait) = step.max_wait() {
-        request = request.max_wait(max_wait)?;
-    }
-    if let Some(ban) = step.ban() {
-        let within = Duration::from_millis(ban.within_ms());
-        let duration = Duration::from_millis(ban.duration_ms());
-        request = request.ban_after(ban.strikes(), within, duration)?;
-    }
-    if let Some(interval) = step.sync() {
-        request = request.synced(interval)?;
-    }
-    Ok(request)
+    let decision = call(limiter, pending.step.operation, key, &pending.request).await?;
+    Ok(decision.into())
+}
+
+async fn reserve(limiter: &Limiter, key: &str, request: &Request) -> Result<Reply, Error> {
+    let mut reservation = limiter.reserve(key, request).await?;
+    reservation.set_cancel_on_drop(true);
+    let decision = reservation.decision();
+    let is_counted = decision.allowed && decision.source != Source::FailedOpen;
+    Ok(Reply {
+        decision,
+        limits: reservation.limits().to_vec(),
+        reservation: is_counted.then(|| Box::new(reservation)),
+    })
 }
 
 async fn call(
@@ -194,10 +296,10 @@ async fn call(
 }
 
 /// `call` is `Unpin`, so it is a pointer, and this future does not hold two copies of a large one.
-async fn by_deadline(
+async fn by_deadline<T>(
     deadline: Option<Instant>,
-    call: impl Future<Output = Result<Decision, Error>> + Unpin,
-) -> Result<Decision, Error> {
+    call: impl Future<Output = Result<T, Error>> + Unpin,
+) -> Result<T, Error> {
     match deadline {
         Some(deadline) => timeout_at(deadline, call)
             .await
@@ -206,15 +308,16 @@ async fn by_deadline(
     }
 }
 
-fn strictest_policy(step: &Step) -> OnFailure {
-    let has = |policy| step.parts.iter().any(|part| part.rule.on_failure == policy);
-    if has(OnFailure::Closed) {
-        OnFailure::Closed
-    } else if has(OnFailure::Local) {
-        OnFailure::Local
-    } else {
-        OnFailure::Open
+fn strictest_policy<'a>(parts: impl Iterator<Item = &'a Part>) -> OnFailure {
+    let mut strictest = OnFailure::Open;
+    for part in parts {
+        match part.rule.on_failure {
+            OnFailure::Closed => return OnFailure::Closed,
+            OnFailure::Local => strictest = OnFailure::Local,
+            OnFailure::Open => {}
+        }
     }
+    strictest
 }
 
 fn policy_for(on_failure: OnFailure, instances: u32) -> FailurePolicy {

@@ -1,10 +1,17 @@
 //! A step of a plan, with what became of it.
 
-use tollgate_client::{Decision, Request, Source};
+use std::cmp::Reverse;
+use std::time::{Duration, Instant};
+
+use tollgate_client::{Decision, FailurePolicy, LimitStatus, Request, Reservation, Source};
 use tollgate_core::Operation;
 use tollgate_rules::Step;
 
 use crate::Unavailable;
+use crate::requests::is_concurrent;
+
+/// A place usually comes free long before its lease ends, which is the wait that the store gives.
+const WAIT_FOR_PLACE: Duration = Duration::from_secs(1);
 
 /// A step that the store, or the failure policy, has answered.
 #[derive(Debug)]
@@ -13,22 +20,69 @@ pub struct TakenStep {
     pub step: Step,
     /// The decision, or why the step refuses without one.
     pub answer: Result<Decision, Unavailable>,
-    /// Whether its hit has been refunded since the decision.
+    /// Whether its hit has been given back since the decision.
     pub is_given_back: bool,
     pub(crate) request: Request,
+    pub(crate) decided_at: Instant,
+    /// One for each of the step's limits, or none if the store was not asked for them.
+    pub(crate) limits: Vec<LimitStatus>,
+    /// What its hit holds. Dropping it cancels the hit, until the request goes ahead.
+    pub(crate) reservation: Option<Box<Reservation>>,
+    /// The failure policy that decided, if one did.
+    pub(crate) policy: Option<FailurePolicy>,
+    /// Whether the policy decided because the store did not answer, and not because it refused.
+    pub(crate) found_store_down: bool,
+}
+
+/// What the store, or a policy, says of a step.
+pub(crate) struct Reply {
+    pub(crate) decision: Decision,
+    pub(crate) limits: Vec<LimitStatus>,
+    pub(crate) reservation: Option<Box<Reservation>>,
+}
+
+impl From<Decision> for Reply {
+    fn from(decision: Decision) -> Reply {
+        Reply {
+            decision,
+            limits: Vec::new(),
+            reservation: None,
+        }
+    }
 }
 
 impl TakenStep {
-    pub(crate) fn new(
+    pub(crate) fn answered(
         step: Step,
         request: Request,
-        answer: Result<Decision, Unavailable>,
+        reply: Reply,
+        decided_at: Instant,
     ) -> TakenStep {
+        let decision = with_short_wait_for_places(&step, reply.decision, &reply.limits);
         TakenStep {
             step,
-            answer,
+            answer: Ok(decision),
             is_given_back: false,
             request,
+            decided_at,
+            limits: reply.limits,
+            reservation: reply.reservation,
+            policy: None,
+            found_store_down: false,
+        }
+    }
+
+    pub(crate) fn unavailable(step: Step, request: Request, cause: Unavailable) -> TakenStep {
+        TakenStep {
+            step,
+            answer: Err(cause),
+            is_given_back: false,
+            request,
+            decided_at: Instant::now(),
+            limits: Vec::new(),
+            reservation: None,
+            policy: None,
+            found_store_down: false,
         }
     }
 
@@ -63,4 +117,73 @@ impl TakenStep {
         }
         self.counter_decision().filter(|decision| decision.allowed)
     }
+
+    pub(crate) fn holds_places(&self) -> bool {
+        self.reservation.is_some() && self.step.holds_places()
+    }
+
+    /// Whether it was charged, and stays open until the response.
+    pub(crate) fn needs_response(&self) -> bool {
+        self.holds_places() || (self.step.watches_responses() && self.charged_decision().is_some())
+    }
+
+    /// One of its decisions, with the time to its reset counted from now.
+    pub(crate) fn aged(&self, mut decision: Decision) -> Decision {
+        let age = self.decided_at.elapsed();
+        decision.reset_after = decision.reset_after.saturating_sub(age);
+        decision
+    }
+
+    /// Makes an allowed decision report the most constraining of `limits`, as they now stand.
+    pub(crate) fn report_tightest_limit(&mut self) {
+        let statuses = self.limits.iter().enumerate();
+        let tightest =
+            statuses.min_by_key(|(_, status)| (status.remaining, Reverse(status.reset_after)));
+        if let (Ok(decision), Some((index, status))) = (&mut self.answer, tightest) {
+            report(decision, index, status);
+        }
+    }
+}
+
+fn report(decision: &mut Decision, index: usize, status: &LimitStatus) {
+    decision.which = index;
+    decision.limit = status.limit;
+    decision.remaining = status.remaining;
+    decision.reset_after = status.reset_after;
+}
+
+/// If a `concurrent` limit is full, the denial waits a second for it, or as long as another limit
+/// or a ban needs.
+fn with_short_wait_for_places(
+    step: &Step,
+    mut denial: Decision,
+    limits: &[LimitStatus],
+) -> Decision {
+    let statuses = || step.limits().map(|(limit, _)| limit).zip(limits);
+    if denial.retry_after.is_none()
+        || !statuses().any(|(limit, status)| is_concurrent(limit) && !status.allowed)
+    {
+        return denial;
+    }
+    let mut longest = Duration::ZERO;
+    if denial.banned {
+        longest = denial.reset_after;
+    }
+    for (index, (limit, status)) in statuses().enumerate() {
+        let mut status = *status;
+        if is_concurrent(limit) && !status.allowed {
+            status.retry_after = Some(WAIT_FOR_PLACE);
+            status.reset_after = WAIT_FOR_PLACE;
+        }
+        if let Some(wait) = status.retry_after
+            && wait > longest
+        {
+            longest = wait;
+            if !denial.banned {
+                report(&mut denial, index, &status);
+            }
+        }
+    }
+    denial.retry_after = Some(longest);
+    denial
 }

@@ -1,10 +1,10 @@
 //! The metrics and log lines that every front end has.
 
 use std::fmt::Display;
-use std::time::Instant;
+use std::time::Duration;
 
 use metrics::{counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram};
-use tollgate_client::{Decision, Error, Source};
+use tollgate_client::{Error, Source};
 use tollgate_core::Operation;
 use tollgate_net::LogThrottle;
 use tollgate_rules::{OnFailure, Rule, Step};
@@ -15,6 +15,7 @@ const DECISIONS: &str = "tollgate_gateway_decisions_total";
 const FALLBACKS: &str = "tollgate_gateway_fallbacks_total";
 const STORE_ERRORS: &str = "tollgate_gateway_store_errors_total";
 const STORE_LATENCY: &str = "tollgate_gateway_store_latency_seconds";
+const UNREAD_COSTS: &str = "tollgate_gateway_unread_costs_total";
 const HELD: &str = "tollgate_gateway_held_requests";
 const RELOADS: &str = "tollgate_gateway_rules_reloads_total";
 const RULES_FAULTY: &str = "tollgate_gateway_rules_faulty";
@@ -53,6 +54,7 @@ pub(crate) fn describe() {
         "Calls that the store refused, as for a wrong password"
     );
     describe_histogram!(STORE_LATENCY, "Time that a call to the store took");
+    describe_counter!(UNREAD_COSTS, "Responses whose true cost could not be read");
     describe_gauge!(HELD, "Requests that a leaky limit is holding");
     describe_counter!(RELOADS, "Changes to the rules, applied or refused");
     describe_gauge!(
@@ -115,15 +117,32 @@ pub(crate) fn fell_back(policy: OnFailure) {
     counter!(FALLBACKS, "policy" => policy.name()).increment(1);
 }
 
-/// Records a call's time, unless the limiter answered it without asking the store.
-pub(crate) fn store_called(answer: &Result<Decision, Error>, started: Instant) {
-    let was_asked = match answer {
-        Ok(decision) => decision.source == Source::Store,
-        Err(_) => true,
-    };
-    if was_asked {
-        histogram!(STORE_LATENCY).record(started.elapsed());
+/// Records a call's time, unless the limiter answered it without asking the store. A call that
+/// failed has no source.
+pub(crate) fn store_called(source: Option<Source>, time: Duration) {
+    if source.is_none_or(|source| source == Source::Store) {
+        histogram!(STORE_LATENCY).record(time);
     }
+}
+
+/// Why a response gave no true cost.
+#[derive(Clone, Copy)]
+pub(crate) enum CostFault {
+    Missing,
+    Unreadable,
+}
+
+pub(crate) fn cost_not_read(rule: &Rule, fault: CostFault) {
+    static LOG: LogThrottle = LogThrottle::new();
+    let cause = match fault {
+        CostFault::Missing => "missing",
+        CostFault::Unreadable => "unreadable",
+    };
+    counter!(UNREAD_COSTS, "rule" => rule.name.clone(), "cause" => cause).increment(1);
+    LOG.warn(format_args!(
+        "a response's cost is {cause} under the rule {:?}; the estimate stays charged",
+        rule.name
+    ));
 }
 
 /// An outage is left out, since it shows as fallbacks.

@@ -2,26 +2,29 @@
 
 use std::cmp::Reverse;
 use std::mem;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use http::{HeaderMap, Response, StatusCode};
+use tokio::sync::oneshot;
 use tollgate_client::Decision;
-use tollgate_core::Operation;
+use tollgate_rules::Rule;
 
-use crate::store::{Correction, StoreCaller, StoreSettings};
-use crate::{LimitStatus, Refusal, TakenStep, settlement};
+use crate::costs::{self, ResponseCosts};
+use crate::store::StoreCaller;
+use crate::{LimitStatus, Options, Refusal, ResponseWatch, TakenStep, WatchedBody, settlement};
 
 /// What the engine has decided about a request.
 ///
-/// Dropping it gives the request's charges back, unless the [`Options`](crate::Options) say to keep
-/// them. So a request that goes ahead must end in
-/// [`forward`](Verdict::forward), [`settle`](Verdict::settle) or [`commit`](Verdict::commit).
+/// Dropping it gives the request's charges back, unless the [`Options`] say to keep them. So a
+/// request that goes ahead must end in [`forward`](Verdict::forward), [`respond`](Verdict::respond),
+/// [`settle`](Verdict::settle) or [`commit`](Verdict::commit).
 #[must_use = "dropping a verdict gives its charges back"]
 pub struct Verdict {
     store: Arc<StoreCaller>,
-    settings: StoreSettings,
+    options: Options,
     steps: Vec<TakenStep>,
     refusal: Option<Refusal>,
     ietf_headers: bool,
@@ -33,16 +36,16 @@ impl Verdict {
     pub(crate) fn new(
         store: Arc<StoreCaller>,
         steps: Vec<TakenStep>,
-        settings: StoreSettings,
+        options: Options,
         ietf_headers: bool,
     ) -> Verdict {
         Verdict {
             store,
-            settings,
+            options,
             steps,
             refusal: None,
             ietf_headers,
-            is_refundable: !settings.count_denied,
+            is_refundable: !options.count_denied,
         }
     }
 
@@ -66,67 +69,101 @@ impl Verdict {
 
     /// How the most constraining limit stands, if any was counted.
     pub fn limit_status(&self) -> Option<LimitStatus> {
-        let (taken, decision) = self
-            .enforced_charges()
-            .min_by_key(|(_, decision)| (decision.remaining, Reverse(decision.reset_after)))?;
-        let mut status = LimitStatus::new(&taken.step, decision, self.ietf_headers);
-        for (taken, decision) in self.enforced_charges() {
-            status.add_suffixed(&taken.step, decision);
-        }
-        Some(status)
+        status_of(self.steps.iter(), self.ietf_headers)
     }
 
-    /// Calls the backend, settles by its response, and adds the rate limit headers to that.
+    /// Changes the request's headers so that its caller cannot keep the true cost from being read, as
+    /// by asking for an encoding that is not known. Call it before the backend gets them.
+    pub fn prepare_request(&self, headers: &mut HeaderMap) {
+        costs::prepare_request(self.charged_rules(), headers);
+    }
+
+    /// Calls the backend, and [responds](Verdict::respond) with its response.
     ///
-    /// If this is cancelled, and a rule needs the response, the call goes on in the background.
-    pub async fn forward<F, B, E>(mut self, backend: impl FnOnce() -> F) -> Result<Response<B>, E>
+    /// If this is cancelled, the request's places are freed. If a rule needs the response's head, the
+    /// call goes on in the background.
+    pub async fn forward<F, B, E>(
+        mut self,
+        backend: impl FnOnce() -> F,
+    ) -> Result<Response<WatchedBody<B>>, E>
     where
         F: Future<Output = Result<Response<B>, E>> + Send + 'static,
         B: Send,
     {
-        self.is_refundable = false;
-        let limit_status = self.limit_status();
+        self.go_ahead();
         let call = backend();
-        let mut response = if self.needs_response() {
-            let store = self.store.clone();
-            let call_and_settle = async move {
-                let (head, body) = call.await?.into_parts();
-                // Before the response goes, so that the caller's next request meets the true count.
-                self.settle(head.status, &head.headers).await;
-                Ok(Response::from_parts(head, body))
-            };
-            let background = &store.background;
-            background
-                .finish_on_drop_within_bounds(call_and_settle)
-                .await?
-        } else {
-            call.await?
-        };
-        if let Some(limit_status) = limit_status {
-            limit_status.write_headers(response.headers_mut());
+        if !self.charged_rules().any(Rule::reads_response_head) {
+            let response = call.await?;
+            return Ok(self.respond_with(response).await);
         }
-        Ok(response)
+        let store = self.store.clone();
+        let (_caller_is_here, caller_is_gone) = oneshot::channel::<()>();
+        let call_and_respond = async move {
+            let mut call = pin!(call);
+            let response = tokio::select! {
+                biased;
+                response = &mut call => Some(response?),
+                _ = caller_is_gone => None,
+            };
+            let response = match response {
+                Some(response) => response,
+                None => {
+                    self.free_places();
+                    call.await?
+                }
+            };
+            Ok(self.respond_with(response).await)
+        };
+        let background = &store.background;
+        background
+            .finish_on_drop_within_bounds(call_and_respond)
+            .await
     }
 
-    /// Corrects the charges by a response, as `refund_on_status` and `cost_header` ask.
-    pub async fn settle(mut self, status: StatusCode, headers: &HeaderMap) {
+    /// Says that the request has reached the backend. If the verdict is then dropped, its places are
+    /// freed and its charges stand. [`forward`](Verdict::forward) does this itself.
+    pub fn go_ahead(&mut self) {
         self.is_refundable = false;
-        let mut calls = Vec::new();
-        for taken in self
-            .steps
-            .iter()
-            .filter(|taken| taken.charged_decision().is_some())
-        {
-            for correction in settlement::corrections(&taken.step, status, headers) {
-                calls.push(self.store.correct(taken, correction, self.settings));
+        for taken in &mut self.steps {
+            let Some(reservation) = &mut taken.reservation else {
+                continue;
+            };
+            reservation.set_cancel_on_drop(false);
+            if !taken.step.holds_places() && !taken.step.watches_responses() {
+                taken.reservation = None;
             }
         }
-        join_all(calls).await;
+    }
+
+    /// Settles what the response's head decides, and adds the rate limit headers to it. If a rule needs
+    /// the rest of the response, this gives the watch that must follow it.
+    pub async fn respond(
+        mut self,
+        status: StatusCode,
+        headers: &mut HeaderMap,
+    ) -> Option<ResponseWatch> {
+        self.go_ahead();
+        if self.steps.iter().any(TakenStep::needs_response) {
+            // Boxed, to keep the future of every request small.
+            return Box::pin(self.respond_and_watch(status, headers)).await;
+        }
+        if let Some(limit_status) = self.limit_status() {
+            limit_status.write_headers(headers);
+        }
+        None
+    }
+
+    /// Settles by a response's head, for a front end that will never see the rest.
+    pub async fn settle(mut self, status: StatusCode, headers: &HeaderMap) {
+        self.go_ahead();
+        if self.steps.iter().any(TakenStep::needs_response) {
+            self.start_watch(status, headers).settle().await;
+        }
     }
 
     /// Lets the charges stand: the request goes ahead, and its response will not be seen.
     pub fn commit(mut self) {
-        self.is_refundable = false;
+        self.go_ahead();
     }
 
     /// How long the request's queues ask that it be held.
@@ -139,59 +176,112 @@ impl Verdict {
     pub(crate) async fn refuse(mut self, refusal: Refusal) -> Verdict {
         self.refusal = Some(refusal);
         if mem::take(&mut self.is_refundable) {
-            give_back(&self.store, &mut self.steps, self.settings).await;
+            let results = give_back(&self.store, &mut self.steps, self.options).await;
+            for (taken, is_done) in charged_mut(&mut self.steps).zip(results) {
+                taken.is_given_back = is_done;
+            }
         }
         self
     }
 
     pub(crate) fn gives_back_on_drop(&self) -> bool {
-        self.is_refundable && !self.settings.keep_if_cancelled
+        self.is_refundable && !self.options.keep_if_cancelled
     }
 
     /// The steps that were charged, other than those of shadow rules.
     pub(crate) fn enforced_charges(&self) -> impl Iterator<Item = (&TakenStep, Decision)> {
-        self.steps
-            .iter()
-            .filter(|taken| !taken.step.is_shadow())
-            .filter_map(|taken| Some((taken, taken.charged_decision()?)))
+        self.steps.iter().filter_map(enforced_charge)
     }
 
-    fn needs_response(&self) -> bool {
-        let mut parts = self.steps.iter().flat_map(|taken| &taken.step.parts);
-        parts.any(|part| part.rule.watches_responses())
+    async fn respond_with<B>(self, response: Response<B>) -> Response<WatchedBody<B>> {
+        let (mut head, body) = response.into_parts();
+        let watch = self.respond(head.status, &mut head.headers).await;
+        Response::from_parts(head, WatchedBody::new(body, watch))
+    }
+
+    async fn respond_and_watch(
+        mut self,
+        status: StatusCode,
+        headers: &mut HeaderMap,
+    ) -> Option<ResponseWatch> {
+        let mut watch = self.start_watch(status, headers);
+        // Before the response goes, so that the caller's next request meets the true count.
+        let settled = watch.settle_by_head().await;
+        let steps = self.steps.iter().chain(&settled).chain(watch.open_steps());
+        if let Some(limit_status) = status_of(steps, self.ietf_headers) {
+            limit_status.write_headers(headers);
+        }
+        (!watch.open_steps().is_empty()).then_some(watch)
+    }
+
+    /// Moves the steps that need the response to a watch.
+    fn start_watch(&mut self, status: StatusCode, headers: &HeaderMap) -> ResponseWatch {
+        let costs = ResponseCosts::new(self.charged_rules(), status, headers);
+        let steps = self.steps.extract_if(.., |taken| taken.needs_response());
+        ResponseWatch::new(self.store.clone(), self.options, steps.collect(), costs)
+    }
+
+    /// A reservation ends all at once, so these steps are later corrected by charges and refunds.
+    fn free_places(&mut self) {
+        for taken in &mut self.steps {
+            if taken.holds_places() {
+                taken.reservation = None;
+            }
+        }
+    }
+
+    fn charged_rules(&self) -> impl Iterator<Item = &Rule> {
+        let steps = self.steps.iter();
+        let charged = steps.filter(|taken| taken.charged_decision().is_some());
+        charged
+            .flat_map(|taken| &taken.step.parts)
+            .map(|part| &*part.rule)
     }
 }
 
 impl Drop for Verdict {
     fn drop(&mut self) {
-        if !self.gives_back_on_drop() {
-            return;
+        if self.gives_back_on_drop() {
+            drop(give_back(&self.store, &mut self.steps, self.options));
         }
-        let store = self.store.clone();
-        let mut steps = mem::take(&mut self.steps);
-        let settings = self.settings;
-        self.store
-            .background
-            .spawn(async move { give_back(&store, &mut steps, settings).await });
     }
 }
 
-/// The one way in which usage is given back: each hit that was counted gets a refund.
-async fn give_back(store: &StoreCaller, steps: &mut [TakenStep], settings: StoreSettings) {
-    let mut charged = Vec::new();
-    let mut refunds = Vec::new();
-    for taken in steps
-        .iter_mut()
-        .filter(|taken| taken.charged_decision().is_some())
-    {
-        let refund = Correction {
-            operation: Operation::Refund,
-            request: taken.request.clone(),
-        };
-        refunds.push(store.correct(taken, refund, settings));
-        charged.push(taken);
+/// Starts to give back each step that was charged. The future says of each whether that is done.
+fn give_back<'a>(
+    store: &'a StoreCaller,
+    steps: &mut [TakenStep],
+    options: Options,
+) -> impl Future<Output = Vec<bool>> + use<'a> {
+    let calls = charged_mut(steps).map(|taken| settlement::give_back(store, taken, options));
+    join_all(calls)
+}
+
+fn charged_mut(steps: &mut [TakenStep]) -> impl Iterator<Item = &mut TakenStep> {
+    let steps = steps.iter_mut();
+    steps.filter(|taken| taken.charged_decision().is_some())
+}
+
+fn enforced_charge(taken: &TakenStep) -> Option<(&TakenStep, Decision)> {
+    if taken.step.is_shadow() {
+        return None;
     }
-    for (taken, is_done) in charged.into_iter().zip(join_all(refunds).await) {
-        taken.is_given_back = is_done;
+    Some((taken, taken.charged_decision()?))
+}
+
+fn status_of<'a>(
+    steps: impl Iterator<Item = &'a TakenStep> + Clone,
+    ietf_headers: bool,
+) -> Option<LimitStatus> {
+    let charges = steps.filter_map(enforced_charge);
+    let (taken, decision) = charges
+        .clone()
+        .min_by_key(|(_, decision)| (decision.remaining, Reverse(decision.reset_after)))?;
+    let mut status = LimitStatus::new(&taken.step, taken.aged(decision), ietf_headers);
+    for (taken, decision) in charges {
+        if taken.step.parts[0].rule.own_headers.is_some() {
+            status.add_suffixed(&taken.step, taken.aged(decision));
+        }
     }
+    Some(status)
 }

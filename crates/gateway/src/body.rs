@@ -7,6 +7,7 @@ use std::task::{Context, Poll};
 use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
 use http_body_util::{Either, Full};
+use tollgate_engine::WatchedBody;
 
 pin_project_lite::pin_project! {
     /// A service's own body, or that of a refusal.
@@ -17,12 +18,12 @@ pin_project_lite::pin_project! {
     #[derive(Debug)]
     pub struct ResponseBody<B> {
         #[pin]
-        either: Either<B, Full<Bytes>>,
+        either: Either<WatchedBody<B>, Full<Bytes>>,
     }
 }
 
 impl<B> ResponseBody<B> {
-    pub(crate) fn of_service(body: B) -> ResponseBody<B> {
+    pub(crate) fn of_service(body: WatchedBody<B>) -> ResponseBody<B> {
         ResponseBody {
             either: Either::Left(body),
         }

@@ -56,7 +56,7 @@ where
         let clone = self.clone();
         let mut ready = mem::replace(self, clone);
         Box::pin(async move {
-            let (head, body) = request.into_parts();
+            let (mut head, body) = request.into_parts();
             let rules = ready.admission.rules.0.current();
             let responder = Responder::new(&rules, &head.headers);
             let verdict = match ready.admission.admit(rules, &head).await {
@@ -65,6 +65,7 @@ where
                     return Ok(refuse(&responder, &refusal).map(ResponseBody::of_refusal));
                 }
             };
+            verdict.prepare_request(&mut head.headers);
             let call = move || ready.inner.call(Request::from_parts(head, body));
             let response = verdict.forward(call).await?;
             let empty_body = || ResponseBody::of_refusal(Full::default());

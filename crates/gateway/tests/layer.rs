@@ -91,5 +91,5 @@ async fn hanging_up_does_not_escape_the_true_cost() {
 
     sleep(Duration::from_secs(2)).await;
     let next = send(&mut app, request()).await;
-    assert_eq!(next.headers()["x-ratelimit-remaining"], "49");
+    assert_eq!(next.headers()["x-ratelimit-remaining"], "0");
 }

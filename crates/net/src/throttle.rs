@@ -23,10 +23,24 @@ impl LogThrottle {
 
     /// Logs an error, unless this throttle has just logged one.
     pub fn error(&self, message: impl Display) {
-        let mut last_logged = self.last_logged.lock();
-        if last_logged.is_none_or(|time| time.elapsed() >= INTERVAL) {
-            *last_logged = Some(Instant::now());
+        if self.take_turn() {
             tracing::error!("{message}");
         }
+    }
+
+    /// Logs a warning, unless this throttle has just logged one.
+    pub fn warn(&self, message: impl Display) {
+        if self.take_turn() {
+            tracing::warn!("{message}");
+        }
+    }
+
+    fn take_turn(&self) -> bool {
+        let mut last_logged = self.last_logged.lock();
+        let is_due = last_logged.is_none_or(|time| time.elapsed() >= INTERVAL);
+        if is_due {
+            *last_logged = Some(Instant::now());
+        }
+        is_due
     }
 }

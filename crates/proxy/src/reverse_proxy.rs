@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use http::{Request, Response};
 use hyper::body::Incoming;
-use tollgate_engine::{Engine, Refusal};
+use tollgate_engine::{Engine, Refusal, WatchedBody};
 use tollgate_net::http_server::HttpConnection;
 use tollgate_rules::{RequestInfo, RuleSet};
 
@@ -20,7 +20,7 @@ pub(crate) async fn answer(
     upstream: &Upstream,
     request: Request<Incoming>,
     connection: HttpConnection,
-) -> Result<Response<Body>, Refusal> {
+) -> Result<Response<WatchedBody<Body>>, Refusal> {
     let (mut head, body) = request.into_parts();
     let body = RequestBody::streamed(body);
     let peer = connection.peer.ip();
@@ -34,6 +34,7 @@ pub(crate) async fn answer(
     let verdict = engine.admit_request(&rules, info).await?;
     // The backend may take long, and rules that have been replaced can be large.
     drop(rules);
+    verdict.prepare_request(&mut head.headers);
 
     let caller_upgrade = upgrade::take_from_request(&mut head);
     let request = Request::from_parts(head, body);

@@ -3,12 +3,13 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use http::{Request, Response, StatusCode};
 use http_body_util::{Either, Full};
 use hyper::body::Incoming;
 use tollgate_client::Limiter;
 use tollgate_engine::source::Live;
-use tollgate_engine::{Engine, Responder};
+use tollgate_engine::{Engine, Responder, WatchedBody};
 use tollgate_net::http_server::{HttpConnection, HttpServer};
 use tollgate_rules::RuleSet;
 
@@ -73,7 +74,7 @@ impl Running {
         self: Arc<Running>,
         request: Request<Incoming>,
         connection: HttpConnection,
-    ) -> Result<Response<Body>, Infallible> {
+    ) -> Result<Response<WatchedBody<Body>>, Infallible> {
         let engine = &self.engine;
         let rules = self.gateway.rules.current();
         let responder = match &self.gateway.upstream {
@@ -89,12 +90,16 @@ impl Running {
                 let (head, _body) = request.into_parts();
                 let answer =
                     forward_auth::answer(engine, &rules, &head, connection.peer.ip()).await;
-                answer.map(|response| response.map(Either::Right))
+                answer.map(|response| response.map(own_body))
             }
         };
         Ok(match answer {
-            Ok(response) => responder.finish(response, || Either::Right(Full::default())),
-            Err(refusal) => responder.refuse(&refusal).map(Either::Right),
+            Ok(response) => responder.finish(response, || own_body(Full::default())),
+            Err(refusal) => responder.refuse(&refusal).map(own_body),
         })
     }
+}
+
+fn own_body(body: Full<Bytes>) -> WatchedBody<Body> {
+    WatchedBody::new(Either::Right(body), None)
 }

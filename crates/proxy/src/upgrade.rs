@@ -5,6 +5,7 @@ use http::request::Parts;
 use http::{HeaderValue, Response, StatusCode};
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
+use tollgate_engine::WatchedBody;
 use tollgate_net::http_server::HttpConnection;
 
 /// The caller's side of an upgrade, if it asks for one that may be passed on.
@@ -24,12 +25,13 @@ pub(crate) fn take_from_request(request: &mut Parts) -> Option<OnUpgrade> {
 /// Joins the caller to the backend, if that has switched protocols.
 pub(crate) fn tunnel_if_accepted<B>(
     caller: OnUpgrade,
-    response: &mut Response<B>,
+    response: &mut Response<WatchedBody<B>>,
     connection: HttpConnection,
 ) {
     if response.status() != StatusCode::SWITCHING_PROTOCOLS {
         return;
     }
+    let watch = response.body_mut().take_watch();
     let backend = hyper::upgrade::on(response);
     tokio::spawn(async move {
         if let Ok((caller, backend)) = tokio::try_join!(caller, backend) {
@@ -37,8 +39,8 @@ pub(crate) fn tunnel_if_accepted<B>(
             let mut backend = TokioIo::new(backend);
             let _ = tokio::io::copy_bidirectional(&mut caller, &mut backend).await;
         }
-        // Until now, the tunnel has counted as a connection.
-        drop(connection);
+        // Until now, the tunnel has counted as a connection, and held its request's places.
+        drop((connection, watch));
     });
 }
 

@@ -70,6 +70,10 @@ impl Report {
                 RuleInput::Tier(header) => {
                     (format!("the header {header}"), "it does not set tiers")
                 }
+                RuleInput::CostAfterHead => (
+                    "the response's body or trailers".to_owned(),
+                    "the rule's own cost is used",
+                ),
                 RuleInput::Cost(header) => (
                     format!("the response header {header}"),
                     "the rule's own cost is used",

@@ -3,6 +3,7 @@
 //! Only the first error is reported, so the order of the checks decides which one a user sees.
 
 mod access;
+mod cost;
 mod file;
 mod response;
 mod rule;

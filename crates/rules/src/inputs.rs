@@ -3,6 +3,7 @@
 use http::HeaderName;
 use http::header::{ACCEPT_LANGUAGE, COOKIE};
 
+use crate::cost::CostSource;
 use crate::rule::Rule;
 use crate::ruleset::RuleSet;
 use crate::source::Source;
@@ -23,6 +24,8 @@ pub enum RuleInput {
     Tier(HeaderName),
     /// The response header with the true cost.
     Cost(HeaderName),
+    /// The response's body or trailers, with the true cost.
+    CostAfterHead,
 }
 
 impl RuleSet {
@@ -39,8 +42,11 @@ impl RuleSet {
         if has_tiers && let Some(header) = &self.tier_header {
             inputs.push(RuleInput::Tier(header.clone()));
         }
-        if let Some(header) = &rule.cost_header {
-            inputs.push(RuleInput::Cost(header.clone()));
+        for source in &rule.cost_from {
+            inputs.push(match source {
+                CostSource::Header(header) => RuleInput::Cost(header.clone()),
+                CostSource::Trailer(_) | CostSource::Json(_) => RuleInput::CostAfterHead,
+            });
         }
         inputs.dedup();
         inputs

@@ -62,6 +62,22 @@ impl Step {
         Some(Duration::from_millis(shortest_ms))
     }
 
+    /// Whether it has a leaky limit.
+    pub fn has_queue(&self) -> bool {
+        self.parts.iter().any(Part::has_leaky_limit)
+    }
+
+    /// Whether it has a concurrent limit.
+    pub fn holds_places(&self) -> bool {
+        self.limits()
+            .any(|(limit, _)| limit.algorithm() == Algorithm::Concurrent)
+    }
+
+    /// Whether the response can change what it costs.
+    pub fn watches_responses(&self) -> bool {
+        self.parts.iter().any(|part| part.rule.watches_responses())
+    }
+
     /// When denials earn a ban.
     pub fn ban(&self) -> Option<BanPolicy> {
         self.first_rule().ban

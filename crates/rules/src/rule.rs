@@ -4,10 +4,10 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use ahash::AHashMap;
-use http::HeaderName;
 use tollgate_core::{Algorithm, BanPolicy, Limit};
 
 use crate::condition::Condition;
+use crate::cost::CostSource;
 use crate::denial_body::DenialBody;
 use crate::error::UnknownPolicy;
 use crate::header_suffix::LimitHeaderNames;
@@ -83,8 +83,8 @@ pub struct Rule {
     pub denial_body: Option<DenialBody>,
     /// The headers in which it also reports itself, if it has a `header_suffix`.
     pub own_headers: Option<LimitHeaderNames>,
-    /// The response header that gives a request's true cost.
-    pub cost_header: Option<HeaderName>,
+    /// The values of a response whose sum is its request's true cost. `cost_header` is one.
+    pub cost_from: Vec<CostSource>,
     pub(crate) refund_on_status: Vec<RangeInclusive<u16>>,
     pub(crate) ban: Option<BanPolicy>,
     pub(crate) max_wait_ms: Option<u64>,
@@ -114,7 +114,7 @@ impl Rule {
             sync: None,
             denial_body: None,
             own_headers: None,
-            cost_header: None,
+            cost_from: Vec::new(),
             refund_on_status: Vec::new(),
             ban: None,
             max_wait_ms: None,
@@ -141,7 +141,19 @@ impl Rule {
 
     /// Whether it needs a front end that sees responses.
     pub fn watches_responses(&self) -> bool {
-        self.cost_header.is_some() || !self.refund_on_status.is_empty()
+        !self.cost_from.is_empty() || !self.refund_on_status.is_empty()
+    }
+
+    /// Whether a response's status or headers can change its request's cost.
+    pub fn reads_response_head(&self) -> bool {
+        let is_header = |source: &CostSource| matches!(source, CostSource::Header(_));
+        !self.refund_on_status.is_empty() || self.cost_from.iter().any(is_header)
+    }
+
+    /// Whether a response's body or trailers can change its request's cost.
+    pub fn reads_response_body(&self) -> bool {
+        let is_header = |source: &CostSource| matches!(source, CostSource::Header(_));
+        !self.cost_from.iter().all(is_header)
     }
 
     /// Its limits for a tier.
@@ -163,6 +175,14 @@ impl Rule {
     pub(crate) fn sources(&self) -> impl Iterator<Item = &Source> {
         let conditions = self.when.iter().map(|condition| &condition.source);
         self.by.iter().chain(conditions).chain(&self.estimate_from)
+    }
+
+    /// Whether it has a concurrent limit in any tier.
+    pub(crate) fn has_concurrent_limit(&self) -> bool {
+        let tier_limits = self.tiers.values().flatten();
+        tier_limits
+            .chain(&self.limits)
+            .any(|limit| limit.algorithm() == Algorithm::Concurrent)
     }
 
     /// Whether it has a leaky limit in any tier.

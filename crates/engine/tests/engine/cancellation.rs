@@ -62,8 +62,8 @@ async fn wherever_a_request_is_cancelled_it_costs_nothing_or_its_true_cost() {
             break;
         }
     }
-    // In each of the two hits; and in the backend, in the correction, and not at all.
-    assert!(given_back >= 2 && settled >= 3, "{given_back}, {settled}");
+    // In the hits; and in the backend, in the correction, and not at all.
+    assert!(given_back >= 1 && settled >= 3, "{given_back}, {settled}");
 }
 
 #[tokio::test]
@@ -78,7 +78,7 @@ async fn wherever_a_denied_request_is_cancelled_it_costs_the_other_rules_nothing
         let has_ended = cancel_after(polls, fixture.admit("/")).await;
         assert_eq!(fixture.used(CLIENT_KEY).await, 0, "after {polls} polls");
         if has_ended {
-            assert!(polls > 3, "it waits for two hits and a refund");
+            assert!(polls > 2, "it waits for the hits, and then for a refund");
             break;
         }
     }

@@ -6,16 +6,16 @@ use std::time::Duration;
 
 use ahash::AHashMap;
 use tollgate_core::{
-    Algorithm, BanPolicy, Limit, MAX_AMOUNT, MAX_DURATION_MS, MAX_SYNC_MS, Request,
-    parse_spoken_duration_ms,
+    BanPolicy, Limit, MAX_AMOUNT, MAX_DURATION_MS, MAX_SYNC_MS, Request, parse_spoken_duration_ms,
 };
 use toml::Spanned;
 
+use super::cost::compile_cost_from;
 use super::sources::{compile_conditions, parse_estimate_source, parse_rule_source};
 use super::syntax::{self, List, Status, Text};
 use super::value::{CompileError, parse_optional, parse_optional_list, parse_value};
 use crate::methods::{Methods, parse_method};
-use crate::name::{parse_header_name, parse_name};
+use crate::name::parse_name;
 use crate::pattern::PathPattern;
 use crate::rule::{CostOverride, DEFAULT_COST, OnFailure, Rule};
 use crate::source::Source;
@@ -39,7 +39,7 @@ pub(super) fn compile_rule(
         has_hosts: written.hosts.is_some(),
         on_failure: on_failure.unwrap_or(default_on_failure),
         sync: parse_optional(&written.sync, parse_sync_interval)?,
-        cost_header: parse_optional(&written.cost_header, parse_header_name)?,
+        cost_from: compile_cost_from(written)?,
         refund_on_status: compile_statuses(&written.refund_on_status)?,
         ban: written.ban.as_ref().map(compile_ban).transpose()?,
         max_wait_ms: parse_optional(&written.max_wait, parse_max_wait_ms)?,
@@ -81,6 +81,12 @@ fn check_options_agree(written: &syntax::Rule, rule: &Rule) -> Result<(), Compil
         let cause = "a rule with `sync` cannot have a leaky limit or a ban";
         return Err(CompileError::at(sync, cause));
     }
+    if let Some(sync) = &written.sync
+        && rule.has_concurrent_limit()
+    {
+        let cause = "a rule with `sync` cannot have a concurrent limit";
+        return Err(CompileError::at(sync, cause));
+    }
     Ok(())
 }
 
@@ -110,12 +116,6 @@ fn compile_limits(list: &List, rule_name: &str) -> Result<Vec<Limit>, CompileErr
     let [first, rest @ ..] = &list.get_ref()[..] else {
         return Ok(Vec::new());
     };
-    for text in list.get_ref() {
-        if parse_value(text, parse_limit)?.algorithm() == Algorithm::Concurrent {
-            let cause = "a gateway cannot hold places: use RL.HIT with an ID, or the Rust client";
-            return Err(CompileError::quoting(text, cause));
-        }
-    }
     let mut request = Request::new(parse_value(first, parse_limit)?);
     for text in rest {
         let limit = parse_value(text, parse_limit)?;

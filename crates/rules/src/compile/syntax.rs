@@ -69,6 +69,7 @@ pub(super) struct Rule {
     #[serde(default)]
     pub(super) costs: Vec<Cost>,
     pub(super) cost_header: Option<Text>,
+    pub(super) cost_from: Option<List>,
     #[serde(default)]
     pub(super) refund_on_status: Vec<Spanned<Status>>,
     pub(super) ban: Option<Spanned<Ban>>,

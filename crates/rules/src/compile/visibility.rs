@@ -38,7 +38,12 @@ fn unmet_need(rule: &Rule, rule_set: &RuleSet) -> Option<&'static str> {
         return Some(NEEDS_BODIES);
     }
     if rule.watches_responses() {
-        return Some("`cost_header` and `refund_on_status` need a front end that sees responses");
+        return Some(
+            "`cost_header`, `cost_from` and `refund_on_status` need a front end that sees responses",
+        );
+    }
+    if rule.has_concurrent_limit() {
+        return Some("a `concurrent` limit needs a front end that sees responses end");
     }
     None
 }
