@@ -1,6 +1,7 @@
 //! The store, against the naive model that the core crate tests the algorithms with.
 
 mod action;
+mod chunks;
 mod damaged_chunks;
 mod decisions;
 mod every_command;
@@ -12,4 +13,5 @@ mod pair;
 mod released_format;
 mod replay;
 mod replicas;
+mod replication;
 mod scripts;

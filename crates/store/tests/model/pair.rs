@@ -1,44 +1,13 @@
 //! An owner and its replica, and the ways in which keys pass between stores.
 
 use tollgate_core::Time;
-use tollgate_store::{ChangeFormat, Chunk, LoadMode, Sink, Store};
+use tollgate_store::{ChangeFormat, Chunk, LoadMode, Store};
 
 use crate::action::Upkeep;
+use crate::chunks::Chunks;
 
 /// Later than anything expires.
 pub(crate) const END_OF_TIME: Time = Time(u64::MAX / 2);
-
-/// Collects a chunk for each key.
-pub(crate) struct Chunks {
-    format: ChangeFormat,
-    pub(crate) chunks: Vec<Vec<u8>>,
-}
-
-impl Chunks {
-    pub(crate) fn new(format: ChangeFormat) -> Chunks {
-        Chunks {
-            format,
-            chunks: Vec::new(),
-        }
-    }
-}
-
-impl Sink for Chunks {
-    fn wants(&self, _: u16) -> bool {
-        true
-    }
-
-    fn format(&self, _: u16) -> ChangeFormat {
-        self.format
-    }
-
-    fn push(&mut self, _: u16, at: Time, saved: &[u8]) {
-        let mut chunk = Vec::new();
-        Chunk::begin(at, &mut chunk);
-        chunk.extend_from_slice(saved);
-        self.chunks.push(chunk);
-    }
-}
 
 pub(crate) fn new_store(shards: usize) -> Store {
     Store::repeatable(256 << 20, shards, 1, |_| 0)

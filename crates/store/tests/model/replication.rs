@@ -6,43 +6,13 @@ use tollgate_core::{
     ALGORITHMS, Algorithm, BanPolicy, Limit, MAX_COUNTERS, Operation, Request, Time, Window,
 };
 use tollgate_store::ChangeFormat::{V1, V2};
-use tollgate_store::{ChangeFormat, Chunk, InvalidChunk, KeyReport, LoadMode, Review, Sink, Store};
+use tollgate_store::{ChangeFormat, Chunk, InvalidChunk, KeyReport, LoadMode, Review, Store};
+
+use crate::chunks::Chunks;
 
 const HOUR_MS: u64 = 3_600_000;
 const KEY: &[u8] = b"k";
 const KEYS: [&[u8]; 3] = [KEY, b"second", b"third"];
-
-/// Collects a chunk for each key.
-struct Chunks {
-    format: ChangeFormat,
-    chunks: Vec<Vec<u8>>,
-}
-
-impl Chunks {
-    fn new(format: ChangeFormat) -> Chunks {
-        Chunks {
-            format,
-            chunks: Vec::new(),
-        }
-    }
-}
-
-impl Sink for Chunks {
-    fn wants(&self, _: u16) -> bool {
-        true
-    }
-
-    fn format(&self, _: u16) -> ChangeFormat {
-        self.format
-    }
-
-    fn push(&mut self, _: u16, at: Time, saved: &[u8]) {
-        let mut chunk = Vec::new();
-        Chunk::begin(at, &mut chunk);
-        chunk.extend_from_slice(saved);
-        self.chunks.push(chunk);
-    }
-}
 
 fn new_store() -> Store {
     Store::repeatable(64 << 20, 1, 1, |_| 0)
