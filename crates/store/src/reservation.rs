@@ -103,6 +103,11 @@ impl<'a> Reservation<'a> {
         Time(self.head.lapses_at)
     }
 
+    /// The charges that hold places on a `concurrent` counter.
+    pub(crate) fn place_charges(&self) -> impl Iterator<Item = &Charge<'_>> {
+        self.charges.iter().filter(|charge| charge.holds_places())
+    }
+
     /// What the hit took from one counter.
     pub(crate) fn taken(&self, charge: &Charge) -> Taken {
         let receipt = match charge.receipt {

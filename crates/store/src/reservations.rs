@@ -39,19 +39,9 @@ pub(crate) fn end(
     let bytes = edit_ledger(shard, key, logging, |ledger| ledger.remove(id))?;
     log_id(shard, key, id, logging);
     let reservation = Reservation::of(&bytes);
-    for charge in reservation
-        .charges
-        .iter()
-        .filter(|charge| charge.holds_places())
-    {
-        move_places(
-            shard,
-            key,
-            charge,
-            Some(reservation.lapses_at()),
-            None,
-            logging,
-        );
+    let lapses_at = Some(reservation.lapses_at());
+    for charge in reservation.place_charges() {
+        move_places(shard, key, charge, lapses_at, None, logging);
     }
     drop(reservation);
     Some(bytes)
@@ -63,21 +53,10 @@ pub(crate) fn renew(shard: &mut Shard, key: Key, id: &[u8], lapses_at: Time) -> 
         return false;
     };
     let mut reservation = Reservation::of(&bytes);
-    let old_lapse = reservation.lapses_at();
+    let from = Some(reservation.lapses_at());
     reservation.head.lapses_at = lapses_at.0;
-    for charge in reservation
-        .charges
-        .iter()
-        .filter(|charge| charge.holds_places())
-    {
-        move_places(
-            shard,
-            key,
-            charge,
-            Some(old_lapse),
-            Some(lapses_at),
-            Logging::Logged,
-        );
+    for charge in reservation.place_charges() {
+        move_places(shard, key, charge, from, Some(lapses_at), Logging::Logged);
     }
     record(shard, key, &reservation, Logging::Logged);
     true
