@@ -69,7 +69,7 @@ def check_a_released_node_that_joins_gets_the_plain_limits(release: str) -> None
         cluster.pipeline(repeated)
         cluster.build = release
         [released] = cluster.grow(1)
-        # A node does not parse a request that repeats its last one, and must refuse it even so.
+        # A node does not parse a request that repeats an earlier one, and must refuse it even so.
         for node in upgraded:
             assert all(isinstance(reply, resp.ReplyError) for reply in node.pipeline(repeated))
         assert [try_new_writes(node) for node in upgraded] == [{"refused"}] * 2

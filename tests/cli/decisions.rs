@@ -197,3 +197,23 @@ fn throttle_survives_extreme_numbers_and_keeps_high_rates() {
     let allowed = replies.iter().filter(|reply| reply.starts_with('0'));
     assert_eq!(allowed.count(), 21);
 }
+
+#[test]
+fn each_of_many_mixed_limits_is_applied_to_its_own_hits() {
+    let (_node, mut conn) = manual_node();
+    let mut random = fastrand::Rng::with_seed(1);
+    // A worker remembers fewer commands than this, so some replace others.
+    let mut used = [0; 700];
+    for _ in 0..1500 {
+        let plans: Vec<usize> = (0..20).map(|_| random.usize(..used.len())).collect();
+        let hits = plans
+            .iter()
+            .map(|plan| format!("RL.HIT key:{plan} log {} 1h", 1000 + plan));
+        for (&plan, reply) in plans.iter().zip(conn.pipeline(hits)) {
+            used[plan] += 1;
+            let limit = 1000 + plan;
+            let remaining = limit - used[plan];
+            assert_eq!(reply, format!("1 {limit} {remaining} 0 3600000 1"));
+        }
+    }
+}

@@ -6,28 +6,17 @@
 use std::ops::Range;
 
 use tollgate_core::{Algorithm, Decision, InvalidLimit, Operation, Request, Time};
-use tollgate_protocol::{
-    Args, GrammarError, Replies, RequestTemplate, TemplateMatch, parse_request,
-};
+use tollgate_protocol::{Args, GrammarError, Replies};
 use tollgate_store::{Key, KeyHash, Store};
 
 use crate::hit_recorder::HitRecorder;
+use crate::parsed_commands::{CommandId, ParsedCommand, ParsedCommands};
 use crate::stats::WorkerStats;
 
 const MAX_DECISIONS: usize = 64;
-/// One more than a batch can use, so that parsing never overwrites a request that is in use.
-const REQUEST_RING_LEN: usize = MAX_DECISIONS + 1;
-
-/// A command without its key.
-#[derive(Clone, Copy)]
-struct ParsedCommand {
-    operation: Operation,
-    /// Where its limits and options are in `Batch::requests`.
-    request_index: usize,
-}
 
 struct PendingDecision {
-    command: ParsedCommand,
+    command: CommandId,
     /// Where its key is in `Batch::keys`.
     key: Range<usize>,
 }
@@ -38,11 +27,7 @@ pub(crate) struct Batch {
     hashes: Vec<KeyHash>,
     /// The pending decisions' keys, end to end.
     keys: Vec<u8>,
-    /// A ring buffer, whose requests keep their memory when they are reused.
-    requests: Vec<Request>,
-    last_command: ParsedCommand,
-    /// The bytes of `last_command`.
-    last_template: RequestTemplate,
+    pub(crate) commands: ParsedCommands,
     pub(crate) recorder: HitRecorder,
 }
 
@@ -52,12 +37,7 @@ impl Batch {
             pending: Vec::new(),
             hashes: Vec::new(),
             keys: Vec::new(),
-            requests: vec![Request::placeholder(); REQUEST_RING_LEN],
-            last_command: ParsedCommand {
-                operation: Operation::Peek,
-                request_index: 0,
-            },
-            last_template: RequestTemplate::default(),
+            commands: ParsedCommands::new(MAX_DECISIONS),
             recorder,
         }
     }
@@ -67,48 +47,22 @@ impl Batch {
         self.pending.len() == MAX_DECISIONS
     }
 
-    /// Parses a command, which becomes the last command. `args` starts with its name and key.
+    /// Parses the next decision's command. `args` starts with its name and key.
     #[inline]
     pub(crate) fn parse<'a>(
         &mut self,
         operation: Operation,
         args: Args<'a>,
-    ) -> Result<&Request, GrammarError<'a>> {
-        let request_index = (self.last_command.request_index + 1) % REQUEST_RING_LEN;
-        let request = &mut self.requests[request_index];
-        parse_request(operation, args.skip(2).iter(), request)?;
-        self.last_template.clear();
-        self.last_command = ParsedCommand {
-            operation,
-            request_index,
-        };
-        Ok(request)
+    ) -> Result<CommandId, GrammarError<'a>> {
+        self.commands.parse(self.pending.len(), operation, args)
     }
 
-    /// Lets a request that differs from the last command only in its key skip parsing.
-    #[inline]
-    pub(crate) fn allow_repeats(&mut self, args: Args) {
-        self.last_template.set(args);
-    }
-
-    /// Makes the next request be parsed and checked, whatever the last command was.
-    pub(crate) fn forbid_repeats(&mut self) {
-        self.last_template.clear();
-    }
-
-    /// The request at the start of `input`, if it differs from the last command only in its key.
-    #[inline]
-    pub(crate) fn match_repeat<'a>(&self, input: &'a [u8]) -> Option<TemplateMatch<'a>> {
-        self.last_template.match_start(input)
-    }
-
-    /// Adds the last command, on this key.
     #[inline(always)]
-    pub(crate) fn push_last_command(&mut self, store: &Store, key: &[u8]) {
+    pub(crate) fn push(&mut self, store: &Store, command: CommandId, key: &[u8]) {
         self.hashes.push(store.key(key).hash);
         let key_start = self.keys.len();
         self.pending.push(PendingDecision {
-            command: self.last_command,
+            command,
             key: key_start..key_start + key.len(),
         });
         self.keys.extend_from_slice(key);
@@ -129,8 +83,10 @@ impl Batch {
                 bytes: &self.keys[pending.key.clone()],
                 hash: *hash,
             };
-            let operation = pending.command.operation;
-            let request = &self.requests[pending.command.request_index];
+            let ParsedCommand {
+                operation,
+                ref request,
+            } = *self.commands.get(pending.command);
             let answer = if request.wants_all() {
                 decide_all(store, key, operation, request, now, out)
             } else {
@@ -152,6 +108,7 @@ impl Batch {
         self.pending.clear();
         self.hashes.clear();
         self.keys.clear();
+        self.commands.end_batch();
     }
 
     /// A single decision has nothing to overlap with, so it is not prefetched.
@@ -159,7 +116,7 @@ impl Batch {
     fn prefetch(&self, store: &Store) {
         if let [first, _, ..] = &self.pending[..] {
             // The first limit serves as a guess for the whole batch.
-            let first_limit = &self.requests[first.command.request_index].limits()[0];
+            let first_limit = &self.commands.get(first.command).request.limits()[0];
             let uses_logs = first_limit.algorithm() == Algorithm::Log;
             store.prefetch(&self.hashes, uses_logs);
         }

@@ -21,6 +21,7 @@ mod hit_recorder;
 mod listener;
 mod node;
 mod outbox;
+mod parsed_commands;
 mod saver;
 mod session;
 mod shared;

@@ -10,6 +10,7 @@ use crate::commands::{
 };
 use crate::connection_handle::ConnectionHandle;
 use crate::forward::Forwarder;
+use crate::parsed_commands::CommandId;
 
 /// A turn ends once it has this much to send, however much input is left.
 const MAX_TURN_REPLY_BYTES: usize = 32 << 10;
@@ -90,8 +91,8 @@ impl Session {
     ) -> Progress {
         out.version = self.version;
         if view.is_some_and(|view| view.has_released_member) {
-            // The last command may be one that was let through before that member joined.
-            batch.forbid_repeats();
+            // A remembered command may have been let through before that member joined.
+            batch.commands.forget_format_2();
         }
         let mut call = Call {
             node: &connection.node,
@@ -136,10 +137,10 @@ fn run_requests(call: &mut Call, scanner: &mut Scanner, input: &[u8]) -> usize {
             call.next = NextStep::Yield;
             break;
         }
-        if let Some(repeat) = match_repeat(call, scanner, rest)
+        if let Some((repeat, command)) = match_repeat(call, scanner, rest)
             && call.serves_key(repeat.key)
         {
-            call.add_to_batch(repeat.key);
+            call.add_to_batch(command, repeat.key);
             command_count += 1;
             rest = &rest[repeat.len..];
             continue;
@@ -160,9 +161,9 @@ fn run_or_forward_requests(call: &mut Call, scanner: &mut Scanner, input: &[u8])
     let mut rest = input;
     while matches!(call.next, NextStep::Read) {
         let is_command;
-        if let Some(repeat) = match_repeat(call, scanner, rest) {
+        if let Some((repeat, command)) = match_repeat(call, scanner, rest) {
             if !forward_decision(call, repeat.key, &rest[..repeat.len]) {
-                call.add_to_batch(repeat.key);
+                call.add_to_batch(command, repeat.key);
             }
             is_command = true;
             rest = &rest[repeat.len..];
@@ -216,20 +217,24 @@ fn run_request(call: &mut Call, scanner: &mut Scanner, input: &[u8]) -> Option<H
     Some(HandledRequest { len, is_command })
 }
 
-/// The fast path: a request that repeats the worker's last decision on another key.
+/// The fast path: a request that repeats a remembered decision on another key.
 ///
 /// It skips scanning, parsing and `dispatch`, so it applies only where they would do no more than
 /// route the request and add it to the batch.
 #[inline]
-fn match_repeat<'a>(call: &Call, scanner: &Scanner, input: &'a [u8]) -> Option<TemplateMatch<'a>> {
+fn match_repeat<'a>(
+    call: &mut Call,
+    scanner: &Scanner,
+    input: &'a [u8],
+) -> Option<(TemplateMatch<'a>, CommandId)> {
     if call.state.transaction.is_some() || scanner.is_mid_request() {
         return None;
     }
-    let repeat = call.batch.match_repeat(input)?;
+    let (repeat, command) = call.batch.commands.match_repeat(input)?;
     if !call.state.may_decide(repeat.key) {
         return None;
     }
-    Some(repeat)
+    Some((repeat, command))
 }
 
 #[inline]

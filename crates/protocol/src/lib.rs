@@ -20,6 +20,7 @@ mod ring;
 mod scanner;
 mod slot;
 mod template;
+mod template_table;
 
 pub use crate::args::Args;
 pub use crate::decode::{decode_decision, decode_full_decision, info_field};
@@ -38,3 +39,4 @@ pub use crate::ring::{place_slots, rank_nodes};
 pub use crate::scanner::Scanner;
 pub use crate::slot::{SLOTS, slot_of};
 pub use crate::template::{RequestTemplate, TemplateMatch};
+pub use crate::template_table::TemplateTable;

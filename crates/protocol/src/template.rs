@@ -8,6 +8,9 @@ use tollgate_core::{MAX_KEY_BYTES, same_bytes};
 use crate::args::Args;
 use crate::framing::{CRLF, scan_bulk};
 
+/// It bounds the memory of a table of templates. Sixteen limits with short names fit.
+const MAX_TEMPLATE_BYTES: usize = 2048;
+
 /// The bytes of a request, with a gap for its key.
 #[derive(Debug, Default)]
 pub struct RequestTemplate {
@@ -26,7 +29,7 @@ pub struct TemplateMatch<'a> {
 }
 
 impl RequestTemplate {
-    /// Makes this the template of a request. Nothing matches an inline command's template.
+    /// Makes this the template of a request. It is empty if the request is inline, or very long.
     #[inline]
     pub fn set(&mut self, args: Args) {
         self.clear();
@@ -41,8 +44,21 @@ impl RequestTemplate {
         let last = rest.last().unwrap_or(key);
         let before_key = &args.bytes[..name.end + CRLF.len()];
         let after_key = &args.bytes[key.end + CRLF.len()..last.end + CRLF.len()];
-        self.before_key.extend_from_slice(before_key);
-        self.after_key.extend_from_slice(after_key);
+        if before_key.len() + after_key.len() <= MAX_TEMPLATE_BYTES {
+            self.before_key.extend_from_slice(before_key);
+            self.after_key.extend_from_slice(after_key);
+        }
+    }
+
+    /// Whether nothing matches it.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.before_key.is_empty()
+    }
+
+    /// The bytes before its key, and those after.
+    pub(crate) fn parts(&self) -> (&[u8], &[u8]) {
+        (&self.before_key, &self.after_key)
     }
 
     /// Makes nothing match.
@@ -55,7 +71,7 @@ impl RequestTemplate {
     /// The request at the start of `input`, if it is whole and fits the template.
     #[inline]
     pub fn match_start<'a>(&self, input: &'a [u8]) -> Option<TemplateMatch<'a>> {
-        if self.before_key.is_empty() {
+        if self.is_empty() {
             return None;
         }
         let before_key = input.get(..self.before_key.len())?;

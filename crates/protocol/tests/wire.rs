@@ -1,5 +1,7 @@
 //! The scanner, the templates and the reply writer, against the `redis-protocol` crate.
 
+use std::collections::HashMap;
+
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -9,7 +11,7 @@ use redis_protocol::resp2::types::{OwnedFrame, Resp2Frame};
 use tollgate_core::{Algorithm, Decision, Limit, Operation, Request, Wait, Window};
 use tollgate_protocol::{
     MAX_REQUEST_BYTES, ProtocolError, Replies, RequestTemplate, Scanner, TemplateMatch,
-    parse_request, slot_of,
+    TemplateTable, parse_request, slot_of,
 };
 
 type Command = Vec<Vec<u8>>;
@@ -142,6 +144,33 @@ proptest! {
             prop_assert_eq!(found, Some(expected));
         } else {
             prop_assert_eq!(found, None);
+        }
+    }
+
+    #[test]
+    fn a_table_finds_each_template_whatever_follows_the_request(
+        commands in vec(vec(vec(b'a'..=b'b', 1..3), 2..5), 1..5),
+        key in bytes(12),
+        following in bytes(40),
+    ) {
+        let mut table = TemplateTable::default();
+        let mut inserted = HashMap::new();
+        for command in &commands {
+            let place = table.insert(&mut template_of(command)).unwrap();
+            inserted.insert(place, command.clone());
+        }
+        for mut command in commands {
+            command[1] = key.clone();
+            let request = frame(&command);
+            let stream = [&request[..], &following].concat();
+
+            let (found, place) = table.match_start(&stream).unwrap();
+
+            prop_assert_eq!(found, TemplateMatch { key: &key, len: request.len() });
+            let mut original = inserted[&place].clone();
+            original[1] = key.clone();
+            prop_assert_eq!(original, command);
+            prop_assert_eq!(table.match_start(&request[..request.len() - 1]), None);
         }
     }
 

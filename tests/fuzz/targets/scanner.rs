@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use tollgate_protocol::{ProtocolError, RequestTemplate, Scanner};
+use tollgate_protocol::{ProtocolError, RequestTemplate, Scanner, TemplateTable};
 
 const MAX_REQUEST_BYTES: usize = 1024;
 
@@ -18,6 +18,7 @@ struct Scan {
 fn scan_in_pieces(stream: &[u8], piece_bytes: usize) -> Scan {
     let mut scanner = Scanner::default();
     let mut template = RequestTemplate::default();
+    let mut templates = TemplateTable::default();
     let mut commands = Vec::new();
     let mut start = 0;
     let mut end = 0;
@@ -25,11 +26,12 @@ fn scan_in_pieces(stream: &[u8], piece_bytes: usize) -> Scan {
         let input = &stream[start..end];
         match scanner.scan(input, MAX_REQUEST_BYTES) {
             Ok(Some((args, len))) => {
-                if let Some(found) = template.match_start(input) {
+                if let Some((found, _)) = templates.match_start(input) {
                     assert_eq!(found.key, &args[1]);
                     assert_eq!(found.len, len);
                 }
                 template.set(args);
+                templates.insert(&mut template);
                 commands.push(args.iter().map(<[u8]>::to_vec).collect());
                 start += len;
             }

@@ -13,6 +13,7 @@ use crate::batch::Batch;
 use crate::clients::Client;
 use crate::cluster::{LinkRequest, SlotRoute, View};
 use crate::forward::Forwarder;
+use crate::parsed_commands::CommandId;
 use crate::shared::Shared;
 use crate::stats::WorkerStats;
 
@@ -68,10 +69,9 @@ pub(crate) struct Call<'a> {
 }
 
 impl Call<'_> {
-    /// Adds the command that the batch parsed last, on this key.
     #[inline(always)]
-    pub(crate) fn add_to_batch(&mut self, key: &[u8]) {
-        self.batch.push_last_command(&self.node.store, key);
+    pub(crate) fn add_to_batch(&mut self, command: CommandId, key: &[u8]) {
+        self.batch.push(&self.node.store, command, key);
         if self.batch.is_full() {
             self.flush_batch();
         }

@@ -38,16 +38,13 @@ pub(super) fn execute(
         Run::Decide(operation) => {
             let key = &args[1];
             check_key(key)?;
-            let request = call.batch.parse(operation, args)?;
-            // A repeat has only its first key checked and routed.
-            let may_repeat = request.other_keys().len() == 0;
+            let id = call.batch.parse(operation, args)?;
+            let request = &call.batch.commands.get(id).request;
             if operation != Operation::Peek && request.needs_format_2() {
                 call.check_upgraded()?;
             }
-            if may_repeat {
-                call.batch.allow_repeats(args);
-            }
-            call.add_to_batch(key);
+            call.batch.commands.offer(id, args);
+            call.add_to_batch(id, key);
             Ok(())
         }
         Run::Handler(handler) => {

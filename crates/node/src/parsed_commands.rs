@@ -1,0 +1,106 @@
+//! The parsed limits and options of a batch's decisions, and of the commands that a worker remembers.
+
+use tollgate_core::{Operation, Request};
+use tollgate_protocol::{
+    Args, GrammarError, RequestTemplate, TemplateMatch, TemplateTable, parse_request,
+};
+
+/// A command without its key.
+#[derive(Clone)]
+pub(crate) struct ParsedCommand {
+    pub(crate) operation: Operation,
+    pub(crate) request: Request,
+}
+
+/// Names a [`ParsedCommand`], until the batch ends.
+#[derive(Clone, Copy)]
+pub(crate) struct CommandId(usize);
+
+pub(crate) struct ParsedCommands {
+    /// One for each place in `templates`, and then one for each decision of a batch. A request
+    /// keeps its memory when it is reused.
+    commands: Vec<ParsedCommand>,
+    templates: TemplateTable,
+    /// A command to remember when the batch ends. Until then, the one that it replaces may be in
+    /// use. With one for each batch, traffic that never repeats pays little.
+    candidate: Option<CommandId>,
+    candidate_template: RequestTemplate,
+    /// Whether a remembered command may be one that a member of the first release cannot take.
+    remembers_format_2: bool,
+}
+
+impl ParsedCommands {
+    pub(crate) fn new(batch_len: usize) -> ParsedCommands {
+        let unused = ParsedCommand {
+            operation: Operation::Peek,
+            request: Request::placeholder(),
+        };
+        ParsedCommands {
+            commands: vec![unused; TemplateTable::PLACES + batch_len],
+            templates: TemplateTable::default(),
+            candidate: None,
+            candidate_template: RequestTemplate::default(),
+            remembers_format_2: false,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn get(&self, id: CommandId) -> &ParsedCommand {
+        &self.commands[id.0]
+    }
+
+    /// Parses the decision at `position` in the batch. `args` starts with its name and key.
+    #[inline]
+    pub(crate) fn parse<'a>(
+        &mut self,
+        position: usize,
+        operation: Operation,
+        args: Args<'a>,
+    ) -> Result<CommandId, GrammarError<'a>> {
+        let index = TemplateTable::PLACES + position;
+        let command = &mut self.commands[index];
+        command.operation = operation;
+        parse_request(operation, args.skip(2).iter(), &mut command.request)?;
+        Ok(CommandId(index))
+    }
+
+    /// Offers a command that is about to join the batch. If it is remembered, requests that differ
+    /// from it only in their key skip parsing and `dispatch`.
+    #[inline]
+    pub(crate) fn offer(&mut self, id: CommandId, args: Args) {
+        let request = &self.get(id).request;
+        // An id seldom comes twice, and a repeat has only its first key checked and routed.
+        if self.candidate.is_none() && request.id().is_none() && request.other_keys().len() == 0 {
+            self.candidate = Some(id);
+            self.candidate_template.set(args);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn end_batch(&mut self) {
+        if let Some(id) = self.candidate.take()
+            && let Some(place) = self.templates.insert(&mut self.candidate_template)
+        {
+            self.remembers_format_2 |= self.get(id).request.needs_format_2();
+            self.commands.swap(place, id.0);
+        }
+    }
+
+    /// Makes such commands be parsed and checked again.
+    pub(crate) fn forget_format_2(&mut self) {
+        if self.remembers_format_2 {
+            self.remembers_format_2 = false;
+            self.templates.clear();
+        }
+    }
+
+    /// The request at the start of `input`, if it differs from a remembered one only in its key.
+    #[inline]
+    pub(crate) fn match_repeat<'a>(
+        &mut self,
+        input: &'a [u8],
+    ) -> Option<(TemplateMatch<'a>, CommandId)> {
+        let (repeat, place) = self.templates.match_start(input)?;
+        Some((repeat, CommandId(place)))
+    }
+}
