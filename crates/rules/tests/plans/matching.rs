@@ -27,6 +27,8 @@ fn no_spelling_of_a_path_evades_its_rule_or_counts_twice() {
         "/a//../login",
         "/a/x%2F..%2Flogin",
         "/a/x%2Fy/../login",
+        "/a%2Flogin;x%2Fy",
+        "/a;x%2Flogin;y",
     ] {
         assert_eq!(
             plan(&rules, &format!("HEAD {path} 10.0.0.1"), &[]),
