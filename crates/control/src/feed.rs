@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use serde::Deserialize;
-use tollgate_rules::{ChangeId, Update};
+use tollgate_rules::{ChangeId, FeedFormat, Update};
 
 use crate::db::{changes, clients};
 use crate::feed_cache::UpdateKey;
@@ -15,14 +15,24 @@ pub(crate) struct GatewayPosition {
     since: Option<ChangeId>,
     /// The change that made the gateway's rules.
     rules: Option<ChangeId>,
+    /// The latest format that the gateway reads. A gateway that does not say reads format 1.
+    format: Option<u32>,
+    /// The format of the copy that the gateway has started from, until it has had an update.
+    copy_format: Option<u32>,
 }
 
 /// Returns `None` until rules have been saved. Otherwise a service that has lost its database would
 /// lift every limit.
 pub(crate) fn update_for(
     control: &Control,
-    position: GatewayPosition,
+    mut position: GatewayPosition,
 ) -> rusqlite::Result<Option<Bytes>> {
+    // An older gateway may have written the copy, and left out what it could not read.
+    if let Some(number) = position.copy_format
+        && FeedFormat::at_most(number) < control.active_rules().published.least_format()
+    {
+        position.rules = None;
+    }
     let db = control.open_reader()?;
     let since = match position.since {
         Some(change_id) => changes::find(&db, change_id)?,
@@ -45,6 +55,7 @@ pub(crate) fn update_for(
         since: since.map(|change| change.id),
         until: latest.id,
         rules: published.map(|published| published.change_id),
+        format: FeedFormat::at_most(position.format.unwrap_or(1)),
     };
     let build = || {
         let clients = match since {
@@ -57,7 +68,7 @@ pub(crate) fn update_for(
             rules: published.cloned(),
             clients,
         };
-        Ok(Bytes::from(update.encode()))
+        Ok(Bytes::from(update.encode(key.format)))
     };
     control.feed_cache.get_or_build(key, build).map(Some)
 }

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use parking_lot::Mutex;
-use tollgate_rules::ChangeId;
+use tollgate_rules::{ChangeId, FeedFormat};
 
 /// All that decides the bytes of an update.
 #[derive(Clone, Copy, PartialEq)]
@@ -13,6 +13,7 @@ pub(crate) struct UpdateKey {
     pub(crate) until: ChangeId,
     /// The change that made the rules in the update, if it has rules.
     pub(crate) rules: Option<ChangeId>,
+    pub(crate) format: FeedFormat,
 }
 
 struct CachedUpdate {
@@ -23,9 +24,16 @@ struct CachedUpdate {
 /// A full update is slow to build. It has its own lock, so that a gateway that is starting does
 /// not delay those that need only the latest changes.
 #[derive(Default)]
-pub(crate) struct FeedCache {
+struct Slots {
     full: Mutex<Option<CachedUpdate>>,
     incremental: Mutex<Option<CachedUpdate>>,
+}
+
+/// A fleet that is being upgraded asks for both formats.
+#[derive(Default)]
+pub(crate) struct FeedCache {
+    v1: Slots,
+    v2: Slots,
 }
 
 impl FeedCache {
@@ -35,9 +43,13 @@ impl FeedCache {
         key: UpdateKey,
         build: impl FnOnce() -> Result<Bytes, E>,
     ) -> Result<Bytes, E> {
+        let slots = match key.format {
+            FeedFormat::V1 => &self.v1,
+            FeedFormat::V2 => &self.v2,
+        };
         let mut slot = match key.since {
-            Some(_) => self.incremental.lock(),
-            None => self.full.lock(),
+            Some(_) => slots.incremental.lock(),
+            None => slots.full.lock(),
         };
         if let Some(cached) = &*slot
             && cached.key == key

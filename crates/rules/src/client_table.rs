@@ -27,6 +27,11 @@ impl ClientId {
         }
     }
 
+    /// Where the terms that an account's clients share are kept. No client has this id.
+    pub(crate) fn of_account(name: &str) -> ClientId {
+        ClientId::hashed(b"account:", name.as_bytes())
+    }
+
     fn hashed(kind: &[u8], id: &[u8]) -> ClientId {
         let hash = Sha256::new().chain_update(kind).chain_update(id).finalize();
         ClientId(std::array::from_fn(|index| hash[index]))
@@ -46,43 +51,51 @@ pub struct TierAssignment {
     pub account: Option<String>,
 }
 
-type Shard = AHashMap<ClientId, Arc<TierAssignment>>;
+type Shard<T> = AHashMap<ClientId, Arc<T>>;
 
-/// Assignments by client.
+/// Values by client.
 ///
 /// The shards are copy-on-write. So one change to a clone of a million clients is cheap, and
 /// readers of the original need no lock.
-#[derive(Clone)]
-pub(crate) struct ClientTable {
-    shards: Vec<Arc<Shard>>,
-    /// One shared copy of each assignment that has no account. Most clients have no account.
-    interned: AHashSet<Arc<TierAssignment>>,
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct ClientMap<T> {
+    shards: Vec<Arc<Shard<T>>>,
     len: usize,
 }
 
-impl Default for ClientTable {
-    fn default() -> ClientTable {
-        ClientTable {
+impl<T> Default for ClientMap<T> {
+    fn default() -> ClientMap<T> {
+        ClientMap {
             shards: vec![Arc::default(); SHARD_COUNT],
-            interned: AHashSet::new(),
             len: 0,
         }
     }
 }
 
-impl ClientTable {
+impl<T> Clone for ClientMap<T> {
+    fn clone(&self) -> ClientMap<T> {
+        ClientMap {
+            shards: self.shards.clone(),
+            len: self.len,
+        }
+    }
+}
+
+impl<T> ClientMap<T> {
     pub(crate) fn len(&self) -> usize {
         self.len
     }
 
-    pub(crate) fn get(&self, id: ClientId) -> Option<&TierAssignment> {
+    pub(crate) fn get(&self, id: ClientId) -> Option<&T> {
+        if self.len == 0 {
+            return None;
+        }
         self.shards[id.shard_index()].get(&id).map(Arc::as_ref)
     }
 
-    /// Adds a client, or replaces its assignment.
-    pub(crate) fn insert(&mut self, id: ClientId, assignment: TierAssignment) {
-        let assignment = self.intern(assignment);
-        let replaced = self.shard_mut(id).insert(id, assignment);
+    /// Adds a client, or replaces its value.
+    pub(crate) fn insert(&mut self, id: ClientId, value: Arc<T>) {
+        let replaced = self.shard_mut(id).insert(id, value);
         if replaced.is_none() {
             self.len += 1;
         }
@@ -95,15 +108,47 @@ impl ClientTable {
         }
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (ClientId, &TierAssignment)> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (ClientId, &T)> {
         self.shards
             .iter()
             .flat_map(|shard| shard.iter())
-            .map(|(id, assignment)| (*id, assignment.as_ref()))
+            .map(|(id, value)| (*id, value.as_ref()))
     }
 
-    fn shard_mut(&mut self, id: ClientId) -> &mut Shard {
+    fn shard_mut(&mut self, id: ClientId) -> &mut Shard<T> {
         Arc::make_mut(&mut self.shards[id.shard_index()])
+    }
+}
+
+/// Assignments by client.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct ClientTable {
+    assignments: ClientMap<TierAssignment>,
+    /// One shared copy of each assignment that has no account. Most clients have no account.
+    interned: AHashSet<Arc<TierAssignment>>,
+}
+
+impl ClientTable {
+    pub(crate) fn len(&self) -> usize {
+        self.assignments.len()
+    }
+
+    pub(crate) fn get(&self, id: ClientId) -> Option<&TierAssignment> {
+        self.assignments.get(id)
+    }
+
+    /// Adds a client, or replaces its assignment.
+    pub(crate) fn insert(&mut self, id: ClientId, assignment: TierAssignment) {
+        let assignment = self.intern(assignment);
+        self.assignments.insert(id, assignment);
+    }
+
+    pub(crate) fn remove(&mut self, id: ClientId) {
+        self.assignments.remove(id);
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (ClientId, &TierAssignment)> {
+        self.assignments.iter()
     }
 
     fn intern(&mut self, assignment: TierAssignment) -> Arc<TierAssignment> {

@@ -3,17 +3,25 @@
 //! Only the first error is reported, so the order of the checks decides which one a user sees.
 
 mod access;
+mod clients;
 mod cost;
+mod document;
 mod file;
+mod limits;
+mod networks;
 mod response;
 mod rule;
 mod sources;
 mod syntax;
+mod terms;
+mod time;
 mod value;
 mod visibility;
 mod warnings;
 
+use self::document::Document;
 use self::file::compile_file;
+pub(crate) use self::terms::TermsCompiler;
 use self::value::CompileError;
 use crate::error::RulesError;
 use crate::ruleset::RuleSet;
@@ -36,16 +44,11 @@ fn compile(text: &str) -> Result<RuleSet, CompileError> {
         let cause = format!("the file is larger than {MAX_FILE_BYTES} bytes");
         return Err(CompileError::at_start(cause));
     }
-    let file = toml::from_str(text)?;
-    compile_file(&file, text)
+    compile_file(Document::read(text)?, text)
 }
 
-/// Rewrites a rules file without its comments and its `[clients]` table.
+/// Copies a sound rules file, without its comments and its `[clients]` table.
 pub(crate) fn without_clients(text: &str) -> Result<String, RulesError> {
     let text = text.trim_start_matches(BYTE_ORDER_MARK);
-    let mut file: toml::Table = text
-        .parse()
-        .map_err(|error| CompileError::from(error).locate(text))?;
-    file.remove("clients");
-    Ok(file.to_string())
+    document::without_clients(text).map_err(|error| error.locate(text))
 }

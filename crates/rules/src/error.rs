@@ -24,6 +24,17 @@ pub struct RulesError {
     pub cause: String,
 }
 
+impl RulesError {
+    /// An error in what the rules service sent, which has no lines.
+    pub(crate) fn unplaced(cause: String) -> RulesError {
+        RulesError {
+            line: 1,
+            column: 1,
+            cause,
+        }
+    }
+}
+
 /// Why a request is refused with no call to the store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PlanError {

@@ -54,8 +54,14 @@ impl RuleSet {
         let mut text = format!("address  {address}\nclient   {identity}\ntier     {tier}\n");
         for route in &routes {
             let rule = &self.rules[route.rule_index];
-            if rule.limits_for(tier).is_empty() {
-                text += &format!("rule     {}: unlimited for this tier\n", rule.name);
+            let limits = self.client_limits(rule, tier, client.entry, || request.now());
+            if limits.is_empty() {
+                let whom = if rule.limits_for(tier).is_empty() {
+                    "tier"
+                } else {
+                    "client"
+                };
+                text += &format!("rule     {}: unlimited for this {whom}\n", rule.name);
             }
         }
         Ok(text)

@@ -1,14 +1,22 @@
 //! The updates that the rules service sends to gateways, which also keep them on disk.
 //!
-//! The encoding is postcard's, so the order of these fields is the format. Clients appear only as
-//! hashes of their ids.
+//! The encoding is postcard's, so the order of these fields is the format. What format 1 cannot
+//! carry is skipped here, and added by `format.rs`. Clients appear only as hashes of their ids.
+
+mod changes;
+mod format;
+mod table;
 
 use serde::{Deserialize, Serialize};
 
-use crate::client_table::{ClientId, ClientTable, TierAssignment};
+pub use self::changes::ClientChanges;
+use self::changes::TermsChanges;
+pub use self::format::FeedFormat;
+use crate::client_table::{ClientTable, TierAssignment};
 use crate::compile::without_clients;
 use crate::error::RulesError;
 use crate::ruleset::RuleSet;
+use crate::terms::{Terms, TermsTable};
 
 /// Identifies one change at the rules service. It is random, so that a database that was restored
 /// or replaced does not reuse an id.
@@ -21,65 +29,44 @@ pub struct PublishedRules {
     pub change_id: ChangeId,
     /// The file, without its `[clients]` table.
     text: String,
-    file_clients: Vec<(ClientId, TierAssignment)>,
+    /// It shares its memory with the compiled rules.
+    #[serde(with = "table")]
+    file_clients: ClientTable,
+    #[serde(skip)]
+    file_terms: TermsChanges,
 }
 
 impl PublishedRules {
     /// Takes the text of a file, and the rules that it was compiled to.
     pub fn new(text: &str, rules: &RuleSet) -> Result<PublishedRules, RulesError> {
-        let text = without_clients(text)?;
-        let file_clients = rules
-            .file_clients
-            .iter()
-            .map(|(id, assignment)| (id, assignment.clone()))
-            .collect();
         Ok(PublishedRules {
             change_id: 0,
-            text,
-            file_clients,
+            text: without_clients(text)?,
+            file_clients: rules.file_clients.clone(),
+            file_terms: TermsChanges::of(&rules.terms.file),
         })
     }
 
     /// The rules, with the file's clients.
     pub fn compile(&self) -> Result<RuleSet, RulesError> {
         let mut rules = RuleSet::parse(&self.text)?;
-        for (id, assignment) in &self.file_clients {
-            rules.file_clients.insert(*id, assignment.clone());
+        rules.file_clients = self.file_clients.clone();
+        let mut terms = TermsTable::default();
+        self.file_terms.apply_to(&mut terms)?;
+        if rules.requests_only_error.is_none() {
+            rules.requests_only_error = terms.requests_only_cause().map(RulesError::unplaced);
         }
+        rules.terms = Terms::new(terms, TermsTable::default(), &rules.rules);
         Ok(rules)
     }
-}
 
-/// Changes to the rules service's clients, encoded one after another.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ClientChanges(#[serde(with = "serde_bytes")] Vec<u8>);
-
-/// One of [`ClientChanges`], decoded.
-#[derive(Deserialize)]
-struct ClientChange {
-    id: ClientId,
-    /// `None` removes the client.
-    assignment: Option<TierAssignment>,
-}
-
-impl ClientChanges {
-    /// Adds a client with its tier and account. `None` records that the client was removed.
-    pub fn push(&mut self, id: ClientId, assignment: Option<(&str, Option<&str>)>) {
-        // Postcard encodes these tuples as it would a `ClientChange`, and they need no copies.
-        postcard::to_io(&(id, assignment), &mut self.0).expect("a vector takes every write");
-    }
-
-    fn apply_to(&self, clients: &mut ClientTable) -> postcard::Result<()> {
-        let mut unread = &self.0[..];
-        while !unread.is_empty() {
-            let (change, rest) = postcard::take_from_bytes::<ClientChange>(unread)?;
-            match change.assignment {
-                Some(assignment) => clients.insert(change.id, assignment),
-                None => clients.remove(change.id),
-            }
-            unread = rest;
+    /// The oldest format that carries all of it.
+    pub fn least_format(&self) -> FeedFormat {
+        if self.file_terms.is_empty() {
+            FeedFormat::V1
+        } else {
+            FeedFormat::V2
         }
-        Ok(())
     }
 }
 
@@ -96,39 +83,30 @@ pub struct Update {
     pub clients: ClientChanges,
 }
 
-impl Update {
-    /// The update as it is sent and stored.
-    pub fn encode(&self) -> Vec<u8> {
-        postcard::to_stdvec(self).expect("a vector takes every write")
-    }
-
-    /// Reads an update. It gives `None` unless `bytes` is exactly one update.
-    pub fn decode(bytes: &[u8]) -> Option<Update> {
-        match postcard::take_from_bytes(bytes) {
-            Ok((update, [])) => Some(update),
-            Ok(_) | Err(_) => None,
-        }
-    }
-}
-
 impl RuleSet {
     /// These rules, with the service's clients taken from `earlier` and then updated. It gives
     /// `None` if the update's clients cannot be decoded.
     pub fn with_update(mut self, earlier: &RuleSet, update: &Update) -> Option<RuleSet> {
-        self.service_clients = match update.since {
-            Some(_) => earlier.service_clients.clone(),
-            None => ClientTable::default(),
-        };
-        update.clients.apply_to(&mut self.service_clients).ok()?;
+        let mut clients = ClientTable::default();
+        let mut terms = TermsTable::default();
+        if update.since.is_some() {
+            clients = earlier.service_clients.clone();
+            terms = earlier.terms.service.clone();
+        }
+        update.clients.apply_to(&mut clients).ok()?;
+        update.clients.terms.apply_to(&mut terms).ok()?;
+        self.service_clients = clients;
+        self.terms = Terms::new(self.terms.file, terms, &self.rules);
         Some(self)
     }
 
-    /// Every client that the service has assigned.
+    /// Every client that the service has assigned, or given terms.
     pub fn export_service_clients(&self) -> ClientChanges {
         let mut changes = ClientChanges::default();
         for (id, TierAssignment { tier, account }) in self.service_clients.iter() {
             changes.push(id, Some((tier, account.as_deref())));
         }
+        changes.terms = TermsChanges::of(&self.terms.service);
         changes
     }
 }

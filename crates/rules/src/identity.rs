@@ -4,8 +4,10 @@
 
 use std::borrow::Cow;
 use std::net::IpAddr;
+use std::time::SystemTime;
 
 use crate::body::BodyFields;
+use crate::client_limits::ClientEntry;
 use crate::client_table::{ClientId, TierAssignment};
 use crate::condition::Condition;
 use crate::error::PlanError;
@@ -45,6 +47,7 @@ pub(crate) struct Client<'a> {
     /// An error here matters only to a rule that counts by client. Other rules need just the tier.
     pub(crate) identity: Result<String, PlanError>,
     pub(crate) tier: &'a str,
+    pub(crate) entry: ClientEntry<'a>,
 }
 
 /// What a client calls itself, such as an API key.
@@ -181,6 +184,11 @@ impl<'a> IdentityResolver<'a> {
         Ok(parse_estimate(&values.first).max(last))
     }
 
+    /// When the request was made.
+    pub(crate) fn now(&self) -> SystemTime {
+        self.request.now()
+    }
+
     /// The client's address, behind any trusted proxies.
     pub(crate) fn address(&self) -> Option<IpAddr> {
         self.address
@@ -207,7 +215,8 @@ impl<'a> IdentityResolver<'a> {
         let Some(name) = self.client_name(path) else {
             return self.client_by_address();
         };
-        let assignment = self.look_up(|| name.id());
+        let entry = self.rules.look_up(|| name.id());
+        let assignment = entry.assignment;
         let is_unknown = assignment.is_none() && self.request.caller.is_none();
         if is_unknown && self.rules.unknown_clients == UnknownClients::CountByAddress {
             return self.client_by_address();
@@ -220,14 +229,16 @@ impl<'a> IdentityResolver<'a> {
         Client {
             identity: Ok(identity),
             tier: self.tier(assignment),
+            entry,
         }
     }
 
     fn client_by_address(&self) -> Client<'a> {
-        let assignment = match self.address {
-            Some(address) => self.look_up(|| ClientId::of_address(address)),
-            None => None,
+        let entry = match self.address {
+            Some(address) => self.rules.look_up(|| ClientId::of_address(address)),
+            None => ClientEntry::default(),
         };
+        let assignment = entry.assignment;
         let identity = match account_identity(assignment) {
             Some(account) => Ok(account),
             None => self.address_identity(),
@@ -235,6 +246,7 @@ impl<'a> IdentityResolver<'a> {
         Client {
             identity,
             tier: self.tier(assignment),
+            entry,
         }
     }
 
@@ -253,14 +265,6 @@ impl<'a> IdentityResolver<'a> {
             }
         }
         None
-    }
-
-    /// Making an id costs a SHA-256 hash, so it is skipped if no client is listed.
-    fn look_up(&self, make_id: impl FnOnce() -> ClientId) -> Option<&'a TierAssignment> {
-        if self.rules.client_count() == 0 {
-            return None;
-        }
-        self.rules.assignment_of(make_id())
     }
 
     fn tier(&self, assignment: Option<&'a TierAssignment>) -> &'a str {

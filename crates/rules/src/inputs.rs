@@ -33,7 +33,7 @@ impl RuleSet {
     pub fn inputs_of(&self, rule: &Rule) -> Vec<RuleInput> {
         let has_tiers = !rule.tiers.is_empty();
         let mut inputs: Vec<RuleInput> = rule.sources().filter_map(input_of_source).collect();
-        if has_tiers || rule.by.contains(&Source::Client) {
+        if self.limits_vary_by_client(rule) || rule.by.contains(&Source::Client) {
             inputs.extend(self.client_name_sources().filter_map(input_of_source));
         }
         if rule.has_hosts {

@@ -1,5 +1,6 @@
 //! Turns a request into the plan that decides it.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::sync::Arc;
 
@@ -105,7 +106,7 @@ impl RuleSet {
     }
 
     fn apply_match<'a>(
-        &self,
+        &'a self,
         steps: &mut Vec<Step>,
         matched: RuleMatch<'a, '_>,
         resolver: &mut IdentityResolver<'a>,
@@ -122,8 +123,9 @@ impl RuleSet {
             let path = matched.path(&routes[0]);
             if meets_conditions(rule, path, resolver)? {
                 let cost = matched.highest_cost(routes);
-                resolver
-                    .for_each_reading(|resolver| apply_rule(steps, rule, cost, path, resolver))?;
+                resolver.for_each_reading(|resolver| {
+                    apply_rule(steps, self, rule, cost, path, resolver)
+                })?;
             }
         }
         Ok(())
@@ -166,9 +168,10 @@ fn meets_conditions<'a>(
     Ok(true)
 }
 
-/// Adds a matching rule to the steps, unless the client's tier is unlimited under it.
+/// Adds a matching rule to the steps, unless the client is unlimited under it.
 fn apply_rule<'a>(
     steps: &mut Vec<Step>,
+    rules: &'a RuleSet,
     rule: &'a Arc<Rule>,
     mut cost: u64,
     path: PathMatch<'a>,
@@ -176,10 +179,10 @@ fn apply_rule<'a>(
 ) -> Result<(), PlanError> {
     // Resolving the client can cost a hash, so a rule with tiers keeps the result for its key.
     let mut client_identity = None;
-    let mut limits = &rule.limits[..];
-    if !rule.tiers.is_empty() {
+    let mut limits = Cow::Borrowed(&rule.limits[..]);
+    if rules.limits_vary_by_client(rule) {
         let client = resolver.client(path);
-        limits = rule.limits_for(client.tier);
+        limits = rules.client_limits(rule, client.tier, client.entry, || resolver.now());
         client_identity = Some(client.identity);
     }
     if limits.is_empty() {
@@ -200,7 +203,7 @@ fn apply_rule<'a>(
         cost = cost.max(resolver.estimate(source, path)?.unwrap_or(0));
     }
     let key = StoreKey::for_identities(rule.key_scope(), identities);
-    add_part(steps, key, rule, limits, cost);
+    add_part(steps, key, rule, &limits, cost);
     Ok(())
 }
 

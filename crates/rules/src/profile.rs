@@ -1,7 +1,11 @@
 //! Looks a client up by the id that an operator types: its tier, and the keys that count it.
 
 use std::net::IpAddr;
+use std::time::SystemTime;
 
+use tollgate_core::Limit;
+
+use crate::client_limits::ClientEntry;
 use crate::client_table::TierAssignment;
 use crate::key::{Label, StoreKey, format_identity};
 use crate::ruleset::{RuleSet, UnknownClients};
@@ -14,7 +18,9 @@ pub struct Profile {
     pub assignment: TierAssignment,
     /// Whether it is counted by its address, because it is not listed.
     pub is_counted_by_address: bool,
-    /// Whether no rule limits its tier.
+    /// Its limits just now, under every rule. Each has its rule's name.
+    pub limits: Vec<Limit>,
+    /// Whether no rule limits it.
     pub is_unlimited: bool,
     /// The keys that count only this client or its account. Keys with several sources are left out.
     pub keys: Vec<String>,
@@ -49,22 +55,23 @@ impl RuleSet {
             address,
             account: assignment.account.as_deref(),
         });
+        let entry = ClientEntry {
+            id: Some(self.client_id(id)),
+            assignment: Some(&assignment),
+        };
+        let mut limits = Vec::new();
+        for rule in &self.rules {
+            let own = self.client_limits(rule, &assignment.tier, entry, SystemTime::now);
+            limits.extend_from_slice(&own);
+        }
         Profile {
-            is_unlimited: self.is_always_unlimited(&assignment.tier),
+            // A proxy could put the client in another tier.
+            is_unlimited: limits.is_empty() && self.tier_header.is_none(),
+            limits,
             assignment,
             is_counted_by_address,
             keys,
         }
-    }
-
-    fn is_always_unlimited(&self, tier: &str) -> bool {
-        // A proxy could put the client in another tier.
-        if self.tier_header.is_some() {
-            return false;
-        }
-        self.rules
-            .iter()
-            .all(|rule| rule.limits_for(tier).is_empty())
     }
 
     fn keys_of(&self, subject: &Subject) -> Vec<String> {

@@ -11,6 +11,7 @@ use crate::cost::CostSource;
 use crate::denial_body::DenialBody;
 use crate::error::UnknownPolicy;
 use crate::header_suffix::LimitHeaderNames;
+use crate::limit_list::LimitList;
 use crate::methods::Methods;
 use crate::path::Segment;
 use crate::pattern::PathPattern;
@@ -88,6 +89,8 @@ pub struct Rule {
     pub(crate) refund_on_status: Vec<RangeInclusive<u16>>,
     pub(crate) ban: Option<BanPolicy>,
     pub(crate) max_wait_ms: Option<u64>,
+    /// Its place among the file's rules, from 0.
+    pub(crate) index: usize,
     pub(crate) has_hosts: bool,
     pub(crate) methods: Methods,
     pub(crate) paths: Vec<PathPattern>,
@@ -97,8 +100,8 @@ pub struct Rule {
     /// The sources whose values make up the key.
     pub(crate) by: Vec<Source>,
     /// The limits for a tier that is not in `tiers`.
-    pub(crate) limits: Vec<Limit>,
-    pub(crate) tiers: AHashMap<String, Vec<Limit>>,
+    pub(crate) limits: LimitList,
+    pub(crate) tiers: AHashMap<String, LimitList>,
     pub(crate) cost: u64,
     pub(crate) cost_overrides: Vec<CostOverride>,
 }
@@ -118,6 +121,7 @@ impl Rule {
             refund_on_status: Vec::new(),
             ban: None,
             max_wait_ms: None,
+            index: 0,
             has_hosts: false,
             methods: Methods::default(),
             paths: Vec::new(),
@@ -125,7 +129,7 @@ impl Rule {
             when: Vec::new(),
             estimate_from: None,
             by: Vec::new(),
-            limits: Vec::new(),
+            limits: LimitList::default(),
             tiers: AHashMap::new(),
             cost: DEFAULT_COST,
             cost_overrides: Vec::new(),
@@ -156,8 +160,12 @@ impl Rule {
         !self.cost_from.iter().all(is_header)
     }
 
-    /// Its limits for a tier.
+    /// Its limits for a tier, on the plain calendar.
     pub fn limits_for(&self, tier: &str) -> &[Limit] {
+        self.limit_list_for(tier)
+    }
+
+    pub(crate) fn limit_list_for(&self, tier: &str) -> &LimitList {
         self.tiers.get(tier).unwrap_or(&self.limits)
     }
 
@@ -179,18 +187,16 @@ impl Rule {
 
     /// Whether it has a concurrent limit in any tier.
     pub(crate) fn has_concurrent_limit(&self) -> bool {
-        let tier_limits = self.tiers.values().flatten();
-        tier_limits
-            .chain(&self.limits)
-            .any(|limit| limit.algorithm() == Algorithm::Concurrent)
+        self.has_algorithm(Algorithm::Concurrent)
     }
 
     /// Whether it has a leaky limit in any tier.
     pub(crate) fn has_leaky_limit(&self) -> bool {
-        let tier_limits = self.tiers.values().flatten();
-        tier_limits
-            .chain(&self.limits)
-            .any(|limit| limit.algorithm() == Algorithm::Leaky)
+        self.has_algorithm(Algorithm::Leaky)
+    }
+
+    fn has_algorithm(&self, algorithm: Algorithm) -> bool {
+        self.limits.has(algorithm) || self.tiers.values().any(|list| list.has(algorithm))
     }
 
     pub(crate) fn cost_of(&self, method: &[u8], path: &[Segment]) -> u64 {

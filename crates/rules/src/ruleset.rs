@@ -22,6 +22,7 @@ use crate::request::RequestInfo;
 use crate::routes::Router;
 use crate::rule::Rule;
 use crate::source::{Source, normalize_credentials, to_lower_case};
+use crate::terms::Terms;
 
 /// What a front end sees of the traffic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +68,8 @@ pub struct RuleSet {
     pub(crate) file_clients: ClientTable,
     /// The rules service's clients, which override the file's.
     pub(crate) service_clients: ClientTable,
+    /// Billing starts and overrides.
+    pub(crate) terms: Terms,
 
     /// What the `local` policy divides limits by.
     pub(crate) instances: u32,
@@ -206,7 +209,7 @@ impl RuleSet {
 
     /// Whether a rule reads a source of some kind, itself or through `client`.
     pub(crate) fn reads(&self, rule: &Rule, is_of_kind: fn(&Source) -> bool) -> bool {
-        let resolves_client = !rule.tiers.is_empty() || rule.by.contains(&Source::Client);
+        let resolves_client = self.limits_vary_by_client(rule) || rule.by.contains(&Source::Client);
         rule.sources().any(is_of_kind)
             || (resolves_client && self.client_name_sources().any(is_of_kind))
     }

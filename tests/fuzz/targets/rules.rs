@@ -6,7 +6,9 @@
 mod plans;
 
 use http::{HeaderMap, HeaderValue};
-use tollgate_rules::{ClientChanges, PublishedRules, RuleSet, RulesError, Update, Visibility};
+use tollgate_rules::{
+    ClientChanges, FeedFormat, PublishedRules, RuleSet, RulesError, Update, Visibility,
+};
 
 use crate::plans::{checked_plan, post};
 
@@ -60,7 +62,7 @@ fn send_to_gateway(text: &str, rules: &RuleSet) -> RuleSet {
         rules: Some(PublishedRules::new(text, rules).unwrap()),
         clients: ClientChanges::default(),
     };
-    let received = Update::decode(&sent.encode()).unwrap();
+    let received = Update::decode(&sent.encode(FeedFormat::LATEST)).unwrap();
     assert_eq!(received, sent);
     received.rules.unwrap().compile().unwrap()
 }

@@ -1,17 +1,19 @@
 //! Checks and compiles the top level of a rules file: its settings, rules, networks and clients.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ahash::{AHashMap, AHashSet};
 use toml::Spanned;
 
 use super::access::compile_access;
+use super::clients::compile_clients;
+use super::document::Document;
+use super::networks::compile_networks;
 use super::response::{ResponseCompiler, compile_cors};
 use super::rule::compile_rule;
 use super::sources::{check_max_body, compile_hashed, reads_bodies};
-use super::syntax::{self, File, Text};
-use super::value::{CompileError, parse_each, parse_optional, parse_optional_list, parse_value};
+use super::syntax;
+use super::value::{CompileError, parse_each, parse_optional, parse_optional_list};
 use super::visibility::requests_only_error;
 use super::warnings::find_warnings;
 use crate::client_table::ClientTable;
@@ -23,14 +25,15 @@ use crate::routes::Router;
 use crate::rule::{OnFailure, Rule};
 use crate::ruleset::{RuleSet, UnknownClients};
 use crate::source::Source;
+use crate::terms::Terms;
 
-const MAX_RULES: usize = 10_000;
 const DEFAULT_TIER: &str = "default";
 const DEFAULT_IPV6_PREFIX: u8 = 64;
 const DEFAULT_INSTANCES: u32 = 1;
 
-/// `text` is what `file` was parsed from.
-pub(super) fn compile_file(file: &File, text: &str) -> Result<RuleSet, CompileError> {
+/// `text` is what `document` was read from.
+pub(super) fn compile_file(document: Document, text: &str) -> Result<RuleSet, CompileError> {
+    let file = &document.file;
     let Some(written_rules) = &file.rules else {
         let cause = "there are no [[rules]]; to have none, write `rules = []` at the top";
         return Err(CompileError::at_start(cause));
@@ -71,14 +74,17 @@ pub(super) fn compile_file(file: &File, text: &str) -> Result<RuleSet, CompileEr
         network_tiers: Arc::new(NetworkMap::new(AHashMap::new())),
         file_clients: ClientTable::default(),
         service_clients: ClientTable::default(),
+        terms: Terms::default(),
     };
     // These two tables are checked against the tiers and settings above.
-    rule_set.network_tiers = Arc::new(compile_networks(&file.networks, &rule_set)?);
-    rule_set.file_clients = compile_clients(&file.clients, &rule_set)?;
+    rule_set.network_tiers = Arc::new(compile_networks(document.networks, &rule_set)?);
+    compile_clients(document.clients, &mut rule_set, text)?;
     rule_set.access = Arc::new(compile_access(file, &rule_set)?);
     rule_set.reads_bodies = reads_bodies(&rule_set);
     rule_set.warnings = find_warnings(file, &rule_set, text);
-    rule_set.requests_only_error = requests_only_error(file, &rule_set, text);
+    if let Some(error) = requests_only_error(file, &rule_set, text) {
+        rule_set.requests_only_error = Some(error);
+    }
     Ok(rule_set)
 }
 
@@ -87,15 +93,11 @@ fn compile_rules(
     default_on_failure: OnFailure,
     mut responses: ResponseCompiler,
 ) -> Result<(Vec<Arc<Rule>>, Router), CompileError> {
-    if let Some(excess) = written_rules.get(MAX_RULES) {
-        let cause = format!("a file has at most {MAX_RULES} rules");
-        return Err(CompileError::at(&excess.name, cause));
-    }
     let mut rules = Vec::new();
     let mut router = Router::default();
     let mut names = AHashSet::new();
     for (index, written) in written_rules.iter().enumerate() {
-        let mut rule = compile_rule(written, default_on_failure)?;
+        let mut rule = compile_rule(written, index, default_on_failure)?;
         responses.complete(&mut rule, written)?;
         let is_new_name = names.insert(rule.name.clone());
         if !is_new_name {
@@ -156,43 +158,4 @@ fn all_tiers(rules: &[Arc<Rule>], default_tier: &Arc<str>) -> AHashSet<Arc<str>>
         }
     }
     tiers
-}
-
-fn compile_networks(
-    written: &BTreeMap<Text, Text>,
-    rule_set: &RuleSet,
-) -> Result<NetworkMap<Arc<str>>, CompileError> {
-    let mut tiers = AHashMap::new();
-    for (network, tier_name) in written {
-        let network = parse_value(network, parse_network)?;
-        let tier = rule_set
-            .find_tier(tier_name.get_ref())
-            .map_err(|cause| CompileError::at(tier_name, cause))?;
-        tiers.insert(network, Arc::clone(tier));
-    }
-    Ok(NetworkMap::new(tiers))
-}
-
-/// No error message names the client, since its id may be a secret.
-fn compile_clients(
-    written: &BTreeMap<String, Spanned<syntax::Client>>,
-    rule_set: &RuleSet,
-) -> Result<ClientTable, CompileError> {
-    let mut clients = ClientTable::default();
-    for (id, entry) in written {
-        let assignment = match entry.get_ref() {
-            syntax::Client::Tier(tier) => rule_set.check_assignment(tier, None),
-            syntax::Client::Full { tier, account } => {
-                let tier = tier.as_deref().unwrap_or(&rule_set.default_tier);
-                rule_set.check_assignment(tier, account.as_deref())
-            }
-        };
-        let assignment = assignment.map_err(|cause| CompileError::at(entry, cause))?;
-        let id = rule_set.client_id(id);
-        if clients.get(id).is_some() {
-            return Err(CompileError::at(entry, "this client is listed twice"));
-        }
-        clients.insert(id, assignment);
-    }
-    Ok(clients)
 }

@@ -6,14 +6,16 @@ use std::time::Duration;
 
 use ahash::AHashMap;
 use tollgate_core::{
-    BanPolicy, Limit, MAX_AMOUNT, MAX_DURATION_MS, MAX_SYNC_MS, Request, parse_spoken_duration_ms,
+    BanPolicy, MAX_AMOUNT, MAX_DURATION_MS, MAX_SYNC_MS, parse_spoken_duration_ms,
 };
 use toml::Spanned;
 
 use super::cost::compile_cost_from;
+use super::limits::compile_limits;
 use super::sources::{compile_conditions, parse_estimate_source, parse_rule_source};
 use super::syntax::{self, List, Status, Text};
 use super::value::{CompileError, parse_optional, parse_optional_list, parse_value};
+use crate::limit_list::LimitList;
 use crate::methods::{Methods, parse_method};
 use crate::name::parse_name;
 use crate::pattern::PathPattern;
@@ -24,6 +26,7 @@ const VALID_STATUSES: RangeInclusive<u16> = 100..=599;
 
 pub(super) fn compile_rule(
     written: &syntax::Rule,
+    index: usize,
     default_on_failure: OnFailure,
 ) -> Result<Rule, CompileError> {
     let name = parse_value(&written.name, parse_name)?;
@@ -36,6 +39,7 @@ pub(super) fn compile_rule(
     let rule = Rule {
         shadow: written.shadow,
         is_alternative: false,
+        index,
         has_hosts: written.hosts.is_some(),
         on_failure: on_failure.unwrap_or(default_on_failure),
         sync: parse_optional(&written.sync, parse_sync_interval)?,
@@ -47,7 +51,7 @@ pub(super) fn compile_rule(
         by: compile_sources(&written.by, &paths)?,
         limits: match &written.limits {
             Some(list) => compile_limits(list, &name)?,
-            None => Vec::new(),
+            None => LimitList::default(),
         },
         tiers: compile_tiers(&written.tiers, &name)?,
         cost: match &written.cost {
@@ -110,28 +114,10 @@ fn compile_sources(by: &Option<List>, paths: &[PathPattern]) -> Result<Vec<Sourc
     }
 }
 
-/// Parses limits, and checks that the store accepts them together in one command.
-fn compile_limits(list: &List, rule_name: &str) -> Result<Vec<Limit>, CompileError> {
-    let parse_limit = |text: &str| text.parse::<Limit>()?.with_name(rule_name);
-    let [first, rest @ ..] = &list.get_ref()[..] else {
-        return Ok(Vec::new());
-    };
-    let mut request = Request::new(parse_value(first, parse_limit)?);
-    for text in rest {
-        let limit = parse_value(text, parse_limit)?;
-        request.push(limit).map_err(|_| {
-            let cause =
-                "a rule has at most 16 limits, and no two with the same window and algorithm";
-            CompileError::quoting(text, cause)
-        })?;
-    }
-    Ok(request.limits().to_vec())
-}
-
 fn compile_tiers(
     written: &BTreeMap<Text, List>,
     rule_name: &str,
-) -> Result<AHashMap<String, Vec<Limit>>, CompileError> {
+) -> Result<AHashMap<String, LimitList>, CompileError> {
     let mut tiers = AHashMap::new();
     for (tier, limits) in written {
         let tier = parse_value(tier, parse_name)?;

@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use toml::Spanned;
 
 pub(super) type Text = Spanned<String>;
@@ -24,10 +25,11 @@ pub(super) struct File {
     pub(super) ipv6_prefix: Option<Spanned<u8>>,
     #[serde(default)]
     pub(super) ietf_headers: bool,
-    #[serde(default)]
-    pub(super) clients: BTreeMap<String, Spanned<Client>>,
-    #[serde(default)]
-    pub(super) networks: BTreeMap<Text, Text>,
+    /// The rows of these two tables are read apart from the rest.
+    #[serde(default, rename = "clients")]
+    _clients: BTreeMap<String, IgnoredAny>,
+    #[serde(default, rename = "networks")]
+    _networks: BTreeMap<String, IgnoredAny>,
     pub(super) rules: Option<Vec<Rule>>,
     pub(super) hashed: Option<List>,
     pub(super) address_from: Option<Text>,
@@ -38,20 +40,6 @@ pub(super) struct File {
     pub(super) deny: Vec<Spanned<Entry>>,
     #[serde(default)]
     pub(super) response: Response,
-}
-
-#[derive(Deserialize)]
-#[serde(
-    untagged,
-    deny_unknown_fields,
-    expecting = r#"a client must be "tier" or { tier = "…", account = "…" }"#
-)]
-pub(super) enum Client {
-    Tier(String),
-    Full {
-        tier: Option<String>,
-        account: Option<String>,
-    },
 }
 
 #[derive(Deserialize)]

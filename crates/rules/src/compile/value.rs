@@ -8,6 +8,8 @@ use super::syntax::{List, Text};
 use crate::error::{RulesError, excerpt};
 
 const MAX_LIST_LEN: usize = 1024;
+/// Serde's messages quote a value whole, however long it is.
+const MAX_CAUSE_BYTES: usize = 2000;
 
 /// An error at a byte offset of the file. [`CompileError::locate`] finds its line and column.
 pub(super) struct CompileError {
@@ -19,6 +21,13 @@ impl CompileError {
     pub(super) fn at<T>(value: &Spanned<T>, cause: impl Display) -> CompileError {
         CompileError {
             offset: value.span().start,
+            cause: cause.to_string(),
+        }
+    }
+
+    pub(super) fn at_offset(offset: usize, cause: impl Display) -> CompileError {
+        CompileError {
+            offset,
             cause: cause.to_string(),
         }
     }
@@ -40,10 +49,11 @@ impl CompileError {
     pub(super) fn locate(self, file_text: &str) -> RulesError {
         let before = &file_text[..file_text.floor_char_boundary(self.offset)];
         let start_of_line = before.rsplit('\n').next().unwrap_or_default();
+        let cause = &self.cause[..self.cause.floor_char_boundary(MAX_CAUSE_BYTES)];
         RulesError {
             line: before.matches('\n').count() + 1,
             column: start_of_line.chars().count() + 1,
-            cause: self.cause.trim().replace(char::is_control, " "),
+            cause: cause.trim().replace(char::is_control, " "),
         }
     }
 }

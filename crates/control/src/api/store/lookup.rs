@@ -6,8 +6,7 @@ use axum::body::Body;
 use axum::response::Response;
 use futures_util::future::try_join_all;
 use serde::Serialize;
-use tollgate_client::{CounterReport, KeyReport};
-use tollgate_rules::RuleSet;
+use tollgate_client::{CounterReport, KeyReport, Limit};
 
 use super::subject::{ClientInfo, ResolvedSubject, Subject};
 use crate::api::body::{json_response, read_json};
@@ -39,7 +38,7 @@ struct CounterView {
     window_ms: u64,
     used: u64,
     reset_ms: u64,
-    /// A node reports no limit, so this comes from the rules and the client's tier.
+    /// A node reports no limit, so this comes from the rules.
     limit: Option<u64>,
 }
 
@@ -50,12 +49,11 @@ pub(crate) async fn lookup(control: ControlState, body: Body) -> Result<Response
         Some(store) => try_join_all(keys.iter().map(|key| store.inspect(key))).await?,
         None => Vec::new(),
     };
-    let active = control.active_rules();
-    let tier = client.as_ref().map(|client| client.tier.as_str());
+    let limits = client.as_ref().map_or(&[][..], |client| &client.limits);
     let mut key_views = Vec::new();
     for (key, report) in keys.iter().zip(&reports) {
         if *report != KeyReport::default() {
-            key_views.push(key_view(key, report, &active.rules, tier));
+            key_views.push(key_view(key, report, limits));
         }
     }
     Ok(json_response(LookupView {
@@ -64,7 +62,7 @@ pub(crate) async fn lookup(control: ControlState, body: Body) -> Result<Response
     }))
 }
 
-fn key_view(key: &[u8], report: &KeyReport, rules: &RuleSet, tier: Option<&str>) -> KeyView {
+fn key_view(key: &[u8], report: &KeyReport, limits: &[Limit]) -> KeyView {
     let mut view = KeyView {
         key: String::from_utf8_lossy(key).into_owned(),
         ..KeyView::default()
@@ -81,22 +79,19 @@ fn key_view(key: &[u8], report: &KeyReport, rules: &RuleSet, tier: Option<&str>)
             window_ms: millis(counter.window),
             used: counter.used,
             reset_ms: millis(counter.reset_after),
-            limit: tier.and_then(|tier| capacity(rules, tier, counter)),
+            limit: capacity(limits, counter),
         });
     }
     view
 }
 
-/// The capacity that a tier has on a counter, if a rule in force still uses the counter.
-fn capacity(rules: &RuleSet, tier: &str, counter: &CounterReport) -> Option<u64> {
-    let rule = rules
-        .rules()
-        .iter()
-        .find(|rule| rule.name.as_bytes() == counter.name)?;
+/// The capacity that a client has on a counter, if a rule in force still uses the counter.
+fn capacity(limits: &[Limit], counter: &CounterReport) -> Option<u64> {
     let window_ms = millis(counter.window);
     // A month has no fixed length, so a monthly limit matches any window. An exact match wins.
-    rule.limits_for(tier)
+    limits
         .iter()
+        .filter(|limit| limit.name() == counter.name)
         .filter(|limit| limit.algorithm() == counter.algorithm)
         .filter(|limit| limit.window().as_millis().is_none_or(|ms| ms == window_ms))
         .max_by_key(|limit| limit.window().as_millis())

@@ -2,6 +2,7 @@
 
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
+use tollgate_client::Limit;
 
 use crate::api::state::{ControlState, run_blocking};
 use crate::db::clients;
@@ -34,6 +35,8 @@ pub(super) struct ClientInfo {
     listed_in: Option<ListedIn>,
     pub(super) counted_by_address: bool,
     pub(super) unlimited: bool,
+    #[serde(skip)]
+    pub(super) limits: Vec<Limit>,
     /// Every tier that the client could be given.
     tiers: Vec<String>,
 }
@@ -87,6 +90,7 @@ fn resolve_client(control: &Control, id: &str) -> Result<ResolvedSubject, Proble
             listed_in,
             counted_by_address: profile.is_counted_by_address,
             unlimited: profile.is_unlimited,
+            limits: profile.limits,
             tiers,
         }),
     })

@@ -11,7 +11,7 @@ use hyper::body::Incoming;
 use serde_json::Value;
 use tollgate_net::http_client::{self, HttpClient, parse_url, root_cause};
 use tollgate_net::{Live, Problem, Secrets};
-use tollgate_rules::{ChangeId, Update};
+use tollgate_rules::{ChangeId, FeedFormat, Update};
 
 /// How long the service may send nothing. Its stream has a heartbeat every 5 s.
 pub(super) const READ_TIMEOUT: Duration = Duration::from_secs(15);
@@ -53,6 +53,8 @@ pub(super) struct Position {
     pub(super) last_change: Option<ChangeId>,
     /// The change that made the last rules that it was sent, usable or not.
     pub(super) last_rules: Option<ChangeId>,
+    /// The format of the copy that all this is from, until the service has sent an update.
+    pub(super) copy_format: Option<FeedFormat>,
 }
 
 /// A rules service.
@@ -99,7 +101,11 @@ impl ServiceClient {
         position: Position,
         timeout: Duration,
     ) -> Result<Option<Update>, ServiceError> {
-        let mut query = Vec::new();
+        // A service that knows only format 1 ignores this, and an update says which format it has.
+        let mut query = vec![format!("format={}", FeedFormat::LATEST.number())];
+        if let Some(format) = position.copy_format {
+            query.push(format!("copy_format={}", format.number()));
+        }
         if let Some(change) = position.last_change {
             query.push(format!("since={change}"));
         }

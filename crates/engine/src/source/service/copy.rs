@@ -3,6 +3,8 @@
 //! After the header, each update has its length and its CRC-32, as four little-endian bytes each.
 //! Gateways may share the file. Each appends only to the file as it left it, and otherwise rewrites
 //! it. If two append at once, an update that does not follow the one before it is skipped.
+//!
+//! The file has the oldest format that carries all of it, so that older gateways can read it.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind, Write};
@@ -11,12 +13,11 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 use tollgate_net::reload::FileVersion;
-use tollgate_rules::Update;
+use tollgate_rules::{FeedFormat, Update};
 
 use super::replica::Replica;
 
 const MAGIC: &[u8] = b"tollgate-rules-copy ";
-const VERSION: &[u8] = b"1\n";
 /// Between two rewrites, as much is appended as was written, within these bounds.
 const MIN_APPEND_BYTES: usize = 64 << 10;
 const MAX_APPEND_BYTES: usize = 1 << 20;
@@ -27,6 +28,8 @@ pub(super) struct DiskCopy {
     room: usize,
     /// The file after this gateway last wrote to it.
     last_written: Option<FileVersion>,
+    /// The format that it wrote then.
+    format: FeedFormat,
 }
 
 impl DiskCopy {
@@ -42,10 +45,13 @@ impl DiskCopy {
                 "it is not a copy of the rules; remove it, or name another file",
             ));
         }
-        let mut frames = bytes
-            .strip_prefix(MAGIC)
-            .and_then(|rest| rest.strip_prefix(VERSION))
-            .unwrap_or_default();
+        let mut frames = &[][..];
+        for format in [FeedFormat::V1, FeedFormat::V2] {
+            if let Some(rest) = bytes.strip_prefix(&header(format)[..]) {
+                frames = rest;
+                replica.position.copy_format = Some(format);
+            }
+        }
         while let Some(mut update) = take_frame(&mut frames) {
             if replica.is_advanced_by(&update)
                 && let Err(cause) = replica.apply(&mut update)
@@ -61,6 +67,7 @@ impl DiskCopy {
             path: path.into(),
             room: 0,
             last_written: None,
+            format: FeedFormat::V1,
         })
     }
 
@@ -79,10 +86,10 @@ impl DiskCopy {
 
     /// Gives the bytes that it wrote, or `None` if the file has to be rewritten.
     fn append(&self, update: &Update, room: usize) -> io::Result<Option<usize>> {
-        if update.since.is_none() {
+        if update.since.is_none() || update.least_format() > self.format {
             return Ok(None);
         }
-        let frame = encode_frame(update);
+        let frame = encode_frame(update, self.format);
         if frame.len() > room {
             return Ok(None);
         }
@@ -102,14 +109,15 @@ impl DiskCopy {
     }
 
     /// Replaces the file in one step, and gives the bytes of its update.
-    fn rewrite(&self, replica: &Replica) -> io::Result<usize> {
-        let frame = encode_frame(&replica.to_update());
+    fn rewrite(&mut self, replica: &Replica) -> io::Result<usize> {
+        let update = replica.to_update();
+        self.format = update.least_format();
+        let frame = encode_frame(&update, self.format);
         let path = std::path::absolute(&self.path)?;
         let folder = path.parent().unwrap_or(&path);
         fs::create_dir_all(folder)?;
         let mut file = NamedTempFile::new_in(folder)?;
-        file.write_all(MAGIC)?;
-        file.write_all(VERSION)?;
+        file.write_all(&header(self.format))?;
         file.write_all(&frame)?;
         file.as_file().sync_data()?;
         file.persist(&path)?;
@@ -117,8 +125,12 @@ impl DiskCopy {
     }
 }
 
-fn encode_frame(update: &Update) -> Vec<u8> {
-    let bytes = update.encode();
+fn header(format: FeedFormat) -> Vec<u8> {
+    [MAGIC, format!("{}\n", format.number()).as_bytes()].concat()
+}
+
+fn encode_frame(update: &Update, format: FeedFormat) -> Vec<u8> {
+    let bytes = update.encode(format);
     let len = (bytes.len() as u32).to_le_bytes();
     let checksum = crc32fast::hash(&bytes).to_le_bytes();
     [&len[..], &checksum, &bytes].concat()

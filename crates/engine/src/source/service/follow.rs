@@ -145,6 +145,7 @@ impl Follower {
 
     /// Puts an update in force, and then on the disk.
     fn apply(&mut self, mut update: Update) -> Result<(), UpdateError> {
+        self.replica.position.copy_format = None;
         if !self.replica.is_advanced_by(&update) {
             return Ok(());
         }
