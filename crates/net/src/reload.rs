@@ -3,9 +3,11 @@
 //! A file is polled by its path. Unlike a watch on the file itself, that sees a write in place, a
 //! rename over it and a swapped symbolic link alike.
 
+mod contents;
 mod version;
 
 use std::fmt::Display;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
@@ -14,11 +16,14 @@ use std::time::Duration;
 use metrics::{counter, describe_counter, describe_gauge, gauge};
 use parking_lot::{Condvar, Mutex};
 
+use self::contents::{read_replaced_version, read_version};
 pub use self::version::FileVersion;
 use self::version::{Versions, versions_of};
 use crate::live::{Live, Publisher};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
+/// A file that has changed in this many polls in a row may never come to rest.
+const RESTLESS_POLLS: u32 = 2;
 const RELOADS: &str = "tollgate_file_reloads_total";
 const FAULTY: &str = "tollgate_file_faulty";
 
@@ -50,6 +55,12 @@ pub trait Watched: Send + 'static {
     /// Reads and checks the files.
     fn load(&self) -> Result<Self::Value, Self::Error>;
 
+    /// A value that is all in the file at [`Watched::path`] can say so. It is then reloaded however
+    /// often that file is replaced.
+    fn as_single_file(&self) -> Option<&dyn SingleFile<Self::Value, Self::Error>> {
+        None
+    }
+
     /// Logs that a new value is in force.
     fn report_reloaded(&self, _value: &Self::Value) {
         tracing::info!("reloaded {}", self.path().display());
@@ -59,6 +70,15 @@ pub trait Watched: Send + 'static {
     fn report_refused(&self, error: &Self::Error) {
         tracing::error!("{error}; what was last loaded stays in force");
     }
+}
+
+/// A value that can be made from the contents of one file.
+pub trait SingleFile<T, E> {
+    /// How much of the file to read.
+    fn max_bytes(&self) -> u64;
+
+    /// Checks the contents.
+    fn parse(&self, contents: Vec<u8>) -> Result<T, E>;
 }
 
 /// Loads a value, and keeps it current until it is dropped. A faulty change is logged once and
@@ -130,14 +150,18 @@ struct Watcher<W: Watched> {
 
 impl<W: Watched> Watcher<W> {
     fn run(mut self) {
+        let mut restless_polls = 0;
         while self.publisher.has_readers() {
             let before = self.versions();
             let is_requested = self.wait_for_request();
             let now = self.versions();
             // A file that is being written can be valid and yet lack its end, so it must be at rest.
-            let has_changed = now != self.loaded && now == before;
-            if is_requested || has_changed {
+            let is_at_rest = now == before;
+            restless_polls = if is_at_rest { 0 } else { restless_polls + 1 };
+            if is_requested || (is_at_rest && now != self.loaded) {
                 self.reload(now);
+            } else if restless_polls >= RESTLESS_POLLS {
+                self.reload_replaced_version();
             }
         }
     }
@@ -154,11 +178,42 @@ impl<W: Watched> Watcher<W> {
     }
 
     fn reload(&mut self, versions: Versions) {
+        if let Some(result) = self.load(&versions) {
+            self.loaded = versions;
+            self.apply(result);
+        }
+    }
+
+    /// It gives `None` if the files changed while they were read.
+    fn load(&self, versions: &Versions) -> Option<Result<W::Value, W::Error>> {
+        let path = self.watched.path();
+        if let Some(single) = self.watched.as_single_file()
+            && let Some(Some(version)) = versions.get(path)
+            && let Ok(file) = File::open(path)
+            && let Some(contents) = read_version(&file, version, single.max_bytes())
+        {
+            // The file may change again while a large one is parsed.
+            return Some(single.parse(contents));
+        }
         let result = self.watched.load();
-        if self.versions() != versions || !self.publisher.has_readers() {
+        (self.versions() == *versions).then_some(result)
+    }
+
+    fn reload_replaced_version(&mut self) {
+        if let Some(single) = self.watched.as_single_file()
+            && let Some(contents) = read_replaced_version(self.watched.path(), single.max_bytes())
+        {
+            let result = single.parse(contents);
+            // The file's present version is still to be loaded.
+            self.loaded = Versions::new();
+            self.apply(result);
+        }
+    }
+
+    fn apply(&self, result: Result<W::Value, W::Error>) {
+        if !self.publisher.has_readers() {
             return;
         }
-        self.loaded = versions;
         let file = self.watched.path().display().to_string();
         gauge!(FAULTY, "file" => file.clone()).set(u8::from(result.is_err()));
         match result {

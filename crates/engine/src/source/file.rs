@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use tollgate_net::Live;
-use tollgate_net::reload::{Watched, watch};
+use tollgate_net::reload::{SingleFile, Watched, watch};
 use tollgate_rules::{MAX_FILE_BYTES, RuleSet, RulesError, Visibility};
 
 use crate::telemetry;
@@ -28,10 +28,14 @@ pub enum LoadError {
 /// Reads and compiles a rules file.
 pub fn load_rules(path: &Path, visibility: Visibility) -> Result<RuleSet, LoadError> {
     let unreadable = |error| LoadError::Unreadable(path.into(), error);
-    let faulty = |error| LoadError::Faulty(path.into(), error);
     let file = File::open(path).map_err(unreadable)?;
     let text = io::read_to_string(file.take(MAX_READ_BYTES)).map_err(unreadable)?;
-    let rules = RuleSet::parse(&text).map_err(faulty)?;
+    compile(path, &text, visibility)
+}
+
+fn compile(path: &Path, text: &str, visibility: Visibility) -> Result<RuleSet, LoadError> {
+    let faulty = |error| LoadError::Faulty(path.into(), error);
+    let rules = RuleSet::parse(text).map_err(faulty)?;
     rules.check_usable(visibility).map_err(faulty)?;
     Ok(rules)
 }
@@ -64,11 +68,29 @@ impl Watched for RulesFile {
         load_rules(&self.path, self.visibility)
     }
 
+    fn as_single_file(&self) -> Option<&dyn SingleFile<RuleSet, LoadError>> {
+        Some(self)
+    }
+
     fn report_reloaded(&self, rules: &RuleSet) {
         telemetry::rules_reloaded(rules.rules().len());
     }
 
     fn report_refused(&self, error: &LoadError) {
         telemetry::rules_refused(error);
+    }
+}
+
+impl SingleFile<RuleSet, LoadError> for RulesFile {
+    fn max_bytes(&self) -> u64 {
+        MAX_READ_BYTES
+    }
+
+    fn parse(&self, contents: Vec<u8>) -> Result<RuleSet, LoadError> {
+        let text = String::from_utf8(contents).map_err(|error| {
+            let error = io::Error::new(io::ErrorKind::InvalidData, error.utf8_error());
+            LoadError::Unreadable(self.path.clone(), error)
+        })?;
+        compile(&self.path, &text, self.visibility)
     }
 }

@@ -1,7 +1,7 @@
 //! Tells whether a file has changed, without reading it.
 
 use std::collections::BTreeMap;
-use std::fs::{self, Metadata};
+use std::fs::{self, File, Metadata};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -32,10 +32,39 @@ pub struct FileVersion {
 impl FileVersion {
     /// It is `None` if the file is missing. A pipe has none either, since it can be read only once.
     pub fn of(path: &Path) -> Option<FileVersion> {
+        FileVersion::from_metadata(fs::metadata(path).ok()?)
+    }
+
+    pub(super) fn of_open(file: &File) -> Option<FileVersion> {
+        FileVersion::from_metadata(file.metadata().ok()?)
+    }
+
+    pub(super) fn len(&self) -> u64 {
+        self.len
+    }
+
+    /// Whether nothing was written between the two. Renaming over a file changes only its inode.
+    pub(super) fn has_same_contents(&self, other: &FileVersion) -> bool {
+        self.is_same_file(other) && self.len == other.len && self.modified == other.modified
+    }
+
+    #[cfg(unix)]
+    pub(super) fn is_same_file(&self, other: &FileVersion) -> bool {
+        self.inode == other.inode
+    }
+
+    #[cfg(not(unix))]
+    pub(super) fn is_same_file(&self, _other: &FileVersion) -> bool {
+        true
+    }
+
+    fn from_metadata(file: Metadata) -> Option<FileVersion> {
         #[cfg(unix)]
         use std::os::unix::fs::MetadataExt;
 
-        let file = fs::metadata(path).ok().filter(Metadata::is_file)?;
+        if !file.is_file() {
+            return None;
+        }
         Some(FileVersion {
             len: file.len(),
             modified: file.modified().ok(),
