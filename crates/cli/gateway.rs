@@ -2,11 +2,14 @@
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use axum::http::StatusCode;
+use clap::builder::BoolishValueParser;
 use clap::value_parser;
 use tollgate_engine::source::{Live, ServiceClient, watch_rules};
+use tollgate_net::http_client::Protocol;
 use tollgate_proxy::{Gateway, Upstream};
 use tollgate_rules::{RuleSet, Visibility};
 
@@ -47,6 +50,18 @@ pub(crate) struct Flags {
         value_name = "URL"
     )]
     upstream: Option<String>,
+    /// Answer 504 if the backend takes longer than this to begin a response
+    #[arg(
+        long,
+        env = "TOLLGATE_UPSTREAM_TIMEOUT",
+        default_value = "10m",
+        value_name = "TIME",
+        value_parser = flags::duration
+    )]
+    upstream_timeout: Duration,
+    /// Speak HTTP/2 to the backend, as gRPC needs
+    #[arg(long, env = "TOLLGATE_UPSTREAM_HTTP2", value_parser = BoolishValueParser::new())]
+    upstream_http2: bool,
     /// The status of a denial; nginx needs 403
     #[arg(
         long,
@@ -66,7 +81,7 @@ pub(crate) struct Flags {
 pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
     let mut stop = Box::pin(signals::stop_requested()?);
     let metrics = MetricsPort::open(flags.metrics)?;
-    let upstream = flags.upstream.as_deref().map(Upstream::new).transpose()?;
+    let upstream = upstream(&flags)?;
     let (mode, visibility) = match upstream {
         Some(_) => ("proxy", Visibility::RequestsAndResponses),
         None => ("forward-auth", Visibility::RequestsOnly),
@@ -87,6 +102,19 @@ pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
     tracing::info!(mode, "listening on {address}");
     serve.await;
     Ok(())
+}
+
+fn upstream(flags: &Flags) -> anyhow::Result<Option<Upstream>> {
+    let Some(url) = &flags.upstream else {
+        ensure!(!flags.upstream_http2, "--upstream-http2 needs --upstream");
+        return Ok(None);
+    };
+    let protocol = if flags.upstream_http2 {
+        Protocol::Http2
+    } else {
+        Protocol::Http1
+    };
+    Ok(Some(Upstream::new(url, protocol, flags.upstream_timeout)?))
 }
 
 async fn load_rules(flags: &Flags, visibility: Visibility) -> anyhow::Result<Live<RuleSet>> {

@@ -1,10 +1,10 @@
 //! What a caller and a backend see of one gateway.
 
 use std::io::{BufRead, Read, Write};
-use std::net::{Shutdown, TcpStream};
+use std::net::TcpStream;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use crate::support::{Backend, Gateway, PATIENCE, failure, http, manual_node, wait_for};
+use crate::support::{Backend, Gateway, failure, http, manual_node, wait_for};
 
 fn proxy(rules: &str) -> (Gateway, Backend) {
     let backend = Backend::start();
@@ -232,7 +232,9 @@ fn the_proxy_forwards_the_request_untouched_but_for_hop_by_hop_headers() {
         [
             "DELETE /a/../%2Fb//?q=%zz HTTP/1.1",
             "Host: api.test",
+            "Via: 1.1 tollgate",
             "X-Forwarded-For: 1.1.1.1, 127.0.0.1",
+            "X-Forwarded-Proto: http",
             "x-oDD: é"
         ]
     );
@@ -355,10 +357,11 @@ fn hanging_up_does_not_escape_the_true_cost() {
     let request = b"GET / HTTP/1.1\r\nHost: test\r\nX-Cost: 50\r\n\r\n";
     caller.write_all(request).unwrap();
     wait_for("the request to arrive", || backend.arrivals().len() == 1);
-    // The gateway closes its side once it has noticed.
-    caller.shutdown(Shutdown::Write).unwrap();
-    caller.set_read_timeout(Some(PATIENCE)).unwrap();
-    assert_eq!(caller.read(&mut [0]).unwrap(), 0);
+    // A reset, which the gateway notices before it answers the next request.
+    let socket = socket2::SockRef::from(&caller);
+    socket.set_linger(Some(Duration::ZERO)).unwrap();
+    drop(caller);
+    assert_eq!(gateway.ask("CONNECT test:80", &[]).status, 400);
     drop(stalled);
     wait_for("the true cost", || {
         conn.call("RL.INSPECT rl:ip=127.0.0.1").contains("used 50 ")

@@ -16,6 +16,7 @@ mod memory_cap;
 mod monitoring;
 mod node_reloading;
 mod plain_counters;
+mod proxy;
 mod recipes;
 mod redis_clients;
 mod reloading;

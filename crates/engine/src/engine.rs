@@ -41,22 +41,36 @@ impl Engine {
         rules: &RuleSet,
         request: RequestInfo<'_>,
     ) -> Result<Verdict, Refusal> {
+        self.admit_request_with(rules, request, |_| {}).await
+    }
+
+    /// As [`Engine::admit_request`]. It gives `set_held` true as a hold begins, and false as it ends.
+    pub async fn admit_request_with(
+        &self,
+        rules: &RuleSet,
+        request: RequestInfo<'_>,
+        set_held: impl Fn(bool),
+    ) -> Result<Verdict, Refusal> {
         let plan = rules.plan(&request).map_err(Refusal::Undecidable)?;
         let options = Options {
             keep_if_cancelled: request.is_forward_auth,
             ..Options::default()
         };
-        self.admit(plan, options).await.into_result()
+        self.admit_with(plan, options, set_held).await.into_result()
     }
 
     /// Decides a plan, holds the request for as long as its queues ask, and records the metrics.
     pub async fn admit(&self, plan: Plan, options: Options) -> Verdict {
+        self.admit_with(plan, options, |_| {}).await
+    }
+
+    async fn admit_with(&self, plan: Plan, options: Options, set_held: impl Fn(bool)) -> Verdict {
         let mut verdict = self.decide(plan, options).await;
         telemetry::count_denials(verdict.steps());
         if verdict.refusal().is_some() {
             return verdict;
         }
-        if self.holds.try_hold(&verdict).await {
+        if self.holds.try_hold(&verdict, set_held).await {
             telemetry::count_allowed(verdict.steps());
         } else {
             let refusal = Refusal::Unavailable(Unavailable::TooManyHeld);

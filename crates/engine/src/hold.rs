@@ -55,7 +55,7 @@ impl Holds {
     }
 
     /// Sleeps out a verdict's hold. It gives false at once if too many requests are held already.
-    pub(crate) async fn try_hold(&self, verdict: &Verdict) -> bool {
+    pub(crate) async fn try_hold(&self, verdict: &Verdict, set_held: impl Fn(bool)) -> bool {
         let time = verdict.hold_time();
         if time.is_zero() {
             return true;
@@ -64,7 +64,9 @@ impl Holds {
             return false;
         };
         let _in_metrics = HeldRequest::new();
+        set_held(true);
         self.join(verdict, Instant::now() + time).wait().await;
+        set_held(false);
         true
     }
 

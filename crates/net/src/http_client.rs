@@ -1,4 +1,6 @@
-//! An HTTP/1.1 client, for backends, the rules service and etcd.
+//! An HTTP/1.1 client, for the rules service and etcd, and connections to a backend.
+
+mod dialer;
 
 use std::error::Error;
 use std::time::Duration;
@@ -10,6 +12,7 @@ use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 
+pub use self::dialer::{HttpDialer, Protocol};
 use crate::TlsError;
 use crate::tls::{self, ClientConfig};
 
@@ -31,7 +34,7 @@ pub enum Keepalive {
     On,
 }
 
-/// A client for `http` and `https` URLs. It keeps the letter case of headers that it passes on.
+/// A client for `http` and `https` URLs.
 pub fn new<B>(tls: ClientConfig, keepalive: Keepalive) -> HttpClient<B>
 where
     B: Body<Data: Send> + Send,
@@ -52,7 +55,6 @@ where
     Client::builder(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
         .pool_idle_timeout(IDLE_TIMEOUT)
-        .http1_preserve_header_case(true)
         .http1_title_case_headers(true)
         .build(connector)
 }

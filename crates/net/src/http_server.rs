@@ -1,44 +1,42 @@
-//! Serves HTTP/1.1 within bounds, and stops gracefully.
+//! Serves HTTP/1.1, and HTTP/2 by prior knowledge, within bounds, and stops gracefully.
 
-use std::error::Error;
+mod activity;
+mod body;
+mod connection;
+mod hang_up;
+mod http1;
+mod http2;
+mod scanner;
+mod slots;
+mod socket;
+#[cfg(test)]
+mod tests;
+
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use http::{Request, Response};
-use hyper::body::{Body, Incoming};
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
-use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::net::TcpListener;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use hyper::body::Body;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{Instant, timeout_at};
 use tower_service::Service;
 
-/// How long a connection may take to send a request's head, or stay idle between requests. It is
-/// above the minute for which load balancers usually keep theirs.
-const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
-const MAX_HEAD_BYTES: usize = 128 << 10;
-const MAX_HEADERS: usize = 256;
+use self::activity::Activity;
+pub use self::body::CallerBody;
+pub use self::connection::HttpConnection;
+use self::connection::{Answer, BoxError};
+pub use self::scanner::RawTarget;
+use self::slots::{Slot, Slots};
+
 /// How long requests under way get when the server stops.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(25);
-
-type BoxError = Box<dyn Error + Send + Sync>;
-
-/// An accepted connection. It counts toward `max_connections` until every clone is dropped, so a
-/// tunnel that outlasts its request keeps one.
-#[derive(Clone)]
-pub struct HttpConnection {
-    /// The other end.
-    pub peer: SocketAddr,
-    _permit: Arc<OwnedSemaphorePermit>,
-}
 
 /// A port to serve.
 pub struct HttpServer {
     /// Where connections arrive.
     pub listener: TcpListener,
-    /// Past this, new connections wait.
+    /// Past this, stalled connections are closed early, and new ones wait.
     pub max_connections: u32,
 }
 
@@ -46,8 +44,8 @@ impl HttpServer {
     /// As [`HttpServer::serve`], with a tower service that is always ready, such as an axum router.
     pub async fn serve_service<S, B>(self, service: S, stop: impl Future<Output = ()>)
     where
-        S: Service<Request<Incoming>, Response = Response<B>> + Clone + Send + 'static,
-        S::Future: Send,
+        S: Service<Request<CallerBody>, Response = Response<B>> + Clone + Send + 'static,
+        S::Future: Send + 'static,
         S::Error: Into<BoxError>,
         B: Body<Data: Send, Error: Into<BoxError>> + Send + 'static,
     {
@@ -59,61 +57,63 @@ impl HttpServer {
     /// which the caller should end any work that they have left behind.
     pub async fn serve<F, B, E>(
         self,
-        answer: impl Fn(Request<Incoming>, &HttpConnection) -> F + Clone + Send + 'static,
+        answer: impl Fn(Request<CallerBody>, &HttpConnection) -> F + Clone + Send + 'static,
         stop: impl Future<Output = ()>,
     ) -> Instant
     where
-        F: Future<Output = Result<Response<B>, E>> + Send,
+        F: Future<Output = Result<Response<B>, E>> + Send + 'static,
         B: Body<Data: Send, Error: Into<BoxError>> + Send + 'static,
         E: Into<BoxError>,
     {
-        let permits = Arc::new(Semaphore::new(self.max_connections as usize));
-        let stopping = watch::Sender::new(());
-        let settings = connection_settings();
-        let accept_all = async {
-            while let Ok(permit) = permits.clone().acquire_owned().await {
-                let (stream, peer) = crate::accept(&self.listener).await;
-                let _ = stream.set_nodelay(true);
-                let handle = HttpConnection {
-                    peer,
-                    _permit: Arc::new(permit),
-                };
-                let answer = answer.clone();
-                let service = service_fn(move |request| answer(request, &handle));
-                let connection = settings
-                    .serve_connection(TokioIo::new(stream), service)
-                    .with_upgrades();
-                let mut connection = Box::pin(connection);
-                let mut stopping = stopping.subscribe();
-                tokio::spawn(async move {
-                    tokio::select! {
-                        _ = &mut connection => return,
-                        _ = stopping.changed() => connection.as_mut().graceful_shutdown(),
-                    }
-                    let _ = connection.await;
-                });
+        let slots = Slots::new(self.max_connections);
+        let serve_and_drain = async {
+            tokio::select! {
+                () = accept_all(self.listener, slots.clone(), answer) => {}
+                () = stop => {}
             }
+            let deadline = Instant::now() + DRAIN_TIMEOUT;
+            let _ = timeout_at(deadline, slots.drain()).await;
+            deadline
         };
         tokio::select! {
-            () = accept_all => {}
-            () = stop => {}
+            deadline = serve_and_drain => deadline,
+            never = slots.sweep_forever() => match never {},
         }
-        drop(self.listener);
-        stopping.send_replace(());
-        let deadline = Instant::now() + DRAIN_TIMEOUT;
-        let _ = timeout_at(deadline, permits.acquire_many(self.max_connections)).await;
-        deadline
     }
 }
 
-fn connection_settings() -> http1::Builder {
-    let mut settings = http1::Builder::new();
-    settings
-        .timer(TokioTimer::new())
-        .header_read_timeout(HEAD_TIMEOUT)
-        .max_buf_size(MAX_HEAD_BYTES)
-        .max_headers(MAX_HEADERS)
-        .preserve_header_case(true)
-        .title_case_headers(true);
-    settings
+async fn accept_all(listener: TcpListener, slots: Arc<Slots>, answer: impl Answer) {
+    loop {
+        // Accepting comes first, so that nothing is shed unless someone is waiting.
+        let (stream, peer) = crate::accept(&listener).await;
+        let slot = slots.take(slots.permit().await, Arc::new(Activity::new()));
+        let _ = stream.set_nodelay(true);
+        crate::listen::limit_unsent_bytes(&stream);
+        let serving = serve_connection(stream, peer, slot, slots.clone(), answer.clone());
+        tokio::spawn(serving);
+    }
+}
+
+async fn serve_connection(
+    stream: TcpStream,
+    peer: SocketAddr,
+    slot: Slot,
+    slots: Arc<Slots>,
+    answer: impl Answer,
+) {
+    let (mut socket, handle) = socket::split(stream, slot.activity.clone());
+    let is_http2 = tokio::select! {
+        biased;
+        is_http2 = socket.starts_with_http2() => is_http2,
+        _ = slot.activity.next_signal() => return,
+    };
+    let connection = HttpConnection {
+        peer,
+        slot: Arc::new(slot),
+    };
+    match is_http2 {
+        Ok(true) => Box::pin(http2::serve(socket, connection, slots, answer)).await,
+        Ok(false) => http1::serve(socket, handle, connection, slots, answer).await,
+        Err(_) => {}
+    }
 }

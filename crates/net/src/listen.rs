@@ -44,3 +44,11 @@ pub async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
         }
     }
 }
+
+/// Makes a socket writable again after a little has been sent. By default a third of a buffer of
+/// megabytes must drain first, so that a slow reader seems to have stalled.
+#[cfg(any(feature = "http-client", feature = "http-server"))]
+pub(crate) fn limit_unsent_bytes(_stream: &TcpStream) {
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    let _ = socket2::SockRef::from(_stream).set_tcp_notsent_lowat(128 << 10);
+}

@@ -2,6 +2,7 @@
 //!
 //! This crate is a part of Tollgate's implementation.
 
+mod backend;
 mod forward_auth;
 mod headers;
 mod request_body;

@@ -5,18 +5,19 @@ use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use http::HeaderMap;
-use hyper::body::{Body, Frame, Incoming, SizeHint};
+use hyper::body::{Body, Frame, SizeHint};
+use tollgate_net::http_server::CallerBody;
 
 /// A request's body: what has been read of it already, or else what the caller sends.
 pub struct RequestBody {
     data: Bytes,
     trailers: Option<HeaderMap>,
-    caller: Option<Incoming>,
+    caller: Option<CallerBody>,
 }
 
 impl RequestBody {
     /// A body that is streamed from the caller.
-    pub(crate) fn streamed(caller: Incoming) -> RequestBody {
+    pub(crate) fn streamed(caller: CallerBody) -> RequestBody {
         RequestBody {
             data: Bytes::new(),
             trailers: None,
@@ -31,6 +32,10 @@ impl RequestBody {
             trailers,
             caller: None,
         }
+    }
+
+    pub(crate) fn is_streamed(&self) -> bool {
+        self.caller.is_some()
     }
 }
 

@@ -4,21 +4,21 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use http::{Request, Response};
-use hyper::body::Incoming;
-use tollgate_engine::{Engine, Refusal, WatchedBody};
-use tollgate_net::http_server::HttpConnection;
+use http::{Request, Response, StatusCode};
+use http_body_util::Either;
+use tollgate_engine::{Engine, Refusal, WatchedBody, problem};
+use tollgate_net::http_server::{CallerBody, HttpConnection, RawTarget};
 use tollgate_rules::{RequestInfo, RuleSet};
 
 use crate::request_body::RequestBody;
-use crate::upstream::{Body, Upstream};
+use crate::upstream::{Body, Hop, Upstream, fault_in};
 use crate::{headers, upgrade};
 
 pub(crate) async fn answer(
     engine: &Engine,
     rules: Arc<RuleSet>,
     upstream: &Upstream,
-    request: Request<Incoming>,
+    request: Request<CallerBody>,
     connection: HttpConnection,
 ) -> Result<Response<WatchedBody<Body>>, Refusal> {
     let (mut head, body) = request.into_parts();
@@ -27,23 +27,32 @@ pub(crate) async fn answer(
     // The headers that `Connection` names go first, so that no rule counts by one that the backend
     // never sees.
     headers::remove_nominated(&mut head.headers);
-    let info = RequestInfo {
+    if let Some(fault) = fault_in(&head) {
+        let response = problem(StatusCode::BAD_REQUEST, fault);
+        return Ok(response.map(|body| WatchedBody::new(Either::Right(body), None)));
+    }
+    let mut info = RequestInfo {
         peer: Some(peer),
         ..RequestInfo::new(&head.method, &head.uri, &head.headers)
     };
-    let verdict = engine.admit_request(&rules, info).await?;
+    if let Some(RawTarget(target)) = head.extensions.get() {
+        info.target = target;
+    }
+    let is_trusted = rules.trusts_peer(&info);
+    let set_held = |is_held| connection.set_held(is_held);
+    let verdict = engine.admit_request_with(&rules, info, set_held).await?;
     // The backend may take long, and rules that have been replaced can be large.
     drop(rules);
     verdict.prepare_request(&mut head.headers);
 
     let caller_upgrade = upgrade::take_from_request(&mut head);
     let request = Request::from_parts(head, body);
-    let may_upgrade = caller_upgrade.is_some();
-    let send = || {
-        upstream
-            .send(request, peer, may_upgrade)
-            .map(Ok::<_, Infallible>)
+    let hop = Hop {
+        peer,
+        is_trusted,
+        may_upgrade: caller_upgrade.is_some(),
     };
+    let send = || upstream.send(request, hop).map(Ok::<_, Infallible>);
     let Ok(mut response) = verdict.forward(send).await;
     if let Some(caller_upgrade) = caller_upgrade {
         upgrade::tunnel_if_accepted(caller_upgrade, &mut response, connection);

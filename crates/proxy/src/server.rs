@@ -6,11 +6,10 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http::{Request, Response, StatusCode};
 use http_body_util::{Either, Full};
-use hyper::body::Incoming;
 use tollgate_client::Limiter;
 use tollgate_engine::source::Live;
 use tollgate_engine::{Engine, Responder, WatchedBody};
-use tollgate_net::http_server::{HttpConnection, HttpServer};
+use tollgate_net::http_server::{CallerBody, HttpConnection, HttpServer};
 use tollgate_rules::RuleSet;
 
 use crate::upstream::{Body, Upstream};
@@ -72,7 +71,7 @@ struct Running {
 impl Running {
     async fn answer(
         self: Arc<Running>,
-        request: Request<Incoming>,
+        request: Request<CallerBody>,
         connection: HttpConnection,
     ) -> Result<Response<WatchedBody<Body>>, Infallible> {
         let engine = &self.engine;

@@ -37,7 +37,10 @@ pub(crate) fn tunnel_if_accepted<B>(
         if let Ok((caller, backend)) = tokio::try_join!(caller, backend) {
             let mut caller = TokioIo::new(caller);
             let mut backend = TokioIo::new(backend);
-            let _ = tokio::io::copy_bidirectional(&mut caller, &mut backend).await;
+            tokio::select! {
+                _ = tokio::io::copy_bidirectional(&mut caller, &mut backend) => {}
+                () = connection.until_cut() => {}
+            }
         }
         // Until now, the tunnel has counted as a connection, and held its request's places.
         drop((connection, watch));

@@ -1,21 +1,29 @@
 //! Sends a request to the backend, streaming both ways.
 
 use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{HOST, TRANSFER_ENCODING};
+use http::header::{CONNECTION, CONTENT_LENGTH, HOST, TE, TRAILER, TRANSFER_ENCODING};
+use http::request::Parts;
+use http::uri::{Authority, PathAndQuery};
 use http::{HeaderValue, Method, Request, Response, StatusCode, Uri, Version};
 use http_body_util::{Either, Full};
-use hyper::body::Incoming;
+use hyper::body::Body as _;
 use tollgate_engine::problem;
-use tollgate_net::http_client::{self, HttpClient, parse_url, root_cause};
+use tollgate_net::http_client::{HttpDialer, Protocol, parse_url, root_cause};
 use tollgate_net::{LogThrottle, TlsError};
 
+use crate::backend::{Backend, BackendBody, CallError};
 use crate::headers;
 use crate::request_body::RequestBody;
 
+/// A longer timeout is as good as none, and could overflow a deadline.
+const MAX_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
+
 /// The backend's body, or the gateway's own.
-pub(crate) type Body = Either<Incoming, Full<Bytes>>;
+pub(crate) type Body = Either<BackendBody, Full<Bytes>>;
 
 /// Why a backend cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -23,6 +31,9 @@ pub enum UpstreamError {
     /// Its URL is faulty.
     #[error("--upstream must be like http://host:port, with no path")]
     Url,
+    /// It has no time to answer.
+    #[error("--upstream-timeout must be more than 0")]
+    Timeout,
     /// It needs TLS, which cannot be set up.
     #[error(transparent)]
     Tls(#[from] TlsError),
@@ -30,87 +41,184 @@ pub enum UpstreamError {
 
 /// The backend.
 pub struct Upstream {
-    origin: Uri,
-    client: HttpClient<RequestBody>,
+    origin: Arc<Uri>,
+    protocol: Protocol,
+    backend: Arc<Backend>,
+}
+
+/// How a request has come to the proxy.
+#[derive(Clone, Copy)]
+pub(crate) struct Hop {
+    pub(crate) peer: IpAddr,
+    /// Whether the peer is one of the rules' `trusted_proxies`.
+    pub(crate) is_trusted: bool,
+    /// Whether the caller asks for an upgrade that may be passed on.
+    pub(crate) may_upgrade: bool,
 }
 
 impl Upstream {
-    /// The backend at `http://host:port` or `https://host:port`.
-    pub fn new(url: &str) -> Result<Upstream, UpstreamError> {
+    /// The backend at `http://host:port` or `https://host:port`, which has `timeout` for the head of
+    /// each response. It must be made in a runtime.
+    pub fn new(
+        url: &str,
+        protocol: Protocol,
+        timeout: Duration,
+    ) -> Result<Upstream, UpstreamError> {
         let origin = parse_url(url).ok_or(UpstreamError::Url)?;
         if origin.path() != "/" {
             return Err(UpstreamError::Url);
         }
-        let client = http_client::for_server(&origin)?;
-        Ok(Upstream { origin, client })
+        if timeout.is_zero() {
+            return Err(UpstreamError::Timeout);
+        }
+        let dialer = HttpDialer::new(origin.clone(), protocol)?;
+        Ok(Upstream {
+            origin: Arc::new(origin),
+            protocol,
+            backend: Backend::new(dialer, timeout.min(MAX_TIMEOUT)),
+        })
     }
 
-    /// The backend's response, or a 400 or a 502. The future may outlive the caller's connection.
+    /// The backend's response, or a 400, a 502 or a 504. The future may outlive the caller's connection.
     pub(crate) fn send(
         &self,
         request: Request<RequestBody>,
-        peer: IpAddr,
-        may_upgrade: bool,
+        hop: Hop,
     ) -> impl Future<Output = Response<Body>> + use<> {
-        static LOG: LogThrottle = LogThrottle::new();
-        let request = self.rewrite_request(request, peer, may_upgrade);
-        let call = request.map(|request| self.client.request(request));
+        let request = self.rewrite_request(request, hop);
+        let backend = self.backend.clone();
         let origin = self.origin.clone();
         async move {
-            let Some(call) = call else {
-                let detail = "the request's target must be a path";
-                return problem(StatusCode::BAD_REQUEST, detail).map(Either::Right);
-            };
-            match call.await {
-                Ok(response) => rewrite_response(response, may_upgrade).map(Either::Left),
-                Err(error) => {
-                    let cause = root_cause(&error);
-                    LOG.error(format_args!("no response from {origin}: {cause}"));
-                    let detail = "the backend did not answer";
-                    problem(StatusCode::BAD_GATEWAY, detail).map(Either::Right)
-                }
+            match backend.call(request).await {
+                Ok(response) => rewrite_response(response, hop.may_upgrade).map(Either::Left),
+                Err(error) => failure_response(&error, &origin).map(Either::Right),
             }
         }
     }
 
-    /// The request as the backend gets it. It is `None` if its target is not a path.
-    fn rewrite_request(
-        &self,
-        request: Request<RequestBody>,
-        peer: IpAddr,
-        may_upgrade: bool,
-    ) -> Option<Request<RequestBody>> {
+    /// The request as the backend gets it.
+    fn rewrite_request(&self, request: Request<RequestBody>, hop: Hop) -> Request<RequestBody> {
         let (mut head, body) = request.into_parts();
-        if head.method == Method::CONNECT {
-            return None;
-        }
         // A whole URL in the request line overrides the Host header.
         if let Some(host) = host_in(&head.uri) {
             head.headers.insert(HOST, host);
         }
-        let mut uri = self.origin.clone().into_parts();
-        uri.path_and_query = head.uri.path_and_query().cloned();
-        head.uri = Uri::from_parts(uri).ok()?;
-        head.version = Version::HTTP_11;
-
         let transfer_encoding = head.headers.get(TRANSFER_ENCODING).cloned();
-        headers::remove_hop_by_hop(&mut head.headers, may_upgrade);
-        // Without this, the chunked body of a GET would be dropped.
-        if let Some(encoding) = transfer_encoding {
-            head.headers.insert(TRANSFER_ENCODING, encoding);
+        let takes_trailers = headers::takes_trailers(&head.headers);
+        headers::remove_hop_by_hop(&mut head.headers, hop.may_upgrade);
+        if takes_trailers {
+            head.headers
+                .insert(TE, HeaderValue::from_static("trailers"));
         }
-        headers::add_forwarded_for(&mut head.headers, peer);
-        Some(Request::from_parts(head, body))
+        headers::add_forwarded_for(&mut head.headers, hop.peer);
+        headers::set_forwarded_proto(&mut head.headers, hop.is_trusted);
+        headers::add_via(&mut head.headers, head.version);
+        match self.protocol {
+            Protocol::Http1 => {
+                frame_body(&mut head, &body, transfer_encoding);
+                self.address_for_http1(&mut head);
+            }
+            Protocol::Http2 => self.address_for_http2(&mut head),
+        }
+        Request::from_parts(head, body)
+    }
+
+    fn address_for_http1(&self, head: &mut Parts) {
+        if !head.headers.contains_key(HOST)
+            && let Some(host) = host_in(&self.origin)
+        {
+            head.headers.insert(HOST, host);
+        }
+        if head.headers.contains_key(TE) {
+            head.headers
+                .append(CONNECTION, HeaderValue::from_static("te"));
+        }
+        head.uri = path_and_query(&head.uri).into();
+        head.version = Version::HTTP_11;
+    }
+
+    fn address_for_http2(&self, head: &mut Parts) {
+        let mut uri = Uri::clone(&self.origin).into_parts();
+        if let Some(host) = head.headers.remove(HOST)
+            && let Ok(authority) = Authority::try_from(host.as_bytes())
+        {
+            uri.authority = Some(authority);
+        }
+        uri.path_and_query = Some(path_and_query(&head.uri));
+        head.uri = Uri::from_parts(uri).expect("it has a scheme, a host and a path");
+        head.version = Version::HTTP_2;
+    }
+}
+
+/// Why a request cannot be passed on, if it cannot.
+pub(crate) fn fault_in(head: &Parts) -> Option<&'static str> {
+    if head.method == Method::CONNECT || head.uri.path_and_query().is_none() {
+        return Some("the request's target must be a path");
+    }
+    let mut hosts = head.headers.get_all(HOST).iter();
+    match (hosts.next(), hosts.next()) {
+        (None, _) if head.version == Version::HTTP_10 => None,
+        (None, _) => Some("the request has no Host header"),
+        (Some(_), Some(_)) => Some("the request has more than one Host header"),
+        (Some(host), None)
+            if host
+                .as_bytes()
+                .iter()
+                .any(|byte| b" \t/\\?#@".contains(byte)) =>
+        {
+            Some("the request's Host header is not a host")
+        }
+        (Some(_), None) => None,
+    }
+}
+
+/// Says that a body is chunked. hyper would otherwise drop that of a GET, and any trailers.
+fn frame_body(head: &mut Parts, body: &RequestBody, transfer_encoding: Option<HeaderValue>) {
+    let has_trailers = head.version == Version::HTTP_2 && head.headers.contains_key(TRAILER);
+    let is_unsized = body.size_hint().exact().is_none();
+    if transfer_encoding.is_some() || has_trailers || is_unsized {
+        let encoding = transfer_encoding.unwrap_or(HeaderValue::from_static("chunked"));
+        head.headers.insert(TRANSFER_ENCODING, encoding);
     }
 }
 
 /// The response as the caller gets it.
-fn rewrite_response(mut response: Response<Incoming>, may_upgrade: bool) -> Response<Incoming> {
+fn rewrite_response(
+    mut response: Response<BackendBody>,
+    may_upgrade: bool,
+) -> Response<BackendBody> {
     let is_upgraded = may_upgrade && response.status() == StatusCode::SWITCHING_PROTOCOLS;
+    // HTTP/2 can have both a length and trailers, and HTTP/1.1 only one of them.
+    if response.version() == Version::HTTP_2 && response.headers().contains_key(TRAILER) {
+        response.headers_mut().remove(CONTENT_LENGTH);
+        response.body_mut().hide_length();
+    }
     headers::remove_nominated(response.headers_mut());
     headers::remove_hop_by_hop(response.headers_mut(), is_upgraded);
     *response.version_mut() = Version::HTTP_11;
     response
+}
+
+fn failure_response(error: &CallError, origin: &Uri) -> Response<Full<Bytes>> {
+    static LOG: LogThrottle = LogThrottle::new();
+    let (status, detail) = match error {
+        CallError::CallerBody => return problem(StatusCode::BAD_REQUEST, &error.to_string()),
+        CallError::Timeout => (
+            StatusCode::GATEWAY_TIMEOUT,
+            "the backend did not answer in time",
+        ),
+        CallError::Connect(_) | CallError::Http(_) => {
+            (StatusCode::BAD_GATEWAY, "the backend did not answer")
+        }
+    };
+    let cause = root_cause(error);
+    LOG.error(format_args!("no response from {origin}: {cause}"));
+    problem(status, detail)
+}
+
+fn path_and_query(uri: &Uri) -> PathAndQuery {
+    let target = uri.path_and_query().cloned();
+    target.unwrap_or(PathAndQuery::from_static("/"))
 }
 
 /// The host and the port in a URL, without any user name.

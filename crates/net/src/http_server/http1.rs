@@ -1,0 +1,168 @@
+//! Serves one HTTP/1.1 connection.
+
+use std::io;
+use std::net::Shutdown;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::TryFutureExt;
+use http::header::CONNECTION;
+use http::{HeaderValue, Request, Response, StatusCode};
+use hyper::body::{Body, Incoming};
+use hyper::server::conn::http1::Builder;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
+use socket2::SockRef;
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+use super::activity::{Activity, Signal, Upload};
+use super::body::{self, GuardedBody, ResponseGuard};
+use super::connection::{Answer, HttpConnection, MAX_HEAD_BYTES};
+use super::hang_up::{Prober, until_hung_up};
+use super::slots::Slots;
+use super::socket::{Socket, SocketHandle, Wire};
+
+const MAX_HEADERS: usize = 256;
+/// How long a closing connection is read from, in all and with nothing coming.
+const LINGER_TIME: Duration = Duration::from_secs(30);
+const LINGER_PAUSE: Duration = Duration::from_secs(5);
+
+/// What each response of a connection needs.
+struct Shared {
+    wire: Arc<Mutex<Wire>>,
+    activity: Arc<Activity>,
+    slots: Arc<Slots>,
+}
+
+pub(super) async fn serve(
+    socket: Socket,
+    handle: SocketHandle,
+    connection: HttpConnection,
+    slots: Arc<Slots>,
+    answer: impl Answer,
+) {
+    let shared = Arc::new(Shared {
+        wire: handle.wire.clone(),
+        activity: handle.activity.clone(),
+        slots,
+    });
+    // A connection that lingers still counts.
+    let _slot = connection.slot.clone();
+    let service = service_fn(move |mut request: Request<Incoming>| {
+        let length = request.body().size_hint().exact();
+        if let Some(target) = shared.wire.lock().scanner.begin_body(length) {
+            request.extensions_mut().insert(target);
+        }
+        let request = body::begin_request(request, &shared.activity);
+        let shared = shared.clone();
+        answer
+            .answer(request, &connection)
+            .map_ok(move |response| shared.begin_response(response, length.is_none()))
+    });
+    let needs_linger = {
+        let serving = settings().serve_connection(TokioIo::new(socket), service);
+        let mut serving = Box::pin(serving.with_upgrades());
+        let mut hung_up = pin!(until_hung_up(&handle));
+        let mut prober = Prober::default();
+        loop {
+            tokio::select! {
+                biased;
+                result = &mut serving => break may_still_send(&handle, result),
+                () = &mut hung_up => return,
+                signal = handle.activity.next_signal() => match signal {
+                    Signal::Probe => prober.probe_behind_body(&handle),
+                    Signal::Stop => serving.as_mut().graceful_shutdown(),
+                    Signal::Cut => return,
+                },
+            }
+        }
+    };
+    if needs_linger {
+        handle.activity.restart_idle();
+        tokio::select! {
+            _ = timeout(LINGER_TIME, linger(&handle)) => {}
+            () = handle.activity.until_cut() => {}
+        }
+    }
+}
+
+fn settings() -> Builder {
+    let mut settings = Builder::new();
+    settings
+        .half_close(true)
+        .header_read_timeout(None)
+        .max_buf_size(MAX_HEAD_BYTES)
+        .max_headers(MAX_HEADERS)
+        .preserve_header_case(true)
+        .title_case_headers(true);
+    settings
+}
+
+impl Shared {
+    fn begin_response<B>(
+        self: Arc<Shared>,
+        mut response: Response<B>,
+        request_was_chunked: bool,
+    ) -> Response<GuardedBody<B, Responding>> {
+        let is_tunnel = response.status() == StatusCode::SWITCHING_PROTOCOLS;
+        let upload = self.activity.begin_response(is_tunnel);
+        // hyper skips an unwanted body only if one more piece ends it. Otherwise it closes the
+        // connection, and the caller must know that before it sends its next request.
+        let leaves_body_unread = matches!(upload, Upload::Abandoned)
+            && (request_was_chunked || !self.wire.lock().scanner.is_between_requests());
+        if is_tunnel {
+            let mut wire = self.wire.lock();
+            wire.scanner.leave_http1();
+            wire.is_tunnel = true;
+        } else if leaves_body_unread || self.slots.are_short() {
+            let close = HeaderValue::from_static("close");
+            response.headers_mut().insert(CONNECTION, close);
+        }
+        response.map(|body| GuardedBody::new(body, Responding(self)))
+    }
+}
+
+struct Responding(Arc<Shared>);
+
+impl ResponseGuard for Responding {}
+
+impl Drop for Responding {
+    fn drop(&mut self) {
+        self.0.activity.end_response();
+    }
+}
+
+/// Whether the caller may be in the middle of a request, which has been answered.
+fn may_still_send(handle: &SocketHandle, result: hyper::Result<()>) -> bool {
+    let wire = handle.wire.lock();
+    match result {
+        Ok(()) => !wire.is_tunnel && !wire.scanner.is_between_requests(),
+        Err(error) => error.is_parse(),
+    }
+}
+
+/// Reads and discards what the caller still sends. Closing with unread bytes would reset the
+/// connection, and a caller that sends its whole body before it reads would never see the response.
+async fn linger(handle: &SocketHandle) -> io::Result<()> {
+    let stream = handle.stream();
+    let _ = SockRef::from(stream).shutdown(Shutdown::Write);
+    let mut buffer = vec![0; 16 << 10];
+    while timeout(LINGER_PAUSE, read(stream, &mut buffer)).await?? > 0 {
+        handle.activity.restart_idle();
+        tokio::task::coop::consume_budget().await;
+    }
+    Ok(())
+}
+
+async fn read(stream: &TcpStream, buffer: &mut [u8]) -> io::Result<usize> {
+    loop {
+        stream.readable().await?;
+        match stream.try_read(buffer) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+            result => return result,
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! Calls the backend over pooled connections, with a timeout and one retry.
+
+mod attempt;
+mod http1;
+mod http2;
+mod socket;
+mod upload;
+
+use std::io;
+use std::pin::Pin;
+use std::sync::{Arc, Weak};
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{Request, Response};
+use hyper::body::{Body, Frame, Incoming, SizeHint};
+use tokio::time::{sleep, timeout};
+use tollgate_net::http_client::{HttpDialer, Protocol};
+
+pub(crate) use self::attempt::CallError;
+use self::attempt::{Failure, IDLE_TIMEOUT, Reach, Reuse};
+use self::upload::{OutgoingBody, Upload};
+use crate::request_body::RequestBody;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub(crate) struct Backend {
+    pool: Pool,
+    timeout: Duration,
+}
+
+enum Pool {
+    Http1(Arc<http1::Pool>),
+    Http2(http2::Pool),
+}
+
+/// A connection, or one stream's share of it. Dropping it gives up on the request.
+enum Lease {
+    Http1(http1::Lease),
+    Http2(http2::Lease),
+}
+
+impl Backend {
+    pub(crate) fn new(dialer: HttpDialer, timeout: Duration) -> Arc<Backend> {
+        let pool = match dialer.protocol() {
+            Protocol::Http1 => Pool::Http1(Arc::new(http1::Pool::new(dialer))),
+            Protocol::Http2 => Pool::Http2(http2::Pool::new(dialer)),
+        };
+        let backend = Arc::new(Backend { pool, timeout });
+        tokio::spawn(close_idle_connections(Arc::downgrade(&backend)));
+        backend
+    }
+
+    pub(crate) async fn call(
+        &self,
+        request: Request<RequestBody>,
+    ) -> Result<Response<BackendBody>, CallError> {
+        // An HTTP/2 backend can say of any request that it has not looked at it.
+        let may_repeat = request.method().is_idempotent() || matches!(self.pool, Pool::Http2(_));
+        let (mut request, upload) = Upload::start(request, may_repeat);
+        let mut reuse = Reuse::Allowed;
+        loop {
+            let mut lease = self.lease(reuse).await?;
+            let is_reused = lease.is_reused();
+            let copy = (may_repeat && reuse == Reuse::Allowed).then(|| copy_head(&request));
+            let Failure { error, reach } = match lease.send(request, &upload, self.timeout).await {
+                Ok(response) => {
+                    upload.answered(response.status());
+                    return Ok(response.map(|body| BackendBody::new(body, lease, upload)));
+                }
+                Err(_) if upload.has_caller_failed() => return Err(CallError::CallerBody),
+                Err(failure) => failure,
+            };
+            let again = match reach {
+                Reach::Unsent(request) if is_reused => Some(*request),
+                Reach::Refused => copy.and_then(|head| upload.repeat(head)),
+                Reach::Unanswered if is_reused => copy
+                    .filter(|head| head.method().is_idempotent())
+                    .and_then(|head| upload.repeat(head)),
+                Reach::Unsent(_) | Reach::Unanswered | Reach::Unknown => None,
+            };
+            request = again.ok_or(error)?;
+            reuse = Reuse::Forbidden;
+        }
+    }
+
+    async fn lease(&self, reuse: Reuse) -> Result<Lease, CallError> {
+        let pooled = match (&self.pool, reuse) {
+            (Pool::Http1(pool), Reuse::Allowed) => pool.take_idle().map(Lease::Http1),
+            (Pool::Http2(pool), Reuse::Allowed) => pool.share().map(Lease::Http2),
+            (_, Reuse::Forbidden) => None,
+        };
+        match pooled {
+            Some(lease) => Ok(lease),
+            // Boxed, so that the future of every request is not as large as a TLS handshake's.
+            None => Box::pin(self.connect()).await,
+        }
+    }
+
+    async fn connect(&self) -> Result<Lease, CallError> {
+        let connect = async {
+            match &self.pool {
+                Pool::Http1(pool) => pool.connect().await.map(Lease::Http1),
+                Pool::Http2(pool) => pool.connect().await.map(Lease::Http2),
+            }
+        };
+        match timeout(CONNECT_TIMEOUT.min(self.timeout), connect).await {
+            Ok(lease) => lease,
+            Err(_) if self.timeout <= CONNECT_TIMEOUT => Err(CallError::Timeout),
+            Err(_) => Err(CallError::Connect(io::ErrorKind::TimedOut.into())),
+        }
+    }
+}
+
+async fn close_idle_connections(backend: Weak<Backend>) {
+    loop {
+        sleep(IDLE_TIMEOUT).await;
+        let Some(backend) = backend.upgrade() else {
+            return;
+        };
+        match &backend.pool {
+            Pool::Http1(pool) => pool.close_idle(),
+            Pool::Http2(pool) => pool.close_idle(),
+        }
+    }
+}
+
+fn copy_head(request: &Request<OutgoingBody>) -> Request<()> {
+    let mut copy = Request::new(());
+    *copy.method_mut() = request.method().clone();
+    *copy.uri_mut() = request.uri().clone();
+    *copy.version_mut() = request.version();
+    *copy.headers_mut() = request.headers().clone();
+    *copy.extensions_mut() = request.extensions().clone();
+    copy
+}
+
+impl Lease {
+    fn is_reused(&self) -> bool {
+        match self {
+            Lease::Http1(lease) => lease.is_reused(),
+            Lease::Http2(lease) => lease.is_reused(),
+        }
+    }
+
+    async fn send(
+        &mut self,
+        request: Request<OutgoingBody>,
+        upload: &Upload,
+        timeout: Duration,
+    ) -> Result<Response<Incoming>, Failure> {
+        match self {
+            Lease::Http1(lease) => lease.send(request, upload, timeout).await,
+            Lease::Http2(lease) => lease.send(request, upload, timeout).await,
+        }
+    }
+}
+
+/// The body of the backend's response. Its connection goes back to the pool at its end, and is closed
+/// if it is dropped before that.
+pub(crate) struct BackendBody {
+    incoming: Incoming,
+    lease: Option<Lease>,
+    upload: Upload,
+    is_length_hidden: bool,
+}
+
+impl BackendBody {
+    fn new(incoming: Incoming, lease: Lease, upload: Upload) -> BackendBody {
+        let mut body = BackendBody {
+            incoming,
+            lease: Some(lease),
+            upload,
+            is_length_hidden: false,
+        };
+        if body.incoming.is_end_stream() {
+            body.release();
+        }
+        body
+    }
+
+    /// Has the body sent as one of unknown length, which can end with trailers.
+    pub(crate) fn hide_length(&mut self) {
+        self.is_length_hidden = true;
+    }
+
+    fn release(&mut self) {
+        let upload = std::mem::take(&mut self.upload);
+        if upload.is_withheld() {
+            upload.abort();
+            self.lease = None;
+        }
+        if let Some(Lease::Http1(lease)) = self.lease.take() {
+            lease.release(upload);
+        }
+    }
+}
+
+impl Body for BackendBody {
+    type Data = Bytes;
+    type Error = hyper::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, hyper::Error>>> {
+        let frame = ready!(Pin::new(&mut self.incoming).poll_frame(cx));
+        let has_ended = match &frame {
+            Some(Ok(frame)) => frame.is_trailers() || self.incoming.is_end_stream(),
+            Some(Err(_)) => false,
+            None => true,
+        };
+        if has_ended {
+            self.release();
+        }
+        Poll::Ready(frame)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.incoming.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        if self.is_length_hidden {
+            return SizeHint::new();
+        }
+        self.incoming.size_hint()
+    }
+}
+
+impl Drop for BackendBody {
+    fn drop(&mut self) {
+        self.upload.abort();
+    }
+}
