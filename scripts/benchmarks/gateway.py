@@ -7,7 +7,7 @@ from statistics import median
 
 from harness import builds, servers
 
-from . import contenders
+from . import contenders, large_bodies
 
 REQUESTS = 25_000
 
@@ -51,3 +51,4 @@ def run(rounds: int) -> None:
         ["", "median", "p99", "gateway CPU"],
         ([name, *(f"{median(column):.0f}" for column in zip(*rows, strict=True))] for name, rows in results.items()),
     )
+    large_bodies.run()
