@@ -43,7 +43,7 @@ pub(crate) struct Flags {
         value_name = "N"
     )]
     instances: NonZeroU32,
-    /// Count hits that are denied too, for usage that Envoy reports after the response
+    /// Count as envoyproxy/ratelimit does: denied hits too, and a hits_addend of 0 is over only past the limit
     #[arg(long, env = "TOLLGATE_COUNT_DENIED", value_parser = BoolishValueParser::new())]
     count_denied: bool,
     /// Put files with the same domain together

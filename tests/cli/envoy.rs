@@ -1,5 +1,7 @@
 //! `tollgate envoy`, over gRPC.
 
+mod usage;
+
 use std::net::SocketAddr;
 use std::os::unix::fs::symlink;
 
@@ -80,8 +82,12 @@ fn publish(folder: &TempDir, name: &str, config: &str) {
 
 impl Envoy {
     fn start(flags: &[&str]) -> Envoy {
+        Envoy::with_config(CONFIG, flags)
+    }
+
+    fn with_config(config: &str, flags: &[&str]) -> Envoy {
         let folder = tempfile::tempdir().unwrap();
-        publish(&folder, "..1", CONFIG);
+        publish(&folder, "..1", config);
         symlink("..data/edge.yaml", folder.path().join("edge.yaml")).unwrap();
         let mut command = tollgate();
         command.args([
@@ -191,8 +197,8 @@ fn a_denied_request_costs_nothing_and_hits_may_be_many_none_or_negative() {
     let envoy = Envoy::start(&["--store", &node.url()]);
     envoy.check(
         "user=x*0                           -> ok: ok 2/2
-         user=x*3                           -> over: over 0/2
-         user=x*18446744073709551615        -> over: over 0/2
+         user=big*3                         -> over: over 0/2
+         user=big*18446744073709551615      -> over: over 0/2
          user=x*2                           -> ok: ok 0/2
          user=x*0                           -> over: over 0/2
          user=y user=x                      -> over: ok 2/2 over 0/2

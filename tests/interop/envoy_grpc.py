@@ -29,3 +29,13 @@ try:
     raise AssertionError("a request with no descriptors was answered")
 except grpc.RpcError as error:
     assert error.code() == grpc.StatusCode.INVALID_ARGUMENT
+
+# Envoy copies a header's bytes into a value, which no generated client will do.
+ask_in_bytes = channel.unary_unary(
+    "/envoy.service.ratelimit.v3.RateLimitService/ShouldRateLimit",
+    response_deserializer=rls_pb2.RateLimitResponse.FromString,
+)
+free["entries"][1]["value"] = "KEY"
+message = rls_pb2.RateLimitRequest(domain="edge", descriptors=[free], hits_addend=600).SerializeToString()
+codes = [ask_in_bytes(message.replace(b"KEY", key), timeout=30).overall_code for key in [b"k\xffy", b"k\xffy", b"k\xfey"]]
+assert codes == [reply.OK, reply.OVER_LIMIT, reply.OK], codes

@@ -7,6 +7,7 @@ use tollgate_core::{Algorithm, Limit, Window};
 use tollgate_rules::{Rule, StoreKey};
 use wildmatch::WildMatchPattern;
 
+use crate::metadata::Metadata;
 use crate::proto::{Entry, Unit};
 
 #[derive(Default)]
@@ -51,6 +52,8 @@ pub(crate) struct DescriptorLimit {
     pub(crate) replaces: Vec<String>,
     /// It is `None` if the descriptor is unlimited.
     pub(crate) quota: Option<Quota>,
+    /// The descriptor's `metadata`, unless it is empty.
+    pub(crate) metadata: Option<Arc<Metadata>>,
 }
 
 /// So many requests in each unit of time.
@@ -91,11 +94,11 @@ pub(crate) fn find<'a>(
     for entry in entries {
         let (value_in_file, descriptor) = level.get(&entry.key)?.find(&entry.value)?;
         let value = if descriptor.shares_counter {
-            value_in_file
+            value_in_file.as_bytes()
         } else {
             &entry.value
         };
-        counted_by.push((entry.key.as_str(), value.as_str()));
+        counted_by.push((entry.key.as_str(), value));
         rate_limit = descriptor.rate_limit.as_ref();
         level = &descriptor.children;
     }
@@ -104,14 +107,17 @@ pub(crate) fn find<'a>(
 
 impl Values {
     /// The exact value wins, then the first wildcard, and then the key alone.
-    fn find(&self, value: &str) -> Option<(&String, &Descriptor)> {
+    fn find(&self, value: &[u8]) -> Option<(&String, &Descriptor)> {
         if !value.is_empty()
-            && let Some(exact) = self.by_value.get_key_value(value)
+            && let Ok(text) = str::from_utf8(value)
+            && let Some(exact) = self.by_value.get_key_value(text)
         {
             return Some(exact);
         }
+        // A `*` matches bytes that are not UTF-8 too.
+        let text = String::from_utf8_lossy(value);
         for wildcard in &self.wildcards {
-            if wildcard.pattern.matches(value) {
+            if wildcard.pattern.matches(&text) {
                 return self.by_value.get_key_value(&wildcard.value);
             }
         }

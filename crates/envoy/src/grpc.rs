@@ -8,6 +8,7 @@ use std::time::Duration;
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep};
+use tollgate_net::LogThrottle;
 use tonic::body::Body;
 use tonic::codegen::BoxFuture;
 use tonic::server::{Grpc, NamedService, UnaryService};
@@ -104,8 +105,18 @@ impl Service<http::Request<Body>> for RateLimitService {
             }
             let mut grpc =
                 Grpc::new(ProstCodec::default()).max_decoding_message_size(MAX_MESSAGE_BYTES);
-            Ok(grpc.unary(method, request).await)
+            let response = grpc.unary(method, request).await;
+            log_refusal(response.headers());
+            Ok(response)
         })
+    }
+}
+
+/// Envoy lets a request through when its call fails, unless it is told otherwise.
+fn log_refusal(headers: &http::HeaderMap) {
+    static LOG: LogThrottle = LogThrottle::new();
+    if let Some(status) = Status::from_header_map(headers) {
+        LOG.error(format_args!("refused a call: {:?}", status.message()));
     }
 }
 

@@ -8,6 +8,7 @@
 mod config;
 mod folder;
 mod grpc;
+mod metadata;
 mod plan;
 mod proto;
 mod response;

@@ -7,7 +7,9 @@ use tollgate_core::{MAX_AMOUNT, Operation};
 use tollgate_rules::{OnFailure, Part, Rule, Step, StoreKey};
 use tonic::Status;
 
+use crate::Settings;
 use crate::config::{self, Config, DescriptorLimit, Quota};
+use crate::metadata::Metadata;
 use crate::proto::{RateLimitDescriptor, RateLimitOverride, RateLimitRequest, Unit};
 
 const MAX_DESCRIPTORS: usize = 1024;
@@ -21,6 +23,7 @@ pub(crate) enum Match {
     Limited {
         name: String,
         unit: Unit,
+        metadata: Option<Arc<Metadata>>,
     },
 }
 
@@ -29,6 +32,10 @@ pub(crate) enum Match {
 pub(crate) struct Planned {
     pub(crate) steps: Vec<Step>,
     pub(crate) matches: Vec<Match>,
+    /// Whether a descriptor adds an amount of its own. That is how Envoy reports usage after a
+    /// response, in a call that looks like any other. Usage that has happened must count even if it
+    /// is more than what is left.
+    pub(crate) reports_usage: bool,
 }
 
 struct Found<'a> {
@@ -39,7 +46,7 @@ struct Found<'a> {
 pub(crate) fn plan(
     config: &Config,
     request: &RateLimitRequest,
-    on_failure: OnFailure,
+    settings: Settings,
 ) -> Result<Planned, Status> {
     if request.domain.is_empty() || !(1..=MAX_DESCRIPTORS).contains(&request.descriptors.len()) {
         return Err(Status::invalid_argument(format!(
@@ -49,7 +56,7 @@ pub(crate) fn plan(
     let mut all_found = Vec::new();
     let mut replaced = Vec::new();
     for descriptor in &request.descriptors {
-        let found = find(config, &request.domain, descriptor, on_failure)?;
+        let found = find(config, &request.domain, descriptor, settings.on_failure)?;
         if let Some(found) = &found {
             replaced.extend_from_slice(&found.limit.replaces);
         }
@@ -66,7 +73,14 @@ pub(crate) fn plan(
             None => Match::Unlimited,
             Some(_) if replaced.contains(&limit.name) => Match::Nothing,
             Some(quota) => {
-                let (operation, cost) = operation_and_cost(request, descriptor);
+                let (operation, cost) = match hits(request, descriptor) {
+                    0 => (Operation::Peek, peek_cost(quota, settings)),
+                    hits if descriptor.is_negative_hits => (Operation::Refund, hits),
+                    hits => (Operation::Hit, hits),
+                };
+                if operation == Operation::Hit && descriptor.hits_addend.is_some() {
+                    planned.reports_usage = true;
+                }
                 let part = Part {
                     rule: limit.rule.clone(),
                     limits: vec![quota.limit.clone()],
@@ -80,6 +94,7 @@ pub(crate) fn plan(
                 Match::Limited {
                     name: limit.name.clone(),
                     unit: quota.unit,
+                    metadata: limit.metadata.clone(),
                 }
             }
         };
@@ -100,7 +115,7 @@ fn find<'a>(
     };
     if let Some(own) = &descriptor.limit {
         let entries = descriptor.entries.iter();
-        let entries = entries.map(|entry| (entry.key.as_str(), entry.value.as_str()));
+        let entries = entries.map(|entry| (entry.key.as_str(), entry.value.as_slice()));
         return Ok(Some(Found {
             limit: Cow::Owned(own_limit(domain, own, on_failure)?),
             key: StoreKey::for_descriptor(domain, entries),
@@ -125,21 +140,22 @@ fn own_limit(
         name: String::new(),
         replaces: Vec::new(),
         quota: Some(quota),
+        metadata: None,
     })
 }
 
-fn operation_and_cost(
-    request: &RateLimitRequest,
-    descriptor: &RateLimitDescriptor,
-) -> (Operation, u64) {
+fn hits(request: &RateLimitRequest, descriptor: &RateLimitDescriptor) -> u64 {
     // A request cannot tell 0 from unset, but a descriptor can.
     let usual_hits = u64::from(request.hits_addend.max(1));
-    let hits = descriptor.hits_addend.unwrap_or(usual_hits).min(MAX_AMOUNT);
-    if hits == 0 {
-        (Operation::Peek, 1)
-    } else if descriptor.is_negative_hits {
-        (Operation::Refund, hits)
+    descriptor.hits_addend.unwrap_or(usual_hits).min(MAX_AMOUNT)
+}
+
+/// A peek of 1 is over once nothing is left. A peek of 0 is over once the count has passed the limit,
+/// as in envoyproxy/ratelimit. A limit of 0 keeps no count, and so could never be passed.
+fn peek_cost(quota: &Quota, settings: Settings) -> u64 {
+    if settings.count_denied && quota.limit.count() > 0 {
+        0
     } else {
-        (Operation::Hit, hits)
+        1
     }
 }

@@ -3,7 +3,9 @@
 //! Envoy's whole API takes longer to compile than the node does. The tests call the service with a
 //! client that is generated from it.
 
-use prost::{Enumeration, Message};
+use std::collections::BTreeMap;
+
+use prost::{Enumeration, Message, Oneof};
 
 #[derive(Clone, Message)]
 pub(crate) struct RateLimitRequest {
@@ -32,8 +34,9 @@ pub(crate) struct RateLimitDescriptor {
 pub(crate) struct Entry {
     #[prost(string, tag = "1")]
     pub(crate) key: String,
-    #[prost(string, tag = "2")]
-    pub(crate) value: String,
+    /// The API calls it a string, but Envoy copies a header's bytes, which need not be UTF-8.
+    #[prost(bytes = "vec", tag = "2")]
+    pub(crate) value: Vec<u8>,
 }
 
 #[derive(Clone, Message)]
@@ -50,6 +53,8 @@ pub(crate) struct RateLimitResponse {
     pub(crate) overall_code: i32,
     #[prost(message, repeated, tag = "2")]
     pub(crate) statuses: Vec<DescriptorStatus>,
+    #[prost(message, optional, tag = "6")]
+    pub(crate) dynamic_metadata: Option<Struct>,
 }
 
 #[derive(Clone, Message)]
@@ -79,6 +84,44 @@ pub(crate) struct RateLimit {
 pub(crate) struct Duration {
     #[prost(int64, tag = "1")]
     pub(crate) seconds: i64,
+}
+
+/// A `google.protobuf.Struct`.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Struct {
+    #[prost(btree_map = "string, message", tag = "1")]
+    pub(crate) fields: BTreeMap<String, Value>,
+}
+
+/// A `google.protobuf.Value`.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Value {
+    #[prost(oneof = "Kind", tags = "1, 2, 3, 4, 5, 6")]
+    pub(crate) kind: Option<Kind>,
+}
+
+#[derive(Clone, PartialEq, Oneof)]
+pub(crate) enum Kind {
+    /// An enumeration whose only value is 0.
+    #[prost(int32, tag = "1")]
+    Null(i32),
+    #[prost(double, tag = "2")]
+    Number(f64),
+    #[prost(string, tag = "3")]
+    String(String),
+    #[prost(bool, tag = "4")]
+    Bool(bool),
+    #[prost(message, tag = "5")]
+    Struct(Struct),
+    #[prost(message, tag = "6")]
+    List(ListValue),
+}
+
+/// A `google.protobuf.ListValue`.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct ListValue {
+    #[prost(message, repeated, tag = "1")]
+    pub(crate) values: Vec<Value>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]

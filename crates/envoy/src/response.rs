@@ -5,12 +5,21 @@ use std::time::UNIX_EPOCH;
 use tollgate_client::{Decision, Limit};
 use tollgate_engine::{TakenStep, Verdict};
 
+use crate::metadata::dynamic_metadata;
 use crate::plan::Match;
-use crate::proto::{Code, DescriptorStatus, Duration, RateLimit, RateLimitResponse, Unit};
+use crate::proto::{
+    Code, DescriptorStatus, Duration, RateLimit, RateLimitRequest, RateLimitResponse, Unit,
+};
 
-pub(crate) fn response_for(matches: Vec<Match>, verdict: &Verdict) -> RateLimitResponse {
+pub(crate) fn response_for(
+    request: &RateLimitRequest,
+    matches: Vec<Match>,
+    verdict: &Verdict,
+) -> RateLimitResponse {
     let mut steps = verdict.steps().iter();
     let mut statuses = Vec::new();
+    let mut passed_metadata = Vec::new();
+    let mut has_metadata = false;
     for matched in matches {
         statuses.push(match matched {
             Match::Nothing => bare_status(false),
@@ -18,8 +27,16 @@ pub(crate) fn response_for(matches: Vec<Match>, verdict: &Verdict) -> RateLimitR
                 limit_remaining: u32::MAX,
                 ..bare_status(false)
             },
-            Match::Limited { name, unit } => {
+            Match::Limited {
+                name,
+                unit,
+                metadata,
+            } => {
                 let taken = steps.next().expect("every step is reported");
+                has_metadata |= metadata.is_some();
+                if !taken.refuses() {
+                    passed_metadata.extend(metadata);
+                }
                 status_of(taken, name, unit)
             }
         });
@@ -27,6 +44,7 @@ pub(crate) fn response_for(matches: Vec<Match>, verdict: &Verdict) -> RateLimitR
     RateLimitResponse {
         overall_code: code(verdict.refusal().is_some()),
         statuses,
+        dynamic_metadata: has_metadata.then(|| dynamic_metadata(request, &passed_metadata)),
     }
 }
 

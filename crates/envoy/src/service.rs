@@ -58,7 +58,7 @@ impl Envoy {
         request: &RateLimitRequest,
         deadline: Option<Instant>,
     ) -> Result<RateLimitResponse, Status> {
-        let planned = plan::plan(&self.config.current(), request, self.settings.on_failure)?;
+        let planned = plan::plan(&self.config.current(), request, self.settings)?;
         let plan = Plan {
             steps: planned.steps,
             instances: self.settings.instances,
@@ -66,12 +66,12 @@ impl Envoy {
         };
         let options = Options {
             order: Order::Together,
-            count_denied: self.settings.count_denied,
+            count_denied: self.settings.count_denied || planned.reports_usage,
             keep_if_cancelled: true,
             deadline,
         };
         let verdict = self.engine.admit(plan, options).await;
-        let response = response::response_for(planned.matches, &verdict);
+        let response = response::response_for(request, planned.matches, &verdict);
         verdict.commit();
         Ok(response)
     }

@@ -4,8 +4,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
-use serde_saphyr::{DuplicateKeyPolicy, Spanned};
+use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy, Spanned};
 use tollgate_rules::{OnFailure, Rule};
 use wildmatch::WildMatchPattern;
 
@@ -32,12 +31,11 @@ struct Fields {
     unlimited: Option<bool>,
     name: Option<String>,
     replaces: Option<Vec<Section>>,
+    metadata: Option<serde_json::Value>,
     #[serde(rename = "detailed_metric")]
     _detailed_metric: Option<bool>,
     #[serde(rename = "value_to_metric")]
     _value_to_metric: Option<bool>,
-    #[serde(rename = "metadata")]
-    _metadata: Option<IgnoredAny>,
 }
 
 /// Builds a configuration from files. Its errors and warnings start with their line and column.
@@ -160,6 +158,16 @@ impl ConfigBuilder {
                 }
             }
         }
+        let metadata = match &descriptor.metadata {
+            Some(serde_json::Value::Object(map)) if map.is_empty() => None,
+            Some(serde_json::Value::Object(map)) => Some(Arc::new(map.clone())),
+            Some(_) => {
+                let warning = "`metadata` has no effect unless it is a mapping";
+                self.warnings.push(at(section, warning));
+                None
+            }
+            None => None,
+        };
         let mut rule = Rule::new(path.into(), self.on_failure);
         rule.shadow = descriptor.shadow_mode.unwrap_or(false);
         rule.is_alternative = descriptor.quota_mode.unwrap_or(false);
@@ -169,6 +177,7 @@ impl ConfigBuilder {
             name,
             replaces,
             quota,
+            metadata,
         })
     }
 }
@@ -186,6 +195,7 @@ impl Fields {
             || self.quota_mode.is_some()
             || self.share_threshold.is_some()
             || self.descriptors.is_some()
+            || self.metadata.is_some()
     }
 }
 
@@ -198,6 +208,7 @@ fn parse_document(text: &str) -> Result<Section, String> {
     let options = serde_saphyr::options! {
         budget: budget,
         duplicate_keys: DuplicateKeyPolicy::Error,
+        non_finite_float_policy: NonFiniteFloatPolicy::AsString,
         with_snippet: false,
     };
     let mut documents: Vec<Section> = serde_saphyr::from_str_multiple_with_options(text, options)

@@ -64,7 +64,7 @@ impl StoreKey {
     /// their order.
     pub fn for_descriptor<'a>(
         domain: &str,
-        entries: impl IntoIterator<Item = (&'a str, &'a str)>,
+        entries: impl IntoIterator<Item = (&'a str, &'a [u8])>,
     ) -> StoreKey {
         let mut text = String::from("envoy:");
         let identity_start = text.len();
@@ -73,7 +73,7 @@ impl StoreKey {
             text.push(',');
             text.extend(percent_encode(name.as_bytes(), ESCAPED));
             text.push('=');
-            push_value(&mut text, value.as_bytes());
+            push_value(&mut text, value);
         }
         StoreKey::new(text, Some(identity_start))
     }
