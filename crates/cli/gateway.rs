@@ -10,7 +10,7 @@ use clap::builder::BoolishValueParser;
 use clap::value_parser;
 use tollgate_engine::source::{Live, ServiceClient, watch_rules};
 use tollgate_net::http_client::Protocol;
-use tollgate_proxy::{Gateway, Upstream};
+use tollgate_proxy::{CheckHeaders, Gateway, Upstream};
 use tollgate_rules::{RuleSet, Visibility};
 
 use crate::monitoring::MetricsPort;
@@ -62,6 +62,14 @@ pub(crate) struct Flags {
     /// Speak HTTP/2 to the backend, as gRPC needs
     #[arg(long, env = "TOLLGATE_UPSTREAM_HTTP2", value_parser = BoolishValueParser::new())]
     upstream_http2: bool,
+    /// How a forward-auth check describes its request: x-forwarded, ingress-nginx or envoy
+    #[arg(
+        long,
+        env = "TOLLGATE_CHECK_HEADERS",
+        default_value = "x-forwarded",
+        value_name = "FAMILY"
+    )]
+    check_headers: CheckHeaders,
     /// The status of a denial; nginx needs 403
     #[arg(
         long,
@@ -79,6 +87,7 @@ pub(crate) struct Flags {
 }
 
 pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
+    check_forward_auth_flags(&flags)?;
     let mut stop = Box::pin(signals::stop_requested()?);
     let metrics = MetricsPort::open(flags.metrics)?;
     let upstream = upstream(&flags)?;
@@ -94,6 +103,7 @@ pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
         rules,
         limiter: flags.store.limiter()?,
         upstream,
+        check_headers: flags.check_headers,
         deny_status: StatusCode::from_u16(flags.deny_status)?,
     };
     let server = serving::http_server(flags.listen, gateway.files_per_connection())?;
@@ -115,6 +125,21 @@ fn upstream(flags: &Flags) -> anyhow::Result<Option<Upstream>> {
         Protocol::Http1
     };
     Ok(Some(Upstream::new(url, protocol, flags.upstream_timeout)?))
+}
+
+fn check_forward_auth_flags(flags: &Flags) -> anyhow::Result<()> {
+    ensure!(
+        flags.upstream.is_none() || flags.check_headers == CheckHeaders::XForwarded,
+        "--check-headers is for forward-auth, and has no meaning with --upstream"
+    );
+    if flags.check_headers == CheckHeaders::IngressNginx && !matches!(flags.deny_status, 401 | 403)
+    {
+        tracing::warn!(
+            "ingress-nginx turns a denial's {} into 500; use --deny-status 403",
+            flags.deny_status
+        );
+    }
+    Ok(())
 }
 
 async fn load_rules(flags: &Flags, visibility: Visibility) -> anyhow::Result<Live<RuleSet>> {

@@ -3,6 +3,7 @@
 mod bad_input;
 mod bench;
 mod budgets;
+mod check_headers;
 mod commands;
 mod connections;
 mod control;

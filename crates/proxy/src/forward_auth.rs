@@ -4,30 +4,44 @@ use std::net::IpAddr;
 
 use bytes::Bytes;
 use http::request::Parts;
-use http::{HeaderMap, Response, StatusCode};
+use http::{HeaderValue, Response, StatusCode};
 use http_body_util::Full;
-use tollgate_engine::{Engine, Refusal, problem};
+use tollgate_engine::{Engine, Refusal, Responder, problem};
 use tollgate_net::LogThrottle;
-use tollgate_rules::{RequestInfo, RuleSet};
+use tollgate_rules::RuleSet;
 
-const NO_URI: &str = "a check needs the X-Forwarded-Uri header; \
-                      to proxy requests, start the gateway with --upstream";
+use crate::CheckHeaders;
+
+/// nginx drops a check's body. A check with this header gets a refusal's body in it too.
+const BODY_HEADER: &str = "x-tollgate-body";
+/// nginx has 4 KiB for the whole head by default.
+const MAX_BODY_HEADER_BYTES: usize = 2048;
 const UNTRUSTED: &str =
     "a check must come from loopback, or from one of the rules file's trusted_proxies";
 
 pub(crate) async fn answer(
     engine: &Engine,
     rules: &RuleSet,
-    check: &Parts,
+    responder: &Responder,
+    family: CheckHeaders,
+    mut check: Parts,
     peer: IpAddr,
 ) -> Result<Response<Full<Bytes>>, Refusal> {
-    let Some(request) = described_request(check, peer) else {
-        return Ok(bad_check(peer, NO_URI));
+    let request = match family.described_request(&mut check, peer) {
+        Ok(request) => request,
+        Err(cause) => return Ok(bad_check(peer, cause)),
     };
     if !rules.trusts_peer(&request) {
         return Ok(bad_check(peer, UNTRUSTED));
     }
-    let verdict = engine.admit_request(rules, request).await?;
+    let wants_body_header = request.headers.contains_key(BODY_HEADER);
+    let verdict = match engine.admit_request(rules, request).await {
+        Ok(verdict) => verdict,
+        Err(refusal) if wants_body_header => {
+            return Ok(refuse_with_body_header(responder, &refusal));
+        }
+        Err(refusal) => return Err(refusal),
+    };
     let mut response = Response::default();
     if let Some(status) = verdict.limit_status() {
         status.write_headers(response.headers_mut());
@@ -36,44 +50,20 @@ pub(crate) async fn answer(
     Ok(response)
 }
 
-/// The request that a check asks about.
-fn described_request(check: &Parts, peer: IpAddr) -> Option<RequestInfo<'_>> {
-    let (authority, target) = split_authority(last_value(&check.headers, "x-forwarded-uri")?);
-    let method = last_value(&check.headers, "x-forwarded-method");
-    Some(RequestInfo {
-        method: method.unwrap_or(check.method.as_str().as_bytes()),
-        authority,
-        target,
-        headers: &check.headers,
-        peer: Some(peer),
-        caller: None,
-        body: None,
-        time: None,
-        is_forward_auth: true,
-    })
-}
-
-/// The last value is the proxy's own, if it adds to the caller's and does not replace them.
-fn last_value<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a [u8]> {
-    let value = headers.get_all(name).iter().next_back()?;
-    if value.is_empty() {
-        return None;
+fn refuse_with_body_header(responder: &Responder, refusal: &Refusal) -> Response<Full<Bytes>> {
+    // nginx turns a denial's status back into 429, and the body must agree with that.
+    let for_caller = responder
+        .clone()
+        .with_deny_status(StatusCode::TOO_MANY_REQUESTS);
+    let body: String = for_caller.refuse(refusal).into_body();
+    let line = body.trim().replace(['\r', '\n'], " ");
+    let mut response = responder.refuse(refusal);
+    if line.len() <= MAX_BODY_HEADER_BYTES
+        && let Ok(value) = HeaderValue::try_from(line)
+    {
+        response.headers_mut().insert(BODY_HEADER, value);
     }
-    Some(value.as_bytes())
-}
-
-/// A request line may hold a whole URL, and a proxy may pass it on as it is.
-fn split_authority(uri: &[u8]) -> (Option<&[u8]>, &[u8]) {
-    if uri.starts_with(b"/") {
-        return (None, uri);
-    }
-    let Some(scheme_end) = uri.windows(3).position(|bytes| bytes == b"://") else {
-        return (None, uri);
-    };
-    let rest = &uri[scheme_end + 3..];
-    let authority_end = rest.iter().position(|byte| b"/?#".contains(byte));
-    let (authority, target) = rest.split_at(authority_end.unwrap_or(rest.len()));
-    (Some(authority), target)
+    response
 }
 
 fn bad_check(peer: IpAddr, cause: &str) -> Response<Full<Bytes>> {

@@ -3,6 +3,7 @@
 //! This crate is a part of Tollgate's implementation.
 
 mod backend;
+mod check_headers;
 mod forward_auth;
 mod headers;
 mod request_body;
@@ -11,6 +12,7 @@ mod server;
 mod upgrade;
 mod upstream;
 
+pub use crate::check_headers::CheckHeaders;
 pub use crate::request_body::RequestBody;
 pub use crate::server::Gateway;
 pub use crate::upstream::{Upstream, UpstreamError};

@@ -13,7 +13,7 @@ use tollgate_net::http_server::{CallerBody, HttpConnection, HttpServer};
 use tollgate_rules::RuleSet;
 
 use crate::upstream::{Body, Upstream};
-use crate::{forward_auth, reverse_proxy};
+use crate::{CheckHeaders, forward_auth, reverse_proxy};
 
 /// An abandoned request keeps its connection to the backend, and so a file descriptor.
 const ABANDONED_PER_CONNECTION: f64 = 0.5;
@@ -26,6 +26,8 @@ pub struct Gateway {
     pub limiter: Limiter,
     /// With a backend it is a reverse proxy, and without one a forward-auth server.
     pub upstream: Option<Upstream>,
+    /// How a forward-auth check describes its request.
+    pub check_headers: CheckHeaders,
     /// The status of a denial.
     pub deny_status: StatusCode,
 }
@@ -87,9 +89,11 @@ impl Running {
             }
             None => {
                 let (head, _body) = request.into_parts();
-                let answer =
-                    forward_auth::answer(engine, &rules, &head, connection.peer.ip()).await;
-                answer.map(|response| response.map(own_body))
+                let family = self.gateway.check_headers;
+                let peer = connection.peer.ip();
+                forward_auth::answer(engine, &rules, &responder, family, head, peer)
+                    .await
+                    .map(|response| response.map(own_body))
             }
         };
         Ok(match answer {
