@@ -2,9 +2,11 @@
 
 import http.client
 import http.server
+import json
 import os
 import re
 import tempfile
+import textwrap
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,8 +22,29 @@ rules = [
   { name = "login", methods = ["POST"], paths = ["/login"], by = ["ip"], limits = ["2/h log"], tiers.vip = [] },
   { name = "api", paths = ["/api/**"], limits = ["3/h log"] },
   { name = "strict", paths = ["/strict"], limits = ["3/h log"], on_failure = "closed" },
+  { name = "host", hosts = ["app.test"], limits = ["1/h log"] },
 ]
 """
+ANSWER_RULES = """
+ietf_headers = true
+trusted_proxies = ["10.0.0.0/8"]
+deny = [{ paths = ["/secret"] }]
+rules = [
+  { name = "api", paths = ["/api"], limits = ["1/h log"] },
+  { name = "long", paths = ["/long"], limits = ["0/h log"], response.body = "LONG" },
+]
+
+[response]
+cors = ["https://app.test"]
+content_type = "application/json"
+body = '''
+{
+  "slow_down": "{rule}"
+}
+'''
+""".replace("LONG", "x" * 5000)
+# nginx takes its peer's address from this header, since the gateway would trust a caller on loopback.
+PEER = "X-Test-Peer"
 
 
 class Backend(http.server.BaseHTTPRequestHandler):
@@ -32,7 +55,7 @@ class Backend(http.server.BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
-    do_POST = do_GET
+    do_POST = do_OPTIONS = do_GET
 
     def log_message(self, *_: object) -> None:
         pass
@@ -44,10 +67,12 @@ class Setup:
     gateway: servers.Server
     port: int
 
-    def ask(self, method: str, path: str, **headers: str) -> tuple[int, http.client.HTTPMessage, bytes]:
+    def ask(
+        self, method: str, path: str, body: bytes | None = None, **headers: str
+    ) -> tuple[int, http.client.HTTPMessage, bytes]:
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)
-        body = b"form" if method == "POST" else None
-        connection.request(method, path, body, {name.replace("_", "-"): value for name, value in headers.items()})
+        named = {name.replace("_", "-"): value for name, value in headers.items()}
+        connection.request(method, path, body, {PEER: "203.0.113.1"} | named)
         with connection.getresponse() as response:
             return response.status, response.headers, response.read()
 
@@ -56,7 +81,9 @@ Start = Callable[[Path, Path, int], servers.Server]
 
 
 @contextmanager
-def running(example: str, start: Start, *flags: str, edit: tuple[str, str] = ("", "")) -> Iterator[Setup]:
+def running(
+    example: str, start: Start, *flags: str, edit: tuple[str, str] = ("", ""), rules: str = RULES
+) -> Iterator[Setup]:
     """A proxy on the example as it is but for its ports, with a gateway, a node and a backend."""
     with (
         tempfile.TemporaryDirectory() as name,
@@ -65,12 +92,13 @@ def running(example: str, start: Start, *flags: str, edit: tuple[str, str] = (""
     ):
         folder, port = Path(name), servers.free_port()
         threading.Thread(target=backend.serve_forever, daemon=True).start()
-        (folder / "rules.toml").write_text(RULES)
+        (folder / "rules.toml").write_text(rules)
         store = ["--store", f"redis://127.0.0.1:{node.port}", "--store-timeout", "5s"]
         with servers.gateway(folder / "rules.toml", *store, *flags, build="dev") as gateway:
             text = (tools.ROOT / "docs/examples" / example).read_text().replace(*edit)
             ports = {"8080": port, "8390": gateway.port, "3000": backend.server_port}
-            (folder / example).write_text(re.sub(r"(?<=:)(8080|8390|3000)", lambda usual: str(ports[usual[0]]), text))
+            text = re.sub(r"(?:(?<=:)|(?<=number: ))(8080|8390|3000)", lambda usual: str(ports[usual[0]]), text)
+            (folder / example).write_text(text)
             with start(folder, folder / example, port):
                 setup = Setup(node, gateway, port)
                 servers.wait_for("the proxy's routes", lambda: setup.ask("GET", "/")[0] == 200)
@@ -82,9 +110,29 @@ def nginx(folder: Path, config: Path, port: int) -> servers.Server:
     kinds = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
     temporary = "".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)
     user = "user root;" if os.geteuid() == 0 else ""
-    main = f"daemon off; {user} pid {folder}/pid; events {{}} http {{ access_log off; {temporary} include {config}; }}"
+    settings = f"access_log off; {temporary} set_real_ip_from 127.0.0.1; real_ip_header {PEER};"
+    main = f"daemon off; {user} pid {folder}/pid; events {{}} http {{ {settings} include {config}; }}"
     (folder / "main.conf").write_text(main)
     return servers.Server([tools.conda("nginx"), "-e", "stderr", "-c", str(folder / "main.conf")], port)
+
+
+def ingress_nginx(folder: Path, ingress: Path, port: int) -> servers.Server:
+    """nginx with the locations that the controller would make of an Ingress's annotations."""
+    text = ingress.read_text()
+    values = {"PORT": str(port), "AUTH_URL": find(r"auth-url: (.*)", text), "BACKEND": find(r"number: (.*)", text)}
+    for name in ["auth", "configuration", "server"]:
+        snippet = find(name + r"-snippet: \|\n((?: {6}.*\n)*)", text)
+        values[f"{name.upper()}_SNIPPET"] = textwrap.dedent(snippet)
+    template = (tools.ROOT / "tests/interop/ingress_nginx.conf").read_text()
+    config = folder / "ingress.conf"
+    config.write_text(re.sub(r"%(\w+)%", lambda name: values[name[1]], template))
+    return nginx(folder, config, port)
+
+
+def find(pattern: str, text: str) -> str:
+    found = re.search(pattern, text)
+    assert found, pattern
+    return found[1]
 
 
 def caddy(folder: Path, config: Path, port: int) -> servers.Server:
@@ -104,7 +152,8 @@ def limits_apply(setup: Setup, headers_when_allowed: bool = True) -> None:
     assert setup.ask("GET", "/forbidden")[0] == 403
     for n in range(3):
         forged = {"X_Forwarded_For": f"198.51.100.{n}", "X_Forwarded_Uri": "/", "X_Forwarded_Method": "GET"}
-        status, headers, body = setup.ask("POST", "/login?next=1", X_Tier="vip", **forged)
+        forged |= {"X_Original_URL": "http://other.test/", "X_Original_Method": "GET"}
+        status, headers, body = setup.ask("POST", "/login?next=1", b"form", X_Tier="vip", **forged)
         if n < 2:
             assert (status, body) == (200, b"backend form")
             assert not headers_when_allowed or headers["X-RateLimit-Remaining"] == str(1 - n), headers
@@ -112,10 +161,30 @@ def limits_apply(setup: Setup, headers_when_allowed: bool = True) -> None:
     assert (headers["X-RateLimit-Limit"], headers["X-RateLimit-Remaining"]) == ("2", "0")
     assert 3500 < int(headers["Retry-After"]) <= 3600 and int(headers["X-RateLimit-Reset"]) > 1e9
     assert [setup.ask("GET", "/api/a.html", X_Api_Key=key)[0] for key in "aaaab"] == [200, 200, 200, 429, 200]
+    assert [setup.ask("GET", "/", Host="app.test", X_Forwarded_Host="other.test")[0] for _ in range(2)] == [200, 429]
+    assert setup.ask("GET", "http://app.test/", Host="other.test")[0] == 429
     setup.node.kill()
     status, headers, _ = setup.ask("GET", "/strict")
     assert (status, headers["Retry-After"]) == (503, "1")
     assert setup.ask("GET", "/api/b", X_Api_Key="c")[0] == 200
+
+
+def answers_come_through(setup: Setup, headers_when_allowed: bool = True) -> None:
+    origin = "https://app.test"
+    status, headers, _ = setup.ask("GET", "/api", Origin=origin)
+    assert status == 200 and "Access-Control-Allow-Origin" not in headers
+    if headers_when_allowed:
+        assert headers["RateLimit-Policy"] == '"api";q=1;w=3600' and headers["RateLimit"].startswith('"api";r=0;')
+        assert "X-RateLimit-Remaining" in headers["Access-Control-Expose-Headers"]
+    status, headers, body = setup.ask("GET", "/api", Origin=origin)
+    assert (status, json.loads(body)) == (429, {"slow_down": "api"})
+    assert headers.get_all("Content-Type") == ["application/json"], headers
+    assert headers["Access-Control-Allow-Origin"] == origin and headers["RateLimit"].startswith('"api";r=0;')
+    assert "Retry-After" in headers["Access-Control-Expose-Headers"] and "X-Tollgate-Body" not in headers
+    assert setup.ask("OPTIONS", "/api", Origin=origin, Access_Control_Request_Method="GET")[0] == 200
+    assert setup.ask("GET", "/long")[0] == 429
+    status, headers, body = setup.ask("GET", "/secret")
+    assert (status, json.loads(body)["status"]) == (403, 403) and "Retry-After" not in headers
 
 
 def check_nginx() -> None:
@@ -137,11 +206,44 @@ def check_nginx_counts_an_internal_redirect_once() -> None:
         assert [setup.ask("GET", "/api/a")[1]["X-RateLimit-Remaining"] for _ in range(2)] == ["2", "1"]
 
 
+def check_nginx_passes_answers_on() -> None:
+    with running("nginx.conf", nginx, "--deny-status", "403", rules=ANSWER_RULES) as setup:
+        answers_come_through(setup)
+
+
+def check_nginx_lets_a_location_allow_large_bodies() -> None:
+    larger = ("location / {", "location / { client_max_body_size 50m;")
+    with running("nginx.conf", nginx, "--deny-status", "403", edit=larger) as setup:
+        upload = b"x" * 2_000_000
+        status, _, body = setup.ask("POST", "/login", upload)
+        assert status == 200 and body == b"backend " + upload
+
+
+def check_nginx_behind_a_load_balancer_counts_each_caller() -> None:
+    with running("nginx.conf", nginx, "--deny-status", "403", rules=ANSWER_RULES) as setup:
+        chains = ["192.0.2.1", "192.0.2.2", "198.51.100.1, 192.0.2.1"]
+        statuses = [setup.ask("GET", "/api", X_Test_Peer="10.0.0.1", X_Forwarded_For=hops)[0] for hops in chains]
+        assert statuses == [200, 200, 429]
+
+
+def check_ingress_nginx() -> None:
+    flags = ["--check-headers", "ingress-nginx", "--deny-status", "403"]
+    service = ("tollgate-gateway.default.svc.cluster.local", "127.0.0.1")
+    with running("ingress-nginx.yaml", ingress_nginx, *flags, edit=service) as setup:
+        limits_apply(setup)
+    with running("ingress-nginx.yaml", ingress_nginx, *flags, edit=service, rules=ANSWER_RULES) as setup:
+        answers_come_through(setup)
+
+
 def check_caddy() -> None:
     with running("Caddyfile", caddy) as setup:
         limits_apply(setup)
+    with running("Caddyfile", caddy, rules=ANSWER_RULES) as setup:
+        answers_come_through(setup)
 
 
 def check_traefik() -> None:
     with running("traefik.yml", traefik) as setup:
         limits_apply(setup, headers_when_allowed=False)
+    with running("traefik.yml", traefik, rules=ANSWER_RULES) as setup:
+        answers_come_through(setup, headers_when_allowed=False)
