@@ -22,7 +22,11 @@ assert reply.statuses[1].limit_remaining == 400
 assert 0 < reply.statuses[1].duration_until_reset.seconds <= 365 * 86400
 
 reply = ask(request, timeout=30)
-assert [reply.overall_code, *(status.code for status in reply.statuses)] == [reply.OVER_LIMIT, reply.OK, reply.OVER_LIMIT]
+assert [reply.overall_code, *(status.code for status in reply.statuses)] == [
+    reply.OVER_LIMIT,
+    reply.OK,
+    reply.OVER_LIMIT,
+]
 
 try:
     ask(rls_pb2.RateLimitRequest(domain="edge"), timeout=30)
@@ -37,5 +41,7 @@ ask_in_bytes = channel.unary_unary(
 )
 free["entries"][1]["value"] = "KEY"
 message = rls_pb2.RateLimitRequest(domain="edge", descriptors=[free], hits_addend=600).SerializeToString()
-codes = [ask_in_bytes(message.replace(b"KEY", key), timeout=30).overall_code for key in [b"k\xffy", b"k\xffy", b"k\xfey"]]
+codes = [
+    ask_in_bytes(message.replace(b"KEY", key), timeout=30).overall_code for key in [b"k\xffy", b"k\xffy", b"k\xfey"]
+]
 assert codes == [reply.OK, reply.OVER_LIMIT, reply.OK], codes
