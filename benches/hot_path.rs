@@ -1,5 +1,7 @@
 //! Times the parts of a decision, without the network.
 
+mod tokens;
+
 use std::hint::black_box;
 
 use criterion::{Criterion, Throughput};
@@ -81,6 +83,7 @@ fn main() {
     let mut criterion = Criterion::default().configure_from_args();
     bench_parsing(&mut criterion);
     bench_reply(&mut criterion);
+    tokens::bench_tokens(&mut criterion);
     for algorithm in ALGORITHMS
         .into_iter()
         .filter(|algorithm| *algorithm != Algorithm::Concurrent)

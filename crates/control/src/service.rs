@@ -131,7 +131,7 @@ impl Control {
         let new = ActiveRules::compile(text)?;
         let committed = writer.commit::<_, Problem>(|db, change| {
             check_removed_tiers(db, &old.rules, &new.rules)?;
-            if old.rules.reads_credentials() != new.rules.reads_credentials() {
+            if !old.rules.reads_ids_like(&new.rules) {
                 clients::rehash(db, change, |id| new.rules.client_id(id))?;
             }
             Ok(versions::add(db, change, &new.text, restored_from)?)

@@ -22,6 +22,8 @@ mod costs;
 mod engine;
 mod grpc;
 mod hold;
+#[cfg(feature = "jwt")]
+mod jwt;
 mod limit_headers;
 mod options;
 mod recent;

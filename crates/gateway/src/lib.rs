@@ -13,7 +13,8 @@
 //!
 //! [`Rules`] come from a text, from a file that is watched, or from the rules service.
 //!
-//! Two features are on by default: `tls` is for `rediss://` nodes, and `service` for the rules service.
+//! Three features are on by default: `tls` is for `rediss://` nodes, `service` for the rules service,
+//! and `jwt` for rules that read the claims of bearer tokens.
 
 mod body;
 mod layer;

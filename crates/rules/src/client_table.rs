@@ -32,6 +32,11 @@ impl ClientId {
         ClientId::hashed(b"account:", name.as_bytes())
     }
 
+    /// A claim's value is no secret, so no name hashes as it does.
+    pub(crate) fn of_claim(value: &[u8]) -> ClientId {
+        ClientId::hashed(b"claim:", value)
+    }
+
     fn hashed(kind: &[u8], id: &[u8]) -> ClientId {
         let hash = Sha256::new().chain_update(kind).chain_update(id).finalize();
         ClientId(std::array::from_fn(|index| hash[index]))

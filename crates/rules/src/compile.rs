@@ -7,6 +7,7 @@ mod clients;
 mod cost;
 mod document;
 mod file;
+mod jwt;
 mod limits;
 mod networks;
 mod response;

@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use std::net::IpAddr;
 use std::time::SystemTime;
 
+use crate::bearer::BearerClaims;
 use crate::body::BodyFields;
 use crate::client_limits::ClientEntry;
 use crate::client_table::{ClientId, TierAssignment};
@@ -59,7 +60,16 @@ struct ClientName<'a> {
 
 impl ClientName<'_> {
     fn id(&self) -> ClientId {
-        ClientId::of_name(&self.value)
+        if self.source.is_some_and(Source::reads_claim) {
+            ClientId::of_claim(&self.value)
+        } else {
+            ClientId::of_name(&self.value)
+        }
+    }
+
+    /// Whether neither the application nor a token's issuer vouches for it.
+    fn could_be_invented(&self) -> bool {
+        self.source.is_some_and(|source| !source.reads_claim())
     }
 }
 
@@ -73,6 +83,8 @@ pub(crate) struct IdentityResolver<'a> {
     saw_conflicting_values: bool,
     /// The sources of the head that have been read, if they are worth keeping.
     known_values: Option<Vec<(&'a Source, Option<Values<'a>>)>>,
+    /// `None` until a claim is needed.
+    claims: Option<BearerClaims>,
     body: BodyFields<'a>,
     /// Why a field of the body was taken to be missing.
     body_error: Option<PlanError>,
@@ -87,6 +99,7 @@ impl<'a> IdentityResolver<'a> {
             occurrence: Occurrence::First,
             saw_conflicting_values: false,
             known_values: None,
+            claims: None,
             body: BodyFields::new(request, rules.max_body),
             body_error: None,
         }
@@ -217,7 +230,7 @@ impl<'a> IdentityResolver<'a> {
         };
         let entry = self.rules.look_up(|| name.id());
         let assignment = entry.assignment;
-        let is_unknown = assignment.is_none() && self.request.caller.is_none();
+        let is_unknown = assignment.is_none() && name.could_be_invented();
         if is_unknown && self.rules.unknown_clients == UnknownClients::CountByAddress {
             return self.client_by_address();
         }
@@ -233,7 +246,7 @@ impl<'a> IdentityResolver<'a> {
         }
     }
 
-    fn client_by_address(&self) -> Client<'a> {
+    fn client_by_address(&mut self) -> Client<'a> {
         let entry = match self.address {
             Some(address) => self.rules.look_up(|| ClientId::of_address(address)),
             None => ClientEntry::default(),
@@ -267,13 +280,16 @@ impl<'a> IdentityResolver<'a> {
         None
     }
 
-    fn tier(&self, assignment: Option<&'a TierAssignment>) -> &'a str {
+    fn tier(&mut self, assignment: Option<&'a TierAssignment>) -> &'a str {
         if let Some(caller) = self.request.caller
             && let Some(tier) = &caller.tier
         {
             return tier;
         }
         if let Some(tier) = self.tier_from_header() {
+            return tier;
+        }
+        if let Some(tier) = self.tier_from_claim() {
             return tier;
         }
         match assignment {
@@ -291,6 +307,13 @@ impl<'a> IdentityResolver<'a> {
         let mut values = self.request.header_items(header.as_str(), b',');
         let name = str::from_utf8(values.next_back()?).ok()?;
         let tier = self.rules.tiers.get(name)?;
+        Some(tier)
+    }
+
+    fn tier_from_claim(&mut self) -> Option<&'a str> {
+        let source = self.rules.tier_from.as_ref()?;
+        let name = self.value(source, PathMatch::NONE)?;
+        let tier = self.rules.tiers.get(str::from_utf8(&name).ok()?)?;
         Some(tier)
     }
 
@@ -339,6 +362,10 @@ impl<'a> IdentityResolver<'a> {
             Source::Header(name) => Values::of_header(self.request, name),
             Source::Cookie(name) => Values::of_cookie(self.request, name),
             Source::Query(name) => Values::of_query(self.request, name),
+            Source::Claim(name) => {
+                let verify = || BearerClaims::verify(self.rules, self.request);
+                Some(self.claims.get_or_insert_with(verify).values(name))
+            }
             Source::Param(name) => {
                 let value = path.pattern.parameter(name, path.segments)?;
                 Some(Values::single(Cow::Borrowed(value)))

@@ -1,7 +1,7 @@
 //! Lists what a rule reads besides a request's method, target and address.
 
 use http::HeaderName;
-use http::header::{ACCEPT_LANGUAGE, COOKIE};
+use http::header::{ACCEPT_LANGUAGE, AUTHORIZATION, COOKIE};
 
 use crate::cost::CostSource;
 use crate::rule::Rule;
@@ -42,6 +42,9 @@ impl RuleSet {
         if has_tiers && let Some(header) = &self.tier_header {
             inputs.push(RuleInput::Tier(header.clone()));
         }
+        if has_tiers && self.tier_from.is_some() {
+            inputs.push(RuleInput::Tier(AUTHORIZATION));
+        }
         for source in &rule.cost_from {
             inputs.push(match source {
                 CostSource::Header(header) => RuleInput::Cost(header.clone()),
@@ -57,6 +60,7 @@ fn input_of_source(source: &Source) -> Option<RuleInput> {
     let (header, source) = match source {
         Source::Header(name) => (name.clone(), format!("header:{name}")),
         Source::Cookie(name) => (COOKIE, format!("cookie:{name}")),
+        Source::Claim(name) => (AUTHORIZATION, format!("jwt:{name}")),
         Source::Fingerprint => (ACCEPT_LANGUAGE, "fingerprint".to_owned()),
         Source::Lowercase(inner) => return input_of_source(inner),
         Source::Body(_) => return None,

@@ -7,8 +7,10 @@
 //! This crate is a part of Tollgate's implementation. Applications use `tollgate-gateway`.
 
 mod access;
+mod bearer;
 mod body;
 mod bytes;
+mod claims;
 mod client_limits;
 mod client_table;
 mod compile;
@@ -24,6 +26,7 @@ mod header_suffix;
 mod host;
 mod identity;
 mod inputs;
+mod jwt;
 mod key;
 mod limit_list;
 mod methods;
@@ -43,6 +46,7 @@ mod source;
 mod terms;
 mod terms_record;
 
+pub use crate::claims::Claims;
 pub use crate::client_table::{ClientId, TierAssignment};
 pub use crate::compile::MAX_FILE_BYTES;
 pub use crate::cors::CorsAccess;
@@ -52,6 +56,7 @@ pub use crate::error::{AssignmentError, InvalidName, PlanError, RulesError, Unkn
 pub use crate::feed::{ChangeId, ClientChanges, FeedFormat, PublishedRules, Update};
 pub use crate::header_suffix::LimitHeaderNames;
 pub use crate::inputs::RuleInput;
+pub use crate::jwt::{JwtSettings, KeySource, TokenError, TokenVerifier};
 pub use crate::key::StoreKey;
 pub use crate::plan::{Part, Plan, Step};
 pub use crate::profile::Profile;

@@ -30,6 +30,8 @@ pub struct Profile {
 struct Subject<'a> {
     /// Its id, as a request would give it.
     name: &'a [u8],
+    /// Whether its id was written `jwt:VALUE`.
+    is_claim: bool,
     /// Its id, if that is an address.
     address: Option<IpAddr>,
     account: Option<&'a str>,
@@ -43,7 +45,10 @@ impl RuleSet {
             Err(_) => None,
         };
         let listed = assigned.or_else(|| self.assignment_of(self.client_id(id)).cloned());
+        let claim = self.claim_value_of(id);
+        let is_claim = claim.is_some();
         let is_counted_by_address = listed.is_none()
+            && !is_claim
             && address.is_none()
             && self.unknown_clients == UnknownClients::CountByAddress;
         let assignment = listed.unwrap_or_else(|| TierAssignment {
@@ -51,7 +56,8 @@ impl RuleSet {
             account: None,
         });
         let keys = self.keys_of(&Subject {
-            name: &self.normalize_client_name(id),
+            name: &claim.unwrap_or_else(|| self.normalize_client_name(id)),
+            is_claim,
             address,
             account: assignment.account.as_deref(),
         });
@@ -65,8 +71,10 @@ impl RuleSet {
             limits.extend_from_slice(&own);
         }
         Profile {
-            // A proxy could put the client in another tier.
-            is_unlimited: limits.is_empty() && self.tier_header.is_none(),
+            // A proxy or a token could put the client in another tier.
+            is_unlimited: limits.is_empty()
+                && self.tier_header.is_none()
+                && self.tier_from.is_none(),
             limits,
             assignment,
             is_counted_by_address,
@@ -108,14 +116,14 @@ impl RuleSet {
                 Source::Client => name_source,
                 other => other,
             };
-            if counted.base() == name_source.base() {
+            if counted.base() == name_source.base() && counted.reads_claim() == subject.is_claim {
                 let value = counted.normalize(subject.name.into());
                 identities.push(self.source_identity(counted, &value));
             }
         }
-        if *source == Source::Client {
+        if *source == Source::Client && !subject.is_claim {
             identities.push(format_identity(Label::CALLER, subject.name));
-        } else if self.is_hashed(source) {
+        } else if self.is_hashed(source) && source.reads_claim() == subject.is_claim {
             // Nobody could work this key out from the id by hand.
             identities.push(self.source_identity(source, &source.normalize(subject.name.into())));
         }

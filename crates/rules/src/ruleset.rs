@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use ahash::AHashSet;
 use http::header::AUTHORIZATION;
@@ -10,10 +11,12 @@ use http::{HeaderMap, HeaderName};
 use ipnet::Ipv6Net;
 
 use crate::access::AccessLists;
+use crate::claims::Claims;
 use crate::client_table::{ClientId, ClientTable, TierAssignment};
 use crate::cors::{AllowedOrigins, CorsAccess};
 use crate::error::{AssignmentError, RulesError};
 use crate::host::{Host, request_hosts};
+use crate::jwt::{Jwt, JwtSettings, TokenError, TokenVerifier, claim_value_in};
 use crate::key::{format_hashed_identity, format_identity};
 use crate::name::parse_name;
 use crate::networks::NetworkMap;
@@ -59,11 +62,13 @@ pub struct RuleSet {
     pub(crate) unknown_clients: UnknownClients,
     pub(crate) trusted_proxies: TrustedProxies,
     pub(crate) ipv6_prefix: u8,
+    pub(crate) jwt: Option<Jwt>,
 
     /// The default tier, and every tier that a rule names.
     pub(crate) tiers: AHashSet<Arc<str>>,
     pub(crate) default_tier: Arc<str>,
     pub(crate) tier_header: Option<HeaderName>,
+    pub(crate) tier_from: Option<Source>,
     pub(crate) network_tiers: Arc<NetworkMap<Arc<str>>>,
     pub(crate) file_clients: ClientTable,
     /// The rules service's clients, which override the file's.
@@ -128,12 +133,62 @@ impl RuleSet {
             .is_some_and(|cors| cors.is_preflight(request))
     }
 
-    /// The client that an id names. An id is an address, or a value of a `client` source.
+    /// The client that an id names. An id is an address, `jwt:VALUE`, or a value of another `client`
+    /// source.
     pub fn client_id(&self, id: &str) -> ClientId {
+        if let Some(value) = self.claim_value_of(id) {
+            return ClientId::of_claim(&value);
+        }
         match id.trim().parse() {
             Ok(address) => ClientId::of_address(address),
             Err(_) => ClientId::of_name(&self.normalize_client_name(id)),
         }
+    }
+
+    /// Whether [`RuleSet::client_id`] gives the same results under both sets of rules.
+    pub fn reads_ids_like(&self, other: &RuleSet) -> bool {
+        self.reads_credentials() == other.reads_credentials()
+            && self.jwt.is_some() == other.jwt.is_some()
+            && self.lowercases_claims() == other.lowercases_claims()
+    }
+
+    /// The `[jwt]` table.
+    pub fn jwt_settings(&self) -> Option<&JwtSettings> {
+        Some(&self.jwt.as_ref()?.settings)
+    }
+
+    /// Sets what verifies tokens, if there is a `[jwt]` table. Until then, no token has claims.
+    pub fn verify_tokens_with(&mut self, verifier: Arc<dyn TokenVerifier>) {
+        if let Some(jwt) = &mut self.jwt {
+            jwt.verifier = Some(verifier);
+        }
+    }
+
+    /// A token's claims. It is `None` if there is no `[jwt]` table.
+    pub fn verify_token(
+        &self,
+        token: &[u8],
+        now: SystemTime,
+    ) -> Option<Result<Arc<Claims>, TokenError>> {
+        Some(self.jwt.as_ref()?.verify(token, now))
+    }
+
+    /// The value in an id that is written `jwt:VALUE`. Without `[jwt]`, that is a name like any other.
+    pub(crate) fn claim_value_of<'a>(&self, id: &'a str) -> Option<Cow<'a, [u8]>> {
+        self.jwt.as_ref()?;
+        let value = claim_value_in(id)?.as_bytes();
+        if self.lowercases_claims() {
+            return Some(Cow::Owned(to_lower_case(value)));
+        }
+        Some(Cow::Borrowed(value))
+    }
+
+    /// Whether every claim that names a client is `lowercase:`.
+    fn lowercases_claims(&self) -> bool {
+        are_all_lowercase(
+            self.client_name_sources()
+                .filter(|source| source.reads_claim()),
+        )
     }
 
     /// Whether clients are named by the `Authorization` header. An id can then start with a scheme.
@@ -201,10 +256,13 @@ impl RuleSet {
         name
     }
 
-    /// Whether every source of a client's name is `lowercase:`. An id can then be in any case.
+    /// Whether every source of a client's name, claims aside, is `lowercase:`. An id can then be in
+    /// any case.
     pub fn lowercases_client_names(&self) -> bool {
-        let is_lowercase = |source: &Source| matches!(source, Source::Lowercase(_));
-        self.client_name_sources().next().is_some() && self.client_name_sources().all(is_lowercase)
+        are_all_lowercase(
+            self.client_name_sources()
+                .filter(|source| !source.reads_claim()),
+        )
     }
 
     /// Whether a rule reads a source of some kind, itself or through `client`.
@@ -250,4 +308,10 @@ impl RuleSet {
         }
         request_hosts(request, &self.trusted_proxies)
     }
+}
+
+/// It is false if there are none.
+fn are_all_lowercase<'a>(sources: impl Iterator<Item = &'a Source>) -> bool {
+    let mut sources = sources.peekable();
+    sources.peek().is_some() && sources.all(|source| matches!(source, Source::Lowercase(_)))
 }

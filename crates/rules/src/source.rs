@@ -9,6 +9,7 @@ use percent_encoding::percent_decode;
 
 use crate::body::{FieldName, JsonPointer};
 use crate::bytes::split_once;
+use crate::claims::MAX_CLAIM_NAME_BYTES;
 use crate::key::Label;
 use crate::name::parse_header_name;
 use crate::request::RequestInfo;
@@ -25,6 +26,8 @@ pub(crate) enum Source {
     Query(String),
     /// The segment of the path that `{name}` matched.
     Param(String),
+    /// A claim of the bearer token, once that is verified.
+    Claim(String),
     /// `json:` or `form:`.
     Body(FieldName),
     /// Another source, trimmed and in lower case. That one is not itself `Lowercase`.
@@ -57,11 +60,15 @@ impl Source {
             "cookie" if has_name => Ok(Source::Cookie(name.to_owned())),
             "query" if has_name => Ok(Source::Query(name.to_owned())),
             "param" if has_name => Ok(Source::Param(name.to_owned())),
+            "jwt" if name.len() > MAX_CLAIM_NAME_BYTES => {
+                Err("a claim's name has 256 bytes at most")
+            }
+            "jwt" if has_name => Ok(Source::Claim(name.to_owned())),
             "json" if has_name => Ok(Source::Body(FieldName::Json(JsonPointer::parse(name)?))),
             "form" if has_name => Ok(Source::Body(FieldName::Form(name.to_owned()))),
             _ => Err(
                 "expected ip, header:NAME, cookie:NAME, query:NAME, param:NAME, fingerprint or \
-                 client, or json:POINTER, form:NAME or lowercase:SOURCE",
+                 client, or jwt:CLAIM, json:POINTER, form:NAME or lowercase:SOURCE",
             ),
         }
     }
@@ -76,6 +83,10 @@ impl Source {
 
     pub(crate) fn reads_body(&self) -> bool {
         matches!(self.base(), Source::Body(_))
+    }
+
+    pub(crate) fn reads_claim(&self) -> bool {
+        matches!(self.base(), Source::Claim(_))
     }
 
     pub(crate) fn reads_path(&self) -> bool {
@@ -100,6 +111,7 @@ impl Source {
             Source::Cookie(name) => ("cookie", name.as_str()),
             Source::Query(name) => ("query", name.as_str()),
             Source::Param(name) => ("param", name.as_str()),
+            Source::Claim(name) => ("jwt", name.as_str()),
             Source::Body(FieldName::Json(pointer)) => ("json", pointer.as_str()),
             Source::Body(FieldName::Form(name)) => ("form", name.as_str()),
             Source::Lowercase(inner) => return inner.label(),

@@ -57,13 +57,15 @@ pub(crate) fn prune_tombstones(db: &Connection, up_to_seq: i64) -> Result<()> {
     Ok(())
 }
 
-/// Stores the clients whose ids may begin with a scheme, such as `Bearer`, under new digests.
+/// Stores the clients whose ids may begin with a scheme, such as `Bearer`, or with `jwt:`, under
+/// new digests.
 pub(crate) fn rehash(
     db: &Connection,
     change: Change,
     digest_of: impl Fn(&str) -> ClientId,
 ) -> Result<()> {
-    let sql = "SELECT digest, id, tier, account FROM clients WHERE id LIKE '% %'";
+    let sql =
+        "SELECT digest, id, tier, account FROM clients WHERE id LIKE '% %' OR id LIKE 'jwt:%'";
     let mut entries: Vec<Entry> = db
         .prepare(sql)?
         .query_map([], entry_from_row)?

@@ -8,6 +8,7 @@ use tollgate_net::Live;
 use tollgate_net::reload::{SingleFile, Watched, watch};
 use tollgate_rules::{MAX_FILE_BYTES, RuleSet, RulesError, Visibility};
 
+use super::keys::load_keys;
 use crate::telemetry;
 
 /// Enough for the parser to see that a file is too large, after it has dropped a byte order mark.
@@ -25,7 +26,7 @@ pub enum LoadError {
     Faulty(PathBuf, RulesError),
 }
 
-/// Reads and compiles a rules file.
+/// Reads and compiles a rules file. It loads no keys, so no token has claims under the result.
 pub fn load_rules(path: &Path, visibility: Visibility) -> Result<RuleSet, LoadError> {
     let unreadable = |error| LoadError::Unreadable(path.into(), error);
     let file = File::open(path).map_err(unreadable)?;
@@ -37,6 +38,14 @@ fn compile(path: &Path, text: &str, visibility: Visibility) -> Result<RuleSet, L
     let faulty = |error| LoadError::Faulty(path.into(), error);
     let rules = RuleSet::parse(text).map_err(faulty)?;
     rules.check_usable(visibility).map_err(faulty)?;
+    Ok(rules)
+}
+
+/// Reads a rules file that is to decide requests, and loads the keys that its `[jwt]` names.
+pub fn load_rules_and_keys(path: &Path, visibility: Visibility) -> Result<RuleSet, LoadError> {
+    let mut rules = load_rules(path, visibility)?;
+    let folder = path.parent().unwrap_or(path);
+    load_keys(&mut rules, folder).map_err(|error| LoadError::Faulty(path.into(), error))?;
     Ok(rules)
 }
 
@@ -65,7 +74,7 @@ impl Watched for RulesFile {
     }
 
     fn load(&self) -> Result<RuleSet, LoadError> {
-        load_rules(&self.path, self.visibility)
+        load_rules_and_keys(&self.path, self.visibility)
     }
 
     fn as_single_file(&self) -> Option<&dyn SingleFile<RuleSet, LoadError>> {

@@ -1,23 +1,31 @@
 //! Rules from a text that the application has.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use tollgate_net::Live;
 use tollgate_rules::{RuleSet, RulesError};
 
+use super::keys::load_keys;
 use crate::telemetry;
 
 /// The rules in the text of a rules file.
 pub fn parse_rules(text: &str) -> Result<Live<RuleSet>, RulesError> {
-    let rules = RuleSet::parse(text)?;
+    let rules = compile(text)?;
     telemetry::rules_loaded(rules.rules().len());
     Ok(Live::new(rules))
 }
 
 /// Puts the rules in a text in force, unless they are faulty.
 pub fn replace_rules(live: &Live<RuleSet>, text: &str) -> Result<(), RulesError> {
-    let rules = RuleSet::parse(text).inspect_err(|error| telemetry::rules_refused(error))?;
+    let rules = compile(text).inspect_err(|error| telemetry::rules_refused(error))?;
     telemetry::rules_reloaded(rules.rules().len());
     live.publisher().publish(Arc::new(rules));
     Ok(())
+}
+
+fn compile(text: &str) -> Result<RuleSet, RulesError> {
+    let mut rules = RuleSet::parse(text)?;
+    load_keys(&mut rules, Path::new(""))?;
+    Ok(rules)
 }

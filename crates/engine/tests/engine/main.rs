@@ -3,4 +3,6 @@
 mod cancellation;
 mod failures;
 mod holds;
+#[cfg(feature = "jwt")]
+mod jwt;
 mod support;

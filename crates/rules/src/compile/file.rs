@@ -8,6 +8,7 @@ use toml::Spanned;
 use super::access::compile_access;
 use super::clients::compile_clients;
 use super::document::Document;
+use super::jwt::{compile_jwt, parse_tier_source};
 use super::networks::compile_networks;
 use super::response::{ResponseCompiler, compile_cors};
 use super::rule::compile_rule;
@@ -62,6 +63,8 @@ pub(super) fn compile_file(document: Document, text: &str) -> Result<RuleSet, Co
         unknown_clients: parse_optional(&file.unknown_clients, parse_unknown_clients)?
             .unwrap_or(UnknownClients::CountByName),
         tier_header: parse_optional(&file.tier_header, parse_header_name)?,
+        jwt: compile_jwt(file, text)?,
+        tier_from: parse_optional(&file.tier_from, parse_tier_source)?,
         ipv6_prefix: check_ipv6_prefix(&file.ipv6_prefix)?,
         instances: check_instances(&file.instances)?,
         ietf_headers: file.ietf_headers,

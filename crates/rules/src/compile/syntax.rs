@@ -40,6 +40,24 @@ pub(super) struct File {
     pub(super) deny: Vec<Spanned<Entry>>,
     #[serde(default)]
     pub(super) response: Response,
+    pub(super) tier_from: Option<Text>,
+    pub(super) jwt: Option<Spanned<JwtTable>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [jwt] table")]
+pub(super) struct JwtTable {
+    pub(super) jwks: Option<Text>,
+    pub(super) secret_env: Option<Text>,
+    pub(super) issuer: Option<Text>,
+    pub(super) audience: Option<Spanned<Audience>>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "`audience` must be a string or a list of them")]
+pub(super) enum Audience {
+    One(String),
+    Several(Vec<String>),
 }
 
 #[derive(Deserialize)]

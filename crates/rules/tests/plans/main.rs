@@ -3,6 +3,7 @@
 mod access;
 mod addresses;
 mod bodies;
+mod claims;
 mod errors;
 mod feed;
 mod identities;

@@ -1,10 +1,12 @@
 //! What a gateway holds of the rules service's state.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use tollgate_rules::{PublishedRules, RuleSet, RulesError, Update, Visibility};
 
 use super::client::Position;
+use crate::source::keys::load_keys;
 
 /// Why an update, or a part of it, was not applied.
 #[derive(Debug, thiserror::Error)]
@@ -89,8 +91,9 @@ impl Replica {
     }
 
     fn compile(&self, published: &PublishedRules) -> Result<RuleSet, RulesError> {
-        let rules = published.compile()?;
+        let mut rules = published.compile()?;
         rules.check_usable(self.visibility)?;
+        load_keys(&mut rules, Path::new(""))?;
         Ok(rules)
     }
 }
