@@ -73,6 +73,7 @@ impl Limiter {
         if let Err(Error::Unavailable) = answer
             && let Mode::StoreThenPolicy(policy) = self.mode()
         {
+            policy.log_fallback();
             return self.answer_by_policy(policy, query);
         }
         answer

@@ -88,7 +88,7 @@ impl Builder {
         }
     }
 
-    /// How long a call may take, from 1 ms to 1 h. The default is 50 ms.
+    /// How long a node may take to answer a call, from 1 ms to 1 h. The default is 50 ms.
     ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread")] async fn main() {

@@ -260,6 +260,7 @@ impl Limiter {
         if let Err(Error::Unavailable) = answer
             && let Mode::StoreThenPolicy(policy) = self.mode
         {
+            policy.log_fallback();
             return policy.decide(operation, key, request, local);
         }
         answer

@@ -1,6 +1,7 @@
 //! The failure policy: the one place that decides when the store cannot.
 
 use tollgate_core::{Limit, Operation, resize_limit, takes_burst};
+use tollgate_net::LogThrottle;
 
 use crate::ending::Ending;
 use crate::local::LocalStore;
@@ -32,6 +33,14 @@ pub enum FailurePolicy {
 }
 
 impl FailurePolicy {
+    /// Logs that the store has left a call to this policy.
+    pub(crate) fn log_fallback(self) {
+        static LOG: LogThrottle = LogThrottle::new();
+        LOG.error(format_args!(
+            "the store did not answer; the failure policy {self:?} is deciding"
+        ));
+    }
+
     /// Only the `Local` policy calls `local`, so the others never start a store.
     pub(crate) fn decide<'a>(
         self,

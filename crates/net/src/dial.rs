@@ -10,7 +10,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tollgate_protocol::{ErrorCode, encode_command};
 
 use crate::credentials::Credentials;
-use crate::{CredentialFiles, CredentialsError, Endpoint, Stream};
+use crate::{CredentialFiles, CredentialsError, Endpoint, ReadProbe, Stream};
 
 const MAX_REPLY_BYTES: usize = 16 << 20;
 
@@ -92,7 +92,7 @@ impl Dialer {
         endpoint: &Endpoint,
         password: Option<Vec<u8>>,
     ) -> Result<NodeConnection, DialError> {
-        let mut stream = self.connect(endpoint).await?;
+        let (mut stream, probe) = self.connect(endpoint).await?;
         let mut hello: Vec<&[u8]> = vec![b"HELLO", b"2"];
         if let Some(password) = &password {
             let user = endpoint.user.as_deref().unwrap_or(b"default");
@@ -101,16 +101,23 @@ impl Dialer {
         let greeting = exchange(&mut stream, &hello).await?;
         Ok(NodeConnection {
             stream,
+            probe,
             is_clustered: is_in_cluster_mode(&greeting),
             node: endpoint.name(),
             timeout: self.timeout,
         })
     }
 
-    async fn connect(&self, endpoint: &Endpoint) -> Result<Box<dyn Stream>, DialError> {
+    async fn connect(
+        &self,
+        endpoint: &Endpoint,
+    ) -> Result<(Box<dyn Stream>, ReadProbe), DialError> {
         let connector = self.credentials.connector_for(endpoint);
-        match connector.connect(&endpoint.host, endpoint.port).await {
-            Ok(stream) => Ok(stream),
+        match connector
+            .connect_with_probe(&endpoint.host, endpoint.port)
+            .await
+        {
+            Ok(connected) => Ok(connected),
             Err(error) if error.kind() == io::ErrorKind::InvalidData => {
                 Err(DialError::Refused(format!("TLS: {error}")))
             }
@@ -123,6 +130,8 @@ impl Dialer {
 pub struct NodeConnection {
     /// The connection.
     pub stream: Box<dyn Stream>,
+    /// A second handle on its socket.
+    pub probe: ReadProbe,
     /// Whether the node is in a cluster.
     pub is_clustered: bool,
     node: String,

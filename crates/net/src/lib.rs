@@ -36,7 +36,7 @@ pub use crate::secrets::{
     MAX_SECRET_BYTES, SecretFileError, Secrets, check_token, read_secret_file,
 };
 pub use crate::slot_map::SlotMap;
-pub use crate::stream::{Connector, Stream};
+pub use crate::stream::{Connector, ReadProbe, Stream};
 pub use crate::swap::Swap;
 pub use crate::throttle::LogThrottle;
 pub use crate::tls_error::TlsError;

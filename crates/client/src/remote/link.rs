@@ -1,8 +1,8 @@
 //! The one connection to a node that all callers share, with its deadlines and its circuit breaker.
 //!
 //! Callers queue commands, and one task writes whatever has gathered, so pipelining needs no timer.
-//! That task also keeps the deadlines. It reads before it looks at the time, so a pause of this
-//! process is not mistaken for a failure of the node.
+//! That task also keeps the deadlines. It asks the system for unread replies before it times a call
+//! out, so a pause or a backlog of this process is not mistaken for a failure of the node.
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
@@ -17,7 +17,7 @@ use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{AbortHandle, yield_now};
 use tokio::time::{Instant, sleep, sleep_until};
-use tollgate_net::{DialError, Dialer, Endpoint, NodeConnection, StepWriter, Stream, take_reply};
+use tollgate_net::{DialError, Dialer, Endpoint, NodeConnection, StepWriter, take_reply};
 
 use super::in_flight::{AwaitedReply, Call, CallError, InFlight, MAX_CALLS, Reply};
 
@@ -25,6 +25,8 @@ use super::in_flight::{AwaitedReply, Call, CallError, InFlight, MAX_CALLS, Reply
 const MIN_SILENCE: Duration = Duration::from_millis(250);
 const MIN_BACKOFF: Duration = Duration::from_millis(50);
 const MAX_BACKOFF: Duration = Duration::from_millis(500);
+/// A timer that is this late shows that the process is behind with its own work.
+const BACKLOG_LATENESS: Duration = Duration::from_millis(10);
 const READ_BYTES: usize = 16 << 10;
 /// The most calls that are taken from the queue between two looks at the socket.
 const MAX_BATCH: usize = 4096;
@@ -156,7 +158,7 @@ impl LinkTask {
         } else {
             (self.on_change)(LinkState::Up);
         }
-        let Err(error) = self.serve(connection.stream).await;
+        let Err(error) = self.serve(connection).await;
         // After any other error, the next dial shows whether the node is down.
         if error.kind() == io::ErrorKind::TimedOut {
             self.open_breaker(DialError::Unreachable(error));
@@ -195,17 +197,25 @@ impl LinkTask {
     async fn while_disconnected<T>(&mut self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
         let down_at = Instant::now() + self.max_silence();
+        let mut excused_until = Instant::now();
         loop {
             let due = self.waiting.front().map_or(down_at, |call| call.deadline);
+            let due = due.max(excused_until);
             let has_deadline = self.breaker.is_none() || !self.waiting.is_empty();
             tokio::select! {
                 biased;
                 done = &mut work => return done,
                 () = sleep_until(due), if has_deadline => {
-                    if Instant::now() >= down_at {
+                    let now = Instant::now();
+                    // The dial is as late as the timer. Its own timeout ends the wait.
+                    if now > due + BACKLOG_LATENESS {
+                        excused_until = now + self.settings.timeout;
+                        continue;
+                    }
+                    if now >= down_at {
                         self.open_breaker(DialError::Unreachable(io::ErrorKind::TimedOut.into()));
                     }
-                    if let Some(call) = self.waiting.pop_front() {
+                    while let Some(call) = self.waiting.pop_front_if(|call| call.deadline <= now) {
                         call.fail(CallError::NotSent);
                     }
                 }
@@ -227,17 +237,19 @@ impl LinkTask {
     }
 
     /// Serves calls until the connection fails. Those in flight then get [`CallError::NoReply`].
-    async fn serve(&mut self, stream: Box<dyn Stream>) -> io::Result<Infallible> {
-        let (mut reader, writer) = tokio::io::split(stream);
+    async fn serve(&mut self, connection: NodeConnection) -> io::Result<Infallible> {
+        let (mut reader, writer) = tokio::io::split(connection.stream);
         let mut writer = StepWriter::new(writer);
         let mut input = BytesMut::new();
-        let mut in_flight = InFlight::new(self.max_silence());
+        let mut in_flight = InFlight::new(self.settings.timeout, self.max_silence());
         let mut arrivals: Vec<Call> = self.waiting.drain(..).collect();
         let mut timer = pin!(sleep(Duration::ZERO));
-        let mut has_yielded = false;
         loop {
-            for call in arrivals.drain(..) {
-                in_flight.add(call);
+            if !arrivals.is_empty() {
+                let now = Instant::now();
+                for call in arrivals.drain(..) {
+                    in_flight.add(call, now);
+                }
             }
             // A timer that fires early is set again, which costs less than moving it for each reply.
             let deadline = in_flight.next_deadline();
@@ -253,21 +265,24 @@ impl LinkTask {
                     if read? == 0 {
                         return Err(io::ErrorKind::UnexpectedEof.into());
                     }
+                    let now = Instant::now();
                     while let Some(reply) = take_reply(&mut input)? {
-                        in_flight.answer(reply)?;
+                        in_flight.answer(reply, now)?;
                     }
-                    in_flight.end_silence();
-                    has_yielded = false;
+                    in_flight.end_silence(now);
                 }
-                written = writer.write_or_flush(&mut in_flight.output) => written?,
+                written = writer.write_or_flush(&mut in_flight.output) => {
+                    written?;
+                    in_flight.note_write();
+                }
                 () = &mut timer, if deadline.is_some() => {
-                    if has_yielded {
-                        has_yielded = false;
-                        in_flight.expire()?;
-                    } else {
-                        // The runtime may have fired the timer without having polled the socket.
-                        has_yielded = true;
+                    // The time is read first, in case the process is paused after the probe.
+                    let now = Instant::now();
+                    if connection.probe.is_readable() {
+                        // The runtime has yet to come to this socket's event.
                         yield_now().await;
+                    } else {
+                        in_flight.expire(now)?;
                     }
                 }
                 1.. = self.queue.recv_many(&mut arrivals, MAX_BATCH) => {}

@@ -1,5 +1,6 @@
 //! The client, against real nodes.
 
+mod backlog;
 mod behaviour;
 mod failover;
 mod failures;
