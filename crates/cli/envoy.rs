@@ -8,6 +8,7 @@ use clap::builder::BoolishValueParser;
 use tollgate_envoy::{Envoy, Settings};
 use tollgate_rules::OnFailure;
 
+use crate::decision_log::DecisionLogFlags;
 use crate::monitoring::MetricsPort;
 use crate::store::StoreFlags;
 use crate::{flags, machine, serving, signals};
@@ -51,6 +52,8 @@ pub(crate) struct Flags {
     merge_domains: bool,
     #[command(flatten)]
     store: StoreFlags,
+    #[command(flatten)]
+    decision_log: DecisionLogFlags,
     /// Serve /metrics, /healthz and /readyz on this host:port
     #[arg(long, env = "TOLLGATE_METRICS", value_name = "ADDR", value_parser = flags::address)]
     metrics: Option<SocketAddr>,
@@ -66,6 +69,7 @@ pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
         merge_domains: flags.merge_domains,
     };
     let envoy = Envoy::new(&flags.config, &flags.store.limiter()?, settings)?;
+    let envoy = envoy.with_decision_log(flags.decision_log.open()?);
     let listener = serving::listen(flags.listen)?;
     machine::raise_file_limit()?;
     let stop = metrics.serve_ready_until(stop);

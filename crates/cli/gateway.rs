@@ -13,6 +13,7 @@ use tollgate_net::http_client::Protocol;
 use tollgate_proxy::{CheckHeaders, Gateway, Upstream};
 use tollgate_rules::{RuleSet, Visibility};
 
+use crate::decision_log::DecisionLogFlags;
 use crate::monitoring::MetricsPort;
 use crate::store::StoreFlags;
 use crate::tokens::{ADMIN_TOKEN, RULES_TOKEN, RulesTokenFlags, read_token};
@@ -81,6 +82,8 @@ pub(crate) struct Flags {
     deny_status: u16,
     #[command(flatten)]
     store: StoreFlags,
+    #[command(flatten)]
+    decision_log: DecisionLogFlags,
     /// Serve /metrics, /healthz and /readyz on this host:port
     #[arg(long, env = "TOLLGATE_METRICS", value_name = "ADDR", value_parser = flags::address)]
     metrics: Option<SocketAddr>,
@@ -105,6 +108,7 @@ pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
         upstream,
         check_headers: flags.check_headers,
         deny_status: StatusCode::from_u16(flags.deny_status)?,
+        decision_log: flags.decision_log.open()?,
     };
     let server = serving::http_server(flags.listen, gateway.files_per_connection())?;
     let address = server.listener.local_addr()?;

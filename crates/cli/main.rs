@@ -3,6 +3,7 @@
 mod bench;
 mod cluster;
 mod control;
+mod decision_log;
 mod envoy;
 mod flags;
 mod gateway;

@@ -36,7 +36,7 @@ impl FailurePolicy {
     /// Logs that the store has left a call to this policy.
     pub(crate) fn log_fallback(self) {
         static LOG: LogThrottle = LogThrottle::new();
-        LOG.error(format_args!(
+        LOG.warn(format_args!(
             "the store did not answer; the failure policy {self:?} is deciding"
         ));
     }

@@ -7,14 +7,17 @@ use tollgate_client::Limiter;
 use tollgate_rules::{Plan, RequestInfo, RuleSet};
 
 use crate::background::Background;
+use crate::event::Subject;
 use crate::hold::Holds;
+use crate::recorder::Recorder;
 use crate::store::StoreCaller;
-use crate::{Options, Refusal, Unavailable, Verdict, steps, telemetry};
+use crate::{DecisionLog, Options, Refusal, Unavailable, Verdict, steps, suffixed, telemetry};
 
 /// Decides requests.
 pub struct Engine {
     store: Arc<StoreCaller>,
     holds: Holds,
+    recorder: Recorder,
 }
 
 impl Engine {
@@ -27,12 +30,20 @@ impl Engine {
         Engine {
             store: Arc::new(StoreCaller::new(limiter, Background::new(max_abandoned))),
             holds: Holds::new(),
+            recorder: Recorder::default(),
         }
     }
 
     /// An engine for a front end that never calls [`Verdict::forward`].
     pub fn without_backend(limiter: &Limiter) -> Engine {
         Engine::new(limiter, 0)
+    }
+
+    /// Logs the requests that it admits or refuses, if `log` is given.
+    #[must_use]
+    pub fn with_decision_log(mut self, log: Option<DecisionLog>) -> Engine {
+        self.recorder.log = log;
+        self
     }
 
     /// Plans an HTTP request, and [admits](Engine::admit) it. A verdict is given only if it may go ahead.
@@ -51,28 +62,52 @@ impl Engine {
         request: RequestInfo<'_>,
         set_held: impl Fn(bool),
     ) -> Result<Verdict, Refusal> {
-        let plan = rules.plan(&request).map_err(Refusal::Undecidable)?;
+        let subject = Subject::Request(rules, &request);
+        let plan = rules.plan(&request).map_err(|error| {
+            self.recorder.not_planned(subject, error);
+            Refusal::Undecidable(error)
+        })?;
         let options = Options {
             keep_if_cancelled: request.is_forward_auth,
             ..Options::default()
         };
-        self.admit_with(plan, options, set_held).await.into_result()
+        let suffixed_steps = suffixed::steps_of(&plan);
+        match self
+            .admit_with(subject, plan, options, set_held)
+            .await
+            .into_result()
+        {
+            Err(Refusal::Denied(mut denial)) if !suffixed_steps.is_empty() => {
+                // Boxed, to keep the future of every request small.
+                Box::pin(suffixed::report(&self.store, &mut denial, suffixed_steps)).await;
+                Err(Refusal::Denied(denial))
+            }
+            result => result,
+        }
     }
 
-    /// Decides a plan, holds the request for as long as its queues ask, and records the metrics.
+    /// Decides a plan, holds the request for as long as its queues ask, and records the outcome.
     pub async fn admit(&self, plan: Plan, options: Options) -> Verdict {
-        self.admit_with(plan, options, |_| {}).await
+        self.admit_with(Subject::OwnPlan, plan, options, |_| {})
+            .await
     }
 
-    async fn admit_with(&self, plan: Plan, options: Options, set_held: impl Fn(bool)) -> Verdict {
+    async fn admit_with(
+        &self,
+        subject: Subject<'_>,
+        plan: Plan,
+        options: Options,
+        set_held: impl Fn(bool),
+    ) -> Verdict {
         let mut verdict = self.decide(plan, options).await;
-        telemetry::count_denials(verdict.steps());
+        self.recorder.decided(subject, &verdict);
         if verdict.refusal().is_some() {
             return verdict;
         }
         if self.holds.try_hold(&verdict, set_held).await {
-            telemetry::count_allowed(verdict.steps());
+            self.recorder.allowed(subject, &verdict);
         } else {
+            self.recorder.refused(subject, Unavailable::TooManyHeld);
             let refusal = Refusal::Unavailable(Unavailable::TooManyHeld);
             verdict = verdict.refuse(refusal).await;
         }
@@ -95,8 +130,12 @@ impl Engine {
         self.store.background.finish_on_drop(decide).await
     }
 
-    /// Waits for the background work until `deadline`, and then sends the hits of `sync` rules.
+    /// Waits for the background work until `deadline`, and then sends the hits of `sync` rules and
+    /// the last lines of the decision log.
     pub async fn shut_down(&self, deadline: Instant) {
         self.store.shut_down(deadline).await;
+        if let Some(log) = &self.recorder.log {
+            log.flush().await;
+        }
     }
 }

@@ -19,7 +19,9 @@
 mod background;
 mod cors;
 mod costs;
+mod decision_log;
 mod engine;
+mod event;
 mod grpc;
 mod hold;
 #[cfg(feature = "jwt")]
@@ -27,6 +29,7 @@ mod jwt;
 mod limit_headers;
 mod options;
 mod recent;
+mod recorder;
 mod refusal;
 mod requests;
 mod responder;
@@ -36,12 +39,14 @@ pub mod source;
 mod status;
 mod steps;
 mod store;
+mod suffixed;
 mod taken;
 mod telemetry;
 mod verdict;
 mod watch;
 mod watched_body;
 
+pub use crate::decision_log::DecisionLog;
 pub use crate::engine::Engine;
 pub use crate::options::{Options, Order};
 pub use crate::refusal::{Refusal, Unavailable, problem};

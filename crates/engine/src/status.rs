@@ -5,7 +5,6 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use http::{HeaderMap, HeaderValue};
 use tollgate_client::{Decision, Limit};
-use tollgate_core::Algorithm;
 use tollgate_rules::{Rule, Step};
 
 use crate::limit_headers::{HeaderSet, IetfItems, MAIN_NAMES};
@@ -13,8 +12,6 @@ use crate::limit_headers::{HeaderSet, IetfItems, MAIN_NAMES};
 /// The store rounds up to a millisecond, and its answer takes time to come. Without this allowance,
 /// a window that ends on the second would be said to end a second later.
 const RESET_ALLOWANCE: Duration = Duration::from_millis(50);
-/// A place usually comes free long before its lease ends, which is the wait that the store gives.
-const WAIT_FOR_PLACE: Duration = Duration::from_secs(1);
 /// The largest integer in a structured field, by RFC 9651.
 const MAX_FIELD_INTEGER: u64 = 999_999_999_999_999;
 
@@ -31,13 +28,8 @@ pub struct LimitStatus {
 }
 
 impl LimitStatus {
-    pub(crate) fn new(step: &Step, mut decision: Decision, ietf_headers: bool) -> LimitStatus {
+    pub(crate) fn new(step: &Step, decision: Decision, ietf_headers: bool) -> LimitStatus {
         let (limit, part) = step.limit_at(decision.which);
-        let waits_for_place = limit.algorithm() == Algorithm::Concurrent && !decision.banned;
-        if waits_for_place && decision.retry_after.is_some() {
-            decision.retry_after = Some(WAIT_FOR_PLACE);
-            decision.reset_after = WAIT_FOR_PLACE;
-        }
         LimitStatus {
             rule: part.rule.clone(),
             decision,
@@ -68,7 +60,8 @@ impl LimitStatus {
     /// A set of the backend's own stays, if it has less remaining.
     pub fn write_headers(&self, headers: &mut HeaderMap) {
         self.header_set().write(headers, &MAIN_NAMES);
-        for status in &self.suffixed {
+        let denying = (!self.decision.allowed).then_some(self);
+        for status in self.suffixed.iter().chain(denying) {
             if let Some(names) = &status.rule.own_headers {
                 status.header_set().write(headers, names);
             }

@@ -10,10 +10,11 @@ use tollgate_net::LogThrottle;
 use tollgate_rules::{OnFailure, Part, Step};
 
 use crate::background::Background;
+use crate::event::Outcome;
 use crate::recent::{DeniedKeys, RecentEvent};
 use crate::requests::{request_for, suits_old_nodes};
 use crate::taken::Reply;
-use crate::telemetry::{self, RuleOutcome};
+use crate::telemetry;
 use crate::{Options, TakenStep, Unavailable};
 
 /// How long plain hits stand in for reservations, once a node has proved too old for those.
@@ -101,13 +102,13 @@ impl StoreCaller {
         let on_failure = strictest_policy(step.parts.iter());
         telemetry::fell_back(on_failure);
         match on_failure {
-            OnFailure::Open => telemetry::count_step(step, RuleOutcome::FailedOpen),
-            OnFailure::Closed => telemetry::count_step(step, RuleOutcome::FailedClosed),
+            OnFailure::Open => telemetry::count_step(step, Outcome::FailedOpen),
+            OnFailure::Closed => telemetry::count_step(step, Outcome::FailedClosed),
             OnFailure::Local => {
                 // The rules that fail open are not counted.
                 let is_open = |part: &mut Part| part.rule.on_failure != on_failure;
                 for part in step.parts.extract_if(.., is_open) {
-                    telemetry::count_rule(&part.rule, RuleOutcome::FailedOpen);
+                    telemetry::count_rule(&part.rule, Outcome::FailedOpen);
                 }
                 pending.request = request_for(step);
             }
@@ -254,7 +255,7 @@ fn remove_new_limits(step: &mut Step) -> bool {
         part.limits.retain(suits_old_nodes);
     }
     for part in step.parts.extract_if(.., |part| part.limits.is_empty()) {
-        telemetry::count_rule(&part.rule, RuleOutcome::FailedOpen);
+        telemetry::count_rule(&part.rule, Outcome::FailedOpen);
     }
     true
 }

@@ -10,6 +10,7 @@ use tollgate_net::LogThrottle;
 use tollgate_rules::{OnFailure, Rule, Step};
 
 use crate::TakenStep;
+use crate::event::Outcome;
 
 const DECISIONS: &str = "tollgate_gateway_decisions_total";
 const FALLBACKS: &str = "tollgate_gateway_fallbacks_total";
@@ -20,30 +21,6 @@ const HELD: &str = "tollgate_gateway_held_requests";
 const RELOADS: &str = "tollgate_gateway_rules_reloads_total";
 const RULES_FAULTY: &str = "tollgate_gateway_rules_faulty";
 const RULES: &str = "tollgate_gateway_rules";
-
-/// What became of a request under one rule.
-#[derive(Clone, Copy)]
-pub(crate) enum RuleOutcome {
-    Allowed,
-    Denied,
-    Banned,
-    ShadowDenied,
-    FailedOpen,
-    FailedClosed,
-}
-
-impl RuleOutcome {
-    fn label(self) -> &'static str {
-        match self {
-            RuleOutcome::Allowed => "allowed",
-            RuleOutcome::Denied => "denied",
-            RuleOutcome::Banned => "banned",
-            RuleOutcome::ShadowDenied => "shadow_denied",
-            RuleOutcome::FailedOpen => "failed_open",
-            RuleOutcome::FailedClosed => "failed_closed",
-        }
-    }
-}
 
 /// Describes the metrics, and starts at 0 those that alerts watch, so that their first rise shows.
 pub(crate) fn describe() {
@@ -70,24 +47,6 @@ pub(crate) fn describe() {
     counter!(RELOADS, "outcome" => "failed").increment(0);
 }
 
-/// Each denial counts under the rule whose limit is reported.
-pub(crate) fn count_denials(steps: &[TakenStep]) {
-    for taken in steps {
-        let Some(denial) = taken.denial() else {
-            continue;
-        };
-        let outcome = if taken.step.is_shadow() {
-            RuleOutcome::ShadowDenied
-        } else if denial.banned {
-            RuleOutcome::Banned
-        } else {
-            RuleOutcome::Denied
-        };
-        let (_, part) = taken.step.limit_at(denial.which);
-        count_rule(&part.rule, outcome);
-    }
-}
-
 /// For a request that goes ahead.
 pub(crate) fn count_allowed(steps: &[TakenStep]) {
     for taken in steps {
@@ -95,13 +54,13 @@ pub(crate) fn count_allowed(steps: &[TakenStep]) {
             .counter_decision()
             .is_some_and(|decision| decision.allowed)
         {
-            count_step(&taken.step, RuleOutcome::Allowed);
+            count_step(&taken.step, Outcome::Allowed);
         }
     }
 }
 
 /// Counts under each of a step's rules. A refund decides nothing, so it is left out.
-pub(crate) fn count_step(step: &Step, outcome: RuleOutcome) {
+pub(crate) fn count_step(step: &Step, outcome: Outcome) {
     if step.operation != Operation::Refund {
         for part in &step.parts {
             count_rule(&part.rule, outcome);
@@ -109,11 +68,16 @@ pub(crate) fn count_step(step: &Step, outcome: RuleOutcome) {
     }
 }
 
-pub(crate) fn count_rule(rule: &Rule, outcome: RuleOutcome) {
-    counter!(DECISIONS, "rule" => rule.name.clone(), "outcome" => outcome.label()).increment(1);
+pub(crate) fn count_rule(rule: &Rule, outcome: Outcome) {
+    counter!(DECISIONS, "rule" => rule.name.clone(), "outcome" => outcome.name()).increment(1);
 }
 
 pub(crate) fn fell_back(policy: OnFailure) {
+    static LOG: LogThrottle = LogThrottle::new();
+    LOG.warn(format_args!(
+        "the store did not decide a request; the failure policy {} did",
+        policy.name()
+    ));
     counter!(FALLBACKS, "policy" => policy.name()).increment(1);
 }
 

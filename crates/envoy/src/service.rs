@@ -5,7 +5,7 @@ use std::path::Path;
 use tokio::time::Instant;
 use tollgate_client::Limiter;
 use tollgate_engine::source::{Live, rules_loaded};
-use tollgate_engine::{Engine, Options, Order};
+use tollgate_engine::{DecisionLog, Engine, Options, Order};
 use tollgate_net::reload::watch;
 use tollgate_rules::{OnFailure, Plan};
 use tonic::Status;
@@ -51,6 +51,13 @@ impl Envoy {
             settings,
             engine,
         })
+    }
+
+    /// Logs its decisions, if `log` is given.
+    #[must_use]
+    pub fn with_decision_log(mut self, log: Option<DecisionLog>) -> Envoy {
+        self.engine = self.engine.with_decision_log(log);
+        self
     }
 
     pub(crate) async fn should_rate_limit(

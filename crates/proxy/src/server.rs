@@ -8,7 +8,7 @@ use http::{Request, Response, StatusCode};
 use http_body_util::{Either, Full};
 use tollgate_client::Limiter;
 use tollgate_engine::source::Live;
-use tollgate_engine::{Engine, Responder, WatchedBody};
+use tollgate_engine::{DecisionLog, Engine, Responder, WatchedBody};
 use tollgate_net::http_server::{CallerBody, HttpConnection, HttpServer};
 use tollgate_rules::RuleSet;
 
@@ -30,6 +30,8 @@ pub struct Gateway {
     pub check_headers: CheckHeaders,
     /// The status of a denial.
     pub deny_status: StatusCode,
+    /// Where decisions are logged.
+    pub decision_log: Option<DecisionLog>,
 }
 
 impl Gateway {
@@ -49,7 +51,8 @@ impl Gateway {
     ) -> impl Future<Output = ()> {
         let max_abandoned = (f64::from(server.max_connections) * ABANDONED_PER_CONNECTION) as usize;
         let running = Arc::new(Running {
-            engine: Engine::new(&self.limiter, max_abandoned),
+            engine: Engine::new(&self.limiter, max_abandoned)
+                .with_decision_log(self.decision_log.clone()),
             gateway: self,
         });
         let answer = {

@@ -11,6 +11,7 @@ mod bearer;
 mod body;
 mod bytes;
 mod claims;
+mod client_info;
 mod client_limits;
 mod client_table;
 mod compile;
@@ -47,6 +48,7 @@ mod terms;
 mod terms_record;
 
 pub use crate::claims::Claims;
+pub use crate::client_info::ClientInfo;
 pub use crate::client_table::{ClientId, TierAssignment};
 pub use crate::compile::MAX_FILE_BYTES;
 pub use crate::cors::CorsAccess;

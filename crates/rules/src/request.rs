@@ -90,7 +90,7 @@ impl<'a> RequestInfo<'a> {
     }
 
     /// The target, without its query or fragment.
-    pub(crate) fn path(&self) -> &'a [u8] {
+    pub fn path(&self) -> &'a [u8] {
         let ends_path = |byte: &u8| matches!(byte, b'?' | b'#');
         match self.target.iter().position(ends_path) {
             Some(end) => &self.target[..end],

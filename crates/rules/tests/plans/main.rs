@@ -9,6 +9,7 @@ mod feed;
 mod identities;
 mod matching;
 mod pieces;
+mod responses;
 mod steps;
 mod support;
 mod terms;
