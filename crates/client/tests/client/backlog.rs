@@ -58,15 +58,15 @@ async fn a_backlog_during_the_first_dial_is_no_outage() {
 /// Blocks the thread until the node has replied to a hit on `k`.
 fn block_until_answered(node: &Node) {
     let address = url(node.address());
-    let watch = async {
-        let direct = patient().connect([address]).unwrap();
+    let watch = async || {
+        let direct = patient().connect([&address]).unwrap();
         let has_run = async || !direct.inspect("k").await.unwrap().counters.is_empty();
         wait_for("the hit to run", has_run).await;
     };
     std::thread::scope(|scope| {
         scope.spawn(|| {
             let runtime = Builder::new_current_thread().enable_all().build().unwrap();
-            runtime.block_on(watch);
+            runtime.block_on(watch());
         });
     });
 }
