@@ -101,6 +101,8 @@ impl Activity {
         let mut state = self.state.lock();
         state.phase = Phase::Waiting(now);
         state.request.0 += 1;
+        // The connection is no longer the idle one that was chosen.
+        state.signal.take_if(|signal| *signal == Signal::Cut);
         state.pauses = pauses;
         state.upload = if has_body {
             Upload::Unread(now)

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
 
-use super::activity::{Activity, Pauses, Upload};
+use super::activity::{Activity, Pauses, Signal, Upload};
 use super::slots::{Slot, Slots};
 
 fn swept_slots(count: u32) -> Arc<Slots> {
@@ -72,7 +72,12 @@ async fn an_unanswered_request_is_shed_last() {
 
 #[tokio::test(start_paused = true)]
 async fn what_is_quiet_but_not_stalled_is_never_cut() {
-    let quiet: [fn(&Activity); 5] = [
+    let quiet: [fn(&Activity); 6] = [
+        |activity| {
+            activity.send(Signal::Cut);
+            activity.begin_request(false, Pauses::Stall);
+            activity.begin_response(false);
+        },
         |activity| activity.set_held(true),
         |activity| activity.begin_stream(),
         |activity| pause_upload(activity, Pauses::NeverStall),
