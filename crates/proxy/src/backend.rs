@@ -52,9 +52,11 @@ impl Backend {
         backend
     }
 
+    /// With `upload_may_outlast`, the request's body goes on after the response has ended.
     pub(crate) async fn call(
         &self,
         request: Request<RequestBody>,
+        upload_may_outlast: bool,
     ) -> Result<Response<BackendBody>, CallError> {
         // An HTTP/2 backend can say of any request that it has not looked at it.
         let may_repeat = request.method().is_idempotent() || matches!(self.pool, Pool::Http2(_));
@@ -67,7 +69,8 @@ impl Backend {
             let Failure { error, reach } = match lease.send(request, &upload, self.timeout).await {
                 Ok(response) => {
                     upload.answered(response.status());
-                    return Ok(response.map(|body| BackendBody::new(body, lease, upload)));
+                    return Ok(response
+                        .map(|body| BackendBody::new(body, lease, upload, upload_may_outlast)));
                 }
                 Err(_) if upload.has_caller_failed() => return Err(CallError::CallerBody),
                 Err(failure) => failure,
@@ -164,15 +167,22 @@ pub(crate) struct BackendBody {
     lease: Option<Lease>,
     upload: Upload,
     is_length_hidden: bool,
+    upload_may_outlast: bool,
 }
 
 impl BackendBody {
-    fn new(incoming: Incoming, lease: Lease, upload: Upload) -> BackendBody {
+    fn new(
+        incoming: Incoming,
+        lease: Lease,
+        upload: Upload,
+        upload_may_outlast: bool,
+    ) -> BackendBody {
         let mut body = BackendBody {
             incoming,
             lease: Some(lease),
             upload,
             is_length_hidden: false,
+            upload_may_outlast,
         };
         if body.incoming.is_end_stream() {
             body.release();
@@ -187,7 +197,7 @@ impl BackendBody {
 
     fn release(&mut self) {
         let upload = std::mem::take(&mut self.upload);
-        if upload.is_withheld() {
+        if upload.is_withheld() || (!self.upload_may_outlast && !upload.is_finished()) {
             upload.abort();
             self.lease = None;
         }

@@ -85,11 +85,13 @@ impl Upstream {
         request: Request<RequestBody>,
         hop: Hop,
     ) -> impl Future<Output = Response<Body>> + use<> {
+        // An HTTP/2 stream no longer counts as a connection once its response has ended.
+        let upload_may_outlast = request.version() != Version::HTTP_2;
         let request = self.rewrite_request(request, hop);
         let backend = self.backend.clone();
         let origin = self.origin.clone();
         async move {
-            match backend.call(request).await {
+            match backend.call(request, upload_may_outlast).await {
                 Ok(response) => rewrite_response(response, hop.may_upgrade).map(Either::Left),
                 Err(error) => failure_response(&error, &origin).map(Either::Right),
             }

@@ -11,7 +11,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::task::spawn_blocking;
 
-use super::peers::{GET, Peer, post};
+use super::peers::{GET, OK, Peer, Proxy, post};
 use super::shedding::small_proxy;
 use crate::support::{Backend, Gateway, assert_contains, assert_starts_with};
 
@@ -164,4 +164,16 @@ async fn streams_count_as_connections_and_stalled_ones_are_shed() {
     assert_eq!(other.await.unwrap(), 200);
     let oldest = unread[0].body_mut();
     while oldest.data().await.unwrap().is_ok() {}
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_upload_that_outlasts_its_response_keeps_no_connection_to_the_backend() {
+    let proxy = Proxy::start("rules = []", &[]);
+    let mut sender = connect(proxy.gateway.process.address).await;
+    let (response, _upload) = sender.send_request(get("/"), false).unwrap();
+    let mut backend = proxy.accept();
+    assert_contains(&backend.head(), "Transfer-Encoding: chunked");
+    backend.send(OK);
+    assert_eq!(text(response.await.unwrap().body_mut()).await, "ok");
+    assert_eq!(backend.rest(), "");
 }
