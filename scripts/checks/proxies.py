@@ -161,6 +161,9 @@ def limits_apply(setup: Setup, headers_when_allowed: bool = True) -> None:
     assert (headers["X-RateLimit-Limit"], headers["X-RateLimit-Remaining"]) == ("2", "0")
     assert 3500 < int(headers["Retry-After"]) <= 3600 and int(headers["X-RateLimit-Reset"]) > 1e9
     assert [setup.ask("GET", "/api/a.html", X_Api_Key=key)[0] for key in "aaaab"] == [200, 200, 200, 429, 200]
+    for remaining, query in [("2", "a>1"), ("1", '"a"')]:
+        status, headers, _ = setup.ask("GET", f"/api/x?f={query}", X_Api_Key="raw")
+        assert status == 200 and (not headers_when_allowed or headers["X-RateLimit-Remaining"] == remaining)
     assert [setup.ask("GET", "/", Host="app.test", X_Forwarded_Host="other.test")[0] for _ in range(2)] == [200, 429]
     assert setup.ask("GET", "http://app.test/", Host="other.test")[0] == 429
     setup.node.kill()
