@@ -28,6 +28,7 @@ mod hold;
 mod jwt;
 mod limit_headers;
 mod options;
+mod pending;
 mod recent;
 mod recorder;
 mod refusal;

@@ -71,6 +71,10 @@ pub(crate) async fn settle_and_report(
         let peek = limiter.peek_all(taken.step.key.as_str(), &taken.request);
         if let (_, Ok(full)) = tokio::join!(settled, peek) {
             taken.limits = full.limits;
+            // They say how another hit would fare, but this one has been allowed.
+            for status in &mut taken.limits {
+                status.allowed = true;
+            }
             taken.decided_at = Instant::now();
             taken.report_tightest_limit();
         }

@@ -40,10 +40,10 @@ impl LimitStatus {
         }
     }
 
-    /// Also reports a step's rule in its own headers, if it has a `header_suffix`. Of a rule that
+    /// Also reports a decision's rule in its own headers, if it has a `header_suffix`. Of a rule that
     /// counted the request under several keys, the one with the least remaining is reported.
     pub(crate) fn add_suffixed(&mut self, step: &Step, decision: Decision) {
-        let rule = &step.parts[0].rule;
+        let rule = &step.limit_at(decision.which).1.rule;
         if rule.own_headers.is_none() {
             return;
         }

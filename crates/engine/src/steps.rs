@@ -16,8 +16,9 @@ use futures_util::future::{join_all, poll_immediate};
 use tollgate_client::{Decision, Source};
 use tollgate_rules::Step;
 
+use crate::pending::PendingStep;
 use crate::recent::DeniedKeys;
-use crate::store::{PendingStep, StoreCaller};
+use crate::store::StoreCaller;
 use crate::taken::Reply;
 use crate::{LimitStatus, Options, Order, Refusal, TakenStep};
 

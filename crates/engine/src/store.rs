@@ -11,6 +11,7 @@ use tollgate_rules::{OnFailure, Part, Step};
 
 use crate::background::Background;
 use crate::event::Outcome;
+use crate::pending::{CallKind, PendingStep, call, send};
 use crate::recent::{DeniedKeys, RecentEvent};
 use crate::requests::{request_for, suits_old_nodes};
 use crate::taken::Reply;
@@ -19,38 +20,6 @@ use crate::{Options, TakenStep, Unavailable};
 
 /// How long plain hits stand in for reservations, once a node has proved too old for those.
 const OLD_NODE_MEMORY: Duration = Duration::from_secs(10);
-
-/// A step that is ready to be sent.
-pub(crate) struct PendingStep {
-    pub(crate) step: Step,
-    pub(crate) request: Request,
-    /// Whether its hit should leave a reservation.
-    reserves: bool,
-    /// What the `local` policy divides its limits by.
-    instances: u32,
-}
-
-impl PendingStep {
-    /// `may_be_held` says that the request may wait in a queue, and be given back much later.
-    pub(crate) fn new(step: Step, may_be_held: bool, instances: u32) -> PendingStep {
-        // A synced rule keeps off the network, so it is corrected by charges and refunds.
-        let ends_later = step.sync().is_none() && (may_be_held || step.watches_responses());
-        PendingStep {
-            request: request_for(&step),
-            reserves: step.operation == Operation::Hit && (ends_later || step.holds_places()),
-            instances,
-            step,
-        }
-    }
-
-    pub(crate) fn answered(self, reply: Reply) -> TakenStep {
-        TakenStep::answered(self.step, self.request, reply, std::time::Instant::now())
-    }
-
-    fn unavailable(self, cause: Unavailable) -> TakenStep {
-        TakenStep::unavailable(self.step, self.request, cause)
-    }
-}
 
 pub(crate) struct StoreCaller {
     /// It has no failure policy, since each rule has its own.
@@ -72,8 +41,11 @@ impl StoreCaller {
 
     /// Sends a step to the store. If that fails, the step's failure policy answers.
     pub(crate) async fn take_step(&self, mut pending: PendingStep, options: Options) -> TakenStep {
-        if pending.reserves && !pending.step.holds_places() && self.met_old_node.is_recent() {
-            pending.reserves = false;
+        if pending.kind != CallKind::Plain
+            && !pending.step.holds_places()
+            && self.met_old_node.is_recent()
+        {
+            pending.kind = CallKind::Plain;
         }
         let started = std::time::Instant::now();
         let reply = by_deadline(options.deadline, pin!(send(&self.limiter, &pending))).await;
@@ -157,15 +129,12 @@ impl StoreCaller {
 
     pub(crate) async fn peek(&self, pending: &PendingStep) -> Option<Reply> {
         let key = pending.step.key.as_str();
-        if !pending.step.holds_places() {
+        if !pending.needs_every_status() {
             let decision = self.limiter.peek(key, &pending.request).await;
             return decision.ok().map(Reply::from);
         }
-        let full = self.limiter.peek_all(key, &pending.request).await.ok()?;
-        Some(Reply {
-            limits: full.limits,
-            ..full.decision.into()
-        })
+        let full = self.limiter.peek_all(key, &pending.request).await;
+        full.ok().map(Reply::from)
     }
 
     pub(crate) async fn shut_down(&self, deadline: Instant) {
@@ -224,7 +193,9 @@ impl StoreCaller {
                     pending.request = request_for(&pending.step);
                 } else {
                     self.met_old_node.record();
-                    OLD_NODE_LOG.warn(format_args!("{error}; {MEANWHILE}"));
+                    OLD_NODE_LOG.warn(format_args!(
+                        "{error}; {MEANWHILE}, and a `header_suffix` may be left out"
+                    ));
                 }
             }
             Error::Invalid(InvalidLimit::TooManyReservations) => {
@@ -236,7 +207,7 @@ impl StoreCaller {
             }
             _ => return false,
         }
-        pending.reserves = false;
+        pending.kind = CallKind::Plain;
         true
     }
 }
@@ -258,42 +229,6 @@ fn remove_new_limits(step: &mut Step) -> bool {
         telemetry::count_rule(&part.rule, Outcome::FailedOpen);
     }
     true
-}
-
-async fn send(limiter: &Limiter, pending: &PendingStep) -> Result<Reply, Error> {
-    let key = pending.step.key.as_str();
-    if pending.reserves {
-        // Boxed, to keep the future of a plain hit small.
-        return Box::pin(reserve(limiter, key, &pending.request)).await;
-    }
-    let decision = call(limiter, pending.step.operation, key, &pending.request).await?;
-    Ok(decision.into())
-}
-
-async fn reserve(limiter: &Limiter, key: &str, request: &Request) -> Result<Reply, Error> {
-    let mut reservation = limiter.reserve(key, request).await?;
-    reservation.set_cancel_on_drop(true);
-    let decision = reservation.decision();
-    let is_counted = decision.allowed && decision.source != Source::FailedOpen;
-    Ok(Reply {
-        decision,
-        limits: reservation.limits().to_vec(),
-        reservation: is_counted.then(|| Box::new(reservation)),
-    })
-}
-
-async fn call(
-    limiter: &Limiter,
-    operation: Operation,
-    key: &str,
-    request: &Request,
-) -> Result<Decision, Error> {
-    match operation {
-        Operation::Hit => limiter.hit(key, request).await,
-        Operation::Peek => limiter.peek(key, request).await,
-        Operation::Charge => limiter.charge(key, request).await,
-        Operation::Refund => limiter.refund(key, request).await,
-    }
 }
 
 /// `call` is `Unpin`, so it is a pointer, and this future does not hold two copies of a large one.

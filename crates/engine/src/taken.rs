@@ -1,9 +1,12 @@
 //! A step of a plan, with what became of it.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use tollgate_client::{Decision, FailurePolicy, LimitStatus, Request, Reservation, Source};
+use tollgate_client::{
+    Decision, FailurePolicy, FullDecision, LimitStatus, Request, Reservation, Source,
+};
 use tollgate_core::Operation;
 use tollgate_rules::Step;
 
@@ -47,6 +50,15 @@ impl From<Decision> for Reply {
             decision,
             limits: Vec::new(),
             reservation: None,
+        }
+    }
+}
+
+impl From<FullDecision> for Reply {
+    fn from(full: FullDecision) -> Reply {
+        Reply {
+            limits: full.limits,
+            ..full.decision.into()
         }
     }
 }
@@ -134,14 +146,42 @@ impl TakenStep {
         decision
     }
 
+    /// A decision for each rule that has a `header_suffix`, which reports its most constraining limit.
+    pub(crate) fn suffixed_decisions(&self) -> Vec<Decision> {
+        let mut decisions = Vec::new();
+        let Some(whole) = self.counter_decision() else {
+            return decisions;
+        };
+        let mut end = 0;
+        for part in &self.step.parts {
+            let indexes = end..end + part.limits.len();
+            end = indexes.end;
+            if part.rule.own_headers.is_none() {
+                continue;
+            }
+            if indexes.contains(&whole.which) {
+                decisions.push(whole);
+            } else if let Some((index, status)) = self.tightest_limit(indexes) {
+                let mut decision = whole;
+                report(&mut decision, index, &status);
+                decision.allowed = status.allowed && !whole.banned;
+                decisions.push(decision);
+            }
+        }
+        decisions
+    }
+
     /// Makes an allowed decision report the most constraining of `limits`, as they now stand.
     pub(crate) fn report_tightest_limit(&mut self) {
-        let statuses = self.limits.iter().enumerate();
-        let tightest =
-            statuses.min_by_key(|(_, status)| (status.remaining, Reverse(status.reset_after)));
+        let tightest = self.tightest_limit(0..self.limits.len());
         if let (Ok(decision), Some((index, status))) = (&mut self.answer, tightest) {
-            report(decision, index, status);
+            report(decision, index, &status);
         }
+    }
+
+    fn tightest_limit(&self, indexes: Range<usize>) -> Option<(usize, LimitStatus)> {
+        let statuses = indexes.filter_map(|index| Some((index, *self.limits.get(index)?)));
+        statuses.min_by_key(|(_, status)| (status.remaining, Reverse(status.reset_after)))
     }
 }
 

@@ -278,8 +278,8 @@ fn status_of<'a>(
         .clone()
         .min_by_key(|(_, decision)| (decision.remaining, Reverse(decision.reset_after)))?;
     let mut status = LimitStatus::new(&taken.step, taken.aged(decision), ietf_headers);
-    for (taken, decision) in charges {
-        if taken.step.parts[0].rule.own_headers.is_some() {
+    for (taken, _) in charges {
+        for decision in taken.suffixed_decisions() {
             status.add_suffixed(&taken.step, taken.aged(decision));
         }
     }

@@ -222,9 +222,9 @@ fn add_part(steps: &mut Vec<Step>, key: StoreKey, rule: &Arc<Rule>, limits: &[Li
     for step in steps.iter_mut() {
         if step.key == key
             && step.sync() == rule.sync
-            // A decision reports one limit, so a rule that reports itself needs its own.
-            && rule.own_headers.is_none()
-            && step.first_rule().own_headers.is_none()
+            // A synced decision reports one limit, so a rule that reports itself needs its own.
+            && (rule.sync.is_none()
+                || (rule.own_headers.is_none() && step.first_rule().own_headers.is_none()))
             && step.limits().count() + limits.len() <= MAX_LIMITS
         {
             step.parts.push(part);
