@@ -3,10 +3,10 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use http::{HeaderMap, Method, Response, Uri};
+use http::{HeaderMap, HeaderName, Method, Response, StatusCode, Uri};
 use tokio::time::Instant;
 use tollgate_client::{Limiter, ManualStore};
-use tollgate_engine::{Engine, Refusal, Verdict};
+use tollgate_engine::{Engine, Refusal, ResponseWatch, Verdict};
 use tollgate_node::{Config, Node};
 use tollgate_rules::{RequestInfo, RuleSet};
 
@@ -20,7 +20,7 @@ pub(crate) const MAX_ABANDONED: usize = 2;
 pub(crate) struct Fixture {
     engine: Engine,
     rules: RuleSet,
-    limiter: Limiter,
+    pub(crate) limiter: Limiter,
 }
 
 impl Fixture {
@@ -34,7 +34,7 @@ impl Fixture {
         Fixture::new(rules, builder.connect([url]).unwrap())
     }
 
-    fn new(rules: &str, limiter: Limiter) -> Fixture {
+    pub(crate) fn new(rules: &str, limiter: Limiter) -> Fixture {
         Fixture {
             engine: Engine::new(&limiter, MAX_ABANDONED),
             rules: RuleSet::parse(rules).unwrap(),
@@ -67,6 +67,21 @@ impl Fixture {
         self.engine.admit_request(&self.rules, request).await
     }
 
+    /// Admits a request, and answers it with a head. It gives the head as the caller gets it.
+    pub(crate) async fn respond(&self, headers: &[&str]) -> (HeaderMap, Option<ResponseWatch>) {
+        let mut headers = header_map(headers);
+        let verdict = self.admit("/").await.unwrap();
+        let watch = verdict.respond(StatusCode::OK, &mut headers).await;
+        (headers, watch)
+    }
+
+    /// The headers of the response to a request that must be refused.
+    pub(crate) async fn refusal(&self, path: &'static str) -> HeaderMap {
+        let refusal = self.admit(path).await.err().expect("it is refused");
+        let response: Response<String> = refusal.to_response(StatusCode::TOO_MANY_REQUESTS);
+        response.into_parts().0.headers
+    }
+
     /// The units in use on all of a key's counters, once the background work has ended.
     pub(crate) async fn used(&self, key: &str) -> u64 {
         self.engine.shut_down(Instant::now() + PATIENCE).await;
@@ -87,4 +102,14 @@ pub(crate) fn node() -> (Node, String) {
 
 pub(crate) fn response_costing(cost: u64) -> Result<Response<()>, Infallible> {
     Ok(Response::builder().header("x-cost", cost).body(()).unwrap())
+}
+
+/// Each line is like `name: value`.
+pub(crate) fn header_map(lines: &[&str]) -> HeaderMap {
+    let mut headers = HeaderMap::new();
+    for line in lines {
+        let (name, value) = line.split_once(": ").unwrap();
+        headers.append(name.parse::<HeaderName>().unwrap(), value.parse().unwrap());
+    }
+    headers
 }

@@ -4,6 +4,7 @@ mod access;
 mod addresses;
 mod bodies;
 mod claims;
+mod costs;
 mod errors;
 mod feed;
 mod identities;
