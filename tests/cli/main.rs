@@ -23,6 +23,7 @@ mod recipes;
 mod redis_clients;
 mod reloading;
 mod replay;
+mod request_bodies;
 mod reservations;
 mod responses;
 mod rules;

@@ -18,6 +18,7 @@
 
 mod body;
 mod layer;
+mod request_body;
 mod rules;
 #[cfg(feature = "service")]
 mod rules_service;

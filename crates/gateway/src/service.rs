@@ -11,12 +11,12 @@ use bytes::Bytes;
 use http::request::Parts;
 use http::{Extensions, Request, Response};
 use http_body_util::Full;
-use tollgate_engine::{Engine, Refusal, Responder, Verdict};
+use tollgate_engine::{Engine, Refusal, Responder};
 use tollgate_net::LogThrottle;
-use tollgate_rules::{PlanError, RequestInfo, RuleSet};
+use tollgate_rules::{PlanError, RequestInfo};
 use tower_service::Service;
 
-use crate::{ResponseBody, Rules};
+use crate::{ResponseBody, Rules, request_body};
 
 /// A service behind a [`RateLimitLayer`](crate::RateLimitLayer).
 ///
@@ -56,19 +56,41 @@ where
         let clone = self.clone();
         let mut ready = mem::replace(self, clone);
         Box::pin(async move {
-            let (mut head, body) = request.into_parts();
+            let (mut head, mut body) = request.into_parts();
             let rules = ready.admission.rules.0.current();
             let responder = Responder::new(&rules, &head.headers);
-            let verdict = match ready.admission.admit(rules, &head).await {
+            let empty_body = || ResponseBody::of_refusal(Full::default());
+            let info = ready.admission.describe(&head);
+            let mut body_bytes = None;
+            if let Some(limit) = rules.body_limit(&info) {
+                // The box keeps this future small for the requests that need no body.
+                match Box::pin(request_body::read(body, limit)).await {
+                    Ok((same_body, bytes)) => {
+                        body = same_body;
+                        body_bytes = Some(bytes);
+                    }
+                    Err(response) => {
+                        let response = response.map(ResponseBody::of_refusal);
+                        return Ok(responder.finish(response, empty_body));
+                    }
+                }
+            }
+            let info = RequestInfo {
+                body: body_bytes.as_deref(),
+                ..info
+            };
+            let verdict = match ready.admission.engine.admit_request(&rules, info).await {
                 Ok(verdict) => verdict,
                 Err(refusal) => {
                     return Ok(refuse(&responder, &refusal).map(ResponseBody::of_refusal));
                 }
             };
+            // The inner service may take long, and both of these can be large.
+            drop(rules);
+            drop(body_bytes);
             verdict.prepare_request(&mut head.headers);
             let call = move || ready.inner.call(Request::from_parts(head, body));
             let response = verdict.forward(call).await?;
-            let empty_body = || ResponseBody::of_refusal(Full::default());
             Ok(responder.finish(response.map(ResponseBody::of_service), empty_body))
         })
     }
@@ -83,18 +105,17 @@ pub(crate) struct Admission {
 }
 
 impl Admission {
-    async fn admit(&self, rules: Arc<RuleSet>, head: &Parts) -> Result<Verdict, Refusal> {
+    fn describe<'a>(&self, head: &'a Parts) -> RequestInfo<'a> {
         // A nested axum router sees only the rest of the path.
         let uri = match head.extensions.get::<OriginalUri>() {
             Some(OriginalUri(original)) => original,
             None => &head.uri,
         };
-        let request = RequestInfo {
+        RequestInfo {
             peer: (self.find_peer)(&head.extensions),
             caller: head.extensions.get(),
             ..RequestInfo::new(&head.method, uri, &head.headers)
-        };
-        self.engine.admit_request(&rules, request).await
+        }
     }
 }
 
