@@ -4,38 +4,38 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
-use http::HeaderMap;
 use hyper::body::{Body, Frame, SizeHint};
+use tollgate_engine::{BodyError, ReadBody, read_body};
 use tollgate_net::http_server::CallerBody;
 
-/// A request's body: what has been read of it already, or else what the caller sends.
-pub struct RequestBody {
-    data: Bytes,
-    trailers: Option<HeaderMap>,
-    caller: Option<CallerBody>,
-}
+/// A request's body: what has been read of it already, and then what the caller sends.
+pub struct RequestBody(ReadBody<CallerBody>);
 
 impl RequestBody {
-    /// A body that is streamed from the caller.
-    pub(crate) fn streamed(caller: CallerBody) -> RequestBody {
-        RequestBody {
-            data: Bytes::new(),
-            trailers: None,
-            caller: Some(caller),
-        }
+    /// Reads the body up to `limit`, if a rule needs it. Otherwise it is streamed from the caller.
+    pub(crate) async fn read(
+        caller: CallerBody,
+        limit: Option<usize>,
+    ) -> Result<RequestBody, BodyError> {
+        let Some(limit) = limit else {
+            return Ok(RequestBody(ReadBody {
+                data: Bytes::new(),
+                trailers: None,
+                rest: Some(caller),
+            }));
+        };
+        // The box keeps this future small for the requests that need no body.
+        Box::pin(read_body(caller, limit)).await.map(RequestBody)
     }
 
-    /// A body that has been read to its end.
-    pub fn buffered(data: Bytes, trailers: Option<HeaderMap>) -> RequestBody {
-        RequestBody {
-            data,
-            trailers,
-            caller: None,
-        }
+    /// What has been read.
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.0.data
     }
 
+    /// Whether all of it is still to come from the caller.
     pub(crate) fn is_streamed(&self) -> bool {
-        self.caller.is_some()
+        self.0.data.is_empty() && self.0.rest.is_some()
     }
 }
 
@@ -47,28 +47,14 @@ impl Body for RequestBody {
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, hyper::Error>>> {
-        if let Some(caller) = &mut self.caller {
-            return Pin::new(caller).poll_frame(cx);
-        }
-        if !self.data.is_empty() {
-            return Poll::Ready(Some(Ok(Frame::data(std::mem::take(&mut self.data)))));
-        }
-        Poll::Ready(self.trailers.take().map(Frame::trailers).map(Ok))
+        Pin::new(&mut self.0).poll_frame(cx)
     }
 
     fn is_end_stream(&self) -> bool {
-        match &self.caller {
-            Some(caller) => caller.is_end_stream(),
-            None => self.data.is_empty() && self.trailers.is_none(),
-        }
+        self.0.is_end_stream()
     }
 
     fn size_hint(&self) -> SizeHint {
-        match &self.caller {
-            Some(caller) => caller.size_hint(),
-            // Only a body of unknown length can have trailers in HTTP/1.1.
-            None if self.trailers.is_some() => SizeHint::new(),
-            None => SizeHint::with_exact(self.data.len() as u64),
-        }
+        self.0.size_hint()
     }
 }

@@ -3,9 +3,10 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use futures_util::FutureExt;
 use http::{Request, Response, StatusCode};
-use http_body_util::Either;
+use http_body_util::{Either, Full};
 use tollgate_engine::{Engine, Refusal, WatchedBody, problem};
 use tollgate_net::http_server::{CallerBody, HttpConnection, RawTarget};
 use tollgate_rules::{RequestInfo, RuleSet};
@@ -22,14 +23,12 @@ pub(crate) async fn answer(
     connection: HttpConnection,
 ) -> Result<Response<WatchedBody<Body>>, Refusal> {
     let (mut head, body) = request.into_parts();
-    let body = RequestBody::streamed(body);
     let peer = connection.peer.ip();
     // The headers that `Connection` names go first, so that no rule counts by one that the backend
     // never sees.
     headers::remove_nominated(&mut head.headers);
     if let Some(fault) = fault_in(&head) {
-        let response = problem(StatusCode::BAD_REQUEST, fault);
-        return Ok(response.map(|body| WatchedBody::new(Either::Right(body), None)));
+        return Ok(problem(StatusCode::BAD_REQUEST, fault).map(own_body));
     }
     let mut info = RequestInfo {
         peer: Some(peer),
@@ -38,6 +37,11 @@ pub(crate) async fn answer(
     if let Some(RawTarget(target)) = head.extensions.get() {
         info.target = target;
     }
+    let body = match RequestBody::read(body, rules.body_limit(&info)).await {
+        Ok(body) => body,
+        Err(error) => return Ok(error.to_response().map(own_body)),
+    };
+    info.body = Some(body.bytes());
     let is_trusted = rules.trusts_peer(&info);
     let set_held = |is_held| connection.set_held(is_held);
     let verdict = engine.admit_request_with(&rules, info, set_held).await?;
@@ -58,4 +62,9 @@ pub(crate) async fn answer(
         upgrade::tunnel_if_accepted(caller_upgrade, &mut response, connection);
     }
     Ok(response)
+}
+
+/// The body of one of the gateway's own answers.
+pub(crate) fn own_body(body: Full<Bytes>) -> WatchedBody<Body> {
+    WatchedBody::new(Either::Right(body), None)
 }

@@ -3,15 +3,15 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use http::{Request, Response, StatusCode};
-use http_body_util::{Either, Full};
+use http_body_util::Full;
 use tollgate_client::Limiter;
 use tollgate_engine::source::Live;
 use tollgate_engine::{DecisionLog, Engine, Responder, WatchedBody};
 use tollgate_net::http_server::{CallerBody, HttpConnection, HttpServer};
 use tollgate_rules::RuleSet;
 
+use crate::reverse_proxy::own_body;
 use crate::upstream::{Body, Upstream};
 use crate::{CheckHeaders, forward_auth, reverse_proxy};
 
@@ -104,8 +104,4 @@ impl Running {
             Err(refusal) => responder.refuse(&refusal).map(own_body),
         })
     }
-}
-
-fn own_body(body: Full<Bytes>) -> WatchedBody<Body> {
-    WatchedBody::new(Either::Right(body), None)
 }

@@ -198,3 +198,22 @@ fn large_bodies_pass_in_constant_memory() {
     pass(&mut backend, &mut caller);
     assert!(proxy.gateway.process.peak_mib() < before + 16);
 }
+
+#[test]
+fn a_chunked_body_that_a_rule_reads_is_asked_for_and_keeps_its_trailers() {
+    let rules = "rules = [{ name = 'a', by = ['form:u'], limits = ['1/h log'] }]";
+    let proxy = Proxy::start(rules, &[]);
+    let headers = "Expect: 100-continue\r\nTrailer: sum\r\nTransfer-Encoding: chunked";
+    let mut caller = proxy.call(format!(
+        "POST / HTTP/1.1\r\nHost: test\r\n{headers}\r\n\r\n"
+    ));
+    assert_eq!(caller.head(), "HTTP/1.1 100 Continue\r\n\r\n");
+    caller.send("3\r\nu=a\r\n2\r\nnn\r\n0\r\nSum: 7\r\n\r\n");
+    let mut backend = proxy.accept();
+    backend.head();
+    let body = "5\r\nu=ann\r\n0\r\nSum: 7\r\n\r\n";
+    assert_eq!(backend.take(body.len()), body);
+    backend.send(OK);
+    assert_eq!(caller.status(), 200);
+    assert_eq!(proxy.call(post("/", 5, "") + "u=ann").status(), 429);
+}
