@@ -147,6 +147,13 @@ pub fn rules_reloaded(count: usize) {
     tracing::info!(rules = count, "rules reloaded");
 }
 
+/// Logs what the rules say but probably do not mean.
+pub(crate) fn rules_warnings(rules: &tollgate_rules::RuleSet) {
+    for warning in rules.warnings() {
+        tracing::warn!("in the rules, {warning}");
+    }
+}
+
 /// Records and logs that new rules are faulty.
 pub fn rules_refused(error: &dyn Display) {
     counter!(RELOADS, "outcome" => "failed").increment(1);

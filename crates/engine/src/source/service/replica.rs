@@ -7,6 +7,7 @@ use tollgate_rules::{PublishedRules, RuleSet, RulesError, Update, Visibility};
 
 use super::client::Position;
 use crate::source::keys::load_keys;
+use crate::telemetry;
 
 /// Why an update, or a part of it, was not applied.
 #[derive(Debug, thiserror::Error)]
@@ -94,6 +95,7 @@ impl Replica {
         let mut rules = published.compile()?;
         rules.check_usable(self.visibility)?;
         load_keys(&mut rules, Path::new(""))?;
+        telemetry::rules_warnings(&rules);
         Ok(rules)
     }
 }
