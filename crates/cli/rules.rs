@@ -89,6 +89,9 @@ pub(crate) fn run(command: Command) -> anyhow::Result<()> {
 
 fn check(flags: CheckFlags) -> anyhow::Result<()> {
     let rules = load_rules(&flags.file, visibility(flags.forward_auth))?;
+    for warning in rules.warnings() {
+        writeln!(io::stderr(), "warning: {}: {warning}", flags.file.display())?;
+    }
     let rule_count = rules.rules().len();
     let client_count = rules.client_count();
     writeln!(
