@@ -1,8 +1,9 @@
 //! What the gateway's callers get: custom bodies, CORS, gRPC statuses and the limit headers.
 
 use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
+use std::net::{SocketAddr, TcpListener};
 
+use axum::http::Request;
 use serde_json::json;
 
 use crate::support::{Backend, Gateway, http_with_body, node};
@@ -76,6 +77,7 @@ fn a_denial_has_the_body_that_the_file_or_its_rule_gives() {
 
 const GUARDED: &str = r#"
     response.cors = ["HTTPS://App.Example.com:443/"]
+    max_body = 8
     deny = [{ paths = ["/secret"] }]
     rules = [
         { name = "none", paths = ["/none"], limits = ["0/h"] },
@@ -91,17 +93,41 @@ const NOBODY: [&str; 4] = [
     "redis://127.0.0.1:0",
 ];
 
+/// Makes a gRPC call with one more header. Its answer must be a 200 with no body.
+#[tokio::main(flavor = "current_thread")]
+async fn grpc_status_of(address: SocketAddr, path: &str, header: &str, body: &str) -> String {
+    let stream = tokio::net::TcpStream::connect(address).await.unwrap();
+    let (mut sender, connection) = h2::client::handshake(stream).await.unwrap();
+    tokio::spawn(connection);
+    let (name, value) = header.split_once(": ").unwrap();
+    let request = Request::post(format!("http://test{path}"))
+        .header("content-type", "application/grpc+proto")
+        .header(name, value);
+    let (response, mut upload) = sender
+        .send_request(request.body(()).unwrap(), false)
+        .unwrap();
+    upload.send_data(body.to_owned().into(), true).unwrap();
+    let response = response.await.unwrap();
+    assert_eq!(response.status(), 200);
+    assert!(response.body().is_end_stream());
+    let status = &response.headers()["grpc-status"];
+    status.to_str().unwrap().to_owned()
+}
+
 #[test]
 fn each_of_the_gateways_own_answers_has_cors_headers_and_a_grpc_form() {
     let gateway = Gateway::start(GUARDED, &NOBODY);
-    for (request, extra, status, grpc_status) in [
-        ("POST /none", "A: b", 429, "8"),
-        ("POST /secret", "A: b", 403, "7"),
-        ("POST /body", "Content-Encoding: gzip", 415, "13"),
-        ("POST /closed", "A: b", 503, "14"),
-        ("POST /other", "A: b", 502, "14"),
+    let address = gateway.process.address;
+    for (path, extra, body, status, grpc_status) in [
+        ("/none", "A: b", "{}", 429, "8"),
+        ("/secret", "A: b", "{}", 403, "7"),
+        ("/body", "A: b", "{       }", 413, "8"),
+        ("/body", "Content-Encoding: gzip", "{}", 415, "13"),
+        ("/closed", "A: b", "{}", 503, "14"),
+        ("/other", "A: b", "{}", 502, "14"),
     ] {
-        let ask = |header| http_with_body(gateway.process.address, request, &[header, extra], "{}");
+        let request = format!("POST {path}");
+        let ask = |header| http_with_body(address, &request, &[header, extra], body);
         let listed = ask(APP);
         assert_eq!(listed.status, status);
         assert_eq!(listed.header(ALLOW_ORIGIN), Some("https://app.example.com"));
@@ -116,9 +142,9 @@ fn each_of_the_gateways_own_answers_has_cors_headers_and_a_grpc_form() {
         assert_eq!(other.header(ALLOW_ORIGIN), None);
         assert_eq!(other.header("vary"), Some("Origin"));
 
-        let grpc = ask("Content-Type: application/grpc+proto");
-        assert_eq!((grpc.status, grpc.body.as_str()), (200, ""));
-        assert_eq!(grpc.header("grpc-status"), Some(grpc_status));
+        assert_eq!(grpc_status_of(address, path, extra, body), grpc_status);
+        let over_http1 = ask("Content-Type: application/grpc+proto");
+        assert_eq!(over_http1.status, status);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use http::{Request, Response, StatusCode};
+use http::{Request, Response, StatusCode, Version};
 use http_body_util::Full;
 use tollgate_client::Limiter;
 use tollgate_engine::source::Live;
@@ -81,9 +81,12 @@ impl Running {
     ) -> Result<Response<WatchedBody<Body>>, Infallible> {
         let engine = &self.engine;
         let rules = self.gateway.rules.current();
-        let responder = match &self.gateway.upstream {
-            Some(_) => Responder::new(&rules, request.headers()),
-            None => Responder::for_check(&rules, request.headers()),
+        // gRPC needs HTTP/2. An HTTP/1 caller could take its 200 for a success.
+        let may_be_grpc = self.gateway.upstream.is_some() && request.version() == Version::HTTP_2;
+        let responder = if may_be_grpc {
+            Responder::new(&rules, request.headers())
+        } else {
+            Responder::for_check(&rules, request.headers())
         };
         let responder = responder.with_deny_status(self.gateway.deny_status);
         let answer = match &self.gateway.upstream {
