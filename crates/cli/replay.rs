@@ -4,12 +4,12 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail};
 use clap::builder::BoolishValueParser;
 use flate2::bufread::MultiGzDecoder;
 use indicatif::{ProgressBar, ProgressStyle};
 use tollgate_engine::source::load_rules;
-use tollgate_replay::Replay;
+use tollgate_replay::{Replay, ReplayOptions, Template};
 use tollgate_rules::Visibility;
 
 use crate::flags;
@@ -21,8 +21,11 @@ const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 pub(crate) struct Flags {
     /// The rules file
     file: PathBuf,
-    /// A common or combined log, plain or gzipped; - is standard input
+    /// The log, plain or gzipped; - is standard input
     access_log: PathBuf,
+    /// The log's nginx log_format, if replay does not know its format
+    #[arg(long, env = "TOLLGATE_FORMAT", value_name = "LOG_FORMAT")]
+    format: Option<Template>,
     /// How many of the most denied clients to list for each rule
     #[arg(long, env = "TOLLGATE_TOP", default_value = "10", value_name = "N")]
     top: usize,
@@ -38,6 +41,15 @@ pub(crate) struct Flags {
         value_parser = flags::memory
     )]
     max_memory: usize,
+    /// How much of the log is held to put its lines in order
+    #[arg(
+        long,
+        env = "TOLLGATE_SORT_BUFFER",
+        default_value = "4mb",
+        value_name = "SIZE",
+        value_parser = flags::memory
+    )]
+    sort_buffer: usize,
 }
 
 fn open(flags: &Flags, progress: &ProgressBar) -> io::Result<Box<dyn BufRead>> {
@@ -62,8 +74,16 @@ pub(crate) fn run(flags: Flags) -> anyhow::Result<()> {
     let progress = ProgressBar::no_length().with_style(style);
     let name = flags.access_log.display();
     let log = open(&flags, &progress).with_context(|| format!("cannot read {name}"))?;
-    let (mut report, read) = Replay::new(rules, flags.max_memory).run(log);
+    let options = ReplayOptions {
+        max_memory: flags.max_memory,
+        sort_buffer: flags.sort_buffer,
+        template: flags.format.clone(),
+    };
+    let (mut report, read) = Replay::new(rules, options).run(log);
     progress.finish_and_clear();
+    if let Some(format) = report.format() {
+        writeln!(io::stderr(), "format: {format}")?;
+    }
     report.top = flags.top;
     if flags.json {
         writeln!(io::stdout(), "{:#}", report.to_json())?;
@@ -71,9 +91,14 @@ pub(crate) fn run(flags: Flags) -> anyhow::Result<()> {
         write!(io::stdout(), "{report}")?;
     }
     read.with_context(|| format!("cannot read all of {name}, so the report is of its start"))?;
-    ensure!(
-        report.requests > 0 || report.unreadable == 0,
-        "no line of {name} is in the common or combined log format"
-    );
-    Ok(())
+    if report.requests > 0 || report.unreadable == 0 {
+        return Ok(());
+    }
+    if flags.format.is_some() {
+        bail!("no line of {name} matches --format");
+    }
+    bail!(
+        "no line of {name} is in the common or combined log format, or another that replay knows: \
+         describe it with --format"
+    )
 }

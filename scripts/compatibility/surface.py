@@ -134,4 +134,5 @@ def check_a_released_rules_file_means_what_it_meant(release: str) -> None:
     ]
     for command in commands:
         expected, got = (programs.output(builds.tollgate(build), "rules", *command) for build in [release, "dev"])
-        assert got == expected, (command, got, expected)
+        # Replay names the format on standard error, which comes last here.
+        assert got.removesuffix("format: common or combined\n") == expected, (command, got, expected)

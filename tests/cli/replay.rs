@@ -1,5 +1,8 @@
 //! `tollgate rules replay`.
 
+mod formats;
+mod missing_inputs;
+
 use std::io::Write;
 
 use flate2::write::GzEncoder;
@@ -29,7 +32,8 @@ fn replay(rules: &str, log: impl AsRef<[u8]>, flags: &[&str]) -> Printed {
         .current_dir(&folder)
         .output()
         .unwrap();
-    assert_eq!(output.status.success(), output.stderr.is_empty());
+    let has_error = String::from_utf8_lossy(&output.stderr).contains("error: ");
+    assert_eq!(output.status.success(), !has_error);
     Printed {
         stdout: String::from_utf8(output.stdout).unwrap(),
         stderr: String::from_utf8(output.stderr).unwrap(),

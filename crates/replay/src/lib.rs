@@ -1,12 +1,16 @@
-//! Runs an access log through the engine, on the log's own time, and reports who would be denied.
+//! Runs requests through the engine on a manual clock: those of an access log, or of test cases.
 //!
-//! This crate is a part of Tollgate's implementation. Run it as `tollgate rules replay`.
+//! This crate is a part of Tollgate's implementation. Run it as `tollgate rules replay` or
+//! `tollgate rules test`.
 
-mod access_log;
+mod coverage;
+mod log;
 mod render;
 mod replay;
 mod report;
+mod simulation;
 mod sorter;
 
-pub use crate::replay::Replay;
+pub use crate::log::{Template, TemplateError};
+pub use crate::replay::{Replay, ReplayOptions};
 pub use crate::report::Report;

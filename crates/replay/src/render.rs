@@ -3,20 +3,20 @@
 use std::cmp::Reverse;
 use std::fmt::{self, Display, Formatter};
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
-use time::UtcDateTime;
 use tollgate_core::Time;
-use tollgate_rules::{Rule, RuleInput};
+use tollgate_rules::Rule;
 
 use crate::Report;
-use crate::access_log::HEADERS;
+use crate::log::Format;
 use crate::report::RuleCounts;
 
 impl Report {
     /// The report for programs.
     pub fn to_json(&self) -> Value {
         let rules = self.rules.rules().iter();
-        json!({
+        let mut report = json!({
             "requests": self.requests,
             "denied": self.denied,
             "unreadable": self.unreadable,
@@ -25,7 +25,41 @@ impl Report {
             "undecidable": self.undecidable,
             "evicted": self.evicted,
             "rules": rules.map(|rule| self.rule_json(rule)).collect::<Vec<_>>(),
-        })
+        });
+        // The report of a combined log under plain rules has only the fields above.
+        for (name, count) in [
+            ("exempt", self.exempt),
+            ("forbidden", self.forbidden),
+            ("unaddressed", self.unaddressed),
+        ] {
+            if count > 0 {
+                report[name] = count.into();
+            }
+        }
+        let warnings = self.coverage.warnings(self.rules.access_inputs());
+        if !warnings.is_empty() {
+            report["access_warnings"] = warnings.into();
+        }
+        let mut formats = self.formats.iter();
+        if formats.any(|count| count.format != Format::Combined) {
+            report["format"] = self.format().into();
+        }
+        report
+    }
+
+    /// The log's format, or its formats with the lines in each. It is `None` if no line was readable.
+    pub fn format(&self) -> Option<String> {
+        match &self.formats[..] {
+            [] => None,
+            [only] => Some(only.format.name().to_owned()),
+            several => {
+                let names: Vec<String> = several
+                    .iter()
+                    .map(|count| format!("{} ({})", count.format.name(), count.lines))
+                    .collect();
+                Some(names.join(", "))
+            }
+        }
     }
 
     fn rule_json(&self, rule: &Rule) -> Value {
@@ -43,7 +77,7 @@ impl Report {
             "denied_clients": counts.denials_by_client.len(),
             "clients_are_exact": !counts.has_forgotten_clients,
             "most_denied": most_denied,
-            "warnings": self.warnings(rule),
+            "warnings": self.coverage.warnings(self.rules.inputs_of(rule)),
         })
     }
 
@@ -55,42 +89,23 @@ impl Report {
         clients
     }
 
-    /// What a rule reads that the log lacks.
-    fn warnings(&self, rule: &Rule) -> Vec<String> {
-        let logged = &HEADERS[..self.logged_headers];
-        let mut warnings = Vec::new();
-        for input in self.rules.inputs_of(rule) {
-            let (needed, result) = match input {
-                RuleInput::Host if self.has_hosts => continue,
-                RuleInput::Host => ("the host".to_owned(), "it matches no line without one"),
-                RuleInput::Identity { header, .. } if logged.contains(&header) => continue,
-                RuleInput::Identity { source, .. } => {
-                    (source, "clients are told apart without it, as by address")
-                }
-                RuleInput::Tier(header) => {
-                    (format!("the header {header}"), "it does not set tiers")
-                }
-                RuleInput::CostAfterHead => (
-                    "the response's body or trailers".to_owned(),
-                    "the rule's own cost is used",
-                ),
-                RuleInput::Cost(header) => (
-                    format!("the response header {header}"),
-                    "the rule's own cost is used",
-                ),
-            };
-            warnings.push(format!("needs {needed}, which the log lacks, so {result}"));
-        }
-        warnings
-    }
-
     fn write_summary(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "{} requests", self.requests)?;
         if let Some(span) = self.span {
             write!(f, ", from {} to {}", date(span.first), date(span.last))?;
         }
         let share = percent(self.denied, self.requests);
-        writeln!(f, "\n{} denied ({share:.1}%)", self.denied)
+        writeln!(f, "\n{} denied ({share:.1}%)", self.denied)?;
+        for (count, outcome) in [
+            (self.forbidden, "refused by [[deny]]"),
+            (self.exempt, "exempt"),
+        ] {
+            if count > 0 {
+                let share = percent(count, self.requests);
+                writeln!(f, "{count} {outcome} ({share:.1}%)")?;
+            }
+        }
+        Ok(())
     }
 
     fn write_unreadable(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -112,14 +127,22 @@ impl Report {
     }
 
     fn write_caveats(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        for warning in self.coverage.warnings(self.rules.access_inputs()) {
+            writeln!(f, "warning: an [[exempt]] or [[deny]] entry {warning}")?;
+        }
+        let unforwarded = format!(
+            "requests came from a trusted proxy, and the log lacks their {}",
+            self.rules.address_header()
+        );
         let caveats = [
+            (self.unforwarded, unforwarded.as_str()),
             (
-                self.unforwarded,
-                "requests came from a trusted proxy, and the log lacks their X-Forwarded-For",
+                self.unaddressed,
+                "requests were not judged: a rule counts by address, and the log lacks theirs",
             ),
             (
                 self.late,
-                "lines were too far out of order, and were counted at a later time",
+                "lines were too far out of order, and were counted at a later time: raise --sort-buffer",
             ),
             (
                 self.undecidable,
@@ -151,7 +174,7 @@ impl Report {
             write!(f, ", {} held", counts.held)?;
         }
         writeln!(f)?;
-        for warning in self.warnings(rule) {
+        for warning in self.coverage.warnings(self.rules.inputs_of(rule)) {
             writeln!(f, "  warning: {warning}")?;
         }
         let listed = self.most_denied(counts);
@@ -189,7 +212,6 @@ fn percent(part: u64, whole: u64) -> f64 {
 
 fn date(time: Time) -> String {
     let seconds = (time.as_ms() / 1000) as i64;
-    let time = UtcDateTime::from_unix_timestamp(seconds).expect("clocks end in 2200");
-    let (hour, minute, second) = time.as_hms();
-    format!("{}T{hour:02}:{minute:02}:{second:02}Z", time.date())
+    let time = Timestamp::from_second(seconds).expect("clocks end in 2200");
+    time.to_string()
 }

@@ -1,33 +1,39 @@
 //! Reads a log's lines, puts them in order of time, and decides each.
 
 use std::io::{self, BufRead, Read};
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
-use futures_util::FutureExt;
-use http::HeaderMap;
-use memchr::{memchr, memchr_iter};
-use tollgate_client::ManualStore;
-use tollgate_core::Time;
-use tollgate_engine::{Engine, Options};
+use http::{HeaderMap, HeaderName, HeaderValue};
+use tollgate_engine::Verdict;
 use tollgate_rules::{RequestInfo, RuleSet};
 
-use crate::Report;
-use crate::access_log::{Entry, TimeParser};
-use crate::sorter::{Batch, Sorter};
+use crate::log::{Client, Entry, Line, MAX_LINE_BYTES, Parser, address_for_name};
+use crate::simulation::Simulation;
+use crate::sorter::Sorter;
+use crate::{Report, Template};
 
-const MAX_LINE_BYTES: usize = 64 << 10;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// The fewest requests between two sweeps. With more keys than that, there are as many requests as keys.
 const MIN_SWEEP_INTERVAL: u64 = 100_000;
 
+/// How to replay a log.
+pub struct ReplayOptions {
+    /// The bytes that counters may hold.
+    pub max_memory: usize,
+    /// The bytes of log within which lines are put in order.
+    pub sort_buffer: usize,
+    /// The log's format. With `None`, each line's is found.
+    pub template: Option<Template>,
+}
+
 /// A replay under way.
 pub struct Replay {
-    engine: Engine,
     rules: Arc<RuleSet>,
-    store: ManualStore,
+    simulation: Simulation,
     requests_until_sweep: u64,
-    time_parser: TimeParser,
+    parser: Parser,
     sorter: Sorter,
     /// The current request's. It is kept to save allocating.
     headers: HeaderMap,
@@ -35,18 +41,16 @@ pub struct Replay {
 }
 
 impl Replay {
-    /// Counters may hold `max_memory` bytes.
-    pub fn new(rules: RuleSet, max_memory: usize) -> Replay {
+    /// A replay with empty counters.
+    pub fn new(rules: RuleSet, options: ReplayOptions) -> Replay {
         let rules = Arc::new(rules);
-        let store = ManualStore::new(max_memory);
         Replay {
-            engine: Engine::without_backend(&store.limiter()),
             report: Report::new(rules.clone()),
             rules,
-            store,
+            simulation: Simulation::new(options.max_memory),
             requests_until_sweep: MIN_SWEEP_INTERVAL,
-            time_parser: TimeParser::default(),
-            sorter: Sorter::default(),
+            parser: Parser::new(options.template),
+            sorter: Sorter::new(options.sort_buffer),
             headers: HeaderMap::new(),
         }
     }
@@ -54,10 +58,10 @@ impl Replay {
     /// Reads a log to its end. The report is of as much as could be read.
     pub fn run(mut self, log: impl BufRead) -> (Report, io::Result<()>) {
         let read = self.read_lines(log);
-        while let Some(batch) = self.sorter.pop() {
-            self.decide_batch(&batch);
+        while let Some(entry) = self.sorter.pop() {
+            self.replay(entry);
         }
-        self.report.evicted = self.store.evicted_keys();
+        self.report.evicted = self.simulation.store.evicted_keys();
         (self.report, read)
     }
 
@@ -67,80 +71,127 @@ impl Replay {
             line.clear();
             let mut limited = log.by_ref().take(MAX_LINE_BYTES as u64);
             if limited.read_until(b'\n', &mut line)? == 0 {
+                if self.parser.has_partial_line() {
+                    self.report.add_unreadable(line_number - 1);
+                }
                 break;
             }
-            let is_too_long = line.len() == MAX_LINE_BYTES && !line.ends_with(b"\n");
-            if is_too_long {
+            if line.len() == MAX_LINE_BYTES && !line.ends_with(b"\n") {
                 log.skip_until(b'\n')?;
+                self.report.add_unreadable(line_number);
+                continue;
             }
-            let text = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&line);
-            let text = text.trim_ascii();
-            match self.time_of(text) {
-                Some(time) if !is_too_long => self.sorter.push(time, text),
-                _ if text.is_empty() => {}
-                _ => self.report.add_unreadable(line_number),
+            match self.parser.parse(without_framing(&line)) {
+                Line::Request(entry) => self.sorter.push(entry, line_number, line.len()),
+                Line::Nothing => {}
+                Line::Unreadable => self.report.add_unreadable(line_number),
             }
-            while let Some(batch) = self.sorter.pop_if_full() {
-                self.decide_batch(&batch);
+            while let Some(entry) = self.sorter.pop_if_full() {
+                self.replay(entry);
             }
         }
         Ok(())
     }
 
-    /// It is `None` if the line is unreadable.
-    fn time_of(&mut self, line: &[u8]) -> Option<Time> {
-        // Servers escape a CR, so one that is left has joined several lines.
-        if memchr(b'\r', line).is_some() {
-            return None;
+    fn replay(&mut self, entry: Entry) {
+        let time = UNIX_EPOCH + Duration::from_micros(entry.time.0);
+        let is_late = !self.simulation.advance_to(time);
+        self.report.add_request(&entry, is_late);
+        if let Some(verdict) = self.decide(&entry) {
+            self.respond(verdict, entry);
         }
-        self.time_parser.parse(Entry::parse(line)?.timestamp)
+        self.requests_until_sweep -= 1;
+        if self.requests_until_sweep == 0 {
+            let keys = self.simulation.store.sweep();
+            self.requests_until_sweep = keys.max(MIN_SWEEP_INTERVAL);
+        }
     }
 
-    fn decide_batch(&mut self, batch: &Batch) {
-        let time = UNIX_EPOCH + Duration::from_micros(batch.time.0);
-        let is_late = !self.store.set_time(time);
-        let mut start = 0;
-        for end in memchr_iter(b'\n', &batch.lines) {
-            let entry = Entry::parse(&batch.lines[start..end]).expect("it was read before");
-            start = end + 1;
-            self.report.add_request(batch.time, is_late, &entry);
-            self.decide(&entry)
-                .now_or_never()
-                .expect("a store in the process never waits");
-            self.requests_until_sweep -= 1;
-            if self.requests_until_sweep == 0 {
-                let keys = self.store.sweep();
-                self.requests_until_sweep = keys.max(MIN_SWEEP_INTERVAL);
+    /// Gives the verdict if the request goes ahead.
+    fn decide(&mut self, entry: &Entry) -> Option<Verdict> {
+        self.headers.clear();
+        fill(&mut self.headers, &entry.headers);
+        let mut request = RequestInfo {
+            method: entry.request.method.as_str().as_bytes(),
+            authority: entry.request.host.as_deref(),
+            target: &entry.request.target,
+            headers: &self.headers,
+            body: None,
+            peer: None,
+            caller: None,
+            time: Some(self.simulation.now()),
+            is_forward_auth: false,
+        };
+        request.peer = self.find_peer(&entry.client, request);
+        let has_address_header = self.headers.contains_key(self.rules.address_header());
+        if self.rules.trusts_peer(&request) && !has_address_header {
+            self.report.unforwarded += 1;
+        }
+        let plan = match self.rules.plan(&request) {
+            Ok(plan) => plan,
+            Err(error) => {
+                self.report.add_unplanned(error);
+                return None;
+            }
+        };
+        if plan.steps.is_empty() && self.rules.is_exempt(&request) {
+            self.report.exempt += 1;
+        }
+        self.report.add_matches(&plan);
+        let verdict = self.simulation.decide(plan);
+        self.report
+            .add_verdict(&verdict, &entry.client, request.peer);
+        verdict.into_result().ok()
+    }
+
+    fn find_peer(&self, client: &Client, mut request: RequestInfo) -> Option<IpAddr> {
+        match client {
+            Client::Address(address) => Some(*address),
+            Client::Name(name) => Some(address_for_name(name)),
+            Client::Unknown => None,
+            // Rules that name no proxies cannot say which hop is the client. By convention the first is.
+            Client::Hops(hops) if !self.rules.has_trusted_proxies() => hops.first().copied(),
+            Client::Hops(hops) => {
+                for hop in hops.iter().rev() {
+                    request.peer = Some(*hop);
+                    if !self.rules.trusts_peer(&request) {
+                        break;
+                    }
+                }
+                request.peer
             }
         }
     }
 
-    async fn decide(&mut self, entry: &Entry<'_>) {
-        self.headers.clear();
-        self.headers.extend(entry.headers());
-        let request = RequestInfo {
-            method: entry.method,
-            authority: entry.host,
-            target: &entry.target(),
-            headers: &self.headers,
-            peer: Some(entry.peer),
-            caller: None,
-            body: None,
-            time: None,
-            is_forward_auth: false,
+    /// Ends a request when its line says, so that it holds its places and its estimate until then.
+    fn respond(&mut self, verdict: Verdict, entry: Entry) {
+        let mut headers = HeaderMap::new();
+        fill(&mut headers, &entry.response_headers);
+        let status = entry.status;
+        let ending = async move {
+            match status {
+                Some(status) => verdict.settle(status, &headers).await,
+                None => verdict.commit(),
+            }
         };
-        if self.rules.trusts_peer(&request) && !self.headers.contains_key("x-forwarded-for") {
-            self.report.unforwarded += 1;
-        }
-        let Ok(plan) = self.rules.plan(&request) else {
-            self.report.undecidable += 1;
-            return;
-        };
-        self.report.add_matches(&plan);
-        let verdict = self.engine.decide(plan, Options::default()).await;
-        self.report.add_verdict(&verdict, entry.peer);
-        if let Ok(verdict) = verdict.into_result() {
-            verdict.settle(entry.status, &HeaderMap::new()).await;
+        let duration = entry.duration.unwrap_or_default();
+        self.simulation.end_after(duration, ending);
+    }
+}
+
+/// A line without its byte order mark and its line break.
+fn without_framing(line: &[u8]) -> &[u8] {
+    let mut line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
+    while let [rest @ .., b'\r' | b'\n'] = line {
+        line = rest;
+    }
+    line
+}
+
+fn fill(headers: &mut HeaderMap, logged: &[(HeaderName, HeaderValue)]) {
+    for (name, value) in logged {
+        if !value.is_empty() {
+            headers.append(name, value.clone());
         }
     }
 }

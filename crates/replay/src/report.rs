@@ -8,9 +8,10 @@ use std::sync::Arc;
 use ahash::AHashMap;
 use tollgate_core::Time;
 use tollgate_engine::{Refusal, TakenStep, Verdict};
-use tollgate_rules::{Plan, Rule, RuleSet};
+use tollgate_rules::{Plan, PlanError, Rule, RuleSet};
 
-use crate::access_log::{Entry, HEADERS};
+use crate::coverage::Coverage;
+use crate::log::{Client, Entry, Format};
 
 /// The denied clients that are told apart, over all rules. Past it, the less denied are forgotten.
 const MAX_CLIENTS: usize = 50_000;
@@ -34,6 +35,11 @@ pub(crate) struct TimeSpan {
     pub(crate) last: Time,
 }
 
+pub(crate) struct FormatCount {
+    pub(crate) format: Format,
+    pub(crate) lines: u64,
+}
+
 /// What a replay found.
 pub struct Report {
     /// The lines that were read as requests.
@@ -46,18 +52,22 @@ pub struct Report {
     /// By the rule's name.
     pub(crate) counts: AHashMap<String, RuleCounts>,
     pub(crate) denied: u64,
+    /// Requests that matched `[[exempt]]`, and `[[deny]]`.
+    pub(crate) exempt: u64,
+    pub(crate) forbidden: u64,
+    /// In the order in which they were met.
+    pub(crate) formats: Vec<FormatCount>,
     pub(crate) first_unreadable_lines: Vec<u64>,
     /// Requests that were counted at a later time than their own.
     pub(crate) late: u64,
     /// Requests from a trusted proxy, with no `X-Forwarded-For` in the log.
     pub(crate) unforwarded: u64,
+    /// Requests that a rule counts by address, with none in the log.
+    pub(crate) unaddressed: u64,
     pub(crate) undecidable: u64,
     pub(crate) evicted: u64,
     pub(crate) span: Option<TimeSpan>,
-    /// Whether every line has a host. One is not enough, since any scanner may send a whole URL.
-    pub(crate) has_hosts: bool,
-    /// How many of [`HEADERS`] the log has fields for.
-    pub(crate) logged_headers: usize,
+    pub(crate) coverage: Coverage,
     denied_clients: usize,
 }
 
@@ -69,16 +79,19 @@ impl Report {
             unreadable: 0,
             top: 10,
             counts: names.map(|name| (name, RuleCounts::default())).collect(),
+            coverage: Coverage::new(&rules),
             rules,
             denied: 0,
+            exempt: 0,
+            forbidden: 0,
+            formats: Vec::new(),
             first_unreadable_lines: Vec::new(),
             late: 0,
             unforwarded: 0,
+            unaddressed: 0,
             undecidable: 0,
             evicted: 0,
             span: None,
-            has_hosts: false,
-            logged_headers: 0,
             denied_clients: 0,
         }
     }
@@ -90,7 +103,8 @@ impl Report {
         }
     }
 
-    pub(crate) fn add_request(&mut self, time: Time, is_late: bool, entry: &Entry) {
+    pub(crate) fn add_request(&mut self, entry: &Entry, is_late: bool) {
+        let time = entry.time;
         self.requests += 1;
         if is_late {
             self.late += 1;
@@ -101,9 +115,23 @@ impl Report {
         });
         span.first = span.first.min(time);
         span.last = span.last.max(time);
-        self.has_hosts = entry.host.is_some() && (self.has_hosts || self.requests == 1);
-        let logged_headers = entry.header_fields().take(HEADERS.len()).count();
-        self.logged_headers = self.logged_headers.max(logged_headers);
+        self.coverage.add(entry);
+        let format = entry.format;
+        match self.formats.iter_mut().find(|count| count.format == format) {
+            Some(count) => count.lines += 1,
+            None => self.formats.push(FormatCount { format, lines: 1 }),
+        }
+    }
+
+    pub(crate) fn add_unplanned(&mut self, error: PlanError) {
+        match error {
+            PlanError::Forbidden => self.forbidden += 1,
+            PlanError::UnknownAddress => self.unaddressed += 1,
+            PlanError::LongPath
+            | PlanError::LargeBody { .. }
+            | PlanError::EncodedBody
+            | PlanError::AmbiguousBody => self.undecidable += 1,
+        }
     }
 
     pub(crate) fn add_matches(&mut self, plan: &Plan) {
@@ -117,7 +145,7 @@ impl Report {
         }
     }
 
-    pub(crate) fn add_verdict(&mut self, verdict: &Verdict, peer: IpAddr) {
+    pub(crate) fn add_verdict(&mut self, verdict: &Verdict, client: &Client, peer: Option<IpAddr>) {
         match verdict.refusal() {
             None => self.add_holds(verdict.steps()),
             Some(Refusal::Denied(_)) => self.denied += 1,
@@ -126,12 +154,8 @@ impl Report {
         for taken in verdict.steps() {
             if let Some(denial) = taken.denial() {
                 let (_, part) = taken.step.limit_at(denial.which);
-                // On a key that everybody shares, a client is known by its address.
-                let client = match taken.step.key.identity() {
-                    Some(identity) => identity.to_owned(),
-                    None => format!("ip={peer}"),
-                };
-                self.add_denial(&part.rule, client);
+                let name = name_of(taken.step.key.identity(), client, peer);
+                self.add_denial(&part.rule, name);
             }
         }
     }
@@ -184,4 +208,25 @@ impl Report {
             .get_mut(&rule.name)
             .expect("every rule has counts")
     }
+}
+
+/// On a key that everybody shares, a client is known by its address.
+fn name_of(identity: Option<&str>, client: &Client, peer: Option<IpAddr>) -> String {
+    let identity = match (identity, peer) {
+        (Some(identity), _) => identity.to_owned(),
+        (None, Some(peer)) => format!("ip={peer}"),
+        (None, None) => "unknown".to_owned(),
+    };
+    let Client::Name(name) = client else {
+        return identity;
+    };
+    // The address only stands in for the name.
+    let host = format!("host={name}");
+    let mut parts: Vec<&str> = identity.split(',').collect();
+    for part in &mut parts {
+        if part.starts_with("ip=") {
+            *part = &host;
+        }
+    }
+    parts.join(",")
 }

@@ -1,45 +1,51 @@
-//! Puts a log's lines in order of time, within a bounded buffer. Servers write a line when its request
-//! ends, and some stamp it with when it began.
+//! Puts a log's requests in order of time, within a bounded buffer. Servers write a line when its
+//! request ends, and replay needs them by when they began.
 
 use std::collections::BTreeMap;
 
 use tollgate_core::Time;
 
-const MAX_BYTES: usize = 4 << 20;
-/// What a batch costs besides its lines.
-const BATCH_OVERHEAD_BYTES: usize = 64;
+use crate::log::Entry;
 
-/// The lines that have one time.
-pub(crate) struct Batch {
-    pub(crate) time: Time,
-    /// Each ends in a newline.
-    pub(crate) lines: Vec<u8>,
+struct Buffered {
+    entry: Entry,
+    line_bytes: usize,
 }
 
-#[derive(Default)]
 pub(crate) struct Sorter {
-    lines: BTreeMap<Time, Vec<u8>>,
+    /// By time, and then by line number.
+    entries: BTreeMap<(Time, u64), Box<Buffered>>,
+    /// The size of their lines.
     bytes: usize,
+    max_bytes: usize,
 }
 
 impl Sorter {
-    pub(crate) fn push(&mut self, time: Time, line: &[u8]) {
-        let lines = self.lines.entry(time).or_default();
-        lines.extend_from_slice(line);
-        lines.push(b'\n');
-        self.bytes += line.len() + 1;
+    pub(crate) fn new(max_bytes: usize) -> Sorter {
+        Sorter {
+            entries: BTreeMap::new(),
+            bytes: 0,
+            max_bytes,
+        }
     }
 
-    /// The earliest batch.
-    pub(crate) fn pop(&mut self) -> Option<Batch> {
-        let (time, lines) = self.lines.pop_first()?;
-        self.bytes -= lines.len();
-        Some(Batch { time, lines })
+    pub(crate) fn push(&mut self, entry: Entry, line_number: u64, line_bytes: usize) {
+        let key = (entry.time, line_number);
+        let buffered = Box::new(Buffered { entry, line_bytes });
+        self.entries.insert(key, buffered);
+        self.bytes += line_bytes;
     }
 
-    /// The earliest batch, while the buffer is over its bound.
-    pub(crate) fn pop_if_full(&mut self) -> Option<Batch> {
-        if self.bytes + self.lines.len() * BATCH_OVERHEAD_BYTES <= MAX_BYTES {
+    /// The earliest request.
+    pub(crate) fn pop(&mut self) -> Option<Entry> {
+        let (_, buffered) = self.entries.pop_first()?;
+        self.bytes -= buffered.line_bytes;
+        Some(buffered.entry)
+    }
+
+    /// The earliest request, while the buffer is over its bound.
+    pub(crate) fn pop_if_full(&mut self) -> Option<Entry> {
+        if self.bytes <= self.max_bytes {
             return None;
         }
         self.pop()

@@ -57,7 +57,7 @@ pub use crate::denial_body::{DenialBody, DenialValues};
 pub use crate::error::{AssignmentError, InvalidName, PlanError, RulesError, UnknownPolicy};
 pub use crate::feed::{ChangeId, ClientChanges, FeedFormat, PublishedRules, Update};
 pub use crate::header_suffix::LimitHeaderNames;
-pub use crate::inputs::RuleInput;
+pub use crate::inputs::{InputPlace, InputPurpose, RuleInput};
 pub use crate::jwt::{JwtSettings, KeySource, TokenError, TokenVerifier};
 pub use crate::key::StoreKey;
 pub use crate::plan::{Part, Plan, Step};

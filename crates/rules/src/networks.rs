@@ -26,6 +26,10 @@ impl<T> NetworkMap<T> {
         }
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
     /// The value of the smallest network that contains `address`.
     pub(crate) fn get(&self, address: IpAddr) -> Option<&T> {
         for &prefix_len in &self.prefix_lengths {

@@ -53,6 +53,18 @@ impl TrustedProxies {
         }
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.networks.is_empty()
+    }
+
+    pub(crate) fn address_header(&self) -> &str {
+        match &self.address_from {
+            AddressFrom::XForwardedFor => "X-Forwarded-For",
+            AddressFrom::Forwarded => "Forwarded",
+            AddressFrom::Header(name) => name.as_str(),
+        }
+    }
+
     pub(crate) fn trusts_peer(&self, request: &RequestInfo) -> bool {
         request.peer.is_some_and(|peer| self.trusts(peer, request))
     }
