@@ -1,14 +1,14 @@
 //! `tollgate rules`.
 
+mod explain;
+
 use std::io::{self, Write};
-use std::net::IpAddr;
 use std::path::PathBuf;
 
 use anyhow::Context;
-use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, Uri};
 use clap::builder::BoolishValueParser;
 use tollgate_engine::source::{ServiceClient, load_rules};
-use tollgate_rules::{RequestInfo, Visibility};
+use tollgate_rules::Visibility;
 
 use crate::replay;
 use crate::tokens::{ADMIN_TOKEN, AdminTokenFlags};
@@ -18,7 +18,7 @@ pub(crate) enum Command {
     /// Check a rules file
     Check(CheckFlags),
     /// Show a request's identity, tier, matching rules and store keys
-    Explain(ExplainFlags),
+    Explain(explain::Flags),
     /// Run an access log through a rules file, and report who would have been denied
     Replay(replay::Flags),
     /// Put a rules file in force at a rules service, with the token in TOLLGATE_ADMIN_TOKEN
@@ -30,36 +30,6 @@ pub(crate) struct CheckFlags {
     /// The rules file
     file: PathBuf,
     /// Also refuse what a forward-auth gateway cannot do
-    #[arg(long, env = "TOLLGATE_FORWARD_AUTH", value_parser = BoolishValueParser::new())]
-    forward_auth: bool,
-}
-
-#[derive(clap::Args)]
-pub(crate) struct ExplainFlags {
-    /// The rules file
-    file: PathBuf,
-    /// The request's method
-    method: Method,
-    /// Its URL, or only its path
-    url: Uri,
-    /// A header, as "Name: value"; may be repeated
-    #[arg(
-        short = 'H',
-        long = "header",
-        env = "TOLLGATE_HEADER",
-        value_name = "HEADER",
-        hide_env_values = true
-    )]
-    headers: Vec<String>,
-    /// The address that the connection comes from
-    #[arg(
-        long,
-        env = "TOLLGATE_PEER",
-        default_value = "127.0.0.1",
-        value_name = "IP"
-    )]
-    peer: IpAddr,
-    /// Explain it as a forward-auth check, for which loopback is a trusted proxy
     #[arg(long, env = "TOLLGATE_FORWARD_AUTH", value_parser = BoolishValueParser::new())]
     forward_auth: bool,
 }
@@ -81,7 +51,7 @@ pub(crate) struct ApplyFlags {
 pub(crate) fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Check(flags) => check(flags),
-        Command::Explain(flags) => explain(flags),
+        Command::Explain(flags) => explain::run(&flags, visibility(flags.forward_auth)),
         Command::Replay(flags) => replay::run(flags),
         Command::Apply(flags) => apply(flags),
     }
@@ -101,22 +71,6 @@ fn check(flags: CheckFlags) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn explain(flags: ExplainFlags) -> anyhow::Result<()> {
-    let rules = load_rules(&flags.file, visibility(flags.forward_auth))?;
-    let mut headers = HeaderMap::new();
-    for text in &flags.headers {
-        let (name, value) = parse_header(text).context("a header must be like \"Name: value\"")?;
-        headers.append(name, value);
-    }
-    let request = RequestInfo {
-        peer: Some(flags.peer),
-        is_forward_auth: flags.forward_auth,
-        ..RequestInfo::new(&flags.method, &flags.url, &headers)
-    };
-    write!(io::stdout(), "{}", rules.explain(&request)?)?;
-    Ok(())
-}
-
 #[tokio::main(flavor = "current_thread")]
 async fn apply(flags: ApplyFlags) -> anyhow::Result<()> {
     let name = flags.file.display();
@@ -125,7 +79,8 @@ async fn apply(flags: ApplyFlags) -> anyhow::Result<()> {
         .admin_token
         .load()?
         .with_context(|| format!("set {ADMIN_TOKEN} or --admin-token-file to change the rules"))?;
-    let version = ServiceClient::new(&flags.to, tokens)?
+    let service = ServiceClient::new(&flags.to, tokens)?;
+    let version = service
         .apply(text, flags.if_version)
         .await
         .with_context(|| name.to_string())?;
@@ -139,10 +94,4 @@ fn visibility(is_forward_auth: bool) -> Visibility {
     } else {
         Visibility::RequestsAndResponses
     }
-}
-
-fn parse_header(text: &str) -> Option<(HeaderName, HeaderValue)> {
-    let (name, value) = text.split_once(':')?;
-    let value = HeaderValue::from_bytes(value.trim().as_bytes()).ok()?;
-    Some((name.trim().parse().ok()?, value))
 }

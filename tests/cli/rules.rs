@@ -1,5 +1,7 @@
 //! Reloading a rules file, and the `rules` command.
 
+mod explain;
+
 use std::fs;
 use std::process::Command;
 

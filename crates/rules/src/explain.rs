@@ -1,40 +1,87 @@
-//! Describes a request's plan in words, for `tollgate rules explain`.
+//! Describes a request's plan, for `tollgate rules explain`.
+
+use std::fmt::{self, Display, Formatter};
+use std::net::IpAddr;
+
+use http::header::AUTHORIZATION;
+use serde::Serialize;
 
 use crate::error::PlanError;
-use crate::identity::{IdentityResolver, PathMatch};
+use crate::identity::{Client, IdentityResolver, PathMatch};
 use crate::path::Path;
-use crate::pattern::PathPattern;
-use crate::plan::Part;
+use crate::pattern::{PathPattern, match_every_reading};
+use crate::plan::Step;
 use crate::request::RequestInfo;
+use crate::rule::Rule;
 use crate::ruleset::RuleSet;
+use crate::source::normalize_credentials;
+
+/// Who a request is from, and what it would be counted under. It is shown as text, or as JSON.
+#[derive(Debug, PartialEq, Eq, Serialize)]
+pub struct Explanation {
+    address: Option<IpAddr>,
+    client: Option<String>,
+    tier: String,
+    /// Why its bearer token has no claims.
+    token_error: Option<String>,
+    exempt: bool,
+    refusal: Option<Refusal>,
+    /// The rules that match, and do not limit this client.
+    unlimited: Vec<UnlimitedRule>,
+    keys: Vec<CountedKey>,
+}
+
+/// An answer that needs no call to the store.
+#[derive(Debug, PartialEq, Eq, Serialize)]
+struct Refusal {
+    status: u16,
+    reason: String,
+}
+
+#[derive(Debug, PartialEq, Eq, Serialize)]
+struct UnlimitedRule {
+    name: String,
+    #[serde(rename = "override")]
+    is_override: bool,
+}
+
+#[derive(Debug, PartialEq, Eq, Serialize)]
+struct CountedKey {
+    key: String,
+    rules: Vec<CountedRule>,
+}
+
+#[derive(Debug, PartialEq, Eq, Serialize)]
+struct CountedRule {
+    name: String,
+    shadow: bool,
+    /// Whether the limits are the client's own, and not its tier's.
+    #[serde(rename = "override")]
+    is_override: bool,
+    limits: Vec<String>,
+    cost: u64,
+}
 
 impl RuleSet {
     /// Who a request is from, the rules that it matches, and the keys that it would be counted
     /// under.
-    pub fn explain(&self, request: &RequestInfo) -> Result<String, PlanError> {
-        let mut text = self.describe_client(request)?;
-        let plan = self.plan(request)?;
-        if plan.steps.is_empty() {
-            text += "\nNo rule limits this request.\n";
-        }
-        for step in &plan.steps {
-            text += &format!("\nkey      {}\n", step.key);
-            for part in &step.parts {
-                text += &describe_part(part);
-            }
-        }
-        Ok(text)
-    }
+    pub fn explain(&self, request: &RequestInfo) -> Result<Explanation, PlanError> {
+        let (steps, refusal) = match self.plan(request) {
+            Ok(plan) => (plan.steps, None),
+            Err(error) => (Vec::new(), Some(Refusal::of(error)?)),
+        };
+        let exempt = refusal.is_none() && (self.is_exempt(request) || self.is_preflight(request));
 
-    /// The client's address, identity and tier, and the matching rules that leave the tier unlimited.
-    fn describe_client(&self, request: &RequestInfo) -> Result<String, PlanError> {
         let path = Path::new(request.path())?;
         let readings = path.readings();
         let segments = &readings[0];
         let mut routes = self
             .router
             .find(&self.hosts_to_match(request), &readings[..1]);
-        routes.retain(|route| self.rules[route.rule_index].methods.matches(request.method));
+        routes.retain(|route| {
+            let rule = &self.rules[route.rule_index];
+            rule.methods.matches(request.method) && !match_every_reading(&rule.except, &readings)
+        });
 
         // A `param:` source needs a pattern. The first matching rule gives it.
         let any_path = PathPattern::ANY_PATH;
@@ -44,35 +91,118 @@ impl RuleSet {
         };
         let mut resolver = IdentityResolver::new(self, request);
         let client = resolver.client(PathMatch { pattern, segments });
-        let identity = client.identity.as_deref().unwrap_or("unknown");
-        let tier = client.tier;
-        let address = match resolver.address() {
-            Some(address) => address.to_string(),
-            None => "unknown".to_owned(),
-        };
 
-        let mut text = format!("address  {address}\nclient   {identity}\ntier     {tier}\n");
+        let mut unlimited = Vec::new();
         for route in &routes {
             let rule = &self.rules[route.rule_index];
-            let limits = self.client_limits(rule, tier, client.entry, || request.now());
-            if limits.is_empty() {
-                let whom = if rule.limits_for(tier).is_empty() {
-                    "tier"
-                } else {
-                    "client"
-                };
-                text += &format!("rule     {}: unlimited for this {whom}\n", rule.name);
+            let limits = self.client_limits(rule, client.tier, client.entry, || request.now());
+            if limits.is_empty() && !exempt && refusal.is_none() {
+                unlimited.push(UnlimitedRule {
+                    name: rule.name.clone(),
+                    is_override: self.has_override(rule, &client, request),
+                });
             }
         }
-        Ok(text)
+        let describe = |step| self.describe_step(step, &client, request);
+        Ok(Explanation {
+            keys: steps.iter().map(describe).collect(),
+            address: resolver.address(),
+            tier: client.tier.to_owned(),
+            client: client.identity.ok(),
+            token_error: self.token_error(request),
+            exempt,
+            refusal,
+            unlimited,
+        })
+    }
+
+    fn describe_step(&self, step: &Step, client: &Client, request: &RequestInfo) -> CountedKey {
+        let mut rules = Vec::new();
+        for part in &step.parts {
+            rules.push(CountedRule {
+                name: part.rule.name.clone(),
+                shadow: part.rule.shadow,
+                is_override: self.has_override(&part.rule, client, request),
+                limits: part.limits.iter().map(ToString::to_string).collect(),
+                cost: part.cost,
+            });
+        }
+        let key = step.key.to_string();
+        CountedKey { key, rules }
+    }
+
+    fn has_override(&self, rule: &Rule, client: &Client, request: &RequestInfo) -> bool {
+        let Some(id) = client.entry.id else {
+            return false;
+        };
+        let limits = self.terms.override_of(id, rule, || request.now());
+        limits.is_some()
+    }
+
+    fn token_error(&self, request: &RequestInfo) -> Option<String> {
+        let credentials = request.headers.get(AUTHORIZATION)?;
+        let token = normalize_credentials(credentials.as_bytes().trim_ascii());
+        let error = self.verify_token(&token, request.now())?.err()?;
+        Some(error.to_string())
     }
 }
 
-fn describe_part(part: &Part) -> String {
-    let name = &part.rule.name;
-    let shadow = if part.rule.shadow { " (shadow)" } else { "" };
-    let limits: Vec<String> = part.limits.iter().map(ToString::to_string).collect();
-    let limits = limits.join(", ");
-    let cost = part.cost;
-    format!("rule     {name}{shadow}: {limits}; cost {cost}\n")
+impl Refusal {
+    /// It gives the error back if it leaves nothing to explain.
+    fn of(error: PlanError) -> Result<Refusal, PlanError> {
+        let reason = match error {
+            PlanError::UnknownAddress | PlanError::LongPath => return Err(error),
+            PlanError::Forbidden => "it matches a [[deny]] entry".to_owned(),
+            PlanError::LargeBody { .. } | PlanError::EncodedBody | PlanError::AmbiguousBody => {
+                error.to_string()
+            }
+        };
+        let status = error.status().as_u16();
+        Ok(Refusal { status, reason })
+    }
+}
+
+impl Display for Explanation {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self.address {
+            Some(address) => writeln!(f, "address  {address}")?,
+            None => writeln!(f, "address  unknown")?,
+        }
+        if let Some(error) = &self.token_error {
+            writeln!(f, "token    ignored: {error}")?;
+        }
+        let client = self.client.as_deref().unwrap_or("unknown");
+        writeln!(f, "client   {client}\ntier     {}", self.tier)?;
+        for rule in &self.unlimited {
+            let whom = if rule.is_override { "client" } else { "tier" };
+            writeln!(f, "rule     {}: unlimited for this {whom}", rule.name)?;
+        }
+        if let Some(Refusal { status, reason }) = &self.refusal {
+            writeln!(f, "\nThis request is refused with {status}: {reason}.")?;
+        } else if self.exempt {
+            writeln!(f, "\nThis request is exempt.")?;
+        } else if self.keys.is_empty() {
+            writeln!(f, "\nNo rule limits this request.")?;
+        }
+        for key in &self.keys {
+            writeln!(f, "\nkey      {}", key.key)?;
+            for rule in &key.rules {
+                writeln!(f, "rule     {rule}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Display for CountedRule {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.name)?;
+        if self.shadow {
+            write!(f, " (shadow)")?;
+        }
+        if self.is_override {
+            write!(f, " (override)")?;
+        }
+        write!(f, ": {}; cost {}", self.limits.join(", "), self.cost)
+    }
 }

@@ -55,6 +55,7 @@ pub use crate::cors::CorsAccess;
 pub use crate::cost::{CostSource, JsonPath, MAX_JSON_PATH_BYTES, parse_cost};
 pub use crate::denial_body::{DenialBody, DenialValues};
 pub use crate::error::{AssignmentError, InvalidName, PlanError, RulesError, UnknownPolicy};
+pub use crate::explain::Explanation;
 pub use crate::feed::{ChangeId, ClientChanges, FeedFormat, PublishedRules, Update};
 pub use crate::header_suffix::LimitHeaderNames;
 pub use crate::inputs::{InputPlace, InputPurpose, RuleInput};

@@ -25,9 +25,9 @@ pub(crate) fn post<'a>(target: &'a [u8], headers: &'a HeaderMap) -> RequestInfo<
 pub(crate) fn checked_plan(rules: &RuleSet, request: &RequestInfo) -> Result<Plan, PlanError> {
     let plan = rules.plan(request);
     let explanation = rules.explain(request);
-    assert_eq!(plan.as_ref().err(), explanation.as_ref().err());
+    assert!(plan.is_err() || explanation.is_ok());
     let plan = plan?;
-    let explanation = explanation?;
+    let explanation = explanation?.to_string();
     for step in &plan.steps {
         check_step(step);
         assert!(explanation.contains(step.key.as_str()));
