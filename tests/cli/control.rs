@@ -1,6 +1,7 @@
 //! `tollgate control`, the rules service.
 
 mod database;
+mod dry_run;
 mod rules;
 mod store;
 mod tokens;

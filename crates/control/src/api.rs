@@ -2,6 +2,7 @@
 
 mod body;
 mod clients;
+mod dry_run;
 mod feed;
 mod middleware;
 mod public_files;
@@ -27,6 +28,7 @@ impl Control {
         let mut router = Router::new()
             .route("/openapi.json", get(openapi))
             .route("/v1/rules", get(rules::get).put(rules::put))
+            .route("/v1/rules/dry-run", post(dry_run::post))
             .route("/v1/rules/versions", get(rules::list_versions))
             .route("/v1/rules/versions/{n}", get(rules::get_version))
             .route("/v1/rules/versions/{n}/restore", post(rules::restore))

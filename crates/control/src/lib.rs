@@ -12,6 +12,7 @@ mod feed;
 mod feed_cache;
 mod import;
 mod problem;
+mod refusals;
 mod service;
 mod text;
 mod tokens;

@@ -3,13 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use axum::http::StatusCode;
 use parking_lot::Mutex;
 use rusqlite::Connection;
 use serde::Serialize;
 use tokio::sync::{Semaphore, watch};
 use tollgate_client::Limiter;
-use tollgate_rules::{ChangeId, RuleSet, TierAssignment};
+use tollgate_rules::{ChangeId, TierAssignment};
 
 use crate::active_rules::ActiveRules;
 use crate::db::connection::{self, Writer};
@@ -20,6 +19,7 @@ use crate::error::{OpenError, OpenErrorKind};
 use crate::feed_cache::FeedCache;
 use crate::import;
 use crate::problem::Problem;
+use crate::refusals;
 use crate::tokens::Tokens;
 
 /// Each import holds its whole file in memory.
@@ -122,15 +122,14 @@ impl Control {
         let mut writer = self.writer.lock();
         let old = self.active_rules();
         if !may_replace(old.version) {
-            let detail = format!(
-                "the rules have changed since they were read: version {} is in force",
-                old.version
-            );
-            return Err(Problem::new(StatusCode::PRECONDITION_FAILED, detail));
+            return Err(refusals::stale_version(old.version));
         }
         let new = ActiveRules::compile(text)?;
         let committed = writer.commit::<_, Problem>(|db, change| {
-            check_removed_tiers(db, &old.rules, &new.rules)?;
+            let conflicts = refusals::conflicts_with_clients(db, &old.rules, &new.rules)?;
+            if let Some(conflict) = conflicts.into_iter().next() {
+                return Err(conflict);
+            }
             if !old.rules.reads_ids_like(&new.rules) {
                 clients::rehash(db, change, |id| new.rules.client_id(id))?;
             }
@@ -199,23 +198,6 @@ impl Control {
         self.announce(committed.change_id);
         Ok(())
     }
-}
-
-/// New rules may not remove a tier that clients still have.
-fn check_removed_tiers(db: &Connection, old: &RuleSet, new: &RuleSet) -> Result<(), Problem> {
-    for tier in old.tiers() {
-        let is_kept = new.check_assignment(tier, None).is_ok();
-        if is_kept {
-            continue;
-        }
-        let count = clients::count_in_tier(db, tier)?;
-        if count > 0 {
-            let detail =
-                format!("these rules have no tier {tier:?}, and clients still have it: {count}");
-            return Err(Problem::conflict(detail));
-        }
-    }
-    Ok(())
 }
 
 pub(crate) fn client_not_found() -> Problem {

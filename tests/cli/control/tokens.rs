@@ -53,7 +53,7 @@ fn every_described_route_exists_and_takes_the_tokens_that_it_says() {
             operation_count += 1;
         }
     }
-    assert_eq!(operation_count, 16);
+    assert_eq!(operation_count, 17);
 
     assert!(control.process.stop().success());
     assert!(!control.process.log().contains("secret"));

@@ -14,7 +14,7 @@ use crate::problem::Problem;
 use crate::service::Control;
 use crate::text;
 
-const MAX_RULES_BYTES: usize = 16 << 20;
+pub(super) const MAX_RULES_BYTES: usize = 16 << 20;
 
 pub(super) async fn get(control: ControlState, headers: HeaderMap) -> Response {
     let active = control.active_rules();
@@ -81,10 +81,12 @@ fn save(
     restored_from: Option<i64>,
     headers: &HeaderMap,
 ) -> Result<Response, Problem> {
-    let is_unconditional = !headers.contains_key(IF_MATCH);
-    let may_replace = |version| is_unconditional || has_etag(headers, IF_MATCH, version);
-    let saved = control.set_rules(text, restored_from, may_replace)?;
+    let saved = control.set_rules(text, restored_from, |version| may_replace(headers, version))?;
     Ok((etag_header(saved.version), json_response(saved)).into_response())
+}
+
+pub(super) fn may_replace(headers: &HeaderMap, version: i64) -> bool {
+    !headers.contains_key(IF_MATCH) || has_etag(headers, IF_MATCH, version)
 }
 
 fn find_version(control: &Control, number: &str) -> Result<StoredVersion, Problem> {

@@ -8,4 +8,4 @@ mod copy;
 mod follow;
 mod replica;
 
-pub use self::client::{ServiceClient, ServiceError};
+pub use self::client::{DryRun, ServiceClient, ServiceError};

@@ -57,6 +57,18 @@ pub(super) struct Position {
     pub(super) copy_format: Option<FeedFormat>,
 }
 
+/// What putting a rules file in force would do.
+#[derive(Debug, serde::Deserialize)]
+#[non_exhaustive]
+pub struct DryRun {
+    /// The version in force.
+    pub version: u64,
+    /// A unified diff from that version. It is empty if the file is the same.
+    pub diff: String,
+    /// Every reason why the service would refuse the file.
+    pub refusals: Vec<String>,
+}
+
 /// A rules service.
 pub struct ServiceClient {
     /// With no slash at the end.
@@ -85,14 +97,31 @@ impl ServiceClient {
     /// Puts a rules file in force, and gives its version. With `if_version`, the rules in force must
     /// have that version.
     pub async fn apply(&self, file: Vec<u8>, if_version: Option<u64>) -> Result<u64, ServiceError> {
-        let mut request = Request::put(format!("{}/v1/rules", self.url));
-        if let Some(version) = if_version {
-            request = request.header(IF_MATCH, format!("\"{version}\""));
-        }
+        let request = Request::put(format!("{}/v1/rules", self.url));
+        let request = with_if_match(request, if_version);
         let response = self.send(request, file.into(), APPLY_TIMEOUT).await?;
         let reply = self.read_body(response).await?;
         let reply: Value = serde_json::from_slice(&reply).map_err(|_| self.not_tollgate())?;
         reply["version"].as_u64().ok_or_else(|| self.not_tollgate())
+    }
+
+    /// What [`apply`](ServiceClient::apply) would change, and why it would be refused.
+    pub async fn dry_run(
+        &self,
+        file: Vec<u8>,
+        if_version: Option<u64>,
+    ) -> Result<DryRun, ServiceError> {
+        let request = Request::post(format!("{}/v1/rules/dry-run", self.url));
+        let request = with_if_match(request, if_version);
+        let response = match self.send(request, file.into(), APPLY_TIMEOUT).await {
+            Err(ServiceError::Refused(detail)) if detail.contains("no such route") => {
+                let cause = "this rules service is too old for a dry run, and has changed nothing";
+                return Err(ServiceError::unusable(cause));
+            }
+            result => result?,
+        };
+        let reply = self.read_body(response).await?;
+        serde_json::from_slice(&reply).map_err(|_| self.not_tollgate())
     }
 
     /// What has changed since `position`. It is `None` if the service has no rules yet.
@@ -228,6 +257,13 @@ impl ServiceClient {
 
     fn not_tollgate(&self) -> ServiceError {
         self.unreachable("its answer is not Tollgate's")
+    }
+}
+
+fn with_if_match(request: request::Builder, version: Option<u64>) -> request::Builder {
+    match version {
+        Some(version) => request.header(IF_MATCH, format!("\"{version}\"")),
+        None => request,
     }
 }
 
