@@ -1,6 +1,7 @@
 //! `tollgate rules`.
 
 mod explain;
+mod test;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -19,6 +20,8 @@ pub(crate) enum Command {
     Check(CheckFlags),
     /// Show a request's identity, tier, matching rules and store keys
     Explain(explain::Flags),
+    /// Run a file of test cases against a rules file, on a manual clock
+    Test(test::Flags),
     /// Run an access log through a rules file, and report who would have been denied
     Replay(replay::Flags),
     /// Put a rules file in force at a rules service, with the token in TOLLGATE_ADMIN_TOKEN
@@ -55,6 +58,7 @@ pub(crate) fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Check(flags) => check(flags),
         Command::Explain(flags) => explain::run(&flags, visibility(flags.forward_auth)),
+        Command::Test(flags) => test::run(flags),
         Command::Replay(flags) => replay::run(flags),
         Command::Apply(flags) => apply(flags),
     }
