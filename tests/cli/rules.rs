@@ -1,5 +1,6 @@
 //! Reloading a rules file, and the `rules` command.
 
+mod cases;
 mod explain;
 
 use std::fs;
