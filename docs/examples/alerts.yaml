@@ -27,6 +27,11 @@ groups:
         for: 5m
         labels: { severity: warning }
         annotations: { summary: "{{ $labels.instance }} cannot hear of changes to rules and plans." }
+      - alert: TollgateJwksFailing
+        expr: tollgate_gateway_jwks_failing == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations: { summary: "{{ $labels.instance }} cannot fetch {{ $labels.jwks }}, so tokens with new keys have no claims." }
       - alert: TollgateMemoryNearCap
         expr: tollgate_memory_used_bytes / tollgate_memory_max_bytes > 0.9
         for: 10m

@@ -20,7 +20,9 @@ def check_dashboard_and_alerts_use_real_metrics() -> None:
         node = cluster.start("--metrics", targets[0], "--data-dir", str(folder / "node"))
         cluster.settle()
         service = stack.enter_context(control.start(folder, build="dev"))
-        control.call(service, "PUT", "/v1/rules", "rules = [{ name = 'api', limits = ['1/day log'] }]")
+        # The service has no JWK set, but even a failed fetch has a metric.
+        jwt = f"jwt.jwks = 'http://127.0.0.1:{service.port}/jwks.json'\n"
+        control.call(service, "PUT", "/v1/rules", jwt + "rules = [{ name = 'api', limits = ['1/day log'] }]")
         flags = ["--metrics", targets[1], "--store", node.url(), "--store-timeout", "30s"]
         # Only a server with a file to reload has the metrics of reloads.
         (folder / "token").write_text(control.TOKEN)

@@ -70,3 +70,14 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, instance: a, file: /etc/users.toml }
             exp_annotations: { summary: "a refused a change to /etc/users.toml, and would not start with it." }
+  - interval: 15s
+    input_series:
+      - { series: 'tollgate_gateway_jwks_failing{instance="a",jwks="u"}', values: 1x24 }
+      - { series: 'tollgate_gateway_jwks_failing{instance="b",jwks="u"}', values: 1x10 0 1x12 }
+    alert_rule_test:
+      - { alertname: TollgateJwksFailing, eval_time: 285s, exp_alerts: [] }
+      - alertname: TollgateJwksFailing
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, jwks: u }
+            exp_annotations: { summary: "a cannot fetch u, so tokens with new keys have no claims." }
