@@ -79,7 +79,7 @@ fn an_invalid_request_changes_nothing() {
     let put_rules = "PUT /v1/rules";
     let bad_unit = RULES.replace("2/day", "2/dya");
     assert_refused(&control, put_rules, &bad_unit, 400, "line 6, column 11");
-    let reserved_key = "rules = []\n[clients]\n'$__toml_private_datetime' = 'default'";
+    let reserved_key = "rules = []\n'$__toml_private_datetime' = 'default'";
     assert_refused(&control, put_rules, reserved_key, 400, "line ");
     assert_refused(&control, put_rules, "", 400, "no [[rules]]");
     let without_pro = RULES.replace("pro", "gold");
@@ -104,6 +104,14 @@ fn an_invalid_request_changes_nothing() {
     let unchanged = control.get("/v1/clients/k1").json();
     assert_eq!(unchanged, json!({ "tier": "pro" }));
     assert_eq!(control.get("/v1/clients/k2").status, 404);
+}
+
+#[test]
+fn a_key_that_the_toml_library_reserves_is_an_ordinary_id() {
+    let control = Control::start(&[]);
+    let rules = format!("{RULES}[clients]\n'$__toml_private_datetime' = 'pro'");
+    control.write("PUT /v1/rules", &rules);
+    assert_version_in_force(&control, 1);
 }
 
 #[test]
