@@ -148,6 +148,7 @@ impl RuleSet {
     /// Whether [`RuleSet::client_id`] gives the same results under both sets of rules.
     pub fn reads_ids_like(&self, other: &RuleSet) -> bool {
         self.reads_credentials() == other.reads_credentials()
+            && self.lowercases_client_names() == other.lowercases_client_names()
             && self.jwt.is_some() == other.jwt.is_some()
             && self.lowercases_claims() == other.lowercases_claims()
     }

@@ -138,6 +138,19 @@ fn clients_are_still_found_when_the_rules_begin_to_read_their_scheme() {
     control.write("PUT /v1/rules", "rules = []");
 }
 
+#[test]
+fn clients_are_still_found_when_the_rules_begin_or_cease_to_ignore_case() {
+    let control = Control::start(&[]);
+    let statuses = || ["Ann", "ann"].map(|id| control.get(&format!("/v1/clients/{id}")).status);
+    control.write("PUT /v1/rules", RULES);
+    control.write("POST /v1/clients", "Ann,pro");
+    let in_lower_case = RULES.replace("header:", "lowercase:header:");
+    control.write("PUT /v1/rules", &in_lower_case);
+    assert_eq!(statuses(), [200, 200]);
+    control.write("PUT /v1/rules", RULES);
+    assert_eq!(statuses(), [200, 404]);
+}
+
 /// Runs `tollgate rules apply`, and returns its output or its error.
 fn apply(control: &Control, rules: &str, token: &str, flags: &[&str]) -> String {
     std::fs::write(control.folder.path().join("rules.toml"), rules).unwrap();

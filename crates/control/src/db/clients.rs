@@ -57,19 +57,20 @@ pub(crate) fn prune_tombstones(db: &Connection, up_to_seq: i64) -> Result<()> {
     Ok(())
 }
 
-/// Stores the clients whose ids may begin with a scheme, such as `Bearer`, or with `jwt:`, under
-/// new digests.
+/// Moves each client whose id is now read differently to its new digest.
 pub(crate) fn rehash(
     db: &Connection,
     change: Change,
     digest_of: impl Fn(&str) -> ClientId,
 ) -> Result<()> {
-    let sql =
-        "SELECT digest, id, tier, account FROM clients WHERE id LIKE '% %' OR id LIKE 'jwt:%'";
-    let mut entries: Vec<Entry> = db
-        .prepare(sql)?
-        .query_map([], entry_from_row)?
-        .collect::<Result<_>>()?;
+    let sql = "SELECT digest, id, tier, account FROM clients WHERE tier IS NOT NULL";
+    let mut entries = Vec::new();
+    for entry in db.prepare(sql)?.query_map([], entry_from_row)? {
+        let entry = entry?;
+        if digest_of(&entry.id) != entry.digest {
+            entries.push(entry);
+        }
+    }
     for entry in &mut entries {
         remove(db, change, entry.digest)?;
         entry.digest = digest_of(&entry.id);
