@@ -7,6 +7,7 @@ mod clients;
 mod cost;
 mod document;
 mod file;
+mod hashed_ids;
 mod jwt;
 mod limits;
 mod networks;
@@ -22,6 +23,7 @@ mod warnings;
 
 use self::document::Document;
 use self::file::compile_file;
+use self::hashed_ids::hash_listed_ids;
 pub(crate) use self::terms::TermsCompiler;
 use self::value::CompileError;
 use crate::error::RulesError;
@@ -48,8 +50,10 @@ fn compile(text: &str) -> Result<RuleSet, CompileError> {
     compile_file(Document::read(text)?, text)
 }
 
-/// Copies a sound rules file, without its comments and its `[clients]` table.
-pub(crate) fn without_clients(text: &str) -> Result<String, RulesError> {
+/// Copies a sound rules file, without its comments and its `[clients]` table, and with the
+/// other ids in it hashed. `rules` is what it was compiled to.
+pub(crate) fn without_clients(text: &str, rules: &RuleSet) -> Result<String, RulesError> {
     let text = text.trim_start_matches(BYTE_ORDER_MARK);
-    document::without_clients(text).map_err(|error| error.locate(text))
+    let copy = document::without_clients(text).map_err(|error| error.locate(text))?;
+    hash_listed_ids(&copy, rules).map_err(|error| error.locate(&copy))
 }

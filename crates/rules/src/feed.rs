@@ -41,7 +41,7 @@ impl PublishedRules {
     pub fn new(text: &str, rules: &RuleSet) -> Result<PublishedRules, RulesError> {
         Ok(PublishedRules {
             change_id: 0,
-            text: without_clients(text)?,
+            text: without_clients(text, rules)?,
             file_clients: rules.file_clients.clone(),
             file_terms: TermsChanges::of(&rules.terms.file),
         })

@@ -3,6 +3,7 @@
 use ahash::AHashSet;
 use toml::Spanned;
 
+use super::hashed_ids::parse_listed_id;
 use super::syntax::{Entry, File, List, Text};
 use super::value::{CompileError, parse_each, parse_optional_list};
 use crate::access::{AccessEntry, AccessLists};
@@ -95,7 +96,7 @@ fn compile_clients(list: &List, rule_set: &RuleSet) -> Result<AHashSet<ClientId>
         if id.contains('/') && parse_network(id).is_ok() {
             return Err(CompileError::at(text, "a network goes in `networks`"));
         }
-        ids.insert(rule_set.client_id(id));
+        ids.insert(parse_listed_id(id, rule_set));
     }
     Ok(ids)
 }

@@ -128,3 +128,18 @@ fn forward_auth_refuses_a_published_override_that_holds_places() {
     let rules = receive(&first_update(&text), FeedFormat::V2);
     assert!(rules.check_usable(Visibility::RequestsOnly).is_err());
 }
+
+#[test]
+fn exempt_and_denied_clients_are_sent_as_hashes() {
+    let lists = "[[exempt]]\nclients = [\"s3cret\\u002da\", # note\n '''s3cret-b''']";
+    let text = file("", &format!("limits = ['1/s']\n{lists}"));
+    let update = first_update(&format!("deny = [{{ clients = ['s3cret-c'] }}]\n{text}"));
+    let bytes = update.encode(FeedFormat::V2);
+    assert!(!String::from_utf8_lossy(&bytes).contains("s3cret"));
+    let rules = receive(&update, FeedFormat::V2);
+    let keys = ["s3cret-a", "s3cret-b", "other"];
+    assert_eq!(
+        keys.map(|key| limits(&rules, key)),
+        ["", "", "1/1s sliding"]
+    );
+}
