@@ -18,6 +18,7 @@ mod memory_cap;
 mod monitoring;
 mod node_reloading;
 mod plain_counters;
+mod plans;
 mod proxy;
 mod recipes;
 mod redis_clients;
