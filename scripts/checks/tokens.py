@@ -116,6 +116,9 @@ def check_jwt_with_a_secret_and_the_rules_service() -> None:
         rules = folder / "rules.toml"
         rules.write_text(RULES.format(keys='secret_env = "JWT_SECRET"', tier_claim="absent"))
         programs.output(tollgate, "rules", "check", rules)
+        explain = [tollgate, "rules", "explain", rules, "GET", "/", "-H", f"Authorization: Bearer {token}"]
+        assert "rl:jwt.org.id=acme" in programs.output("env", f"JWT_SECRET={SECRET}", *explain)
+        assert "its signature is wrong" in programs.output("env", f"JWT_SECRET={SECRET}x", *explain)
 
         # The service does not have the secret. Its entry is an API key's until the rules have [jwt].
         service = stack.enter_context(control.start(folder, build="dev"))
