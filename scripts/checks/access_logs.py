@@ -86,6 +86,19 @@ def check_caddys_log_is_replayed() -> None:
             assert_replayed(folder / "log", "Caddy JSON")
 
 
+def wait_until_logging(log: Path, port: int) -> None:
+    """Traefik answers, and logs nothing, until it has loaded its configuration."""
+
+    def is_logging() -> bool:
+        connection = http.client.HTTPConnection("127.0.0.1", port, timeout=30)
+        connection.request("GET", "/")
+        connection.getresponse().read()
+        connection.close()
+        return log.exists() and log.stat().st_size > 0
+
+    servers.wait_for("a line in the log", is_logging)
+
+
 def check_traefiks_logs_are_replayed() -> None:
     for log_format, name in [("json", "Traefik JSON"), ("common", "common or combined")]:
         with scratch() as (folder, port):
@@ -100,5 +113,6 @@ def check_traefiks_logs_are_replayed() -> None:
                 "--accesslog.fields.headers.defaultmode=keep",
             ]
             with servers.Server(command, port):
+                wait_until_logging(folder / "log", port)
                 send_requests(port)
                 assert_replayed(folder / "log", name, has_headers=log_format == "json")
