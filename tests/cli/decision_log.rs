@@ -213,3 +213,20 @@ fn a_log_that_cannot_be_opened_stops_the_start() {
     let error = failure(&[&gateway[..], &["--decision-log-all"]].concat());
     assert!(error.contains("needs --decision-log"), "{error}");
 }
+
+#[test]
+fn a_hashed_parameter_is_not_in_the_logged_path() {
+    let rules = "hashed = ['param:key']
+        rules = [{ name = 'a', paths = ['/hooks/{key}/send'], by = ['param:key'], limits = ['0/h'] }]";
+    let folder = tempfile::tempdir().unwrap();
+    let log = folder.path().join("log");
+    let gateway = Gateway::start(rules, &["--decision-log", log.to_str().unwrap()]);
+    for target in ["/hooks/my-secret/send", "/x/../hooks/my-%73ecret/send"] {
+        assert_eq!(check(&gateway, target, &[]), 429);
+    }
+    wait_for("the lines", || lines(&log).len() == 2);
+    for line in lines(&log) {
+        assert_eq!(line["path"], "/hooks/*/send");
+        assert!(!line.to_string().contains("ecret"), "{line}");
+    }
+}

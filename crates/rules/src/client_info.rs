@@ -1,9 +1,12 @@
 //! Who a request is from, for logs and reports.
 
+use std::borrow::Cow;
+
 use crate::identity::{IdentityResolver, PathMatch};
 use crate::path::Path;
 use crate::request::RequestInfo;
 use crate::ruleset::RuleSet;
+use crate::source::Source;
 
 /// A request's client.
 #[derive(Clone, Debug)]
@@ -16,6 +19,44 @@ pub struct ClientInfo {
 }
 
 impl RuleSet {
+    /// The request's path, with `*` for each segment that has a hashed `param:`.
+    pub fn path_to_log<'a>(&self, request: &RequestInfo<'a>) -> Cow<'a, [u8]> {
+        if !self.hashed.iter().any(Source::reads_path) {
+            return Cow::Borrowed(request.path());
+        }
+        let Ok(path) = Path::new(request.path()) else {
+            return Cow::Borrowed(b"*");
+        };
+        let readings = path.readings();
+        let mut secrets = Vec::new();
+        let mut shown = None;
+        for route in self.router.find(&self.hosts_to_match(request), &readings) {
+            let pattern = &self.rules[route.rule_index].paths[route.path_index];
+            let reading = &readings[route.reading_index];
+            for source in &self.hashed {
+                if let Source::Param(name) = source
+                    && let Some(index) = pattern.parameter_index(name)
+                {
+                    secrets.push(reading[index]);
+                    shown.get_or_insert(reading);
+                }
+            }
+        }
+        let Some(reading) = shown else {
+            return Cow::Borrowed(request.path());
+        };
+        let mut text = Vec::new();
+        for segment in reading {
+            text.push(b'/');
+            if secrets.contains(segment) {
+                text.push(b'*');
+            } else {
+                text.extend_from_slice(segment);
+            }
+        }
+        Cow::Owned(text)
+    }
+
     /// The request's client, by the first value of each source.
     pub fn client_of(&self, request: &RequestInfo) -> ClientInfo {
         let path = Path::new(request.path());

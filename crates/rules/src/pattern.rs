@@ -162,6 +162,12 @@ impl PathPattern {
         segments.any(|segment| segment.has_parameter(name))
     }
 
+    /// The index of the segment that has `{name}`.
+    pub(crate) fn parameter_index(&self, name: &str) -> Option<usize> {
+        let mut segments = self.segments.iter();
+        segments.position(|segment| segment.has_parameter(name))
+    }
+
     /// What `{name}` took of a path that this pattern matches.
     pub(crate) fn parameter<'a>(&self, name: &str, path: &[Segment<'a>]) -> Option<&'a [u8]> {
         let mut pairs = self.segments.iter().zip(path);

@@ -36,9 +36,9 @@ struct Line<'a> {
 
 /// The line, with its end.
 pub(super) fn format(subject: Subject, event: &Event) -> Vec<u8> {
-    let request = match subject {
-        Subject::Request(_, request) => Some(request),
-        Subject::OwnPlan => None,
+    let (request, path) = match subject {
+        Subject::Request(rules, request) => (Some(request), Some(rules.path_to_log(request))),
+        Subject::OwnPlan => (None, None),
     };
     let client = subject.client(event);
     let tier = client.tier.as_deref();
@@ -50,7 +50,7 @@ pub(super) fn format(subject: Subject, event: &Event) -> Vec<u8> {
         rule: event.rule.map(|rule| rule.name.as_str()),
         limit: event.limit.map(ToString::to_string),
         method: request.map(|request| text(request.method, MAX_VALUE_BYTES)),
-        path: request.map(|request| text(request.path(), MAX_PATH_BYTES)),
+        path: path.as_deref().map(|path| text(path, MAX_PATH_BYTES)),
         wait: event.wait.map(|wait| wait.as_millis() as f64 / 1000.0),
         fallback: event.fallback.map(OnFailure::name),
         cause: event.cause,
