@@ -3,6 +3,7 @@
 use http::HeaderName;
 use tollgate_core::MAX_AMOUNT;
 
+use crate::json_pointer::parse_keys;
 use crate::name::parse_header_name;
 
 /// The longest JSON pointer in `cost_from`. It bounds what a scan of a body must remember.
@@ -46,19 +47,11 @@ impl JsonPath {
     }
 
     fn parse(pointer: &str) -> Result<JsonPath, &'static str> {
-        let Some(rest) = pointer.strip_prefix('/') else {
-            return Err("a JSON pointer starts with a slash, as in json:/usage/total_tokens");
-        };
         if pointer.len() > MAX_JSON_PATH_BYTES {
             return Err("a JSON pointer has at most 256 bytes");
         }
-        let mut after_tildes = rest.split('~').skip(1);
-        if !after_tildes.all(|text| text.starts_with(['0', '1'])) {
-            return Err("in a JSON pointer, write ~0 for a tilde and ~1 for a slash");
-        }
-        let unescape = |name: &str| name.replace("~1", "/").replace("~0", "~");
         Ok(JsonPath {
-            names: rest.split('/').map(unescape).collect(),
+            names: parse_keys(pointer)?,
         })
     }
 }

@@ -27,6 +27,7 @@ mod header_suffix;
 mod host;
 mod identity;
 mod inputs;
+mod json_pointer;
 mod jwt;
 mod key;
 mod limit_list;

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::json_tokens::{Token, Tokens, to_utf8, unescape};
 use super::{Field, FirstAndLast};
+use crate::json_pointer::parse_keys;
 
 /// It bounds the recursion, which only follows the pointer.
 const MAX_POINTER_KEYS: usize = 32;
@@ -17,15 +18,7 @@ pub(crate) struct JsonPointer {
 
 impl JsonPointer {
     pub(crate) fn parse(text: &str) -> Result<JsonPointer, &'static str> {
-        let Some(path) = text.strip_prefix('/') else {
-            return Err("a JSON pointer starts with /, as in json:/user/id");
-        };
-        let mut after_tildes = path.split('~').skip(1);
-        if after_tildes.any(|rest| !rest.starts_with(['0', '1'])) {
-            return Err("a JSON pointer writes ~ as ~0, and a / in a key as ~1");
-        }
-        let unescape_key = |key: &str| key.replace("~1", "/").replace("~0", "~");
-        let keys: Vec<String> = path.split('/').map(unescape_key).collect();
+        let keys = parse_keys(text)?;
         if keys.len() > MAX_POINTER_KEYS {
             return Err("a JSON pointer has at most 32 keys");
         }

@@ -15,9 +15,9 @@ fn a_faulty_setting_is_refused_with_its_place_and_cause() {
         (
             "cost_from = ['json:usage.total']",
             14,
-            "starts with a slash",
+            "starts with /",
         ),
-        ("cost_from = ['json:/a~b']", 14, "write ~0 for a tilde"),
+        ("cost_from = ['json:/a~b']", 14, "writes ~ as ~0"),
         ("cost_from = ['trailer:a b']", 14, "the name of a header"),
         ("cost_from = ['header:a', 'Header:A']", 26, "counted twice"),
         ("cost_from = []", 13, "or be left out"),
