@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 
 use crate::identity::{IdentityResolver, PathMatch};
-use crate::path::Path;
+use crate::path::{Path, Reading};
+use crate::pattern::match_every_reading;
 use crate::request::RequestInfo;
+use crate::rule::Rule;
 use crate::ruleset::RuleSet;
 use crate::source::Source;
 
@@ -61,23 +63,38 @@ impl RuleSet {
     pub fn client_of(&self, request: &RequestInfo) -> ClientInfo {
         let path = Path::new(request.path());
         let readings = path.as_ref().map(Path::readings).unwrap_or_default();
-        // A `param:` source needs a pattern. The first matching rule gives it.
-        let mut matched = PathMatch::NONE;
-        if let Some(segments) = readings.first() {
-            let hosts = self.hosts_to_match(request);
-            for route in self.router.find(&hosts, &readings[..1]) {
-                let rule = &self.rules[route.rule_index];
-                if rule.methods.matches(request.method) {
-                    let pattern = &rule.paths[route.path_index];
-                    matched = PathMatch { pattern, segments };
-                    break;
-                }
-            }
-        }
-        let client = IdentityResolver::new(self, request).client(matched);
+        let matches = self.matching_rules(request, &readings);
+        let client = IdentityResolver::new(self, request).client(first_path(&matches));
         ClientInfo {
             identity: client.identity.ok(),
             tier: Some(client.tier.to_owned()),
         }
     }
+
+    /// The rules whose hosts, methods and paths match a request, by the first reading of its path.
+    pub(crate) fn matching_rules<'a>(
+        &'a self,
+        request: &RequestInfo,
+        readings: &'a [Reading<'a>],
+    ) -> Vec<(&'a Rule, PathMatch<'a>)> {
+        let mut matches = Vec::new();
+        let Some(segments) = readings.first() else {
+            return matches;
+        };
+        let hosts = self.hosts_to_match(request);
+        for route in self.router.find(&hosts, &readings[..1]) {
+            let rule = &*self.rules[route.rule_index];
+            if rule.methods.matches(request.method) && !match_every_reading(&rule.except, readings)
+            {
+                let pattern = &rule.paths[route.path_index];
+                matches.push((rule, PathMatch { pattern, segments }));
+            }
+        }
+        matches
+    }
+}
+
+/// A `param:` source of the client needs a pattern. The first matching rule gives it.
+pub(crate) fn first_path<'a>(matches: &[(&Rule, PathMatch<'a>)]) -> PathMatch<'a> {
+    matches.first().map_or(PathMatch::NONE, |(_, path)| *path)
 }

@@ -6,10 +6,10 @@ use std::net::IpAddr;
 use http::header::AUTHORIZATION;
 use serde::Serialize;
 
+use crate::client_info::first_path;
 use crate::error::PlanError;
-use crate::identity::{Client, IdentityResolver, PathMatch};
+use crate::identity::{Client, IdentityResolver};
 use crate::path::Path;
-use crate::pattern::{PathPattern, match_every_reading};
 use crate::plan::Step;
 use crate::request::RequestInfo;
 use crate::rule::Rule;
@@ -74,29 +74,17 @@ impl RuleSet {
 
         let path = Path::new(request.path())?;
         let readings = path.readings();
-        let segments = &readings[0];
-        let mut routes = self
-            .router
-            .find(&self.hosts_to_match(request), &readings[..1]);
-        routes.retain(|route| {
-            let rule = &self.rules[route.rule_index];
-            rule.methods.matches(request.method) && !match_every_reading(&rule.except, &readings)
-        });
-
-        // A `param:` source needs a pattern. The first matching rule gives it.
-        let any_path = PathPattern::ANY_PATH;
-        let pattern = match routes.first() {
-            Some(route) => &self.rules[route.rule_index].paths[route.path_index],
-            None => &any_path,
-        };
+        let matches = self.matching_rules(request, &readings);
         let mut resolver = IdentityResolver::new(self, request);
-        let client = resolver.client(PathMatch { pattern, segments });
+        let client = resolver.client(first_path(&matches));
 
         let mut unlimited = Vec::new();
-        for route in &routes {
-            let rule = &self.rules[route.rule_index];
+        for (rule, path) in matches {
+            if exempt || refusal.is_some() || resolver.meets_conditions(rule, path) != Ok(true) {
+                continue;
+            }
             let limits = self.client_limits(rule, client.tier, client.entry, || request.now());
-            if limits.is_empty() && !exempt && refusal.is_none() {
+            if limits.is_empty() {
                 unlimited.push(UnlimitedRule {
                     name: rule.name.clone(),
                     is_override: self.has_override(rule, &client, request),

@@ -121,7 +121,7 @@ impl RuleSet {
         };
         for routes in matched.routes.chunks(group_len) {
             let path = matched.path(&routes[0]);
-            if meets_conditions(rule, path, resolver)? {
+            if resolver.meets_conditions(rule, path)? {
                 let cost = matched.highest_cost(routes);
                 resolver.for_each_reading(|resolver| {
                     apply_rule(steps, self, rule, cost, path, resolver)
@@ -153,19 +153,6 @@ impl<'a> RuleMatch<'a, '_> {
         let cost_of = |route| self.rule.cost_of(self.method, self.path(route).segments);
         routes.iter().map(cost_of).max().unwrap_or(self.rule.cost)
     }
-}
-
-fn meets_conditions<'a>(
-    rule: &'a Rule,
-    path: PathMatch<'a>,
-    resolver: &mut IdentityResolver<'a>,
-) -> Result<bool, PlanError> {
-    for condition in &rule.when {
-        if !resolver.meets(condition, path)? {
-            return Ok(false);
-        }
-    }
-    Ok(true)
 }
 
 /// Adds a matching rule to the steps, unless the client is unlimited under it.

@@ -5,15 +5,26 @@ use std::borrow::Cow;
 use super::{IdentityResolver, PathMatch};
 use crate::condition::Condition;
 use crate::error::PlanError;
+use crate::rule::Rule;
 use crate::source::Source;
 
 impl<'a> IdentityResolver<'a> {
-    /// Whether a backend could find a value that meets the condition.
-    pub(crate) fn meets(
+    /// Whether the request meets a rule's `when`.
+    pub(crate) fn meets_conditions(
         &mut self,
-        condition: &'a Condition,
+        rule: &'a Rule,
         path: PathMatch<'a>,
     ) -> Result<bool, PlanError> {
+        for condition in &rule.when {
+            if !self.meets(condition, path)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Whether a backend could find a value that meets the condition.
+    fn meets(&mut self, condition: &'a Condition, path: PathMatch<'a>) -> Result<bool, PlanError> {
         let source = &condition.source;
         let test = |value: &[u8]| condition.matches(&source.normalize(Cow::Borrowed(value)));
         match source.base() {

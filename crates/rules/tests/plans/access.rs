@@ -1,6 +1,7 @@
 //! `[[exempt]]`, `[[deny]]`, `except` and `when`.
 
-use tollgate_rules::{PlanError, RuleSet};
+use http::{HeaderMap, Method};
+use tollgate_rules::{PlanError, RequestInfo, RuleSet};
 
 use crate::support::{plan, try_plan, with_one_rule};
 
@@ -179,4 +180,17 @@ fn a_likely_mistake_is_a_warning_and_keeps_its_meaning() {
     assert!(rules.warnings()[1].cause.contains("{name}"));
     assert_eq!(plan(&text, "GET /users/7 10.0.0.1", &[]), "");
     assert_eq!(plan(&text, "GET /users/%3Cid%3E 10.0.0.1", &[]), COUNTED);
+}
+
+#[test]
+fn explain_calls_a_rule_unlimited_only_if_its_conditions_hold() {
+    let text = "[[rules]]\nname = 'r'\nlimits = []\nwhen = { 'query:a' = ['1'] }";
+    let rules = RuleSet::parse(text).unwrap();
+    for (target, is_listed) in [("/?a=1", true), ("/?a=2", false)] {
+        let uri = target.parse().unwrap();
+        let headers = HeaderMap::new();
+        let request = RequestInfo::new(&Method::GET, &uri, &headers);
+        let explanation = rules.explain(&request).unwrap().to_string();
+        assert_eq!(explanation.contains("r: unlimited"), is_listed, "{target}");
+    }
 }

@@ -12,11 +12,7 @@ fn a_faulty_setting_is_refused_with_its_place_and_cause() {
             14,
             "expected header:NAME, trailer",
         ),
-        (
-            "cost_from = ['json:usage.total']",
-            14,
-            "starts with /",
-        ),
+        ("cost_from = ['json:usage.total']", 14, "starts with /"),
         ("cost_from = ['json:/a~b']", 14, "writes ~ as ~0"),
         ("cost_from = ['trailer:a b']", 14, "the name of a header"),
         ("cost_from = ['header:a', 'Header:A']", 26, "counted twice"),
