@@ -61,8 +61,13 @@ impl ResponseWatch {
     /// Says that the response is whole. The future ends once the store has the true cost, and the
     /// places are free. That is done even if the future is dropped.
     pub fn finish(mut self) -> impl Future<Output = ()> + Send + 'static {
-        self.extent = Extent::Whole;
+        self.mark_whole();
         self.settle()
+    }
+
+    /// Says that no more of the response will come, so that a drop does not cut it short.
+    pub(crate) fn mark_whole(&mut self) {
+        self.extent = Extent::Whole;
     }
 
     /// Settles by what has been read.

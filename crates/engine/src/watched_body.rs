@@ -94,7 +94,16 @@ impl<B: Body<Data = Bytes>> Body for WatchedBody<B> {
     }
 
     fn is_end_stream(&self) -> bool {
-        self.held_bytes().is_none() && self.inner.is_end_stream()
+        let has_ended = self.held_bytes().is_none() && self.inner.is_end_stream();
+        // A server drops an empty body without polling it, as in the answer to HEAD.
+        if has_ended
+            && let Some(progress) = &self.progress
+            && let Ok(mut progress) = progress.lock()
+            && let Progress::Watching(watch) = &mut *progress
+        {
+            watch.mark_whole();
+        }
+        has_ended
     }
 
     fn size_hint(&self) -> SizeHint {

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use flate2::Compression;
 use flate2::write::{GzEncoder, ZlibEncoder};
 use futures_util::{FutureExt, StreamExt, stream};
-use http_body::Frame;
+use http_body::{Body, Frame};
 use http_body_util::{BodyExt, Full, StreamBody};
 use tollgate_engine::WatchedBody;
 
@@ -173,6 +173,16 @@ async fn hanging_up_costs_at_least_the_estimate_unless_the_true_cost_was_seen() 
         drop(watch);
         assert_eq!(fixture.used(CLIENT_KEY).await, cost, "{start}");
     }
+}
+
+#[tokio::test]
+async fn an_empty_body_is_whole_though_it_is_never_polled() {
+    let fixture = Fixture::in_process(&rules("'header:x-cost', 'json:/usage/out'"));
+    let watch = fixture.respond(&["x-cost: 7", "content-length: 9"]).await.1;
+    let body = WatchedBody::new(Full::new(Bytes::new()), watch);
+    assert!(body.is_end_stream());
+    drop(body);
+    assert_eq!(fixture.used(CLIENT_KEY).await, 7);
 }
 
 #[tokio::test]
