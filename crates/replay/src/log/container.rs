@@ -109,9 +109,30 @@ impl Unwrapper {
     }
 }
 
-fn starts_with_timestamp(line: &[u8]) -> bool {
+/// It must be a whole word, since a format may join its own time to its other fields, as with `|`.
+fn starts_with_timestamp(mut line: &[u8]) -> bool {
+    let is_in_timestamp = |byte: &u8| byte.is_ascii_digit() || b"-:.+TZ".contains(byte);
     matches!(
         line,
         [b'0'..=b'9', _, _, _, b'-', _, _, b'-', _, _, b'T', ..]
-    )
+    ) && take_word(&mut line).iter().all(is_in_timestamp)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_that_is_joined_to_other_fields_is_no_prefix() {
+        for (line, has_prefix) in [
+            ("2026-03-01T10:00:00+00:00|192.0.2.1|GET|/", false),
+            ("2026-03-01T10:00:00Z,192.0.2.1,GET,/", false),
+            ("2026-03-01T10:00:00.1+02:00 192.0.2.1|GET|/", true),
+            ("2026-03-01T10:00:00.1Z", true),
+        ] {
+            let unwrapped = Unwrapper::new(100).unwrap(line.as_bytes());
+            let found = matches!(unwrapped, Unwrapped::AfterTimestamp { .. });
+            assert_eq!(found, has_prefix, "{line}");
+        }
+    }
 }
