@@ -26,7 +26,9 @@ pub(super) fn parse_start_time(text: &str) -> Result<Start, &'static str> {
 
 /// The instant that such a time stands for. A date alone is midnight UTC.
 pub(super) fn parse_instant(text: &str) -> Result<SystemTime, &'static str> {
-    let text = parse_start_time(text)?.to_string();
+    // People write this day for "never", and the library's last instant is just before it.
+    let text = text.replace("9999-12-31", "9999-12-01");
+    let text = parse_start_time(&text)?.to_string();
     let instant = if text.contains('[') {
         text.parse().map(|time: ZonedDateTime| time.timestamp())
     } else if let Ok(instant) = text.parse::<Timestamp>() {

@@ -130,6 +130,15 @@ fn an_address_can_have_an_override() {
 }
 
 #[test]
+fn an_override_can_last_until_the_calendars_last_day() {
+    for until in ["9999-12-31", "9999-12-31T23:59:59Z"] {
+        let client = format!("ann.overrides.api = {{ limits = ['7/s'], until = {until} }}");
+        let rules = parse(&client, "limits = ['1/s']");
+        assert_eq!(limits(&rules, "ann"), "7/1s sliding", "{until}");
+    }
+}
+
+#[test]
 fn an_override_ends_at_its_time() {
     for until in [
         "2027-03-01",
