@@ -3,6 +3,7 @@
 use super::syntax::{File, List};
 use super::value::CompileError;
 use crate::error::RulesError;
+use crate::jwt::claim_value_in;
 use crate::ruleset::RuleSet;
 use crate::source::Source;
 
@@ -11,6 +12,7 @@ const MAX_WARNINGS: usize = 20;
 
 pub(super) fn find_warnings(file: &File, rule_set: &RuleSet, text: &str) -> Vec<RulesError> {
     let mut warnings = unused_hashed_sources(file, rule_set);
+    warnings.extend(claims_without_jwt(file));
     for list in path_lists(file).into_iter().flatten() {
         for path in list.get_ref() {
             if path.get_ref().trim().split('/').any(is_in_angle_brackets) {
@@ -39,6 +41,23 @@ fn is_in_angle_brackets(segment: &str) -> bool {
     segment
         .find('<')
         .is_some_and(|start| segment[start..].contains('>'))
+}
+
+/// Any caller could send such an id, and no token would match it.
+fn claims_without_jwt(file: &File) -> Vec<CompileError> {
+    let mut warnings = Vec::new();
+    if file.jwt.is_some() {
+        return warnings;
+    }
+    let entries = file.exempt.iter().chain(&file.deny);
+    let lists = entries.filter_map(|entry| entry.get_ref().clients.as_ref());
+    for id in lists.flat_map(|list| list.get_ref()) {
+        if claim_value_in(id.get_ref()).is_some() {
+            let cause = "with no [jwt] table, jwt:VALUE is a name that any caller can send";
+            warnings.push(CompileError::at(id, cause));
+        }
+    }
+    warnings
 }
 
 /// A misspelled entry would leave the real source readable.

@@ -194,3 +194,15 @@ fn explain_calls_a_rule_unlimited_only_if_its_conditions_hold() {
         assert_eq!(explanation.contains("r: unlimited"), is_listed, "{target}");
     }
 }
+
+#[test]
+fn a_claims_client_is_a_warning_without_a_jwt_table() {
+    let entry = "[[exempt]]\nclients = ['key', 'jwt:acme']";
+    let rules = RuleSet::parse(&with_one_rule("", entry)).unwrap();
+    let [warning] = rules.warnings() else {
+        panic!("{:?}", rules.warnings());
+    };
+    assert_eq!((warning.line, warning.column), (6, 19));
+    let rules = RuleSet::parse(&with_one_rule("jwt.secret_env = 'A'", entry)).unwrap();
+    assert!(rules.warnings().is_empty());
+}
