@@ -9,7 +9,7 @@ use axum::http::header::AUTHORIZATION;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, Uri};
 use clap::builder::BoolishValueParser;
 use tollgate_engine::source::{ServiceClient, load_rules, load_rules_and_keys};
-use tollgate_rules::{RequestInfo, RuleSet, Visibility};
+use tollgate_rules::{RequestInfo, RuleSet, Visibility, parse_target};
 
 use crate::tokens::{ADMIN_TOKEN, RULES_TOKEN, RulesTokenFlags, read_token};
 
@@ -20,6 +20,7 @@ pub(crate) struct Flags {
     /// The request's method
     method: Method,
     /// Its URL, or only its path
+    #[arg(value_parser = parse_target)]
     url: Uri,
     /// A header, as "Name: value"; may be repeated
     #[arg(

@@ -64,7 +64,7 @@ pub use crate::jwt::{JwtSettings, KeySource, TokenError, TokenVerifier};
 pub use crate::key::StoreKey;
 pub use crate::plan::{Part, Plan, Step};
 pub use crate::profile::Profile;
-pub use crate::request::{Caller, RequestInfo};
+pub use crate::request::{Caller, RequestInfo, parse_target};
 pub use crate::rule::{OnFailure, Rule};
 pub use crate::ruleset::{RuleSet, Visibility};
 pub use crate::terms_record::{OverrideRecord, TermsRecord};

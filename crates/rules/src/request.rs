@@ -3,9 +3,20 @@
 use std::net::IpAddr;
 use std::time::SystemTime;
 
+use http::uri::InvalidUri;
 use http::{HeaderMap, Method, Uri};
+use percent_encoding::{AsciiSet, utf8_percent_encode};
 
 use crate::bytes::before;
+
+/// A gateway takes these in a target, and `Uri` does not.
+const REFUSED_BY_URI: &AsciiSet = &AsciiSet::EMPTY.add(b'"').add(b'<').add(b'>').add(b'`');
+
+/// Reads a path or a URL that a person has typed. Rules read the result as a gateway reads the text.
+pub fn parse_target(text: &str) -> Result<Uri, InvalidUri> {
+    let encoded = utf8_percent_encode(text, REFUSED_BY_URI);
+    encoded.to_string().parse()
+}
 
 /// Who an application's own authentication found a request to be from.
 ///

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderValue, Method, Uri};
 use memchr::memchr_iter;
-use tollgate_rules::RuleSet;
+use tollgate_rules::{RuleSet, parse_target};
 use toml::{Spanned, Value};
 
 use super::case::{Backend, Case, Expected, Message, Request, Schedule};
@@ -278,7 +278,7 @@ fn method(text: &Spanned<String>) -> Result<Method, Fault> {
 }
 
 fn uri(text: &Spanned<String>) -> Result<Uri, Fault> {
-    match text.get_ref().trim().parse::<Uri>() {
+    match parse_target(text.get_ref().trim()) {
         Ok(uri) if uri.path().starts_with('/') => Ok(uri),
         _ => Err(Fault::at(
             text,

@@ -131,3 +131,15 @@ fn a_client_cannot_choose_its_own_tier() {
         "rl:header.k=192.0.2.1 r*1@1"
     );
 }
+
+#[test]
+fn a_typed_target_is_counted_as_the_same_bytes_from_a_caller() {
+    let rules = with_one_rule("", "by = ['query:f']");
+    for target in ["/x?f=a>1", "/<x>?f=\"a`\"", "/x?f=é%41"] {
+        let typed = tollgate_rules::parse_target(target).unwrap();
+        assert_eq!(
+            plan(&rules, &format!("GET {typed} 10.0.0.1"), &[]),
+            plan(&rules, &format!("GET {target} 10.0.0.1"), &[]),
+        );
+    }
+}
