@@ -14,7 +14,8 @@ use tollgate_rules::RequestInfo;
 const SCOPE_BYTES: usize = 550;
 
 fn new_key() -> EncodingKey {
-    EncodingKey::from_ec_der(&rcgen::KeyPair::generate().unwrap().serialize_der())
+    let pair = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
+    EncodingKey::from_ec_der(&pair.serialize_der())
 }
 
 fn bearer(key: &EncodingKey) -> String {
