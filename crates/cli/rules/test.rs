@@ -16,7 +16,7 @@ const MAX_READ_BYTES: u64 = MAX_CASES_BYTES as u64 + 4;
 pub(crate) struct Flags {
     /// The rules file
     file: PathBuf,
-    /// A TOML file of [[cases]]: requests, and the statuses that they should get
+    /// A TOML file of cases: requests, and the statuses that they should get
     cases: PathBuf,
 }
 
