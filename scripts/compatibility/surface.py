@@ -86,13 +86,17 @@ def check_replies_and_errors_are_the_same(release: str) -> None:
 
 
 def has_only_gained_options(released: resp.Reply, current: resp.Reply) -> bool:
-    """The error for a wrong number of arguments ends with the command's syntax, which may grow."""
-    fault, separator, released_syntax = str(released).partition("' command: ")
-    if not separator or not str(current).startswith(fault + separator):
+    """Some errors go on with a list that may grow: a command's syntax, or the algorithms."""
+    start = re.match(r"-ERR (.*' command: |algo must be )", str(released))
+    if not start or not str(current).startswith(start[0]):
         return False
-    current_words = iter(re.findall(r"\w+", str(current).removeprefix(fault + separator)))
+
+    def listed(error: resp.Reply) -> list[str]:
+        return [word for word in re.findall(r"\w+", str(error).removeprefix(start[0])) if word != "or"]
+
+    current_words = iter(listed(current))
     # Each search goes on from the last one, so the words must keep their order.
-    return all(word in current_words for word in re.findall(r"\w+", released_syntax))
+    return all(word in current_words for word in listed(released))
 
 
 def check_routes_stay(release: str) -> None:
