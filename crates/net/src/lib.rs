@@ -1,5 +1,5 @@
 //! The plumbing that several crates need: listening, TLS, dialling a node, an HTTP client and
-//! server, `application/problem+json`, and files that are reloaded.
+//! server, `application/problem+json`, the users file, and files that are reloaded.
 //!
 //! This crate is a part of Tollgate's implementation. Applications use `tollgate-client`.
 
@@ -23,6 +23,8 @@ mod throttle;
 #[cfg(feature = "tls")]
 pub mod tls;
 mod tls_error;
+#[cfg(feature = "users")]
+pub mod users;
 mod writer;
 
 pub use crate::credentials::{CredentialFiles, CredentialsError};

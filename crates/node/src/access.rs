@@ -4,7 +4,6 @@
 //! nothing that it returns.
 
 mod accounts;
-mod password;
 mod user;
 mod users_file;
 

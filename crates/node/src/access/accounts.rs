@@ -5,9 +5,9 @@ use std::sync::{Arc, LazyLock};
 
 use tokio::sync::watch;
 use tollgate_net::reload::watch_files;
+use tollgate_net::users::PasswordDigest;
 use tollgate_net::{Live, SecretFileError, Secrets};
 
-use super::password::PasswordDigest;
 use super::user::{DEFAULT_NAME, PEER_NAME, User};
 use super::users_file::{NamedUsers, read_users_file};
 
