@@ -3,6 +3,7 @@
 mod dialer;
 
 use std::error::Error;
+use std::path::Path;
 use std::time::Duration;
 
 use http::Uri;
@@ -13,8 +14,9 @@ use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 
 pub use self::dialer::{HttpDialer, Protocol};
-use crate::TlsError;
+use crate::reload::watch_files;
 use crate::tls::{self, ClientConfig};
+use crate::{Live, TlsError};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Node.js and Apache close an idle connection after 5 s, and one must not be reused as it closes.
@@ -70,6 +72,17 @@ where
         tls::unused_client_config()
     };
     Ok(new(tls, Keepalive::Off))
+}
+
+/// A client that trusts only the PEM certificates in a file, which is kept current.
+pub fn trusting<B>(ca_file: &Path) -> Result<Live<HttpClient<B>>, TlsError>
+where
+    B: Body<Data: Send> + Send + 'static,
+{
+    let file = ca_file.to_owned();
+    watch_files(ca_file, &[], move || {
+        Ok(new(tls::client_config(Some(&file), None)?, Keepalive::Off))
+    })
 }
 
 /// Reads an `http` or `https` URL that has no password and no query.

@@ -11,23 +11,24 @@ mod slots;
 mod socket;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "tls")]
+mod tls;
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use http::{Request, Response};
 use hyper::body::Body;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 use tokio::time::{Instant, timeout_at};
 use tower_service::Service;
 
 use self::activity::Activity;
 pub use self::body::CallerBody;
 pub use self::connection::HttpConnection;
-use self::connection::{Answer, BoxError};
+use self::connection::{Accepted, Answer, BoxError};
 pub use self::scanner::RawTarget;
-use self::slots::{Slot, Slots};
+use self::slots::Slots;
 
 /// How long requests under way get when the server stops.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(25);
@@ -65,10 +66,38 @@ impl HttpServer {
         B: Body<Data: Send, Error: Into<BoxError>> + Send + 'static,
         E: Into<BoxError>,
     {
+        let serve_one = move |accepted| serve_connection(accepted, answer.clone());
+        self.serve_connections(serve_one, stop).await
+    }
+
+    /// As [`HttpServer::serve_service`], in HTTP/1.1 over TLS. Each connection gets the certificate
+    /// that is current when it is opened.
+    #[cfg(feature = "tls")]
+    pub async fn serve_service_with_tls<S, B>(
+        self,
+        config: crate::Live<crate::tls::ServerConfig>,
+        service: S,
+        stop: impl Future<Output = ()>,
+    ) where
+        S: Service<Request<CallerBody>, Response = Response<B>> + Clone + Send + 'static,
+        S::Future: Send + 'static,
+        S::Error: Into<BoxError>,
+        B: Body<Data: Send, Error: Into<BoxError>> + Send + 'static,
+    {
+        let answer = move |request, _: &HttpConnection| service.clone().call(request);
+        let serve_one = |accepted| tls::serve(accepted, config.current(), answer.clone());
+        self.serve_connections(serve_one, stop).await;
+    }
+
+    async fn serve_connections<F: Future<Output = ()> + Send + 'static>(
+        self,
+        serve_one: impl FnMut(Accepted) -> F,
+        stop: impl Future<Output = ()>,
+    ) -> Instant {
         let slots = Slots::new(self.max_connections);
         let serve_and_drain = async {
             tokio::select! {
-                () = accept_all(self.listener, slots.clone(), answer) => {}
+                () = accept_all(self.listener, slots.clone(), serve_one) => {}
                 () = stop => {}
             }
             let deadline = Instant::now() + DRAIN_TIMEOUT;
@@ -82,25 +111,33 @@ impl HttpServer {
     }
 }
 
-async fn accept_all(listener: TcpListener, slots: Arc<Slots>, answer: impl Answer) {
+async fn accept_all<F: Future<Output = ()> + Send + 'static>(
+    listener: TcpListener,
+    slots: Arc<Slots>,
+    mut serve_one: impl FnMut(Accepted) -> F,
+) {
     loop {
         // Accepting comes first, so that nothing is shed unless someone is waiting.
         let (stream, peer) = crate::accept(&listener).await;
         let slot = slots.take(slots.permit().await, Arc::new(Activity::new()));
         let _ = stream.set_nodelay(true);
         crate::listen::limit_unsent_bytes(&stream);
-        let serving = serve_connection(stream, peer, slot, slots.clone(), answer.clone());
-        tokio::spawn(serving);
+        tokio::spawn(serve_one(Accepted {
+            stream,
+            peer,
+            slot,
+            slots: slots.clone(),
+        }));
     }
 }
 
-async fn serve_connection(
-    stream: TcpStream,
-    peer: SocketAddr,
-    slot: Slot,
-    slots: Arc<Slots>,
-    answer: impl Answer,
-) {
+async fn serve_connection(accepted: Accepted, answer: impl Answer) {
+    let Accepted {
+        stream,
+        peer,
+        slot,
+        slots,
+    } = accepted;
     let (mut socket, handle) = socket::split(stream, slot.activity.clone());
     let is_http2 = tokio::select! {
         biased;

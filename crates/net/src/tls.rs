@@ -14,7 +14,8 @@ use rustls::{ConfigBuilder, RootCertStore, WantsVerifier};
 use rustls_native_certs::load_native_certs;
 
 use self::peer::PeerVerifier;
-use crate::TlsError;
+use crate::reload::watch_files;
+use crate::{Live, TlsError};
 
 /// The PEM files with which a server or a client proves who it is.
 #[derive(Clone, Debug)]
@@ -30,6 +31,12 @@ impl Identity {
     pub fn check(&self) -> Result<(), TlsError> {
         server_config(self)?;
         Ok(())
+    }
+
+    /// Reads both files for a server, and keeps them current.
+    pub fn watch(&self) -> Result<Live<ServerConfig>, TlsError> {
+        let identity = self.clone();
+        watch_files(&self.cert, &[&self.key], move || server_config(&identity))
     }
 
     /// At least one certificate.

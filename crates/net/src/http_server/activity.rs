@@ -196,6 +196,12 @@ impl Activity {
         matches!(self.state.lock().phase, Phase::Waiting(_) | Phase::Held)
     }
 
+    /// Whether the caller may still be sending the body of its last request.
+    #[cfg(feature = "tls")]
+    pub(super) fn has_abandoned_upload(&self) -> bool {
+        matches!(self.state.lock().upload, Upload::Abandoned)
+    }
+
     /// Whether a hang-up could be hidden behind a body that is not being read.
     pub(super) fn needs_probe(&self, now: Instant) -> bool {
         match self.state.lock().upload {

@@ -6,11 +6,20 @@ use std::sync::Arc;
 
 use http::{Request, Response};
 use hyper::body::Body;
+use tokio::net::TcpStream;
 
 use super::body::CallerBody;
-use super::slots::Slot;
+use super::slots::{Slot, Slots};
 
 pub(super) type BoxError = Box<dyn Error + Send + Sync>;
+
+/// A connection that has a slot, and has not been read from.
+pub(super) struct Accepted {
+    pub(super) stream: TcpStream,
+    pub(super) peer: SocketAddr,
+    pub(super) slot: Slot,
+    pub(super) slots: Arc<Slots>,
+}
 
 /// An accepted connection, or one stream of it in HTTP/2. It counts toward `max_connections` until
 /// every clone is dropped, so a tunnel that outlasts its request keeps one.

@@ -81,15 +81,11 @@ pub(super) async fn serve(
         }
     };
     if needs_linger {
-        handle.activity.restart_idle();
-        tokio::select! {
-            _ = timeout(LINGER_TIME, linger(&handle)) => {}
-            () = handle.activity.until_cut() => {}
-        }
+        linger(&handle).await;
     }
 }
 
-fn settings() -> Builder {
+pub(super) fn settings() -> Builder {
     let mut settings = Builder::new();
     settings
         .half_close(true)
@@ -146,7 +142,15 @@ fn may_still_send(handle: &SocketHandle, result: hyper::Result<()>) -> bool {
 
 /// Reads and discards what the caller still sends. Closing with unread bytes would reset the
 /// connection, and a caller that sends its whole body before it reads would never see the response.
-async fn linger(handle: &SocketHandle) -> io::Result<()> {
+pub(super) async fn linger(handle: &SocketHandle) {
+    handle.activity.restart_idle();
+    tokio::select! {
+        _ = timeout(LINGER_TIME, discard_input(handle)) => {}
+        () = handle.activity.until_cut() => {}
+    }
+}
+
+async fn discard_input(handle: &SocketHandle) -> io::Result<()> {
     let stream = handle.stream();
     let _ = SockRef::from(stream).shutdown(Shutdown::Write);
     let mut buffer = vec![0; 16 << 10];
