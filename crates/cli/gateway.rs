@@ -1,7 +1,7 @@
 //! `tollgate gateway`.
 
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
@@ -34,6 +34,9 @@ pub(crate) struct Flags {
     rules_cache: Option<PathBuf>,
     #[command(flatten)]
     rules_token: RulesTokenFlags,
+    /// Trust the PEM certificates in this file in the rules service, in place of the system's
+    #[arg(long, env = "TOLLGATE_RULES_CA", value_name = "FILE")]
+    rules_ca: Option<PathBuf>,
     /// The host:port to listen on
     #[arg(
         long,
@@ -147,32 +150,36 @@ fn check_forward_auth_flags(flags: &Flags) -> anyhow::Result<()> {
 }
 
 async fn load_rules(flags: &Flags, visibility: Visibility) -> anyhow::Result<Live<RuleSet>> {
-    let copy = flags.rules_cache.as_deref();
     if let Some(url) = flags.rules.to_str()
         && url.contains("://")
     {
-        return follow_service(url, &flags.rules_token, copy, visibility).await;
+        return follow_service(url, flags, visibility).await;
     }
     ensure!(
-        copy.is_none(),
+        flags.rules_cache.is_none(),
         "--rules-cache needs --rules to be the URL of a rules service"
+    );
+    ensure!(
+        flags.rules_ca.is_none(),
+        "--rules-ca needs --rules to be the URL of a rules service"
     );
     Ok(watch_rules(&flags.rules, visibility)?)
 }
 
 async fn follow_service(
     url: &str,
-    token: &RulesTokenFlags,
-    copy: Option<&Path>,
+    flags: &Flags,
     visibility: Visibility,
 ) -> anyhow::Result<Live<RuleSet>> {
-    let tokens = token
+    let copy = flags.rules_cache.as_deref();
+    let tokens = flags
+        .rules_token
         .load()?
         .or(read_token(ADMIN_TOKEN)?)
         .with_context(|| {
             format!("set {RULES_TOKEN} or --rules-token-file to read from the rules service")
         })?;
-    let rules = ServiceClient::new(url, tokens)?
+    let rules = ServiceClient::new(url, tokens, flags.rules_ca.as_deref())?
         .follow(copy, visibility)
         .await?;
     if copy.is_none() {

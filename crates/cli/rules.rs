@@ -52,6 +52,9 @@ pub(crate) struct ApplyFlags {
     dry_run: bool,
     #[command(flatten)]
     admin_token: AdminTokenFlags,
+    /// Trust the PEM certificates in this file in the rules service, in place of the system's
+    #[arg(long, env = "TOLLGATE_RULES_CA", value_name = "FILE")]
+    rules_ca: Option<PathBuf>,
 }
 
 pub(crate) fn run(command: Command) -> anyhow::Result<()> {
@@ -86,7 +89,7 @@ async fn apply(flags: ApplyFlags) -> anyhow::Result<()> {
         .admin_token
         .load()?
         .with_context(|| format!("set {ADMIN_TOKEN} or --admin-token-file to change the rules"))?;
-    let service = ServiceClient::new(&flags.to, tokens)?;
+    let service = ServiceClient::new(&flags.to, tokens, flags.rules_ca.as_deref())?;
     if flags.dry_run {
         let result = service.dry_run(text, flags.if_version).await;
         return print_dry_run(result.with_context(|| name.to_string())?);

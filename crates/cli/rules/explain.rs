@@ -50,6 +50,9 @@ pub(crate) struct Flags {
     json: bool,
     #[command(flatten)]
     rules_token: RulesTokenFlags,
+    /// Trust the PEM certificates in this file in the rules service, in place of the system's
+    #[arg(long, env = "TOLLGATE_RULES_CA", value_name = "FILE")]
+    rules_ca: Option<PathBuf>,
 }
 
 pub(super) fn run(flags: &Flags, visibility: Visibility) -> anyhow::Result<()> {
@@ -89,7 +92,7 @@ async fn fetch_rules(url: &str, flags: &Flags, visibility: Visibility) -> anyhow
         None => read_token(ADMIN_TOKEN)?
             .with_context(|| format!("set {RULES_TOKEN} or {ADMIN_TOKEN} to read the rules"))?,
     };
-    let service = ServiceClient::new(url, tokens)?;
+    let service = ServiceClient::new(url, tokens, flags.rules_ca.as_deref())?;
     let rules = service.follow(None, visibility).await?;
     Ok(RuleSet::clone(&rules.current()))
 }

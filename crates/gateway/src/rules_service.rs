@@ -15,6 +15,7 @@ pub struct RulesService {
     url: String,
     token: Token,
     cache_file: Option<PathBuf>,
+    ca_file: Option<PathBuf>,
 }
 
 #[derive(Clone)]
@@ -30,6 +31,7 @@ impl RulesService {
             url: url.into(),
             token: Token::Fixed(token.into()),
             cache_file: None,
+            ca_file: None,
         }
     }
 
@@ -40,12 +42,20 @@ impl RulesService {
             url: url.into(),
             token: Token::InFile(path.into()),
             cache_file: None,
+            ca_file: None,
         }
     }
 
     /// Keeps a copy of the rules in a file, to start from while the service is down.
     pub fn cache_file(mut self, path: impl Into<PathBuf>) -> RulesService {
         self.cache_file = Some(path.into());
+        self
+    }
+
+    /// Trusts the PEM certificates in a file for an `https` URL, in place of the system's. The file
+    /// is read again when it changes.
+    pub fn ca_file(mut self, path: impl Into<PathBuf>) -> RulesService {
+        self.ca_file = Some(path.into());
         self
     }
 }
@@ -83,7 +93,7 @@ impl Rules {
             Token::InFile(path) => Secrets::watch_tokens(path)
                 .map_err(|error| ServiceError::Unusable(error.to_string()))?,
         };
-        let client = ServiceClient::new(&service.url, tokens)?;
+        let client = ServiceClient::new(&service.url, tokens, service.ca_file.as_deref())?;
         let copy = service.cache_file.as_deref();
         let rules = client
             .follow(copy, Visibility::RequestsAndResponses)

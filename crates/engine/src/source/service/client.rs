@@ -1,11 +1,12 @@
 //! Calls to the rules service.
 
 use std::error::Error;
+use std::path::Path;
 use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{AUTHORIZATION, IF_MATCH};
-use http::{HeaderValue, Request, Response, StatusCode, request};
+use http::{HeaderValue, Request, Response, StatusCode, Uri, request};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use serde_json::Value;
@@ -74,17 +75,22 @@ pub struct ServiceClient {
     /// With no slash at the end.
     url: String,
     tokens: Live<Secrets>,
-    client: HttpClient<Full<Bytes>>,
+    client: Live<HttpClient<Full<Bytes>>>,
 }
 
 impl ServiceClient {
-    /// The service at a URL, which may have a path if a proxy gives it one.
-    pub fn new(url: &str, tokens: Live<Secrets>) -> Result<ServiceClient, ServiceError> {
+    /// The service at a URL, which may have a path if a proxy gives it one. It is trusted if
+    /// `ca_file`, or else the system, vouches for its certificate.
+    pub fn new(
+        url: &str,
+        tokens: Live<Secrets>,
+        ca_file: Option<&Path>,
+    ) -> Result<ServiceClient, ServiceError> {
         let url = parse_url(url).ok_or_else(|| {
             ServiceError::unusable("the rules service's URL must be like http://host:port")
         })?;
         credentials(tokens.current().first())?;
-        let client = http_client::for_server(&url).map_err(ServiceError::unusable)?;
+        let client = client_for(&url, ca_file)?;
         let url = url.to_string();
         let url = url.trim_end_matches('/').trim_end_matches("/v1/rules");
         Ok(ServiceClient {
@@ -216,7 +222,8 @@ impl ServiceClient {
         request
             .headers_mut()
             .insert(AUTHORIZATION, credentials(token)?);
-        self.within(timeout, self.client.request(request)).await
+        self.within(timeout, self.client.current().request(request))
+            .await
     }
 
     async fn read_body(&self, mut response: Response<Incoming>) -> Result<Vec<u8>, ServiceError> {
@@ -258,6 +265,21 @@ impl ServiceClient {
     fn not_tollgate(&self) -> ServiceError {
         self.unreachable("its answer is not Tollgate's")
     }
+}
+
+fn client_for(
+    url: &Uri,
+    ca_file: Option<&Path>,
+) -> Result<Live<HttpClient<Full<Bytes>>>, ServiceError> {
+    let client = match ca_file {
+        None => http_client::for_server(url).map(Live::new),
+        Some(path) if url.scheme_str() == Some("https") => http_client::trusting(path),
+        Some(_) => {
+            let cause = "there is a CA file, so the rules service's URL must start with https://";
+            return Err(ServiceError::unusable(cause));
+        }
+    };
+    client.map_err(ServiceError::unusable)
 }
 
 fn with_if_match(request: request::Builder, version: Option<u64>) -> request::Builder {
