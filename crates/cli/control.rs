@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use tollgate_client::Limiter;
-use tollgate_control::{Control, Tokens};
-use tollgate_net::Secrets;
+use tollgate_control::{Control, Tokens, Users};
+use tollgate_net::tls::{Identity, ServerConfig};
+use tollgate_net::{Live, Secrets};
 
-use crate::monitoring::MetricsPort;
+use crate::monitoring::{MetricsPort, Monitored};
 use crate::store::NodeFlags;
 use crate::tokens::{ADMIN_TOKEN, AdminTokenFlags, RulesTokenFlags};
 use crate::{flags, serving, signals};
@@ -19,8 +20,9 @@ const FILES_PER_CONNECTION: f64 = 2.0;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "TOLLGATE_ADMIN_TOKEN may do everything, and is made and printed if it is not set. \
-                  TOLLGATE_RULES_TOKEN, which gateways use, may read."
+    after_help = "TOLLGATE_ADMIN_TOKEN may do everything, and is made and printed if neither it \
+                  nor --users is set. TOLLGATE_RULES_TOKEN, which gateways use, may read the rules \
+                  and report."
 )]
 pub(crate) struct Flags {
     /// The host:port to listen on
@@ -46,6 +48,25 @@ pub(crate) struct Flags {
     admin_token: AdminTokenFlags,
     #[command(flatten)]
     rules_token: RulesTokenFlags,
+    /// Named users, each with tokens and a role: gateway, read, support or admin
+    #[arg(long, env = "TOLLGATE_USERS", value_name = "FILE")]
+    users: Option<PathBuf>,
+    /// Speak only TLS, with this PEM certificate chain
+    #[arg(
+        long,
+        env = "TOLLGATE_TLS_CERT",
+        value_name = "FILE",
+        requires = "tls_key"
+    )]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's PEM private key
+    #[arg(
+        long,
+        env = "TOLLGATE_TLS_KEY",
+        value_name = "FILE",
+        requires = "tls_cert"
+    )]
+    tls_key: Option<PathBuf>,
     /// Serve /metrics, /healthz and /readyz on this host:port
     #[arg(long, env = "TOLLGATE_METRICS", value_name = "ADDR", value_parser = flags::address)]
     metrics: Option<SocketAddr>,
@@ -54,27 +75,54 @@ pub(crate) struct Flags {
 pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
     let stop = signals::stop_requested()?;
     let metrics = MetricsPort::open(flags.metrics)?;
-    let given_admin_tokens = flags.admin_token.load()?;
-    let admin_tokens = match &given_admin_tokens {
-        Some(tokens) => tokens.clone(),
-        None => Secrets::fixed(&Tokens::generate()?),
+    let mut tokens = Tokens {
+        admin: flags.admin_token.load()?,
+        rules: flags.rules_token.load()?,
+        users: flags.users.as_deref().map(Users::watch).transpose()?,
     };
-    let tokens = Tokens::new(admin_tokens.clone(), flags.rules_token.load()?);
+    let mut generated_token = None;
+    if tokens.admin.is_none() && tokens.users.is_none() {
+        let token = Tokens::generate()?;
+        tokens.admin = Some(Secrets::fixed(&token));
+        generated_token = Some(token);
+    }
+    let tls = watch_tls(&flags)?;
     let store = flags
         .nodes
         .connect(Limiter::builder().timeout(STORE_TIMEOUT))?;
     let server = serving::http_server(flags.listen, FILES_PER_CONNECTION)?;
     let control = Control::open(&flags.db, tokens, store)?;
-    if given_admin_tokens.is_none() {
+    if let Some(token) = generated_token {
         // Not through the log, which may be shipped elsewhere.
-        println!("{ADMIN_TOKEN}={}", admin_tokens.current().first());
+        println!("{ADMIN_TOKEN}={token}");
     }
-    let stop = metrics.serve_ready_until(stop);
+    metrics.serve(control.clone());
     tracing::info!("listening on {}", server.listener.local_addr()?);
     let stop = async {
         stop.await;
         control.close();
     };
-    server.serve_service(control.router(), stop).await;
+    let router = control.router();
+    match tls {
+        Some(tls) => server.serve_service_with_tls(tls, router, stop).await,
+        None => server.serve_service(router, stop).await,
+    }
     Ok(())
+}
+
+fn watch_tls(flags: &Flags) -> anyhow::Result<Option<Live<ServerConfig>>> {
+    let (Some(cert), Some(key)) = (flags.tls_cert.clone(), flags.tls_key.clone()) else {
+        return Ok(None);
+    };
+    Ok(Some(Identity { cert, key }.watch()?))
+}
+
+impl Monitored for Control {
+    fn is_ready(&self) -> bool {
+        !self.is_closed()
+    }
+
+    fn publish_metrics(&self) {
+        self.publish_gauges();
+    }
 }

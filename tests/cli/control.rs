@@ -2,9 +2,12 @@
 
 mod database;
 mod dry_run;
+mod metrics;
 mod rules;
 mod store;
+mod tls;
 mod tokens;
+mod users;
 
 /// The tier `free` has 2 requests a day, and `pro` has 5.
 const RULES: &str = r#"# Plans

@@ -4,7 +4,9 @@ mod body;
 mod clients;
 mod dry_run;
 mod feed;
+mod me;
 mod middleware;
+mod permissions;
 mod public_files;
 mod rules;
 mod state;
@@ -27,6 +29,7 @@ impl Control {
     pub fn router(self: &Arc<Control>) -> Router {
         let mut router = Router::new()
             .route("/openapi.json", get(openapi))
+            .route("/v1/me", get(me::get))
             .route("/v1/rules", get(rules::get).put(rules::put))
             .route("/v1/rules/dry-run", post(dry_run::post))
             .route("/v1/rules/versions", get(rules::list_versions))

@@ -13,10 +13,14 @@ mod feed_cache;
 mod import;
 mod problem;
 mod refusals;
+mod roles;
 mod service;
+mod telemetry;
 mod text;
 mod tokens;
+mod users;
 
 pub use crate::error::{OpenError, OpenErrorKind, RandomError};
 pub use crate::service::Control;
 pub use crate::tokens::Tokens;
+pub use crate::users::Users;

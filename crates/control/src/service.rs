@@ -96,6 +96,11 @@ impl Control {
         self.announcements.send_replace(Announcement::Stopping);
     }
 
+    /// Whether [`Control::close`] has been called.
+    pub fn is_closed(&self) -> bool {
+        *self.announcements.borrow() == Announcement::Stopping
+    }
+
     fn announce(&self, change_id: ChangeId) {
         self.announcements.send_modify(|announcement| {
             if *announcement != Announcement::Stopping {

@@ -1,52 +1,35 @@
-//! Bearer tokens, and what each of them may do.
+//! Bearer tokens, and whose they are.
 
 use axum::http::header::AUTHORIZATION;
 use axum::http::{HeaderMap, StatusCode};
-use sha2::{Digest, Sha256};
-use subtle::ConstantTimeEq;
+use tollgate_net::users::PasswordDigest;
 use tollgate_net::{Live, Secrets};
 
 use crate::error::RandomError;
 use crate::problem::Problem;
+use crate::roles::Caller;
+use crate::users::Users;
 
 const SCHEME: &[u8] = b"bearer ";
 
-/// What a request needs to be allowed to do.
-#[derive(Clone, Copy)]
-pub(crate) enum Permission {
-    /// Read rules and clients. Both tokens may.
-    Read,
-    /// Anything else. Only the admin token may.
-    Admin,
-}
-
-/// Hashes have one length, so the time of a comparison says nothing about the token.
-struct TokenHash([u8; 32]);
-
-impl TokenHash {
-    fn of(token: &[u8]) -> TokenHash {
-        TokenHash(Sha256::digest(token.trim_ascii()).into())
-    }
-
-    fn is_among(&self, tokens: &Live<Secrets>) -> bool {
-        let mut is_found = false;
-        for token in tokens.current().iter() {
-            is_found |= bool::from(self.0.ct_eq(&TokenHash::of(token.as_bytes()).0));
-        }
-        is_found
-    }
-}
-
 /// The tokens that the service accepts.
 pub struct Tokens {
-    admin: Live<Secrets>,
-    rules: Option<Live<Secrets>>,
+    /// They may do everything.
+    pub admin: Option<Live<Secrets>>,
+    /// They may read rules and clients, and send reports.
+    pub rules: Option<Live<Secrets>>,
+    /// Each may do what its role may.
+    pub users: Option<Live<Users>>,
 }
 
 impl Tokens {
-    /// An admin token may do everything, and a rules token may read rules and clients.
+    /// The two tokens, and no named users.
     pub fn new(admin: Live<Secrets>, rules: Option<Live<Secrets>>) -> Tokens {
-        Tokens { admin, rules }
+        Tokens {
+            admin: Some(admin),
+            rules,
+            users: None,
+        }
     }
 
     /// Generates a token of 128 random bits.
@@ -56,31 +39,36 @@ impl Tokens {
         Ok(format!("{:032x}", u128::from_be_bytes(bytes)))
     }
 
-    pub(crate) fn authorize(&self, headers: &HeaderMap, needed: Permission) -> Result<(), Problem> {
+    pub(crate) fn identify(&self, headers: &HeaderMap) -> Result<Caller, Problem> {
         let Some(token) = bearer_token(headers) else {
             let detail = "send a token as Authorization: Bearer";
             return Err(Problem::new(StatusCode::UNAUTHORIZED, detail));
         };
-        let sent = TokenHash::of(token);
-        let is_admin_token = sent.is_among(&self.admin);
-        let is_rules_token = self
-            .rules
-            .as_ref()
-            .is_some_and(|rules| sent.is_among(rules));
-        if is_admin_token {
-            return Ok(());
-        }
-        if !is_rules_token {
-            return Err(Problem::new(StatusCode::UNAUTHORIZED, "the token is wrong"));
-        }
-        match needed {
-            Permission::Read => Ok(()),
-            Permission::Admin => {
-                let detail = "this needs the admin token";
-                Err(Problem::new(StatusCode::FORBIDDEN, detail))
-            }
-        }
+        let caller = self.find(PasswordDigest::of(token.trim_ascii()));
+        caller.ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, "the token is wrong"))
     }
+
+    /// The two tokens come first, so that no entry in the users file changes what they may do.
+    fn find(&self, token: PasswordDigest) -> Option<Caller> {
+        if is_listed(token, self.admin.as_ref()) {
+            return Some(Caller::admin_token());
+        }
+        if is_listed(token, self.rules.as_ref()) {
+            return Some(Caller::rules_token());
+        }
+        self.users.as_ref()?.current().find(token)
+    }
+}
+
+fn is_listed(token: PasswordDigest, tokens: Option<&Live<Secrets>>) -> bool {
+    let Some(tokens) = tokens else {
+        return false;
+    };
+    let mut accepted = Vec::new();
+    for listed in tokens.current().iter() {
+        accepted.push(PasswordDigest::of(listed.trim_ascii()));
+    }
+    token.is_among(&accepted)
 }
 
 fn bearer_token(headers: &HeaderMap) -> Option<&[u8]> {

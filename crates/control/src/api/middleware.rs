@@ -1,4 +1,4 @@
-//! What happens around every handler: the token check, the form of errors, and security headers.
+//! What happens around every handler: the token check, the form of errors, metrics and security headers.
 
 use axum::extract::Request;
 use axum::http::header::{
@@ -9,11 +9,12 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
 use super::body::read_body;
+use super::permissions;
 use super::public_files::is_public;
 use super::state::ControlState;
 use crate::problem::Problem;
 use crate::service::Control;
-use crate::tokens::Permission;
+use crate::telemetry::RequestTimer;
 
 /// The console runs no inline script, and loads nothing from another origin.
 const CONSOLE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
@@ -22,26 +23,27 @@ const CONSOLE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src '
 const MAX_REJECTION_BYTES: usize = 4096;
 
 /// Checks the token before any of the body is read.
-pub(super) async fn guard(control: ControlState, request: Request, next: Next) -> Response {
-    let mut response = match authorize(&control, &request) {
+pub(super) async fn guard(control: ControlState, mut request: Request, next: Next) -> Response {
+    let timer = RequestTimer::start(request.uri().path());
+    let mut response = match authorize(&control, &mut request) {
         Ok(()) => rejection_to_problem(next.run(request).await).await,
         Err(problem) => problem.into_response(),
     };
     add_security_headers(response.headers_mut());
+    timer.finish(response.status());
     response
 }
 
-fn authorize(control: &Control, request: &Request) -> Result<(), Problem> {
+/// Leaves the caller in the request, for its handler.
+fn authorize(control: &Control, request: &mut Request) -> Result<(), Problem> {
     let path = request.uri().path();
     if is_public(path) {
         return Ok(());
     }
-    let needed = if request.method().is_safe() && !path.starts_with("/v1/store") {
-        Permission::Read
-    } else {
-        Permission::Admin
-    };
-    control.tokens.authorize(request.headers(), needed)
+    let caller = control.tokens.identify(request.headers())?;
+    caller.require(permissions::needed_for(request.method(), path))?;
+    request.extensions_mut().insert(caller);
+    Ok(())
 }
 
 /// axum rejects a wrong method or a bad query in plain text. This turns that into a problem.
