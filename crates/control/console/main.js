@@ -1,42 +1,38 @@
-// Signing in, and the choice of view.
+// Shows the sign-in form or the console, and switches between them.
 
-import { byId, call, note, reporting } from "./page.js";
-import { openRules } from "./rules.js";
-import { drawTraffic, watchTraffic } from "./traffic.js";
+import { draft } from "./rules/draft.js";
+import { session } from "./session.js";
+import { shell } from "./shell.js";
+import { signInForm } from "./sign-in.js";
+import { closeDialogs } from "./ui/dialog.js";
+import { byId } from "./ui/dom.js";
 
-const VIEWS = ["traffic", "clients", "rules"];
+let screen = new AbortController();
 
-function show() {
-  const signedIn = sessionStorage.getItem("token") !== null;
-  const chosen = VIEWS.find((view) => location.hash === `#${view}`) ?? VIEWS[0];
-  byId("sign-in").hidden = signedIn;
-  document.querySelector("nav").hidden = !signedIn;
-  for (const view of VIEWS) {
-    byId(`${view}-view`).hidden = !signedIn || view !== chosen;
-    document.querySelector(`nav [href="#${view}"]`).ariaCurrent = view === chosen;
-  }
-  if (!signedIn) byId("token").focus();
-  else if (chosen === "rules") openRules();
-  else drawTraffic();
+function showScreen() {
+  screen.abort();
+  screen = new AbortController();
+  closeDialogs();
+  byId("app").replaceChildren(session.token === undefined ? signInForm() : shell(screen.signal));
+  document.querySelector("input")?.focus();
 }
 
-byId("sign-in").onsubmit = reporting("sign-in-note", async () => {
-  sessionStorage.setItem("token", byId("token").value.trim());
-  byId("token").value = "";
-  await call("GET", "store");
-  show();
-});
+/**
+ * The second click of a double click may land on a button that the first one has just put there.
+ * @param {MouseEvent} event
+ */
+function ignoreRepeatedClick(event) {
+  if (event.detail > 1 && event.target instanceof Element && event.target.closest("button")) {
+    event.preventDefault();
+    event.stopPropagation();
+  }
+}
 
-byId("sign-out").onclick = () => {
-  sessionStorage.removeItem("token");
-  location.reload();
-};
-
-addEventListener("refused", ({ detail }) => {
-  sessionStorage.removeItem("token");
-  note("sign-in-note", detail, "bad");
-  show();
+addEventListener("click", ignoreRepeatedClick, { capture: true });
+addEventListener("beforeunload", (event) => {
+  if (draft.isEdited) {
+    event.preventDefault();
+  }
 });
-addEventListener("hashchange", show);
-show();
-watchTraffic();
+session.addEventListener("change", showScreen);
+showScreen();
