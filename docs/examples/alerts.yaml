@@ -27,6 +27,11 @@ groups:
         for: 5m
         labels: { severity: warning }
         annotations: { summary: "{{ $labels.instance }} cannot hear of changes to rules and plans." }
+      - alert: TollgateClientsLost
+        expr: tollgate_gateway_clients_kept == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations: { summary: "The rules service has no clients, so {{ $labels.instance }} keeps its old ones. Restore or import them." }
       - alert: TollgateJwksFailing
         expr: tollgate_gateway_jwks_failing == 1
         for: 5m

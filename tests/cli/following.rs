@@ -194,6 +194,44 @@ fn gateways_go_on_without_the_service_and_follow_the_one_that_replaces_it() {
 }
 
 #[test]
+fn gateways_keep_their_clients_until_a_new_database_has_some() {
+    let control = Control::start(&[]);
+    control.write("PUT /v1/rules", &rules(5));
+    control.write("PUT /v1/clients/old", r#"{"tier": "pro"}"#);
+    let relay = Relay::to(control.process.address);
+    let copy = control.folder.path().join("copy");
+    let mut first = Process::start(&mut command(&relay.url, &copy));
+    let metrics = first.logged_address("metrics on ");
+    let kept = || metric(metrics, "tollgate_gateway_clients_kept");
+    let limits = |gateway: &Process| ["old", "new"].map(|key| limit(gateway, key).unwrap());
+
+    let empty = Control::start(&[]);
+    relay.switch_to(empty.process.address);
+    drop(control.process);
+    for free in [7, 8] {
+        empty.write("PUT /v1/rules", &rules(free));
+        wait_for("the new rules", || limit(&first, "new") == Some(free));
+        assert_eq!(limits(&first), [900_000, free]);
+    }
+    wait_for("the metric", || kept() == 1.0);
+    wait_for("the copy", || {
+        limits(&Process::start(&mut command(NOBODY, &copy))) == [900_000, 8]
+    });
+    let restarted = Process::start(&mut command(&relay.url, &copy));
+    assert_eq!(limits(&restarted), [900_000, 8]);
+
+    empty.write("PUT /v1/clients/new", r#"{"tier": "pro"}"#);
+    for gateway in [&first, &restarted] {
+        wait_for("the new clients", || limits(gateway) == [8, 900_000]);
+    }
+    wait_for("the metric", || kept() == 0.0);
+
+    // To remove the last client is no loss.
+    empty.write("DELETE /v1/clients/new", "");
+    wait_for("the removal", || limits(&first) == [8, 8]);
+}
+
+#[test]
 fn rules_that_a_gateway_cannot_use_leave_its_old_ones_in_force_and_in_the_copy() {
     let control = Control::start(&[]);
     let copy = control.folder.path().join("copy");

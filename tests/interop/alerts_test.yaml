@@ -81,3 +81,14 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, instance: a, jwks: u }
             exp_annotations: { summary: "a cannot fetch u, so tokens with new keys have no claims." }
+  - interval: 15s
+    input_series:
+      - { series: 'tollgate_gateway_clients_kept{instance="a"}', values: 1x20 }
+      - { series: 'tollgate_gateway_clients_kept{instance="b"}', values: 1 1 0x18 }
+    alert_rule_test:
+      - { alertname: TollgateClientsLost, eval_time: 45s, exp_alerts: [] }
+      - alertname: TollgateClientsLost
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a }
+            exp_annotations: { summary: "The rules service has no clients, so a keeps its old ones. Restore or import them." }

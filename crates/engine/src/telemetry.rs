@@ -167,3 +167,13 @@ pub(crate) fn rules_service(is_up: bool) {
     describe_gauge!(UP, "1 if the rules service answered when it was last asked");
     gauge!(UP).set(u8::from(is_up));
 }
+
+#[cfg(feature = "service")]
+pub(crate) fn clients_kept(is_keeping: bool) {
+    const KEPT: &str = "tollgate_gateway_clients_kept";
+    describe_gauge!(
+        KEPT,
+        "1 while the rules service has a different database with no clients"
+    );
+    gauge!(KEPT).set(u8::from(is_keeping));
+}

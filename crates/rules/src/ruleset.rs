@@ -111,6 +111,16 @@ impl RuleSet {
         self.file_clients.len() + self.service_clients.len()
     }
 
+    /// How many clients have an entry at the rules service.
+    pub fn service_client_count(&self) -> usize {
+        self.service_clients.len()
+    }
+
+    /// The tier of a client that nothing else gives one.
+    pub fn default_tier(&self) -> &str {
+        &self.default_tier
+    }
+
     /// The tiers, in no order.
     pub fn tiers(&self) -> impl Iterator<Item = &str> {
         self.tiers.iter().map(Arc::as_ref)

@@ -100,6 +100,7 @@ impl Follower {
     async fn poll_forever(mut self, service: &ServiceClient, changed: &Notify) {
         loop {
             telemetry::rules_service(self.is_service_up);
+            telemetry::clients_kept(self.replica.is_keeping_clients());
             let interval = if self.is_service_up {
                 POLL_INTERVAL
             } else {
@@ -149,8 +150,17 @@ impl Follower {
         if !self.replica.is_advanced_by(&update) {
             return Ok(());
         }
+        let was_keeping_clients = self.replica.is_keeping_clients();
         let result = self.replica.apply(&mut update);
         self.publisher.publish(self.replica.rules.clone());
+        match (was_keeping_clients, self.replica.is_keeping_clients()) {
+            (false, true) => tracing::error!(
+                "the rules service has a different database, with no clients; \
+                 the old clients stay until it has some"
+            ),
+            (true, false) => tracing::info!("the rules service has clients again"),
+            (false, false) | (true, true) => {}
+        }
         if let Some(copy) = &mut self.copy
             && self.replica.has_rules()
             && let Err(error) = copy.record(&update, &self.replica)

@@ -3,7 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use tollgate_rules::{PublishedRules, RuleSet, RulesError, Update, Visibility};
+use tollgate_rules::{
+    ChangeId, ClientChanges, PublishedRules, RuleSet, RulesError, Update, Visibility,
+};
 
 use super::client::Position;
 use crate::source::keys::load_keys;
@@ -26,6 +28,19 @@ pub(super) struct Replica {
     /// What `rules` were compiled from.
     published: Option<PublishedRules>,
     visibility: Visibility,
+    kept: Option<KeptClients>,
+}
+
+/// The clients of an earlier database, while the service has one with none. It has probably lost
+/// them, and every customer would fall to the default tier.
+///
+/// Meanwhile the gateway asks for everything at each poll, so the first update that has clients
+/// replaces these whole.
+struct KeptClients {
+    /// Only its clients matter.
+    rules: Arc<RuleSet>,
+    /// The last change of the new database that has been applied on top of them.
+    last_change: ChangeId,
 }
 
 impl Replica {
@@ -35,11 +50,16 @@ impl Replica {
             position: Position::default(),
             published: None,
             visibility,
+            kept: None,
         }
     }
 
     pub(super) fn has_rules(&self) -> bool {
         self.published.is_some()
+    }
+
+    pub(super) fn is_keeping_clients(&self) -> bool {
+        self.kept.is_some()
     }
 
     /// Makes the service send its rules again, if they are not the ones that are in use.
@@ -50,7 +70,8 @@ impl Replica {
     /// Whether an update starts from what is held, and brings anything.
     pub(super) fn is_advanced_by(&self, update: &Update) -> bool {
         let Some(since) = update.since else {
-            return true;
+            let last_change = self.kept.as_ref().map(|kept| kept.last_change);
+            return last_change != Some(update.change_id) || update.rules.is_some();
         };
         let brings_anything = update.change_id != since || update.rules.is_some();
         self.position.last_change == Some(since) && brings_anything
@@ -67,9 +88,7 @@ impl Replica {
             Some(Err(error)) => (RuleSet::clone(&self.rules), Err(UpdateError::Rules(error))),
             None => (RuleSet::clone(&self.rules), Ok(())),
         };
-        let rules = rules.with_update(&self.rules, update);
-        self.rules = Arc::new(rules.ok_or(UpdateError::Clients)?);
-        self.position.last_change = Some(update.change_id);
+        self.apply_clients(rules, update)?;
         if let Some(published) = &update.rules {
             self.position.last_rules = Some(published.change_id);
             if result.is_ok() {
@@ -81,13 +100,49 @@ impl Replica {
         result
     }
 
-    /// An update that has everything.
+    fn apply_clients(&mut self, rules: RuleSet, update: &Update) -> Result<(), UpdateError> {
+        let earlier = self.own_clients().clone();
+        let mut rules = rules
+            .with_update(&earlier, update)
+            .ok_or(UpdateError::Clients)?;
+        if update.since.is_none() && has_lost_clients(&earlier, &rules) {
+            // The new database's blocks and overrides still apply.
+            let on_top = Update {
+                since: Some(update.change_id),
+                ..update.clone()
+            };
+            rules = rules
+                .with_update(&earlier, &on_top)
+                .ok_or(UpdateError::Clients)?;
+            self.position.last_change = None;
+            self.kept = Some(KeptClients {
+                rules: earlier,
+                last_change: update.change_id,
+            });
+        } else {
+            self.position.last_change = Some(update.change_id);
+            self.kept = None;
+        }
+        self.rules = Arc::new(rules);
+        Ok(())
+    }
+
+    /// The rules that have the clients of one database, and nothing of another.
+    fn own_clients(&self) -> &Arc<RuleSet> {
+        match &self.kept {
+            Some(kept) => &kept.rules,
+            None => &self.rules,
+        }
+    }
+
+    /// An update that has everything. With kept clients it has a change that no database knows, so a
+    /// gateway that starts from it also asks for everything.
     pub(super) fn to_update(&self) -> Update {
         Update {
             since: None,
             change_id: self.position.last_change.unwrap_or_default(),
             rules: self.published.clone(),
-            clients: self.rules.export_service_clients(),
+            clients: self.own_clients().export_service_clients(),
         }
     }
 
@@ -98,4 +153,13 @@ impl Replica {
         telemetry::rules_warnings(&rules);
         Ok(rules)
     }
+}
+
+/// Overrides and blocks count as clients only where the service has never had entries.
+fn has_lost_clients(earlier: &RuleSet, new: &RuleSet) -> bool {
+    if new.service_client_count() > 0 {
+        return false;
+    }
+    let is_empty = |rules: &RuleSet| rules.export_service_clients() == ClientChanges::default();
+    earlier.service_client_count() > 0 || (is_empty(new) && !is_empty(earlier))
 }
