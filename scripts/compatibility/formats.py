@@ -1,10 +1,11 @@
-"""What one build has stored, the other opens whole."""
+"""What one build has stored, the other opens whole. The rules database migrates, and only forward."""
 
 import json
+import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import control, servers
+from harness import builds, control, servers
 
 from . import both_ways
 
@@ -48,14 +49,17 @@ def limits_of(gateway: servers.Server, *clients: str) -> list[str]:
 
 def check_the_rules_database(release: str) -> None:
     paths = ["/v1/rules", "/v1/rules/versions", "/v1/rules/versions/1", "/v1/clients/imported"]
-    for writer, reader in both_ways(release):
-        with tempfile.TemporaryDirectory() as folder:
-            with control.start(Path(folder), build=writer) as service:
-                fill(service)
-                saved = [control.call(service, "GET", path) for path in paths]
-            with control.start(Path(folder), build=reader) as service:
-                assert [control.call(service, "GET", path) for path in paths] == saved
-                assert json.loads(control.call(service, "PUT", "/v1/rules", f"{RULES}# edited"))["version"] == 3
+    with tempfile.TemporaryDirectory() as folder:
+        with control.start(Path(folder), build=release) as service:
+            fill(service)
+            saved = [control.call(service, "GET", path) for path in paths]
+        with control.start(Path(folder), build="dev") as service:
+            assert [control.call(service, "GET", path) for path in paths] == saved
+            assert json.loads(control.call(service, "PUT", "/v1/rules", f"{RULES}# edited"))["version"] == 3
+        # The release must refuse the migrated file, since it would drop the blocks and overrides in it.
+        command = [builds.tollgate(release), "control", "--listen", "127.0.0.1:0", "--db", f"{folder}/rules.db"]
+        refused = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+        assert "a later release of Tollgate wrote it" in refused.stderr, refused.stderr
 
 
 def check_a_gateways_copy_of_the_rules(release: str) -> None:

@@ -2,6 +2,7 @@
 
 mod database;
 mod dry_run;
+mod importing;
 mod metrics;
 mod rules;
 mod store;

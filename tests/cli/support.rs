@@ -14,7 +14,7 @@ pub(crate) use self::backend::Backend;
 pub(crate) use self::certificate::Certificate;
 pub(crate) use self::control::{ADMIN, Control, READER};
 pub(crate) use self::gateway::Gateway;
-pub(crate) use self::http::{http, http_with_body, metric};
+pub(crate) use self::http::{Response, http, http_with_body, metric};
 pub(crate) use self::node::{ALGORITHMS, manual_node, node};
 pub(crate) use self::process::{Process, failure, success, tollgate, tollgate_with_ulimit};
 pub(crate) use self::resp::{Conn, count_allowed, frame};

@@ -4,6 +4,7 @@ mod body;
 mod clients;
 mod dry_run;
 mod feed;
+mod import;
 mod me;
 mod middleware;
 mod permissions;
@@ -35,7 +36,7 @@ impl Control {
             .route("/v1/rules/versions", get(rules::list_versions))
             .route("/v1/rules/versions/{n}", get(rules::get_version))
             .route("/v1/rules/versions/{n}/restore", post(rules::restore))
-            .route("/v1/clients", post(clients::import))
+            .route("/v1/clients", post(import::post))
             .route(
                 "/v1/clients/{*id}",
                 get(clients::get).put(clients::put).delete(clients::delete),

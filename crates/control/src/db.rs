@@ -1,8 +1,13 @@
-//! The SQLite file. `connection` opens it, and each of the other modules queries one table.
+//! The SQLite file. `connection` opens it, and each of the other modules queries one table or topic.
 
+pub(crate) mod accounts;
 #[allow(dead_code)]
 pub(crate) mod audit;
 pub(crate) mod changes;
 pub(crate) mod clients;
 pub(crate) mod connection;
+pub(crate) mod feed;
+pub(crate) mod imports;
+mod replaced;
+mod schema;
 pub(crate) mod versions;

@@ -1,6 +1,6 @@
 //! A client's entry in the service, checked against the rules.
 
-use tollgate_rules::{AssignmentError, ClientId, RuleSet, TierAssignment};
+use tollgate_rules::{AssignmentError, ClientId, RuleSet, TierAssignment, check_billing_start};
 
 pub(crate) const MAX_CLIENTS: usize = 5_000_000;
 const MAX_ID_BYTES: usize = 4096;
@@ -10,6 +10,7 @@ pub(crate) struct Entry {
     pub(crate) digest: ClientId,
     pub(crate) id: String,
     pub(crate) assignment: TierAssignment,
+    pub(crate) billing_start: Option<String>,
 }
 
 /// No message shows the id, which is often an API key.
@@ -20,6 +21,8 @@ pub(crate) enum EntryError {
     /// The rules refuse the tier or the account.
     #[error("{0}")]
     InvalidAssignment(AssignmentError),
+    #[error("billing_start: {0}")]
+    BillingStart(&'static str),
 }
 
 impl Entry {
@@ -40,7 +43,35 @@ impl Entry {
             digest: rules.client_id(id),
             id: id.into(),
             assignment,
+            billing_start: None,
         })
+    }
+
+    /// A blank start counts as none.
+    pub(crate) fn with_billing_start(mut self, start: Option<&str>) -> Result<Entry, EntryError> {
+        let start = start.filter(|start| !start.trim().is_empty());
+        self.billing_start = start
+            .map(check_billing_start)
+            .transpose()
+            .map_err(EntryError::BillingStart)?;
+        Ok(self)
+    }
+
+    /// Whether both have the same tier, account and billing start.
+    pub(crate) fn has_plan_of(&self, other: &Entry) -> bool {
+        self.assignment == other.assignment && self.billing_start == other.billing_start
+    }
+
+    /// The account that takes this entry's billing start, or its lack of one, when the entry
+    /// replaces `old`. A client that never had a start leaves its account's alone.
+    pub(crate) fn account_to_update(&self, old: Option<&Entry>) -> Option<&str> {
+        let account = &self.assignment.account;
+        let had_start = old
+            .is_some_and(|old| old.billing_start.is_some() && old.assignment.account == *account);
+        if self.billing_start.is_none() && !had_start {
+            return None;
+        }
+        account.as_deref()
     }
 }
 

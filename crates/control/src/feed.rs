@@ -4,7 +4,7 @@ use bytes::Bytes;
 use serde::Deserialize;
 use tollgate_rules::{ChangeId, FeedFormat, Update};
 
-use crate::db::{changes, clients};
+use crate::db::{self, changes};
 use crate::feed_cache::UpdateKey;
 use crate::service::Control;
 
@@ -59,8 +59,8 @@ pub(crate) fn update_for(
     };
     let build = || {
         let clients = match since {
-            Some(change) => clients::changed_after(&db, change)?,
-            None => clients::all(&db)?,
+            Some(change) => db::feed::changed_after(&db, change)?,
+            None => db::feed::all(&db)?,
         };
         let update = Update {
             since: key.since,

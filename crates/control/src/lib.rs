@@ -11,14 +11,17 @@ mod error;
 mod feed;
 mod feed_cache;
 mod import;
+mod import_queue;
 mod problem;
 mod refusals;
 mod roles;
 mod service;
+mod spreadsheet;
 mod telemetry;
 mod text;
 mod tokens;
 mod users;
+mod writes;
 
 pub use crate::error::{OpenError, OpenErrorKind, RandomError};
 pub use crate::service::Control;

@@ -1,29 +1,23 @@
-//! The service's state, and the writes to it. The methods that use the database block.
+//! The service's state, and the way in which it is written. The methods that use the database block.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-use rusqlite::Connection;
-use serde::Serialize;
-use tokio::sync::{Semaphore, watch};
+use parking_lot::{Mutex, MutexGuard};
+use rusqlite::{Connection, Transaction};
+use tokio::sync::watch;
 use tollgate_client::Limiter;
-use tollgate_rules::{ChangeId, TierAssignment};
+use tollgate_rules::ChangeId;
 
 use crate::active_rules::ActiveRules;
+use crate::db::changes::{self, Change};
 use crate::db::connection::{self, Writer};
-use crate::db::versions::{self, VersionSummary};
-use crate::db::{changes, clients};
-use crate::entry::{Entry, MAX_CLIENTS};
 use crate::error::{OpenError, OpenErrorKind};
 use crate::feed_cache::FeedCache;
-use crate::import;
+use crate::import_queue::ImportQueue;
 use crate::problem::Problem;
-use crate::refusals;
 use crate::tokens::Tokens;
 
-/// Each import holds its whole file in memory.
-const MAX_CONCURRENT_IMPORTS: usize = 2;
 /// What is announced as the latest change of a database that has had none.
 const NO_CHANGE: ChangeId = 0;
 
@@ -34,15 +28,6 @@ pub(crate) enum Announcement {
     Stopping,
 }
 
-/// The result of an import, as the API shows it.
-#[derive(Serialize)]
-pub(crate) struct ImportSummary {
-    /// The rows in the file.
-    imported: usize,
-    /// The clients that were new or different.
-    changed: usize,
-}
-
 /// The rules service.
 pub struct Control {
     path: PathBuf,
@@ -51,7 +36,7 @@ pub struct Control {
     active_rules: Mutex<Arc<ActiveRules>>,
     pub(crate) announcements: watch::Sender<Announcement>,
     pub(crate) feed_cache: FeedCache,
-    pub(crate) import_permits: Arc<Semaphore>,
+    pub(crate) imports: ImportQueue,
     pub(crate) tokens: Tokens,
     pub(crate) store: Option<Limiter>,
 }
@@ -85,7 +70,7 @@ impl Control {
             active_rules: Mutex::new(Arc::new(active_rules)),
             announcements: watch::Sender::new(Announcement::LatestChange(latest_change)),
             feed_cache: FeedCache::default(),
-            import_permits: Arc::new(Semaphore::new(MAX_CONCURRENT_IMPORTS)),
+            imports: ImportQueue::default(),
             tokens,
             store,
         })
@@ -117,94 +102,33 @@ impl Control {
         connection::open_reader(&self.path)
     }
 
-    /// Saves a new version and puts it in force, if `may_replace` accepts the version in force.
-    pub(crate) fn set_rules(
+    /// Where temporary files go. The system's folder for them may be in memory, or read-only.
+    pub(crate) fn folder(&self) -> &Path {
+        connection::folder_of(&self.path)
+    }
+
+    /// Waits for the writer. Most writes need only [`Control::write`].
+    pub(crate) fn lock_writer(&self) -> MutexGuard<'_, Writer> {
+        self.writer.lock()
+    }
+
+    /// Runs `write` as one change, and tells gateways of it. An error rolls all of it back.
+    /// The rules that `write` is given stay in force until it has been committed.
+    pub(crate) fn write<T>(
         &self,
-        text: String,
-        restored_from: Option<i64>,
-        may_replace: impl Fn(i64) -> bool,
-    ) -> Result<VersionSummary, Problem> {
-        let mut writer = self.writer.lock();
-        let old = self.active_rules();
-        if !may_replace(old.version) {
-            return Err(refusals::stale_version(old.version));
-        }
-        let new = ActiveRules::compile(text)?;
-        let committed = writer.commit::<_, Problem>(|db, change| {
-            let conflicts = refusals::conflicts_with_clients(db, &old.rules, &new.rules)?;
-            if let Some(conflict) = conflicts.into_iter().next() {
-                return Err(conflict);
-            }
-            if !old.rules.reads_ids_like(&new.rules) {
-                clients::rehash(db, change, |id| new.rules.client_id(id))?;
-            }
-            Ok(versions::add(db, change, &new.text, restored_from)?)
-        })?;
-        let version = committed.value.version;
-        tracing::info!(version, rules = new.rules.rules().len(), "rules changed");
-        *self.active_rules.lock() = Arc::new(new.saved_as(version, committed.change_id));
+        write: impl FnOnce(&Transaction, Change, &ActiveRules) -> Result<T, Problem>,
+    ) -> Result<T, Problem> {
+        let mut writer = self.lock_writer();
+        let active = self.active_rules();
+        let committed = writer.commit(|db, change| write(db, change, &active))?;
         self.announce(committed.change_id);
         Ok(committed.value)
     }
 
-    /// Returns the assignment as it is stored, with the tier spelled as in the rules.
-    pub(crate) fn put_client(
-        &self,
-        id: &str,
-        tier: &str,
-        account: Option<&str>,
-    ) -> Result<TierAssignment, Problem> {
-        // The lock comes first, so that the rules cannot change between the check and the write.
-        let mut writer = self.writer.lock();
-        let active = self.active_rules();
-        let entry = Entry::new(&active.rules, id, tier, account).map_err(Problem::bad_request)?;
-        self.write_entries(&mut writer, std::slice::from_ref(&entry))?;
-        Ok(entry.assignment)
+    /// Takes rules that have been saved. The caller still has the writer.
+    pub(crate) fn put_in_force(&self, rules: ActiveRules) {
+        let change_id = rules.published.change_id;
+        *self.active_rules.lock() = Arc::new(rules);
+        self.announce(change_id);
     }
-
-    /// Writes every client of a CSV file, or none.
-    pub(crate) fn import_clients(&self, csv: &str) -> Result<ImportSummary, Problem> {
-        let mut writer = self.writer.lock();
-        let entries = import::read_clients(csv, &self.active_rules().rules)?;
-        let changed = self.write_entries(&mut writer, &entries)?;
-        Ok(ImportSummary {
-            imported: entries.len(),
-            changed,
-        })
-    }
-
-    /// Returns how many entries were new or different.
-    fn write_entries(&self, writer: &mut Writer, entries: &[Entry]) -> Result<usize, Problem> {
-        let committed = writer.commit(|db, change| {
-            let changed = clients::put(db, change, entries)?;
-            if clients::count(db)? > MAX_CLIENTS as i64 {
-                let detail = format!("there may be {MAX_CLIENTS} clients at most");
-                return Err(Problem::conflict(detail));
-            }
-            Ok(changed)
-        })?;
-        let changed = committed.value;
-        tracing::info!(changed, "clients written");
-        self.announce(committed.change_id);
-        Ok(changed)
-    }
-
-    pub(crate) fn remove_client(&self, id: &str) -> Result<(), Problem> {
-        let mut writer = self.writer.lock();
-        let digest = self.active_rules().rules.client_id(id);
-        let committed = writer.commit(|db, change| {
-            let was_present = clients::remove(db, change, digest)?;
-            if !was_present {
-                return Err(client_not_found());
-            }
-            Ok(())
-        })?;
-        tracing::info!("a client was removed");
-        self.announce(committed.change_id);
-        Ok(())
-    }
-}
-
-pub(crate) fn client_not_found() -> Problem {
-    Problem::not_found("the service has no entry for this client")
 }

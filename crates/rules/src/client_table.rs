@@ -28,7 +28,7 @@ impl ClientId {
     }
 
     /// Where the terms that an account's clients share are kept. No client has this id.
-    pub(crate) fn of_account(name: &str) -> ClientId {
+    pub fn of_account(name: &str) -> ClientId {
         ClientId::hashed(b"account:", name.as_bytes())
     }
 

@@ -25,6 +25,7 @@ use self::document::Document;
 use self::file::compile_file;
 use self::hashed_ids::hash_listed_ids;
 pub(crate) use self::terms::TermsCompiler;
+pub use self::time::check_billing_start;
 use self::value::CompileError;
 use crate::error::RulesError;
 use crate::ruleset::RuleSet;

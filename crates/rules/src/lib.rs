@@ -51,7 +51,7 @@ mod terms_record;
 pub use crate::claims::Claims;
 pub use crate::client_info::ClientInfo;
 pub use crate::client_table::{ClientId, TierAssignment};
-pub use crate::compile::MAX_FILE_BYTES;
+pub use crate::compile::{MAX_FILE_BYTES, check_billing_start};
 pub use crate::cors::CorsAccess;
 pub use crate::cost::{CostSource, JsonPath, MAX_JSON_PATH_BYTES, parse_cost};
 pub use crate::denial_body::{DenialBody, DenialValues};

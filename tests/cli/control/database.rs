@@ -63,7 +63,7 @@ fn two_services_cannot_share_a_database() {
 fn a_file_in_an_unknown_format_stops_the_start_and_is_left_alone() {
     let folder = tempfile::tempdir().unwrap();
     let mut newer = V1_DATABASE.to_vec();
-    newer[FORMAT_VERSION_OFFSET] = 2;
+    newer[FORMAT_VERSION_OFFSET] = 3;
     for (name, bytes, cause) in [
         ("newer.db", newer.as_slice(), "a later release"),
         ("rules.toml", RULES.as_bytes(), "not a database"),

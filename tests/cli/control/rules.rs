@@ -48,12 +48,33 @@ fn rules_have_a_history_and_can_be_rolled_back() {
 }
 
 #[test]
+fn an_unchanged_file_makes_no_version() {
+    let control = Control::start(&[]);
+    // This is also the text that a new database shows, as version 0.
+    let first = control.write("PUT /v1/rules", "rules = []\n").json();
+    assert_eq!(first["version"], 1);
+    assert_eq!(first.get("unchanged"), None);
+    for (request, body) in [
+        ("PUT /v1/rules", "rules = []\n"),
+        ("PUT /v1/rules", "\u{feff}rules = []\r\n"),
+        ("POST /v1/rules/versions/1/restore", ""),
+    ] {
+        let again = control.write(request, body);
+        assert_eq!(again.header("etag"), Some("\"1\""));
+        assert_eq!(again.json()["unchanged"], true);
+    }
+    control.write("PUT /v1/rules", "rules = [] # none\n");
+    assert_version_in_force(&control, 2);
+}
+
+#[test]
 fn of_many_writes_against_one_etag_only_one_succeeds() {
     let control = Control::start(&[]);
     let address = control.process.address;
     for version in 0..10 {
         let if_match = format!("If-Match: \"{version}\"");
-        let write = || http_with_body(address, "PUT /v1/rules", &[ADMIN, &if_match], RULES);
+        let rules = format!("{RULES}# after {version}");
+        let write = || http_with_body(address, "PUT /v1/rules", &[ADMIN, &if_match], &rules);
         let mut statuses = Vec::new();
         std::thread::scope(|scope| {
             let writers: Vec<_> = (0..4).map(|_| scope.spawn(write)).collect();

@@ -8,12 +8,9 @@ use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 use tollgate_rules::ChangeId;
 
 use super::changes::{self, Change};
-use super::clients;
+use super::{accounts, clients, imports, schema};
 use crate::error::OpenErrorKind;
 
-/// "Toll", in SQLite's header.
-const APPLICATION_ID: i32 = 0x546f_6c6c;
-const FORMAT_VERSION: i32 = 1;
 /// A gateway that is further behind than this gets every client again.
 const KEPT_CHANGES: i64 = 100_000;
 const WRITER_PRAGMAS: &str = "
@@ -45,12 +42,18 @@ impl Writer {
         // The file holds clients' ids, and SQLite would create it readable by everybody.
         open_private(path)?;
         let mut connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-        check_or_create_schema(&mut connection)?;
+        // It is a setting of the process. It also covers the sorts of imports and exports.
+        let folder = folder_of(path).to_string_lossy();
+        connection.pragma_update(None, "temp_store_directory", folder)?;
+        schema::migrate(&mut connection)?;
         connection.execute_batch(WRITER_PRAGMAS)?;
-        Ok(Writer {
+        let mut writer = Writer {
             connection,
             _lock: lock,
-        })
+        };
+        // An import may have been cut short by a crash.
+        while !writer.transact(|db| imports::clean_up_some(db))? {}
+        Ok(writer)
     }
 
     /// Runs `write` in a transaction, as one new change. An error rolls all of it back.
@@ -66,11 +69,26 @@ impl Writer {
         let expired_seq = change.seq - KEPT_CHANGES;
         changes::prune(&transaction, expired_seq)?;
         clients::prune_tombstones(&transaction, expired_seq)?;
+        accounts::prune_tombstones(&transaction, expired_seq)?;
+        imports::prune(&transaction, expired_seq)?;
         transaction.commit()?;
         Ok(Committed {
             value,
             change_id: change.id,
         })
+    }
+
+    /// Runs `write` in a transaction that is no change for gateways.
+    pub(crate) fn transact<T, E: From<rusqlite::Error>>(
+        &mut self,
+        write: impl FnOnce(&Transaction) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let transaction = self
+            .connection
+            .transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let value = write(&transaction)?;
+        transaction.commit()?;
+        Ok(value)
     }
 }
 
@@ -81,6 +99,13 @@ pub(crate) fn open_reader(path: &Path) -> rusqlite::Result<Connection> {
     Ok(connection)
 }
 
+pub(crate) fn folder_of(path: &Path) -> &Path {
+    match path.parent() {
+        Some(folder) if folder != "" => folder,
+        Some(_) | None => Path::new("."),
+    }
+}
+
 /// Opens a file. If it is missing, it is created so that only its owner can read it.
 fn open_private(path: &Path) -> std::io::Result<File> {
     OpenOptions::new()
@@ -88,30 +113,4 @@ fn open_private(path: &Path) -> std::io::Result<File> {
         .create(true)
         .mode(0o600)
         .open(path)
-}
-
-fn check_or_create_schema(connection: &mut Connection) -> Result<(), OpenErrorKind> {
-    let application_id = read_pragma(connection, "application_id")?;
-    let format_version = read_pragma(connection, "user_version")?;
-    let schema_version = read_pragma(connection, "schema_version")?;
-    if application_id == APPLICATION_ID {
-        if format_version != FORMAT_VERSION {
-            return Err(OpenErrorKind::NewerFormat);
-        }
-        return Ok(());
-    }
-    let is_blank = application_id == 0 && format_version == 0 && schema_version == 0;
-    if !is_blank {
-        return Err(OpenErrorKind::OtherProgram);
-    }
-    let transaction = connection.transaction()?;
-    transaction.execute_batch(include_str!("schema.sql"))?;
-    transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
-    transaction.pragma_update(None, "user_version", FORMAT_VERSION)?;
-    transaction.commit()?;
-    Ok(())
-}
-
-fn read_pragma(connection: &Connection, name: &str) -> rusqlite::Result<i32> {
-    connection.pragma_query_value(None, name, |row| row.get(0))
 }

@@ -16,6 +16,9 @@ pub(crate) struct VersionSummary {
     created_at: String,
     restored_from: Option<i64>,
     bytes: i64,
+    /// Whether a write found this version in force with the same text.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    unchanged: bool,
 }
 
 /// A version with its text.
@@ -32,6 +35,7 @@ fn summary_from_row(row: &Row) -> Result<VersionSummary> {
         created_at: row.get(1)?,
         restored_from: row.get(2)?,
         bytes: row.get(3)?,
+        unchanged: false,
     })
 }
 
@@ -56,6 +60,15 @@ pub(crate) fn add(
     );
     let values = params![change.id as i64, restored_from, text];
     db.query_row(&sql, values, summary_from_row)
+}
+
+/// The answer to a write of the text that a version has already.
+pub(crate) fn unchanged(db: &Connection, version: i64) -> Result<VersionSummary> {
+    let sql = format!("SELECT {SUMMARY_COLUMNS} FROM versions WHERE version = ?");
+    Ok(VersionSummary {
+        unchanged: true,
+        ..db.query_row(&sql, [version], summary_from_row)?
+    })
 }
 
 /// One page of the versions below `before`, newest first.

@@ -24,6 +24,11 @@ pub(super) fn parse_start_time(text: &str) -> Result<Start, &'static str> {
     }
 }
 
+/// Checks a billing start as a rules file would, and gives it as the feed spells it.
+pub fn check_billing_start(text: &str) -> Result<String, &'static str> {
+    Ok(parse_start_time(text)?.to_string())
+}
+
 /// The instant that such a time stands for. A date alone is midnight UTC.
 pub(super) fn parse_instant(text: &str) -> Result<SystemTime, &'static str> {
     // People write this day for "never", and the library's last instant is just before it.

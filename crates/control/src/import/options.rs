@@ -1,0 +1,24 @@
+//! The query of an import.
+
+use serde::Deserialize;
+
+/// Each of the columns is a heading in the file. Without one, the column has its usual name.
+#[derive(Default, Deserialize)]
+pub(crate) struct ImportOptions {
+    pub(super) client: Option<String>,
+    pub(super) tier: Option<String>,
+    /// If it is empty, no column is read as the account.
+    pub(super) account: Option<String>,
+    /// If it is empty, no column is read as the billing start.
+    pub(super) billing_start: Option<String>,
+    pub(super) blank: Option<Blank>,
+}
+
+/// What to do with a row that has no tier. With either, a row that has no client is skipped.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Blank {
+    Skip,
+    /// Give it the rules' default tier.
+    Default,
+}
