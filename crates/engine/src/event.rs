@@ -18,6 +18,8 @@ pub(crate) enum Outcome {
     FailedLocal,
     /// It matches a `[[deny]]`.
     Forbidden,
+    /// The rules service has blocked its client.
+    Blocked,
     /// It was turned away for any other cause, such as its size or a full queue.
     Refused,
 }
@@ -33,6 +35,7 @@ impl Outcome {
             Outcome::FailedClosed => "failed_closed",
             Outcome::FailedLocal => "failed_local",
             Outcome::Forbidden => "forbidden",
+            Outcome::Blocked => "blocked",
             Outcome::Refused => "refused",
         }
     }

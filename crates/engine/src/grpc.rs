@@ -4,6 +4,7 @@ use http::header::CONTENT_TYPE;
 use http::response::Parts;
 use http::{HeaderMap, HeaderValue, StatusCode};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use tollgate_rules::PlanError;
 
 use crate::refusal::Refusal;
 
@@ -25,6 +26,9 @@ pub(crate) fn is_grpc(headers: &HeaderMap) -> bool {
 pub(crate) fn rewrite_refusal(head: &mut Parts, refusal: &Refusal) {
     match refusal {
         Refusal::Denied(_) => set_status(head, RESOURCE_EXHAUSTED, "rate limit exceeded"),
+        Refusal::Undecidable(cause @ PlanError::Blocked { until: Some(_) }) => {
+            set_status(head, RESOURCE_EXHAUSTED, &cause.to_string());
+        }
         Refusal::Unavailable(cause) => rewrite_error(head, cause.message()),
         Refusal::Undecidable(cause) => rewrite_error(head, &cause.to_string()),
     }

@@ -5,6 +5,7 @@ use tollgate_core::Operation;
 use tollgate_rules::{OnFailure, PlanError};
 
 use crate::event::{Event, Outcome, Subject};
+use crate::refusal::time_left;
 use crate::{DecisionLog, Refusal, TakenStep, Unavailable, Verdict, telemetry};
 
 #[derive(Default)]
@@ -15,14 +16,17 @@ pub(crate) struct Recorder {
 impl Recorder {
     /// For a request that has no plan.
     pub(crate) fn not_planned(&self, subject: Subject, error: PlanError) {
-        let outcome = if error == PlanError::Forbidden {
-            Outcome::Forbidden
-        } else {
-            Outcome::Refused
-        };
         let cause = error.to_string();
-        let mut event = Event::new(outcome);
+        let mut event = Event::new(Outcome::Refused);
         event.cause = Some(&cause);
+        if error == PlanError::Forbidden {
+            event.outcome = Outcome::Forbidden;
+        }
+        if let PlanError::Blocked { until } = error {
+            telemetry::count_blocked();
+            event.outcome = Outcome::Blocked;
+            event.wait = until.map(time_left);
+        }
         self.record(subject, event);
     }
 

@@ -1,11 +1,15 @@
 //! Why a request does not go ahead, and the response that says so.
 
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
 use http::header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderValue, Response, StatusCode};
 use tollgate_net::Problem;
 use tollgate_rules::{DenialValues, PlanError};
 
 use crate::LimitStatus;
+use crate::limit_headers::{HeaderSet, MAIN_NAMES};
+use crate::status::whole_seconds;
 
 /// Why a request does not go ahead.
 #[derive(Debug)]
@@ -60,6 +64,9 @@ impl Refusal {
                 response.headers_mut().insert(RETRY_AFTER, 1.into());
                 response
             }
+            Refusal::Undecidable(PlanError::Blocked { until: Some(until) }) => {
+                timed_block(deny_status, *until)
+            }
             Refusal::Undecidable(cause) => own_problem(cause.status(), &cause.to_string()),
         }
     }
@@ -103,6 +110,25 @@ fn denial<B: From<String>>(deny_status: StatusCode, status: &LimitStatus) -> Res
     headers.insert(CONTENT_TYPE, body.content_type().clone());
     headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
     response
+}
+
+/// It has the headers of a limit of 0, by which nginx tells it from a 403.
+fn timed_block<B: From<String>>(deny_status: StatusCode, until: SystemTime) -> Response<B> {
+    let seconds = whole_seconds(time_left(until)).max(1);
+    let detail = format!("This client is blocked. Retry in {seconds} s.");
+    let mut response = own_problem(deny_status, &detail);
+    response.headers_mut().insert(RETRY_AFTER, seconds.into());
+    let limit = HeaderSet {
+        limit: 0,
+        remaining: 0,
+        reset_at: whole_seconds(until.duration_since(UNIX_EPOCH).unwrap_or_default()),
+    };
+    limit.write(response.headers_mut(), &MAIN_NAMES);
+    response
+}
+
+pub(crate) fn time_left(until: SystemTime) -> Duration {
+    until.duration_since(SystemTime::now()).unwrap_or_default()
 }
 
 fn denial_message(status: &LimitStatus) -> String {

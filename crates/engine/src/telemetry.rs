@@ -13,6 +13,7 @@ use crate::TakenStep;
 use crate::event::Outcome;
 
 const DECISIONS: &str = "tollgate_gateway_decisions_total";
+const BLOCKED: &str = "tollgate_gateway_blocked_total";
 const FALLBACKS: &str = "tollgate_gateway_fallbacks_total";
 const STORE_ERRORS: &str = "tollgate_gateway_store_errors_total";
 const STORE_LATENCY: &str = "tollgate_gateway_store_latency_seconds";
@@ -25,6 +26,7 @@ const RULES: &str = "tollgate_gateway_rules";
 /// Describes the metrics, and starts at 0 those that alerts watch, so that their first rise shows.
 pub(crate) fn describe() {
     describe_counter!(DECISIONS, "Requests, by rule and outcome");
+    describe_counter!(BLOCKED, "Requests that a block refused");
     describe_counter!(FALLBACKS, "Decisions left to a rule's failure policy");
     describe_counter!(
         STORE_ERRORS,
@@ -70,6 +72,10 @@ pub(crate) fn count_step(step: &Step, outcome: Outcome) {
 
 pub(crate) fn count_rule(rule: &Rule, outcome: Outcome) {
     counter!(DECISIONS, "rule" => rule.name.clone(), "outcome" => outcome.name()).increment(1);
+}
+
+pub(crate) fn count_blocked() {
+    counter!(BLOCKED).increment(1);
 }
 
 pub(crate) fn fell_back(policy: OnFailure) {

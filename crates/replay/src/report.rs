@@ -125,7 +125,7 @@ impl Report {
 
     pub(crate) fn add_unplanned(&mut self, error: PlanError) {
         match error {
-            PlanError::Forbidden => self.forbidden += 1,
+            PlanError::Forbidden | PlanError::Blocked { .. } => self.forbidden += 1,
             PlanError::UnknownAddress => self.unaddressed += 1,
             PlanError::LongPath
             | PlanError::LargeBody { .. }

@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use ahash::{AHashMap, AHashSet};
+use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -30,6 +31,11 @@ impl ClientId {
     /// Where the terms that an account's clients share are kept. No client has this id.
     pub fn of_account(name: &str) -> ClientId {
         ClientId::hashed(b"account:", name.as_bytes())
+    }
+
+    /// Where the rules service keeps a network's block.
+    pub(crate) fn of_network(network: IpNet) -> ClientId {
+        ClientId::hashed(b"network:", network.to_string().as_bytes())
     }
 
     /// A claim's value is no secret, so no name hashes as it does.

@@ -1,5 +1,7 @@
 //! The errors that other crates see.
 
+use std::time::SystemTime;
+
 use http::StatusCode;
 
 /// How much of a bad value an error message quotes.
@@ -47,6 +49,12 @@ pub enum PlanError {
     /// The request matches a `[[deny]]` entry.
     #[error("this request is not allowed")]
     Forbidden,
+    /// The rules service has blocked the request's client, account or address.
+    #[error("this client is blocked")]
+    Blocked {
+        /// When the block ends, if it does.
+        until: Option<SystemTime>,
+    },
     /// A rule reads the body, which is larger than `max_body`.
     #[error("the body of this request may have {max_bytes} bytes at most")]
     LargeBody {
@@ -67,7 +75,8 @@ impl PlanError {
         match self {
             PlanError::UnknownAddress => StatusCode::INTERNAL_SERVER_ERROR,
             PlanError::LongPath => StatusCode::URI_TOO_LONG,
-            PlanError::Forbidden => StatusCode::FORBIDDEN,
+            PlanError::Forbidden | PlanError::Blocked { until: None } => StatusCode::FORBIDDEN,
+            PlanError::Blocked { until: Some(_) } => StatusCode::TOO_MANY_REQUESTS,
             PlanError::LargeBody { .. } => StatusCode::PAYLOAD_TOO_LARGE,
             PlanError::EncodedBody => StatusCode::UNSUPPORTED_MEDIA_TYPE,
             PlanError::AmbiguousBody => StatusCode::BAD_REQUEST,

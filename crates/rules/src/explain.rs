@@ -141,9 +141,10 @@ impl Refusal {
         let reason = match error {
             PlanError::UnknownAddress | PlanError::LongPath => return Err(error),
             PlanError::Forbidden => "it matches a [[deny]] entry".to_owned(),
-            PlanError::LargeBody { .. } | PlanError::EncodedBody | PlanError::AmbiguousBody => {
-                error.to_string()
-            }
+            PlanError::Blocked { .. }
+            | PlanError::LargeBody { .. }
+            | PlanError::EncodedBody
+            | PlanError::AmbiguousBody => error.to_string(),
         };
         let status = error.status().as_u16();
         Ok(Refusal { status, reason })

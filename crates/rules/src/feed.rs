@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use self::changes::ClientChanges;
 use self::changes::TermsChanges;
 pub use self::format::FeedFormat;
+use crate::blocks::Blocks;
 use crate::client_table::{ClientTable, TierAssignment};
 use crate::compile::without_clients;
 use crate::error::RulesError;
@@ -89,24 +90,31 @@ impl RuleSet {
     pub fn with_update(mut self, earlier: &RuleSet, update: &Update) -> Option<RuleSet> {
         let mut clients = ClientTable::default();
         let mut terms = TermsTable::default();
+        let mut blocks = Blocks::default();
         if update.since.is_some() {
+            blocks = earlier.blocks.clone();
             clients = earlier.service_clients.clone();
             terms = earlier.terms.service.clone();
         }
         update.clients.apply_to(&mut clients).ok()?;
         update.clients.terms.apply_to(&mut terms).ok()?;
+        update.clients.apply_to_blocks(&mut blocks)?;
         self.service_clients = clients;
+        self.blocks = blocks;
         self.terms = Terms::new(self.terms.file, terms, &self.rules);
         Some(self)
     }
 
-    /// Every client that the service has assigned, or given terms.
+    /// Every client that the service has assigned, given terms or blocked.
     pub fn export_service_clients(&self) -> ClientChanges {
         let mut changes = ClientChanges::default();
         for (id, TierAssignment { tier, account }) in self.service_clients.iter() {
             changes.push(id, Some((tier, account.as_deref())));
         }
         changes.terms = TermsChanges::of(&self.terms.service);
+        for (target, end) in self.blocks.iter() {
+            changes.push_block(target, Some(end));
+        }
         changes
     }
 }

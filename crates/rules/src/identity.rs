@@ -129,7 +129,11 @@ impl<'a> IdentityResolver<'a> {
     }
 
     /// A source's value in the request. An empty value counts as missing.
-    fn value(&mut self, source: &'a Source, path: PathMatch<'a>) -> Option<Cow<'a, [u8]>> {
+    pub(crate) fn value(
+        &mut self,
+        source: &'a Source,
+        path: PathMatch<'a>,
+    ) -> Option<Cow<'a, [u8]>> {
         let value = if let Source::Body(name) = source.base() {
             match self.body.value(name) {
                 Ok(value) => Cow::Owned(value?),

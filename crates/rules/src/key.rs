@@ -26,7 +26,7 @@ const KEPT_VALUE_BYTES: usize = 32;
 /// How much of the start of a long key is kept.
 const KEPT_KEY_BYTES: usize = 128;
 /// A hashed value shows a quarter of its bytes, up to this many.
-const SHOWN_SECRET_BYTES: usize = 8;
+pub(crate) const SHOWN_SECRET_BYTES: usize = 8;
 const DIGEST_BYTES: usize = 16;
 /// Most keys fit in this much, and so need one allocation.
 const TYPICAL_KEY_BYTES: usize = 64;
@@ -146,9 +146,17 @@ pub(crate) fn format_identity(label: Label, value: &[u8]) -> String {
 /// An identity that hides its value, such as `header.x-api-key=ke+9f2c…`. The hash is the one by
 /// which the client table knows that name.
 pub(crate) fn format_hashed_identity(label: Label, value: &[u8]) -> String {
-    let shown = &value[..SHOWN_SECRET_BYTES.min(value.len() / 4)];
-    let hash = u128::from_be_bytes(ClientId::of_name(value).0);
-    format!("{}+{hash:032x}", format_identity(label, shown))
+    join_hashed_identity(label, shown_prefix(value), ClientId::of_name(value))
+}
+
+pub(crate) fn join_hashed_identity(label: Label, prefix: &[u8], id: ClientId) -> String {
+    let hash = u128::from_be_bytes(id.0);
+    format!("{}+{hash:032x}", format_identity(label, prefix))
+}
+
+/// As much of a hashed value as may be shown.
+pub(crate) fn shown_prefix(value: &[u8]) -> &[u8] {
+    &value[..SHOWN_SECRET_BYTES.min(value.len() / 4)]
 }
 
 fn push_identity(text: &mut String, label: Label, value: &[u8]) {

@@ -8,6 +8,7 @@
 
 mod access;
 mod bearer;
+mod blocks;
 mod body;
 mod bytes;
 mod claims;
@@ -23,6 +24,7 @@ mod error;
 mod explain;
 mod feed;
 mod glob;
+mod hashed_id;
 mod header_suffix;
 mod host;
 mod identity;
@@ -45,9 +47,12 @@ mod routes;
 mod rule;
 mod ruleset;
 mod source;
+mod subject;
 mod terms;
 mod terms_record;
+mod unusable_id;
 
+pub use crate::blocks::{AllExempt, BlockEnd, BlockTarget};
 pub use crate::claims::Claims;
 pub use crate::client_info::ClientInfo;
 pub use crate::client_table::{ClientId, TierAssignment};
@@ -67,4 +72,6 @@ pub use crate::profile::Profile;
 pub use crate::request::{Caller, RequestInfo, parse_target};
 pub use crate::rule::{OnFailure, Rule};
 pub use crate::ruleset::{RuleSet, Visibility};
+pub use crate::subject::{Subject, SubjectKind};
 pub use crate::terms_record::{OverrideRecord, TermsRecord};
+pub use crate::unusable_id::UnusableId;

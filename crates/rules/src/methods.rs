@@ -15,6 +15,10 @@ impl Methods {
         Methods { names }
     }
 
+    pub(crate) fn is_any(&self) -> bool {
+        self.names.is_empty()
+    }
+
     /// Letter case is ignored, and `GET` covers `HEAD`.
     pub(crate) fn matches(&self, method: &[u8]) -> bool {
         if self.names.is_empty() {

@@ -1,5 +1,6 @@
 //! A map from IP networks to values, searched by longest prefix.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
@@ -15,6 +16,12 @@ pub(crate) struct NetworkMap<T> {
     values: AHashMap<IpNet, T>,
     /// Longest first.
     prefix_lengths: Vec<u8>,
+}
+
+impl<T> Default for NetworkMap<T> {
+    fn default() -> NetworkMap<T> {
+        NetworkMap::new(AHashMap::new())
+    }
 }
 
 impl<T> NetworkMap<T> {
@@ -41,6 +48,32 @@ impl<T> NetworkMap<T> {
             }
         }
         None
+    }
+
+    /// The value of each network that contains `address`.
+    pub(crate) fn get_all(&self, address: IpAddr) -> impl Iterator<Item = &T> {
+        self.prefix_lengths.iter().filter_map(move |&prefix_len| {
+            let network = IpNet::new(address, prefix_len).ok()?;
+            self.values.get(&network.trunc())
+        })
+    }
+
+    /// With `None`, it removes the network. Its prefix length stays in use.
+    pub(crate) fn set(&mut self, network: IpNet, value: Option<T>) {
+        let Some(value) = value else {
+            self.values.remove(&network);
+            return;
+        };
+        self.values.insert(network, value);
+        if !self.prefix_lengths.contains(&network.prefix_len()) {
+            self.prefix_lengths.push(network.prefix_len());
+            self.prefix_lengths
+                .sort_unstable_by_key(|len| Reverse(*len));
+        }
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&IpNet, &T)> {
+        self.values.iter()
     }
 }
 

@@ -102,6 +102,11 @@ impl RuleSet {
                 result => result?,
             }
         }
+        let paths = all_routes.iter().map(|route| PathMatch {
+            pattern: &self.rules[route.rule_index].paths[route.path_index],
+            segments: &readings[route.reading_index],
+        });
+        self.check_not_blocked(request, paths, resolver)?;
         Ok(steps)
     }
 

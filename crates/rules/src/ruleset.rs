@@ -11,10 +11,12 @@ use http::{HeaderMap, HeaderName};
 use ipnet::Ipv6Net;
 
 use crate::access::AccessLists;
+use crate::blocks::Blocks;
 use crate::claims::Claims;
 use crate::client_table::{ClientId, ClientTable, TierAssignment};
 use crate::cors::{AllowedOrigins, CorsAccess};
 use crate::error::{AssignmentError, RulesError};
+use crate::hashed_id::parse_hashed_id;
 use crate::host::{Host, request_hosts};
 use crate::jwt::{Jwt, JwtSettings, TokenError, TokenVerifier, claim_value_in};
 use crate::key::{format_hashed_identity, format_identity};
@@ -75,6 +77,9 @@ pub struct RuleSet {
     pub(crate) service_clients: ClientTable,
     /// Billing starts and overrides.
     pub(crate) terms: Terms,
+    pub(crate) blocks: Blocks,
+    /// The sources whose values blocks are compared with.
+    pub(crate) block_sources: Arc<[Source]>,
 
     /// What the `local` policy divides limits by.
     pub(crate) instances: u32,
@@ -143,9 +148,12 @@ impl RuleSet {
             .is_some_and(|cors| cors.is_preflight(request))
     }
 
-    /// The client that an id names. An id is an address, `jwt:VALUE`, or a value of another `client`
-    /// source.
+    /// The client that an id names. An id is an address, `jwt:VALUE`, a value of another `client`
+    /// source, or the hashed form of one of those.
     pub fn client_id(&self, id: &str) -> ClientId {
+        if let Some((_, hash)) = parse_hashed_id(id) {
+            return hash;
+        }
         if let Some(value) = self.claim_value_of(id) {
             return ClientId::of_claim(&value);
         }

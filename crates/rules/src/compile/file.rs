@@ -17,6 +17,7 @@ use super::syntax;
 use super::value::{CompileError, parse_each, parse_optional, parse_optional_list};
 use super::visibility::requests_only_error;
 use super::warnings::find_warnings;
+use crate::blocks::Blocks;
 use crate::client_table::ClientTable;
 use crate::host::parse_host;
 use crate::name::{parse_header_name, parse_name};
@@ -77,12 +78,15 @@ pub(super) fn compile_file(document: Document, text: &str) -> Result<RuleSet, Co
         network_tiers: Arc::new(NetworkMap::new(AHashMap::new())),
         file_clients: ClientTable::default(),
         service_clients: ClientTable::default(),
+        blocks: Blocks::default(),
+        block_sources: Arc::default(),
         terms: Terms::default(),
     };
     // These two tables are checked against the tiers and settings above.
     rule_set.network_tiers = Arc::new(compile_networks(document.networks, &rule_set)?);
     compile_clients(document.clients, &mut rule_set, text)?;
     rule_set.access = Arc::new(compile_access(file, &rule_set)?);
+    rule_set.block_sources = rule_set.find_block_sources().into();
     rule_set.reads_bodies = reads_bodies(&rule_set);
     rule_set.warnings = find_warnings(file, &rule_set, text);
     if let Some(error) = requests_only_error(file, &rule_set, text) {

@@ -2,19 +2,22 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::blocks::{BlockEnd, BlockTarget, Blocks};
 use crate::client_table::{ClientId, ClientTable, TierAssignment};
 use crate::compile::TermsCompiler;
 use crate::error::RulesError;
 use crate::terms::TermsTable;
 use crate::terms_record::TermsRecord;
 
-/// Changes to the rules service's clients. A client's tier and its terms change apart.
+/// Changes to the rules service's clients. A client's tier, terms and block change apart.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ClientChanges {
     #[serde(with = "serde_bytes")]
     assignments: Vec<u8>,
     #[serde(skip)]
     pub(super) terms: TermsChanges,
+    #[serde(skip)]
+    pub(super) blocks: Vec<u8>,
 }
 
 /// One change, decoded.
@@ -35,6 +38,21 @@ impl ClientChanges {
     /// Replaces a client's terms. With `None`, only those in the file are left.
     pub fn push_terms(&mut self, id: ClientId, terms: Option<&TermsRecord>) {
         append(&mut self.terms.0, &(id, terms));
+    }
+
+    /// Adds or replaces a block. `None` records that it was removed.
+    pub fn push_block(&mut self, target: BlockTarget, end: Option<BlockEnd>) {
+        append(&mut self.blocks, &(target, end));
+    }
+
+    pub(super) fn apply_to_blocks(&self, blocks: &mut Blocks) -> Option<()> {
+        let mut unread = &self.blocks[..];
+        while !unread.is_empty() {
+            let ((target, end), rest) = postcard::take_from_bytes(unread).ok()?;
+            blocks.set(target, end)?;
+            unread = rest;
+        }
+        Some(())
     }
 
     pub(super) fn apply_to(&self, clients: &mut ClientTable) -> postcard::Result<()> {

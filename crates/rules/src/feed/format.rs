@@ -15,13 +15,15 @@ const FORMAT_2_MARK: u8 = 2;
 const FILE_TERMS: u32 = 1;
 /// Changes to the terms of the service's own clients.
 const SERVICE_TERMS: u32 = 2;
+/// Changes to blocks.
+const BLOCKS: u32 = 3;
 
 /// A format of the feed, and of a gateway's copy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FeedFormat {
     /// It has rules, tiers and accounts.
     V1,
-    /// It also has billing starts and overrides.
+    /// It also has billing starts, overrides and blocks.
     V2,
 }
 
@@ -83,6 +85,7 @@ impl Update {
             match section.kind {
                 FILE_TERMS => update.rules.as_mut()?.file_terms = terms(),
                 SERVICE_TERMS => update.clients.terms = terms(),
+                BLOCKS => update.clients.blocks = section.bytes.to_vec(),
                 _ => {}
             }
             unread = rest;
@@ -111,6 +114,10 @@ impl Update {
         sections.push(Section {
             kind: SERVICE_TERMS,
             bytes: &self.clients.terms.0,
+        });
+        sections.push(Section {
+            kind: BLOCKS,
+            bytes: &self.clients.blocks,
         });
         sections.retain(|section| !section.bytes.is_empty());
         sections
