@@ -8,7 +8,8 @@ use anyhow::{Context, ensure};
 use axum::http::StatusCode;
 use clap::builder::BoolishValueParser;
 use clap::value_parser;
-use tollgate_engine::source::{Live, ServiceClient, watch_rules};
+use tollgate_engine::TrafficCounter;
+use tollgate_engine::source::{GatewayName, Live, Reporter, ServiceClient, watch_rules};
 use tollgate_net::http_client::Protocol;
 use tollgate_proxy::{CheckHeaders, Gateway, Upstream};
 use tollgate_rules::{RuleSet, Visibility};
@@ -37,6 +38,12 @@ pub(crate) struct Flags {
     /// Trust the PEM certificates in this file in the rules service, in place of the system's
     #[arg(long, env = "TOLLGATE_RULES_CA", value_name = "FILE")]
     rules_ca: Option<PathBuf>,
+    /// What the rules service calls this gateway [default: HOST:PORT]
+    #[arg(long, env = "TOLLGATE_NAME", value_parser = GatewayName::new)]
+    name: Option<GatewayName>,
+    /// Leave the counts of requests, and with them clients' ids, out of the reports to the rules service
+    #[arg(long, env = "TOLLGATE_NO_TRAFFIC_REPORTS", value_parser = BoolishValueParser::new())]
+    no_traffic_reports: bool,
     /// The host:port to listen on
     #[arg(
         long,
@@ -101,23 +108,35 @@ pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
         Some(_) => ("proxy", Visibility::RequestsAndResponses),
         None => ("forward-auth", Visibility::RequestsOnly),
     };
-    let rules = tokio::select! {
-        rules = load_rules(&flags, visibility) => rules?,
+    let (rules, service) = tokio::select! {
+        loaded = load_rules(&flags, visibility) => loaded?,
         () = &mut stop => return Ok(()),
     };
+    let is_counted = service.is_some() && !flags.no_traffic_reports;
+    let counter = is_counted.then(TrafficCounter::new);
     let gateway = Gateway {
-        rules,
+        rules: rules.clone(),
         limiter: flags.store.limiter()?,
         upstream,
         check_headers: flags.check_headers,
         deny_status: StatusCode::from_u16(flags.deny_status)?,
         decision_log: flags.decision_log.open()?,
+        traffic_counter: counter.clone(),
     };
     let server = serving::http_server(flags.listen, gateway.files_per_connection())?;
     let address = server.listener.local_addr()?;
+    let reporter = service.map(|service| {
+        let name = flags
+            .name
+            .unwrap_or_else(|| GatewayName::on_this_host(address.port().into()));
+        Reporter::start(service, rules, name, counter)
+    });
     let serve = gateway.serve(server, metrics.serve_ready_until(stop));
     tracing::info!(mode, "listening on {address}");
     serve.await;
+    if let Some(reporter) = reporter {
+        reporter.finish().await;
+    }
     Ok(())
 }
 
@@ -149,11 +168,16 @@ fn check_forward_auth_flags(flags: &Flags) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn load_rules(flags: &Flags, visibility: Visibility) -> anyhow::Result<Live<RuleSet>> {
+/// The rules, and the service that they come from, if they do.
+async fn load_rules(
+    flags: &Flags,
+    visibility: Visibility,
+) -> anyhow::Result<(Live<RuleSet>, Option<ServiceClient>)> {
     if let Some(url) = flags.rules.to_str()
         && url.contains("://")
     {
-        return follow_service(url, flags, visibility).await;
+        let (rules, service) = follow_service(url, flags, visibility).await?;
+        return Ok((rules, Some(service)));
     }
     ensure!(
         flags.rules_cache.is_none(),
@@ -163,14 +187,14 @@ async fn load_rules(flags: &Flags, visibility: Visibility) -> anyhow::Result<Liv
         flags.rules_ca.is_none(),
         "--rules-ca needs --rules to be the URL of a rules service"
     );
-    Ok(watch_rules(&flags.rules, visibility)?)
+    Ok((watch_rules(&flags.rules, visibility)?, None))
 }
 
 async fn follow_service(
     url: &str,
     flags: &Flags,
     visibility: Visibility,
-) -> anyhow::Result<Live<RuleSet>> {
+) -> anyhow::Result<(Live<RuleSet>, ServiceClient)> {
     let copy = flags.rules_cache.as_deref();
     let tokens = flags
         .rules_token
@@ -179,13 +203,12 @@ async fn follow_service(
         .with_context(|| {
             format!("set {RULES_TOKEN} or --rules-token-file to read from the rules service")
         })?;
-    let rules = ServiceClient::new(url, tokens, flags.rules_ca.as_deref())?
-        .follow(copy, visibility)
-        .await?;
+    let service = ServiceClient::new(url, tokens, flags.rules_ca.as_deref())?;
+    let rules = service.clone().follow(copy, visibility).await?;
     if copy.is_none() {
         tracing::warn!(
             "without --rules-cache, this gateway cannot start while the rules service is down"
         );
     }
-    Ok(rules)
+    Ok((rules, service))
 }

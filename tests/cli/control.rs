@@ -4,6 +4,7 @@ mod database;
 mod dry_run;
 mod importing;
 mod metrics;
+mod reports;
 mod rules;
 mod store;
 mod tls;

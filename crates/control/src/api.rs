@@ -4,14 +4,18 @@ mod body;
 mod clients;
 mod dry_run;
 mod feed;
+mod gateways;
 mod import;
 mod me;
 mod middleware;
 mod permissions;
 mod public_files;
+mod reports;
 mod rules;
 mod state;
 mod store;
+mod time_range;
+mod traffic;
 
 use std::sync::Arc;
 
@@ -43,6 +47,10 @@ impl Control {
             )
             .route("/v1/feed", get(feed::poll))
             .route("/v1/feed/stream", get(feed::events))
+            .route("/v1/reports", post(reports::post))
+            .route("/v1/traffic", get(traffic::traffic))
+            .route("/v1/denials", get(traffic::denials))
+            .route("/v1/gateways", get(gateways::list))
             .route("/v1/store", get(store::overview))
             .route("/v1/store/lookup", post(store::lookup))
             .route("/v1/store/reset", post(store::reset))

@@ -21,6 +21,13 @@ pub(crate) struct GatewayPosition {
     copy_format: Option<u32>,
 }
 
+impl GatewayPosition {
+    /// A gateway of the first release names no format, and sends no reports.
+    pub(crate) fn is_first_release(&self) -> bool {
+        self.format.is_none()
+    }
+}
+
 /// Returns `None` until rules have been saved. Otherwise a service that has lost its database would
 /// lift every limit.
 pub(crate) fn update_for(

@@ -10,6 +10,8 @@ mod entry;
 mod error;
 mod feed;
 mod feed_cache;
+mod gateways;
+mod history;
 mod import;
 mod import_queue;
 mod problem;

@@ -14,6 +14,8 @@ use crate::db::changes::{self, Change};
 use crate::db::connection::{self, Writer};
 use crate::error::{OpenError, OpenErrorKind};
 use crate::feed_cache::FeedCache;
+use crate::gateways::Gateways;
+use crate::history::History;
 use crate::import_queue::ImportQueue;
 use crate::problem::Problem;
 use crate::tokens::Tokens;
@@ -36,6 +38,8 @@ pub struct Control {
     active_rules: Mutex<Arc<ActiveRules>>,
     pub(crate) announcements: watch::Sender<Announcement>,
     pub(crate) feed_cache: FeedCache,
+    pub(crate) gateways: Gateways,
+    pub(crate) history: History,
     pub(crate) imports: ImportQueue,
     pub(crate) tokens: Tokens,
     pub(crate) store: Option<Limiter>,
@@ -70,6 +74,8 @@ impl Control {
             active_rules: Mutex::new(Arc::new(active_rules)),
             announcements: watch::Sender::new(Announcement::LatestChange(latest_change)),
             feed_cache: FeedCache::default(),
+            gateways: Gateways::default(),
+            history: History::open(path)?,
             imports: ImportQueue::default(),
             tokens,
             store,

@@ -11,13 +11,16 @@ use crate::event::Subject;
 use crate::hold::Holds;
 use crate::recorder::Recorder;
 use crate::store::StoreCaller;
-use crate::{DecisionLog, Options, Refusal, Unavailable, Verdict, steps, suffixed, telemetry};
+use crate::{
+    DecisionLog, Options, Refusal, TrafficCounter, Unavailable, Verdict, steps, suffixed, telemetry,
+};
 
 /// Decides requests.
 pub struct Engine {
     store: Arc<StoreCaller>,
     holds: Holds,
     recorder: Recorder,
+    counter: Option<TrafficCounter>,
 }
 
 impl Engine {
@@ -31,6 +34,7 @@ impl Engine {
             store: Arc::new(StoreCaller::new(limiter, Background::new(max_abandoned))),
             holds: Holds::new(),
             recorder: Recorder::default(),
+            counter: None,
         }
     }
 
@@ -43,6 +47,13 @@ impl Engine {
     #[must_use]
     pub fn with_decision_log(mut self, log: Option<DecisionLog>) -> Engine {
         self.recorder.log = log;
+        self
+    }
+
+    /// Counts the HTTP requests that it admits or refuses for the rules service, if `counter` is given.
+    #[must_use]
+    pub fn with_traffic_counter(mut self, counter: Option<TrafficCounter>) -> Engine {
+        self.counter = counter;
         self
     }
 
@@ -63,20 +74,32 @@ impl Engine {
         set_held: impl Fn(bool),
     ) -> Result<Verdict, Refusal> {
         let subject = Subject::Request(rules, &request);
-        let plan = rules.plan(&request).map_err(|error| {
+        let (plan, client) = match self.counter {
+            Some(_) => rules.plan_with_client(&request),
+            None => (rules.plan(&request), None),
+        };
+        let plan = plan.map_err(|error| {
             self.recorder.not_planned(subject, error);
-            Refusal::Undecidable(error)
+            let refusal = Refusal::Undecidable(error);
+            if let Some(counter) = &self.counter {
+                counter.count_refusal(client.as_ref(), &refusal);
+            }
+            refusal
         })?;
         let options = Options {
             keep_if_cancelled: request.is_forward_auth,
             ..Options::default()
         };
         let suffixed_steps = suffixed::steps_of(&plan);
-        match self
-            .admit_with(subject, plan, options, set_held)
-            .await
-            .into_result()
-        {
+        let result = {
+            // In a block of its own, so that the future has no room for a second verdict.
+            let verdict = self.admit_with(subject, plan, options, set_held).await;
+            if let Some(counter) = &self.counter {
+                counter.count_verdict(client.as_ref(), &verdict);
+            }
+            verdict.into_result()
+        };
+        match result {
             Err(Refusal::Denied(mut denial)) if !suffixed_steps.is_empty() => {
                 // Boxed, to keep the future of every request small.
                 Box::pin(suffixed::report(&self.store, &mut denial, suffixed_steps)).await;

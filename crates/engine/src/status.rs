@@ -20,7 +20,7 @@ const MAX_FIELD_INTEGER: u64 = 999_999_999_999_999;
 pub struct LimitStatus {
     pub(crate) rule: Arc<Rule>,
     pub(crate) decision: Decision,
-    limit: Limit,
+    pub(crate) limit: Limit,
     decided_at: SystemTime,
     ietf_headers: bool,
     /// One for each rule that has a `header_suffix`.

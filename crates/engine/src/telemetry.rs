@@ -183,3 +183,13 @@ pub(crate) fn clients_kept(is_keeping: bool) {
     );
     gauge!(KEPT).set(u8::from(is_keeping));
 }
+
+#[cfg(feature = "service")]
+pub(crate) fn reports_lost(count: u64) {
+    const LOST: &str = "tollgate_gateway_reports_lost_total";
+    describe_counter!(
+        LOST,
+        "Reports that the rules service refused, or was down too long for"
+    );
+    counter!(LOST).increment(count);
+}

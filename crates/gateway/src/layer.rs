@@ -40,8 +40,10 @@ impl RateLimitLayer {
     /// # Ok::<(), tollgate_gateway::RulesError>(())
     /// ```
     pub fn new(rules: Rules, limiter: Limiter) -> RateLimitLayer {
+        let engine =
+            Engine::new(&limiter, MAX_ABANDONED).with_traffic_counter(rules.traffic_counter());
         let admission = Admission {
-            engine: Arc::new(Engine::new(&limiter, MAX_ABANDONED)),
+            engine: Arc::new(engine),
             rules,
             find_peer: usual_peer,
         };

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
+use tollgate_engine::TrafficCounter;
 use tollgate_engine::source::{Live, LoadError, parse_rules, replace_rules, watch_rules};
 use tollgate_rules::{RuleSet, RulesError, Visibility};
 
@@ -14,12 +15,33 @@ use tollgate_rules::{RuleSet, RulesError, Visibility};
 /// # Ok::<(), tollgate_gateway::RulesError>(())
 /// ```
 #[derive(Clone)]
-pub struct Rules(pub(crate) Live<RuleSet>);
+pub struct Rules {
+    pub(crate) live: Live<RuleSet>,
+    /// It reports to the rules service for as long as the rules are in use.
+    #[cfg(feature = "service")]
+    pub(crate) reporter: Option<tollgate_engine::source::Reporter>,
+}
 
 impl Rules {
+    fn local(live: Live<RuleSet>) -> Rules {
+        Rules {
+            live,
+            #[cfg(feature = "service")]
+            reporter: None,
+        }
+    }
+
+    pub(crate) fn traffic_counter(&self) -> Option<TrafficCounter> {
+        #[cfg(feature = "service")]
+        if let Some(reporter) = &self.reporter {
+            return reporter.counter();
+        }
+        None
+    }
+
     /// The rules in the text of a rules file.
     pub fn parse(text: &str) -> Result<Rules, RulesError> {
-        parse_rules(text).map(Rules)
+        parse_rules(text).map(Rules::local)
     }
 
     /// The rules in a file, which is watched for as long as they are in use.
@@ -38,19 +60,19 @@ impl Rules {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn watch(path: impl AsRef<Path>) -> Result<Rules, LoadError> {
-        watch_rules(path.as_ref(), Visibility::RequestsAndResponses).map(Rules)
+        watch_rules(path.as_ref(), Visibility::RequestsAndResponses).map(Rules::local)
     }
 
     /// Puts new rules in force, unless they are faulty. Usage so far is kept.
     pub fn replace(&self, text: &str) -> Result<(), RulesError> {
-        replace_rules(&self.0, text)
+        replace_rules(&self.live, text)
     }
 }
 
 impl fmt::Debug for Rules {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list()
-            .entries(self.0.current().rules().iter().map(|rule| &rule.name))
+            .entries(self.live.current().rules().iter().map(|rule| &rule.name))
             .finish()
     }
 }

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use tollgate_engine::source::{Secrets, ServiceClient};
+use tollgate_engine::TrafficCounter;
+use tollgate_engine::source::{GatewayName, Reporter, Secrets, ServiceClient};
 use tollgate_rules::Visibility;
 
 use crate::{Rules, ServiceError};
@@ -16,6 +17,8 @@ pub struct RulesService {
     token: Token,
     cache_file: Option<PathBuf>,
     ca_file: Option<PathBuf>,
+    name: Option<String>,
+    reports_traffic: bool,
 }
 
 #[derive(Clone)]
@@ -32,6 +35,8 @@ impl RulesService {
             token: Token::Fixed(token.into()),
             cache_file: None,
             ca_file: None,
+            name: None,
+            reports_traffic: true,
         }
     }
 
@@ -43,6 +48,8 @@ impl RulesService {
             token: Token::InFile(path.into()),
             cache_file: None,
             ca_file: None,
+            name: None,
+            reports_traffic: true,
         }
     }
 
@@ -58,6 +65,18 @@ impl RulesService {
         self.ca_file = Some(path.into());
         self
     }
+
+    /// Names this program in the service's list of gateways. The default is its host and process id.
+    pub fn name(mut self, name: impl Into<String>) -> RulesService {
+        self.name = Some(name.into());
+        self
+    }
+
+    /// Leaves the counts of requests, and with them clients' ids, out of the reports to the service.
+    pub fn no_traffic_reports(mut self) -> RulesService {
+        self.reports_traffic = false;
+        self
+    }
 }
 
 /// It leaves the token out.
@@ -71,7 +90,7 @@ impl fmt::Debug for RulesService {
 
 impl Rules {
     /// The rules and clients of a rules service. A task on the current tokio runtime keeps them
-    /// current for as long as they are in use.
+    /// current for as long as they are in use, and another reports their traffic to the service.
     ///
     /// It fails if the service cannot be reached and there is no cached copy. After that, an outage
     /// or a faulty change is logged, and the old rules stay.
@@ -93,11 +112,18 @@ impl Rules {
             Token::InFile(path) => Secrets::watch_tokens(path)
                 .map_err(|error| ServiceError::Unusable(error.to_string()))?,
         };
+        let name = match &service.name {
+            Some(name) => GatewayName::new(name)?,
+            None => GatewayName::on_this_host(std::process::id()),
+        };
         let client = ServiceClient::new(&service.url, tokens, service.ca_file.as_deref())?;
         let copy = service.cache_file.as_deref();
-        let rules = client
+        let live = client
+            .clone()
             .follow(copy, Visibility::RequestsAndResponses)
             .await?;
-        Ok(Rules(rules))
+        let counter = service.reports_traffic.then(TrafficCounter::new);
+        let reporter = Some(Reporter::start(client, live.clone(), name, counter));
+        Ok(Rules { live, reporter })
     }
 }

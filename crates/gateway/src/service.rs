@@ -57,7 +57,7 @@ where
         let mut ready = mem::replace(self, clone);
         Box::pin(async move {
             let (mut head, mut body) = request.into_parts();
-            let rules = ready.admission.rules.0.current();
+            let rules = ready.admission.rules.live.current();
             let responder = Responder::new(&rules, &head.headers);
             let empty_body = || ResponseBody::of_refusal(Full::default());
             let info = ready.admission.describe(&head);

@@ -66,6 +66,21 @@ impl Server {
         assert!(response.unwrap().status().is_success());
     }
 
+    async fn wait_for_text(&mut self, path: &str, text: &str) {
+        let found = async {
+            loop {
+                let request = Request::get(path).header("authorization", "Bearer admin");
+                let response = self.router.call(request.body(Body::empty()).unwrap()).await;
+                let body = axum::body::to_bytes(response.unwrap().into_body(), usize::MAX).await;
+                if String::from_utf8_lossy(&body.unwrap()).contains(text) {
+                    break;
+                }
+                sleep(Duration::from_millis(20)).await;
+            }
+        };
+        timeout(PATIENCE, found).await.expect(text);
+    }
+
     async fn set_limit(&mut self, count: u32) {
         let rule = format!("name = 'api', limits = ['{count}/d log'], tiers.pro = ['900/d log']");
         self.put("/v1/rules", format!("rules = [{{ {rule} }}]"))
@@ -112,6 +127,22 @@ async fn the_layer_follows_rules_and_plans() {
     wait_for_limit(&mut app, 7).await;
     server.put("/v1/clients/ann", r#"{"tier": "pro"}"#).await;
     wait_for_limit(&mut app, 900).await;
+}
+
+#[tokio::test]
+async fn the_layer_reports_its_name_and_its_callers() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut server = Server::start(folder.path(), Streams::Work).await;
+    server.set_limit(5).await;
+    let mut app = app(RulesService::new(&server.url, "reader").name("shop")).await;
+    limit(&mut app).await;
+    server
+        .wait_for_text("/v1/gateways", r#""name":"shop""#)
+        .await;
+    drop(app);
+    server
+        .wait_for_text("/v1/traffic", r#""client":"ann""#)
+        .await;
 }
 
 #[tokio::test]

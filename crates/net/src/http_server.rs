@@ -43,6 +43,7 @@ pub struct HttpServer {
 
 impl HttpServer {
     /// As [`HttpServer::serve`], with a tower service that is always ready, such as an axum router.
+    /// Each request has its peer's `SocketAddr` as an extension.
     pub async fn serve_service<S, B>(self, service: S, stop: impl Future<Output = ()>)
     where
         S: Service<Request<CallerBody>, Response = Response<B>> + Clone + Send + 'static,
@@ -50,8 +51,10 @@ impl HttpServer {
         S::Error: Into<BoxError>,
         B: Body<Data: Send, Error: Into<BoxError>> + Send + 'static,
     {
-        self.serve(move |request, _| service.clone().call(request), stop)
-            .await;
+        let answer = move |request, connection: &HttpConnection| {
+            service.clone().call(with_peer(request, connection))
+        };
+        self.serve(answer, stop).await;
     }
 
     /// Answers requests until `stop`, and then lets those under way finish. It gives the time by
@@ -84,7 +87,9 @@ impl HttpServer {
         S::Error: Into<BoxError>,
         B: Body<Data: Send, Error: Into<BoxError>> + Send + 'static,
     {
-        let answer = move |request, _: &HttpConnection| service.clone().call(request);
+        let answer = move |request, connection: &HttpConnection| {
+            service.clone().call(with_peer(request, connection))
+        };
         let serve_one = |accepted| tls::serve(accepted, config.current(), answer.clone());
         self.serve_connections(serve_one, stop).await;
     }
@@ -109,6 +114,11 @@ impl HttpServer {
             never = slots.sweep_forever() => match never {},
         }
     }
+}
+
+fn with_peer<B>(mut request: Request<B>, connection: &HttpConnection) -> Request<B> {
+    request.extensions_mut().insert(connection.peer);
+    request
 }
 
 async fn accept_all<F: Future<Output = ()> + Send + 'static>(

@@ -7,7 +7,7 @@ use http::{Request, Response, StatusCode, Version};
 use http_body_util::Full;
 use tollgate_client::Limiter;
 use tollgate_engine::source::Live;
-use tollgate_engine::{DecisionLog, Engine, Responder, WatchedBody};
+use tollgate_engine::{DecisionLog, Engine, Responder, TrafficCounter, WatchedBody};
 use tollgate_net::http_server::{CallerBody, HttpConnection, HttpServer};
 use tollgate_rules::RuleSet;
 
@@ -32,6 +32,8 @@ pub struct Gateway {
     pub deny_status: StatusCode,
     /// Where decisions are logged.
     pub decision_log: Option<DecisionLog>,
+    /// What counts requests for the rules service.
+    pub traffic_counter: Option<TrafficCounter>,
 }
 
 impl Gateway {
@@ -52,7 +54,8 @@ impl Gateway {
         let max_abandoned = (f64::from(server.max_connections) * ABANDONED_PER_CONNECTION) as usize;
         let running = Arc::new(Running {
             engine: Engine::new(&self.limiter, max_abandoned)
-                .with_decision_log(self.decision_log.clone()),
+                .with_decision_log(self.decision_log.clone())
+                .with_traffic_counter(self.traffic_counter.clone()),
             gateway: self,
         });
         let answer = {

@@ -13,6 +13,7 @@ use std::time::SystemTime;
 pub(crate) use self::client::Client;
 use crate::bearer::BearerClaims;
 use crate::body::BodyFields;
+use crate::client_name::FoundClient;
 use crate::error::PlanError;
 use crate::key::digest;
 use crate::path::Segment;
@@ -60,6 +61,8 @@ pub(crate) struct IdentityResolver<'a> {
     body: BodyFields<'a>,
     /// Why a field of the body was taken to be missing.
     body_error: Option<PlanError>,
+    /// The first client that a rule asked for.
+    first_client: Option<FoundClient<'a>>,
 }
 
 impl<'a> IdentityResolver<'a> {
@@ -74,6 +77,7 @@ impl<'a> IdentityResolver<'a> {
             claims: None,
             body: BodyFields::new(request, rules.max_body),
             body_error: None,
+            first_client: None,
         }
     }
 

@@ -14,6 +14,7 @@ use crate::path::{Path, Reading};
 use crate::pattern::match_every_reading;
 use crate::plan::{Part, Plan, Step};
 use crate::request::RequestInfo;
+use crate::request_client::RequestClient;
 use crate::routes::Route;
 use crate::rule::Rule;
 use crate::ruleset::RuleSet;
@@ -40,13 +41,36 @@ impl RuleSet {
         let path = Path::new(request.path())?;
         let readings = path.readings();
         let mut resolver = IdentityResolver::new(self, request);
-        let mut steps = self.steps(request, &readings, &mut resolver)?;
+        let steps = self.steps(request, &readings, &mut resolver)?;
+        Ok(self.plan_of(steps))
+    }
+
+    /// As [`RuleSet::plan`], and also gives the request's client, if it has one.
+    pub fn plan_with_client(
+        &self,
+        request: &RequestInfo,
+    ) -> (Result<Plan, PlanError>, Option<RequestClient>) {
+        let path = Path::new(request.path());
+        let readings = path.as_ref().map(Path::readings).unwrap_or_default();
+        let mut resolver = IdentityResolver::new(self, request);
+        let steps = match &path {
+            Ok(_) => self.steps(request, &readings, &mut resolver),
+            Err(error) => Err(*error),
+        };
+        // A request that nothing limits must not cost the check of a signature.
+        let is_limited = steps.as_ref().is_ok_and(|steps| !steps.is_empty());
+        let found = resolver.take_client(is_limited);
+        let client = RequestClient::new(self, found, resolver.address());
+        (steps.map(|steps| self.plan_of(steps)), client)
+    }
+
+    fn plan_of(&self, mut steps: Vec<Step>) -> Plan {
         steps.sort_by_key(StepOrder::of);
-        Ok(Plan {
+        Plan {
             steps,
             instances: self.instances,
             ietf_headers: self.ietf_headers,
-        })
+        }
     }
 
     /// Whether an `[[exempt]]` entry matches the request. A `[[deny]]` entry may match it too.

@@ -10,6 +10,7 @@ use axum::response::{IntoResponse, Response, Sse};
 use futures_util::{StreamExt, stream};
 use tokio::sync::watch;
 
+use super::gateways::{PeerAddress, note_poll};
 use super::state::{ControlState, run_blocking};
 use crate::feed::{GatewayPosition, update_for};
 use crate::problem::Problem;
@@ -20,8 +21,12 @@ const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(5);
 
 pub(super) async fn poll(
     control: ControlState,
+    PeerAddress(address): PeerAddress,
     Query(position): Query<GatewayPosition>,
 ) -> Result<Response, Problem> {
+    if position.is_first_release() {
+        note_poll(&control, address);
+    }
     let update = run_blocking(&control, move |control| Ok(update_for(control, position)?)).await?;
     match update {
         Some(bytes) => Ok(bytes.into_response()),

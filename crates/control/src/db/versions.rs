@@ -87,6 +87,13 @@ pub(crate) fn get(db: &Connection, version: i64) -> Result<Option<StoredVersion>
     db.query_row(sql, [version], stored_from_row).optional()
 }
 
+/// The version that a change made.
+pub(crate) fn made_by(db: &Connection, change_id: ChangeId) -> Result<Option<i64>> {
+    let sql = "SELECT version FROM versions WHERE mark = ? ORDER BY version DESC LIMIT 1";
+    db.query_row(sql, [change_id as i64], |row| row.get(0))
+        .optional()
+}
+
 /// The version in force.
 pub(crate) fn latest(db: &Connection) -> Result<Option<StoredVersion>> {
     let sql = "SELECT version, mark, text FROM versions ORDER BY version DESC LIMIT 1";

@@ -1,11 +1,14 @@
 //! Rules from the rules service.
 //!
 //! [`client`] calls the service. [`follow`] polls it, applies its updates to a [`replica`], and keeps
-//! a [`copy`] on disk to start from while the service is down.
+//! a [`copy`] on disk to start from while the service is down. The [`reporter`] tells the service of
+//! the traffic.
 
 mod client;
 mod copy;
 mod follow;
 mod replica;
+mod reporter;
 
 pub use self::client::{DryRun, ServiceClient, ServiceError};
+pub use self::reporter::{GatewayName, Reporter};

@@ -7,6 +7,7 @@ mod holds;
 #[cfg(feature = "jwt")]
 mod jwt;
 mod places;
+mod reports;
 mod streams;
 mod support;
 mod together;

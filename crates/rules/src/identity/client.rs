@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::{IdentityResolver, PathMatch};
+use super::{IdentityResolver, Occurrence, PathMatch};
 use crate::client_limits::ClientEntry;
+use crate::client_name::{ClientName, FoundClient};
 use crate::client_table::{ClientId, TierAssignment};
 use crate::error::PlanError;
 use crate::key::{Label, format_identity};
@@ -16,28 +17,6 @@ pub(crate) struct Client<'a> {
     pub(crate) identity: Result<String, PlanError>,
     pub(crate) tier: &'a str,
     pub(crate) entry: ClientEntry<'a>,
-}
-
-/// What a client calls itself, such as an API key.
-struct ClientName<'a> {
-    /// `None` if the application named the caller.
-    source: Option<&'a Source>,
-    value: Cow<'a, [u8]>,
-}
-
-impl ClientName<'_> {
-    fn id(&self) -> ClientId {
-        if self.source.is_some_and(Source::reads_claim) {
-            ClientId::of_claim(&self.value)
-        } else {
-            ClientId::of_name(&self.value)
-        }
-    }
-
-    /// Whether neither the application nor a token's issuer vouches for it.
-    fn could_be_invented(&self) -> bool {
-        self.source.is_some_and(|source| !source.reads_claim())
-    }
 }
 
 impl<'a> IdentityResolver<'a> {
@@ -69,42 +48,51 @@ impl<'a> IdentityResolver<'a> {
 
     /// The client's identity and tier.
     pub(crate) fn client(&mut self, path: PathMatch<'a>) -> Client<'a> {
-        let Some(name) = self.client_name(path) else {
-            return self.client_by_address();
+        let found = self.find_client(path);
+        let entry = found.entry;
+        let identity = match (account_identity(entry.assignment), &found.name) {
+            (Some(account), _) => Ok(account),
+            (None, None) => self.address_identity(),
+            (None, Some(name)) => Ok(match name.source {
+                Some(source) => self.rules.source_identity(source, &name.value),
+                None => format_identity(Label::CALLER, &name.value),
+            }),
         };
-        let entry = self.rules.look_up(|| name.id());
-        let assignment = entry.assignment;
-        let is_unknown = assignment.is_none() && name.could_be_invented();
-        if is_unknown && self.rules.unknown_clients == UnknownClients::CountByAddress {
-            return self.client_by_address();
-        }
-        let identity = match (account_identity(assignment), name.source) {
-            (Some(account), _) => account,
-            (None, Some(source)) => self.rules.source_identity(source, &name.value),
-            (None, None) => format_identity(Label::CALLER, &name.value),
-        };
+        self.first_client.get_or_insert(found);
         Client {
-            identity: Ok(identity),
-            tier: self.tier(assignment),
+            identity,
+            tier: self.tier(entry.assignment),
             entry,
         }
     }
 
-    fn client_by_address(&mut self) -> Client<'a> {
+    /// The client, once the rules have been applied. A token that none of them needed is verified
+    /// only if `may_verify`.
+    pub(crate) fn take_client(&mut self, may_verify: bool) -> FoundClient<'a> {
+        if let Some(found) = self.first_client.take() {
+            return found;
+        }
+        if !may_verify {
+            self.claims.get_or_insert_default();
+        }
+        self.occurrence = Occurrence::First;
+        self.find_client(PathMatch::NONE)
+    }
+
+    fn find_client(&mut self, path: PathMatch<'a>) -> FoundClient<'a> {
+        if let Some(name) = self.client_name(path) {
+            let entry = self.rules.look_up(|| name.id());
+            let is_unknown = entry.assignment.is_none() && name.could_be_invented();
+            if !is_unknown || self.rules.unknown_clients == UnknownClients::CountByName {
+                let name = Some(name);
+                return FoundClient { name, entry };
+            }
+        }
         let entry = match self.address {
             Some(address) => self.rules.look_up(|| ClientId::of_address(address)),
             None => ClientEntry::default(),
         };
-        let assignment = entry.assignment;
-        let identity = match account_identity(assignment) {
-            Some(account) => Ok(account),
-            None => self.address_identity(),
-        };
-        Client {
-            identity,
-            tier: self.tier(assignment),
-            entry,
-        }
+        FoundClient { name: None, entry }
     }
 
     /// The application's name for the caller, or else the first `client` source in the request.

@@ -5,19 +5,23 @@ use std::path::Path;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{AUTHORIZATION, IF_MATCH};
+use http::header::{AUTHORIZATION, CONTENT_TYPE, IF_MATCH};
 use http::{HeaderValue, Request, Response, StatusCode, Uri, request};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use serde_json::Value;
+use tokio::sync::watch;
 use tollgate_net::http_client::{self, HttpClient, parse_url, root_cause};
 use tollgate_net::{Live, Problem, Secrets};
+use tollgate_rules::report::Report;
 use tollgate_rules::{ChangeId, FeedFormat, Update};
 
 /// How long the service may send nothing. Its stream has a heartbeat every 5 s.
 pub(super) const READ_TIMEOUT: Duration = Duration::from_secs(15);
 /// The service checks a file before it answers, and the file may be large.
 const APPLY_TIMEOUT: Duration = Duration::from_secs(60);
+/// Traffic gathers meanwhile, so a longer wait would make a spike in the chart.
+const REPORT_TIMEOUT: Duration = Duration::from_secs(4);
 const MAX_REPLY_BYTES: usize = 1 << 30;
 
 /// Why the rules service cannot be used.
@@ -58,6 +62,15 @@ pub(super) struct Position {
     pub(super) copy_format: Option<FeedFormat>,
 }
 
+/// What a gateway reports of its rules.
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct RulesStatus {
+    /// The change that made the rules in force.
+    pub(super) in_force: Option<ChangeId>,
+    /// Why it does not have all that the service has.
+    pub(super) fault: Option<String>,
+}
+
 /// What putting a rules file in force would do.
 #[derive(Debug, serde::Deserialize)]
 #[non_exhaustive]
@@ -70,12 +83,15 @@ pub struct DryRun {
     pub refusals: Vec<String>,
 }
 
-/// A rules service.
+/// A rules service. Clones share their connections.
+#[derive(Clone)]
 pub struct ServiceClient {
     /// With no slash at the end.
     url: String,
     tokens: Live<Secrets>,
     client: Live<HttpClient<Full<Bytes>>>,
+    /// The clone that follows the service sets it, for the clone that reports.
+    pub(super) rules_status: watch::Sender<RulesStatus>,
 }
 
 impl ServiceClient {
@@ -97,6 +113,7 @@ impl ServiceClient {
             url: url.to_owned(),
             tokens,
             client,
+            rules_status: watch::Sender::default(),
         })
     }
 
@@ -169,6 +186,22 @@ impl ServiceClient {
             }
         }
         Ok(())
+    }
+
+    /// Sends a report, and gives the answer's status with its detail, if it has one.
+    pub(super) async fn report(
+        &self,
+        report: &Report,
+    ) -> Result<(StatusCode, String), ServiceError> {
+        let json = serde_json::to_vec(report).expect("it has only strings and numbers");
+        let request = Request::post(format!("{}/v1/reports", self.url))
+            .header(CONTENT_TYPE, "application/json")
+            .body(json.into())
+            .map_err(|error| self.unreachable(root_cause(&error)))?;
+        let response = self.try_tokens(&request, REPORT_TIMEOUT).await?;
+        let status = response.status();
+        let detail = Problem::read_detail(&self.read_body(response).await?);
+        Ok((status, detail.unwrap_or_default()))
     }
 
     /// A response that is not a success is an error.

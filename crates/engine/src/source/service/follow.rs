@@ -47,6 +47,7 @@ impl ServiceClient {
             is_service_up: false,
         };
         follower.start(&self).await?;
+        follower.publish_status(&self);
         let task = tokio::spawn(async move {
             let changed = Notify::new();
             tokio::select! {
@@ -100,6 +101,7 @@ impl Follower {
     async fn poll_forever(mut self, service: &ServiceClient, changed: &Notify) {
         loop {
             telemetry::rules_service(self.is_service_up);
+            self.publish_status(service);
             telemetry::clients_kept(self.replica.is_keeping_clients());
             let interval = if self.is_service_up {
                 POLL_INTERVAL
@@ -119,6 +121,14 @@ impl Follower {
                 Ok(follower) => self = follower,
                 Err(_) => return,
             }
+        }
+    }
+
+    /// Wakes the reporter, if there is news for it.
+    fn publish_status(&self, service: &ServiceClient) {
+        let status = self.replica.status();
+        if *service.rules_status.borrow() != status {
+            service.rules_status.send_replace(status);
         }
     }
 

@@ -7,7 +7,7 @@ use tollgate_rules::{
     ChangeId, ClientChanges, PublishedRules, RuleSet, RulesError, Update, Visibility,
 };
 
-use super::client::Position;
+use super::client::{Position, RulesStatus};
 use crate::source::keys::load_keys;
 use crate::telemetry;
 
@@ -27,6 +27,8 @@ pub(super) struct Replica {
     pub(super) position: Position,
     /// What `rules` were compiled from.
     published: Option<PublishedRules>,
+    /// Why the last rules that were sent cannot be used.
+    rules_fault: Option<String>,
     visibility: Visibility,
     kept: Option<KeptClients>,
 }
@@ -49,6 +51,7 @@ impl Replica {
             rules: Arc::new(RuleSet::parse("rules = []").expect("it is valid")),
             position: Position::default(),
             published: None,
+            rules_fault: None,
             visibility,
             kept: None,
         }
@@ -60,6 +63,17 @@ impl Replica {
 
     pub(super) fn is_keeping_clients(&self) -> bool {
         self.kept.is_some()
+    }
+
+    pub(super) fn status(&self) -> RulesStatus {
+        let mut fault = self.rules_fault.clone();
+        if fault.is_none() && self.is_keeping_clients() {
+            fault = Some("it keeps an earlier database's clients, since this one has none".into());
+        }
+        RulesStatus {
+            in_force: self.published.as_ref().map(|published| published.change_id),
+            fault,
+        }
     }
 
     /// Makes the service send its rules again, if they are not the ones that are in use.
@@ -91,6 +105,7 @@ impl Replica {
         self.apply_clients(rules, update)?;
         if let Some(published) = &update.rules {
             self.position.last_rules = Some(published.change_id);
+            self.rules_fault = result.as_ref().err().map(ToString::to_string);
             if result.is_ok() {
                 self.published = Some(published.clone());
             } else {

@@ -1,0 +1,179 @@
+//! `GET /v1/traffic` and `GET /v1/denials`: what gateways have reported.
+
+use std::time::Duration;
+
+use axum::extract::Query;
+use axum::http::StatusCode;
+use axum::response::Response;
+use jiff::Timestamp;
+use rusqlite::Connection;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::time::timeout;
+
+use super::body::json_response;
+use super::state::{ControlState, run_blocking};
+use super::time_range::{RangeText, format_time};
+use crate::history::{Selection, Sums, denials, traffic};
+use crate::problem::Problem;
+
+const MAX_LIMIT: usize = 1000;
+/// How long a query may wait for the others.
+const QUEUE_TIMEOUT: Duration = Duration::from_secs(5);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct HistoryQuery {
+    from: Option<String>,
+    to: Option<String>,
+    last: Option<String>,
+    rule: Option<String>,
+    client: Option<String>,
+    limit: Option<String>,
+}
+
+/// How the two routes differ.
+struct Route {
+    default_seconds: i64,
+    default_limit: usize,
+    read: fn(&Connection, &Selection, usize) -> rusqlite::Result<Value>,
+}
+
+pub(super) async fn traffic(
+    control: ControlState,
+    Query(query): Query<HistoryQuery>,
+) -> Result<Response, Problem> {
+    let route = Route {
+        default_seconds: 15 * 60,
+        default_limit: 20,
+        read: read_traffic,
+    };
+    answer(control, query, route).await
+}
+
+pub(super) async fn denials(
+    control: ControlState,
+    Query(query): Query<HistoryQuery>,
+) -> Result<Response, Problem> {
+    let route = Route {
+        default_seconds: 48 * 3600,
+        default_limit: 100,
+        read: read_denials,
+    };
+    answer(control, query, route).await
+}
+
+async fn answer(
+    control: ControlState,
+    query: HistoryQuery,
+    route: Route,
+) -> Result<Response, Problem> {
+    let now = Timestamp::now().as_second();
+    let range = RangeText {
+        from: given(&query.from),
+        to: given(&query.to),
+        last: given(&query.last),
+    };
+    let range = range.parse(route.default_seconds, now)?;
+    let limit = given(&query.limit).map_or(Ok(route.default_limit), parse_limit)?;
+    let selection = Selection {
+        range,
+        rule: given(&query.rule).map(str::to_owned),
+        client_ids: match given(&query.client) {
+            Some(id) => control.active_rules().rules.reported_ids_of(id),
+            None => Vec::new(),
+        },
+    };
+    let permits = control.history.query_permits.clone();
+    let Ok(Ok(permit)) = timeout(QUEUE_TIMEOUT, permits.acquire_owned()).await else {
+        let detail = "too many queries of the history are running";
+        return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail));
+    };
+    run_blocking(&control, move |control| {
+        let _permit = permit;
+        let history = &control.history;
+        let mut reply = history.read(|db| (route.read)(db, &selection, limit))?;
+        reply["from"] = format_time(range.from).into();
+        reply["to"] = format_time(range.to.min(now + 1)).into();
+        reply["step"] = range.step.into();
+        if let Some(fault) = history.fault() {
+            reply["fault"] = fault.into();
+        }
+        Ok(json_response(reply))
+    })
+    .await
+}
+
+/// A form sends an empty value for a field that was left blank.
+fn given(value: &Option<String>) -> Option<&str> {
+    Some(value.as_ref()?.trim()).filter(|text| !text.is_empty())
+}
+
+fn parse_limit(text: &str) -> Result<usize, Problem> {
+    match text.parse() {
+        Ok(limit @ 1..=MAX_LIMIT) => Ok(limit),
+        Ok(_) | Err(_) => Err(Problem::bad_request(format_args!(
+            "limit must be from 1 to {MAX_LIMIT}"
+        ))),
+    }
+}
+
+fn read_traffic(db: &Connection, selection: &Selection, limit: usize) -> rusqlite::Result<Value> {
+    let summary = traffic::summarize(db, selection, limit)?;
+    let mut points = Vec::new();
+    for (time, sums) in summary.points {
+        points.push(labelled(sums, "time", format_time(time)));
+    }
+    let mut rules = Vec::new();
+    for (rule, sums) in summary.rules {
+        rules.push(labelled(sums, "rule", rule));
+    }
+    let mut nearly_exhausted = Vec::new();
+    for low in summary.nearly_exhausted {
+        let mut row = json!(low.status);
+        row["time"] = format_time(low.time).into();
+        nearly_exhausted.push(row);
+    }
+    Ok(json!({
+        "points": points,
+        "totals": summary.totals,
+        "rules": rules,
+        "busiest": summary.busiest,
+        "most_denied": summary.most_denied,
+        "most_shadow_denied": summary.most_shadow_denied,
+        "nearly_exhausted": nearly_exhausted,
+        "unattributed_denials": summary.unattributed_denials,
+    }))
+}
+
+fn labelled(sums: Sums, name: &str, label: String) -> Value {
+    let mut row = json!(sums);
+    row[name] = label.into();
+    row
+}
+
+fn read_denials(db: &Connection, selection: &Selection, limit: usize) -> rusqlite::Result<Value> {
+    let summary = denials::summarize(db, selection, limit)?;
+    let mut denials = Vec::new();
+    for denial in summary.denials {
+        let cause = denial.cause;
+        let mut row = json!({
+            "time": format_time(denial.time),
+            "client": cause.client,
+            "outcome": cause.outcome,
+            "count": denial.count,
+        });
+        for (name, text) in [("rule", cause.rule), ("policy", cause.policy)] {
+            if !text.is_empty() {
+                row[name] = text.into();
+            }
+        }
+        denials.push(row);
+    }
+    Ok(json!({
+        "clients": summary.clients,
+        "denials": denials,
+        "is_truncated": summary.is_truncated,
+        "unattributed_denials": summary.unattributed_denials,
+    }))
+}
