@@ -13,7 +13,7 @@ from pathlib import Path
 
 from harness import builds, control, servers, tools
 
-from . import contenders
+from . import contenders, reporting
 
 CLIENTS = 1_000_000
 RULES = "client = ['header:x-api-key']\n[[rules]]\nname = 'api'\nlimits = ['{}/d']\ntiers.pro = ['9000/d']\n"
@@ -94,6 +94,10 @@ def run(rounds: int) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder, rows = Path(name), []
         service(folder, rounds)
+        with tempfile.TemporaryDirectory() as own:
+            reporting.gateway_cpu(Path(own), rounds)
+        with tempfile.TemporaryDirectory() as own:
+            reporting.console(Path(own), rounds, CLIENTS)
         for lines in [1_000_000, 5_000_000]:
             write_log(folder / "log.plain", lines)
             rows.append(replay(folder / "log.plain", lines))
