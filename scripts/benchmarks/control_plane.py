@@ -45,6 +45,10 @@ def service(folder: Path, rounds: int) -> None:
         imported = seconds(lambda: control.call(server, "POST", "/v1/clients", "client,tier,account\n" + csv))
         started = max(seconds(start) for _ in range(10))
         plans = max(change("PUT", f"/v1/clients/c{n}", '{"tier":"pro"}', f"c{n}", 9000) for n in range(rounds))
+        raised = '{"limits":["7000/d"]}'
+        overrides = max(change("PUT", f"/v1/clients/c{n}/overrides/api", raised, f"c{n}", 7000) for n in range(rounds))
+        # A block with an end reports a limit of 0.
+        blocks = max(change("PUT", f"/v1/clients/c{n}/block", '{"for":"1h"}', f"c{n}", 0) for n in range(rounds))
         rules = max(change("PUT", "/v1/rules", RULES.format(n + 2), "other", n + 2) for n in range(rounds))
         resident = fleet[0].resident_bytes()
         server.kill()
@@ -57,6 +61,8 @@ def service(folder: Path, rounds: int) -> None:
             [f"a gateway starts, and then holds {resident / 1e6:.0f} MB", f"{started:.2g}"],
             ["a gateway starts from its copy", f"{from_copy:.2g}"],
             ["a client's new tier reaches ten gateways", f"{plans:.2g}"],
+            ["an override reaches ten gateways", f"{overrides:.2g}"],
+            ["a block reaches ten gateways", f"{blocks:.2g}"],
             ["new rules reach ten gateways", f"{rules:.2g}"],
         ],
     )

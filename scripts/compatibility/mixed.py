@@ -49,6 +49,24 @@ def check_gateways_share_counts_and_follow_the_rules_service(release: str) -> No
             wait_for_limit([old, new], "bob", "50")
 
 
+def check_an_upgraded_gateway_gets_the_blocks_and_overrides_that_its_copy_lacks(release: str) -> None:
+    with tempfile.TemporaryDirectory() as name, control.start(Path(name), build="dev") as service:
+        fill(service)
+        copy = ["--rules-cache", str(Path(name) / "copy")]
+        with control.follower(service, *copy, build=release) as old:
+            control.call(service, "PUT", "/v1/clients/cat/overrides/api", '{"limits": ["7/d"]}')
+            control.call(service, "PUT", "/v1/clients/dee/block")
+            for client in ["bob", "eve"]:
+                control.call(service, "PUT", f"/v1/clients/{client}", '{"tier": "pro"}')
+                wait_for_limit([old], client, "50")
+            assert control.check(old, "dee").status == 200
+            warnings = json.loads(control.call(service, "PUT", "/v1/clients/fay/block"))["warnings"]
+            assert any("127.0.0.1" in warning for warning in warnings), warnings
+        with control.follower(service, *copy, build="dev") as new:
+            assert limits_of(new, "cat") == ["7"]
+            assert control.check(new, "dee").status == 403
+
+
 def wait_for_limit(gateways: list[servers.Server], client: str, limit: str) -> None:
     servers.wait_for("the change", lambda: all(limits_of(gateway, client) == [limit] for gateway in gateways))
 

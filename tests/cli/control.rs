@@ -1,14 +1,18 @@
 //! `tollgate control`, the rules service.
 
+mod blocks;
 mod database;
 mod dry_run;
+mod fixture;
 mod importing;
 mod metrics;
+mod overrides;
 mod reports;
 mod rules;
 mod store;
 mod tls;
 mod tokens;
+mod usage;
 mod users;
 
 /// The tier `free` has 2 requests a day, and `pro` has 5.

@@ -66,7 +66,32 @@ impl Limiter {
         check_key(key)?;
         match self.store() {
             StoreRef::Remote(remote) => remote.reset(key).await,
-            StoreRef::Local(local) => Ok(local.reset(key)?),
+            StoreRef::Local(local) => Ok(local.reset(key, None)?),
+        }
+    }
+
+    /// Removes those of a key's counters that have a name, and says how many there were.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
+    /// # let limiter = tollgate_client::Limiter::in_process();
+    /// # let limit: tollgate_client::Limit = "5/h log".parse()?;
+    /// limiter.hit("ann", &limit.with_name("login")?).await?;
+    /// assert_eq!(limiter.reset_named("ann", "search").await?, 0);
+    /// assert_eq!(limiter.reset_named("ann", "login").await?, 1);
+    /// # Ok(()) }
+    /// ```
+    pub async fn reset_named(
+        &self,
+        key: impl AsRef<[u8]>,
+        name: impl AsRef<[u8]>,
+    ) -> Result<u64, Error> {
+        let key = key.as_ref();
+        let name = name.as_ref();
+        check_key(key)?;
+        match self.store() {
+            StoreRef::Remote(remote) => remote.reset_named(key, name).await,
+            StoreRef::Local(local) => Ok(local.reset(key, Some(name))?),
         }
     }
 

@@ -161,9 +161,9 @@ impl LocalStore {
         Ok(self.store.unban(self.key_of_limits(key)?, self.clock.now()))
     }
 
-    pub(crate) fn reset(&self, key: &[u8]) -> Result<u64, InvalidLimit> {
+    pub(crate) fn reset(&self, key: &[u8], name: Option<&[u8]>) -> Result<u64, InvalidLimit> {
         let key = self.key_of_limits(key)?;
-        Ok(self.store.reset(key, None, self.clock.now()) as u64)
+        Ok(self.store.reset(key, name, self.clock.now()) as u64)
     }
 
     pub(crate) fn inspect(&self, key: &[u8]) -> Result<KeyReport, InvalidLimit> {

@@ -184,6 +184,10 @@ impl RemoteStore {
         self.change(key, &[b"RL.RESET", key]).await
     }
 
+    pub(crate) async fn reset_named(&self, key: &[u8], name: &[u8]) -> Result<u64, Error> {
+        self.change(key, &[b"RL.RESET", key, b"AS", name]).await
+    }
+
     pub(crate) async fn inspect(&self, key: &[u8]) -> Result<KeyReport, Error> {
         self.nodes
             .call(key, &[b"RL.INSPECT", key], KeyReport::from_reply)

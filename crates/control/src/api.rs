@@ -1,21 +1,29 @@
 //! The table of routes.
 
+mod blocks;
 mod body;
+mod client_replies;
 mod clients;
+mod details;
 mod dry_run;
 mod feed;
 mod gateways;
 mod import;
 mod me;
 mod middleware;
+mod nodes;
+mod one_client;
+mod overrides;
 mod permissions;
 mod public_files;
 mod reports;
+mod reset;
 mod rules;
 mod state;
 mod store;
 mod time_range;
 mod traffic;
+mod usage;
 
 use std::sync::Arc;
 
@@ -43,7 +51,10 @@ impl Control {
             .route("/v1/clients", post(import::post))
             .route(
                 "/v1/clients/{*id}",
-                get(clients::get).put(clients::put).delete(clients::delete),
+                get(one_client::get)
+                    .put(one_client::write)
+                    .post(one_client::write)
+                    .delete(one_client::write),
             )
             .route("/v1/feed", get(feed::poll))
             .route("/v1/feed/stream", get(feed::events))

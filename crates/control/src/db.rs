@@ -3,6 +3,7 @@
 pub(crate) mod accounts;
 #[allow(dead_code)]
 pub(crate) mod audit;
+pub(crate) mod blocks;
 pub(crate) mod changes;
 pub(crate) mod clients;
 pub(crate) mod connection;
@@ -10,4 +11,5 @@ pub(crate) mod feed;
 pub(crate) mod imports;
 mod replaced;
 mod schema;
+pub(crate) mod terms;
 pub(crate) mod versions;

@@ -33,10 +33,7 @@ impl Entry {
         tier: &str,
         account: Option<&str>,
     ) -> Result<Entry, EntryError> {
-        let id = id.trim();
-        if id.is_empty() || id.len() > MAX_ID_BYTES || id.contains(char::is_control) {
-            return Err(EntryError::InvalidId);
-        }
+        let id = check_id(id)?;
         let account = account.filter(|account| !account.trim().is_empty());
         let assignment = assign_tier(rules, tier, account)?;
         Ok(Entry {
@@ -73,6 +70,15 @@ impl Entry {
         }
         account.as_deref()
     }
+}
+
+/// Gives the id trimmed.
+pub(crate) fn check_id(id: &str) -> Result<&str, EntryError> {
+    let id = id.trim();
+    if id.is_empty() || id.len() > MAX_ID_BYTES || id.contains(char::is_control) {
+        return Err(EntryError::InvalidId);
+    }
+    Ok(id)
 }
 
 /// The tier may be in the wrong case, as long as only one tier matches it.

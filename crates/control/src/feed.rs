@@ -41,6 +41,11 @@ pub(crate) fn update_for(
         position.rules = None;
     }
     let db = control.open_reader()?;
+    if position.copy_format.map(FeedFormat::at_most) == Some(FeedFormat::V1)
+        && db::feed::needs_format_2(&db)?
+    {
+        position.since = None;
+    }
     let since = match position.since {
         Some(change_id) => changes::find(&db, change_id)?,
         None => None,

@@ -5,6 +5,7 @@
 
 mod active_rules;
 mod api;
+mod client_state;
 mod db;
 mod entry;
 mod error;
@@ -14,6 +15,7 @@ mod gateways;
 mod history;
 mod import;
 mod import_queue;
+mod precondition;
 mod problem;
 mod refusals;
 mod roles;
@@ -21,6 +23,7 @@ mod service;
 mod spreadsheet;
 mod telemetry;
 mod text;
+mod time;
 mod tokens;
 mod users;
 mod writes;

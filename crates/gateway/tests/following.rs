@@ -127,6 +127,13 @@ async fn the_layer_follows_rules_and_plans() {
     wait_for_limit(&mut app, 7).await;
     server.put("/v1/clients/ann", r#"{"tier": "pro"}"#).await;
     wait_for_limit(&mut app, 900).await;
+    let raise = r#"{"limits": ["950/d log"]}"#;
+    server.put("/v1/clients/ann/overrides/api", raise).await;
+    wait_for_limit(&mut app, 950).await;
+    server
+        .put("/v1/clients/ann/block", r#"{"for": "1h"}"#)
+        .await;
+    wait_for_limit(&mut app, 0).await;
 }
 
 #[tokio::test]

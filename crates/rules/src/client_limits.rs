@@ -54,7 +54,7 @@ impl RuleSet {
     }
 
     /// The clients of an account share counters, so the account's start comes first.
-    fn billing_start(&self, client: ClientEntry) -> Option<&Start> {
+    pub(crate) fn billing_start(&self, client: ClientEntry) -> Option<&Start> {
         if let Some(assignment) = client.assignment
             && let Some(account) = &assignment.account
             && let Some(start) = self.terms.billing_start(ClientId::of_account(account))

@@ -179,6 +179,15 @@ impl Rule {
         }
     }
 
+    pub(crate) fn matches_every_request(&self) -> bool {
+        let is_any_path = |path: &PathPattern| path.is_prefix && path.segments.is_empty();
+        self.paths.iter().any(is_any_path)
+            && self.methods.is_any()
+            && !self.has_hosts
+            && self.except.is_empty()
+            && self.when.is_empty()
+    }
+
     /// The sources in `by`, `when` and `estimate_from`.
     pub(crate) fn sources(&self) -> impl Iterator<Item = &Source> {
         let conditions = self.when.iter().map(|condition| &condition.source);

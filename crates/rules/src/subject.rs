@@ -138,7 +138,7 @@ impl Subject {
     }
 
     /// Its address, or the first of its network.
-    pub fn address(&self) -> Option<IpAddr> {
+    pub(crate) fn address(&self) -> Option<IpAddr> {
         match self.kind {
             SubjectKind::Address(address) => Some(address),
             SubjectKind::Network(network) => Some(network.addr()),

@@ -13,6 +13,9 @@ use crate::client_table::{ClientId, ClientMap};
 use crate::limit_list::LimitList;
 use crate::rule::Rule;
 
+pub(crate) const UNSUITED_TO_SYNC: &str =
+    "a rule with `sync` cannot have a leaky or concurrent limit";
+
 #[derive(Debug)]
 pub(crate) struct ClientTerms {
     pub(crate) billing_start: Option<Start>,
@@ -36,6 +39,11 @@ pub(crate) struct RuleLimits {
 }
 
 impl RuleLimits {
+    pub(crate) fn suits(&self, rule: &Rule) -> bool {
+        rule.sync.is_none()
+            || !(self.list.has(Algorithm::Concurrent) || self.list.has(Algorithm::Leaky))
+    }
+
     /// Why forward-auth cannot apply them.
     pub(crate) fn requests_only_cause(&self) -> Option<String> {
         if !self.list.has(Algorithm::Concurrent) {
@@ -65,7 +73,8 @@ impl ClientTerms {
             .binary_search_by_key(&&rule.name, |entry| &entry.limits.rule_name)
             .ok()?;
         let entry = &self.overrides[index];
-        if entry.until.is_some_and(|until| now() >= until) {
+        // The rule may have gained `sync` since the service accepted the override.
+        if !entry.limits.suits(rule) || entry.until.is_some_and(|until| now() >= until) {
             return None;
         }
         Some(&entry.limits.list)

@@ -71,8 +71,22 @@ fn too_large(max_bytes: usize) -> Problem {
 
 /// Ignores `Content-Type`, because `curl -d` sends the wrong one.
 pub(super) async fn read_json<T: DeserializeOwned>(body: Body) -> Result<T, Problem> {
+    parse_json(&read_body(body, MAX_JSON_BYTES).await?)
+}
+
+/// An empty body gives the default.
+pub(super) async fn read_optional_json<T: DeserializeOwned + Default>(
+    body: Body,
+) -> Result<T, Problem> {
     let bytes = read_body(body, MAX_JSON_BYTES).await?;
-    serde_json::from_slice(&bytes)
+    if bytes.trim_ascii().is_empty() {
+        return Ok(T::default());
+    }
+    parse_json(&bytes)
+}
+
+fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Problem> {
+    serde_json::from_slice(bytes)
         .map_err(|error| Problem::bad_request(format_args!("faulty JSON: {error}")))
 }
 

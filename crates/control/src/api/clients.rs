@@ -1,64 +1,59 @@
-//! `/v1/clients/{id}`: reads and writes a client's entry.
+//! `/v1/clients/{id}`: reads, writes and removes a client's entry.
+
+use std::collections::BTreeMap;
 
 use axum::body::Body;
-use axum::extract::Path;
-use axum::http::StatusCode;
 use axum::response::Response;
-use serde::{Deserialize, Serialize};
-use tollgate_rules::TierAssignment;
+use serde::Serialize;
 
 use super::body::{json_response, read_json};
+use super::client_replies::{removed, with_etag};
 use super::state::{ControlState, run_blocking};
-use crate::db::clients;
+use crate::client_state::{ClientState, EntryView};
+use crate::db::blocks::Block;
+use crate::db::terms::Override;
 use crate::problem::Problem;
 use crate::writes::clients::client_not_found;
+use crate::writes::one_client::ClientWrite;
 
-/// A `TierAssignment`, as the API reads and writes it.
-#[derive(Serialize, Deserialize)]
-// `expecting` is the released wording of the error for a body that is not an object.
-#[serde(deny_unknown_fields, expecting = "struct Deal")]
-struct AssignmentBody {
-    tier: String,
+#[derive(Serialize)]
+struct ClientView<'a> {
+    #[serde(flatten)]
+    entry: &'a EntryView,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    overrides: &'a BTreeMap<String, Override>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    account: Option<String>,
+    block: Option<&'a Block>,
 }
 
-fn assignment_response(assignment: TierAssignment) -> Response {
-    json_response(AssignmentBody {
-        tier: assignment.tier,
-        account: assignment.account,
-    })
+fn client_response(state: &ClientState) -> Result<Response, Problem> {
+    let view = ClientView {
+        entry: state.entry.as_ref().ok_or_else(client_not_found)?,
+        overrides: &state.overrides,
+        block: state.block.as_ref(),
+    };
+    Ok(with_etag(state, json_response(view)))
 }
 
-pub(super) async fn get(
-    control: ControlState,
-    Path(id): Path<String>,
-) -> Result<Response, Problem> {
-    let digest = control.active_rules().rules.client_id(&id);
-    let assignment = run_blocking(&control, move |control| {
-        clients::get(&control.open_reader()?, digest)?.ok_or_else(client_not_found)
+pub(super) async fn get(control: ControlState, id: String) -> Result<Response, Problem> {
+    run_blocking(&control, move |control| {
+        let rules = &control.active_rules().rules;
+        client_response(&ClientState::load(&control.open_reader()?, rules, &id)?)
     })
-    .await?;
-    Ok(assignment_response(assignment))
+    .await
 }
 
 pub(super) async fn put(
     control: ControlState,
-    Path(id): Path<String>,
+    write: ClientWrite,
     body: Body,
 ) -> Result<Response, Problem> {
-    let AssignmentBody { tier, account } = read_json(body).await?;
-    let assignment = run_blocking(&control, move |control| {
-        control.put_client(&id, &tier, account.as_deref())
-    })
-    .await?;
-    Ok(assignment_response(assignment))
+    let new = read_json(body).await?;
+    let written = run_blocking(&control, move |control| control.put_client(&write, &new)).await?;
+    client_response(&written.state)
 }
 
-pub(super) async fn delete(
-    control: ControlState,
-    Path(id): Path<String>,
-) -> Result<StatusCode, Problem> {
-    run_blocking(&control, move |control| control.remove_client(&id)).await?;
-    Ok(StatusCode::NO_CONTENT)
+pub(super) async fn delete(control: ControlState, write: ClientWrite) -> Result<Response, Problem> {
+    let written = run_blocking(&control, move |control| control.remove_client(&write)).await?;
+    Ok(removed(&written))
 }

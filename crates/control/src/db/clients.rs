@@ -142,7 +142,6 @@ pub(crate) fn count_in_tier(db: &Connection, tier: &str) -> Result<i64> {
 }
 
 /// It reads every client.
-#[allow(dead_code)]
 pub(crate) fn count_in_account(db: &Connection, account: &str) -> Result<i64> {
     let sql = "SELECT count(*) FROM current_clients WHERE account = ?";
     db.query_row(sql, [account], |row| row.get(0))

@@ -8,7 +8,7 @@ use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 use tollgate_rules::ChangeId;
 
 use super::changes::{self, Change};
-use super::{accounts, clients, imports, schema};
+use super::{accounts, blocks, clients, imports, schema, terms};
 use crate::error::OpenErrorKind;
 
 /// A gateway that is further behind than this gets every client again.
@@ -70,6 +70,8 @@ impl Writer {
         changes::prune(&transaction, expired_seq)?;
         clients::prune_tombstones(&transaction, expired_seq)?;
         accounts::prune_tombstones(&transaction, expired_seq)?;
+        terms::prune(&transaction, change, expired_seq)?;
+        blocks::prune(&transaction, change, expired_seq)?;
         imports::prune(&transaction, expired_seq)?;
         transaction.commit()?;
         Ok(Committed {

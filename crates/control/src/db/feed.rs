@@ -3,10 +3,10 @@
 use std::ops::RangeInclusive;
 
 use rusqlite::{Connection, Params, Result, Row};
-use tollgate_rules::{ClientChanges, ClientId, TermsRecord};
+use tollgate_rules::{ClientChanges, ClientId, OverrideRecord, TermsRecord};
 
 use super::changes::Change;
-use super::imports;
+use super::{blocks, clients, imports, terms};
 
 const CLIENTS: &str =
     "SELECT digest, tier, account, billing_start, had_billing_start FROM current_clients";
@@ -16,9 +16,10 @@ const ACCOUNTS: &str = "SELECT name, billing_start FROM current_accounts";
 pub(crate) fn all(db: &Connection) -> Result<ClientChanges> {
     let mut packed = ClientChanges::default();
     let sql = format!("{CLIENTS} WHERE tier IS NOT NULL");
-    for_each_row(db, &sql, [], |row| pack_client(row, &mut packed))?;
+    for_each_row(db, &sql, [], |row| pack_client(db, row, &mut packed))?;
     let sql = format!("{ACCOUNTS} WHERE billing_start IS NOT NULL");
     for_each_row(db, &sql, [], |row| pack_account(row, &mut packed))?;
+    pack_overrides_and_blocks(db, None, &mut packed)?;
     Ok(packed)
 }
 
@@ -28,11 +29,22 @@ pub(crate) fn changed_after(db: &Connection, change: Change) -> Result<ClientCha
     for seqs in unseen_seqs(db, change)? {
         let bounds = [*seqs.start(), *seqs.end()];
         let sql = format!("{CLIENTS} WHERE seq BETWEEN ? AND ?");
-        for_each_row(db, &sql, bounds, |row| pack_client(row, &mut packed))?;
+        for_each_row(db, &sql, bounds, |row| pack_client(db, row, &mut packed))?;
         let sql = format!("{ACCOUNTS} WHERE seq BETWEEN ? AND ?");
         for_each_row(db, &sql, bounds, |row| pack_account(row, &mut packed))?;
     }
+    pack_overrides_and_blocks(db, Some(change), &mut packed)?;
     Ok(packed)
+}
+
+/// Whether there is anything that format 1 of the feed leaves out. It may read every client.
+pub(crate) fn needs_format_2(db: &Connection) -> Result<bool> {
+    let sql = "SELECT CASE
+        WHEN EXISTS (SELECT 1 FROM live_blocks) THEN TRUE
+        WHEN EXISTS (SELECT 1 FROM live_overrides) THEN TRUE
+        WHEN EXISTS (SELECT 1 FROM current_accounts WHERE billing_start IS NOT NULL) THEN TRUE
+        ELSE EXISTS (SELECT 1 FROM current_clients WHERE billing_start IS NOT NULL) END";
+    db.query_row(sql, [], |row| row.get(0))
 }
 
 /// An import's rows have the `seq` of its beginning, but nobody sees them before its end.
@@ -59,28 +71,52 @@ fn for_each_row(
     Ok(())
 }
 
-fn pack_client(row: &Row, packed: &mut ClientChanges) -> Result<()> {
+fn pack_client(db: &Connection, row: &Row, packed: &mut ClientChanges) -> Result<()> {
     let digest = ClientId(row.get(0)?);
     let tier = row.get_ref(1)?.as_str_or_null()?;
     let account = row.get_ref(2)?.as_str_or_null()?;
     packed.push(digest, tier.map(|tier| (tier, account)));
     let had_billing_start: bool = row.get(4)?;
     if had_billing_start {
-        pack_billing_start(digest, row.get(3)?, packed);
+        pack_terms(
+            digest,
+            row.get(3)?,
+            terms::overrides_of(db, digest)?,
+            packed,
+        );
     }
     Ok(())
 }
 
 fn pack_account(row: &Row, packed: &mut ClientChanges) -> Result<()> {
     let digest = ClientId::of_account(row.get_ref(0)?.as_str()?);
-    pack_billing_start(digest, row.get(1)?, packed);
+    pack_terms(digest, row.get(1)?, Vec::new(), packed);
     Ok(())
 }
 
-fn pack_billing_start(digest: ClientId, start: Option<String>, packed: &mut ClientChanges) {
-    let terms = start.map(|start| TermsRecord {
-        billing_start: Some(start),
-        overrides: Vec::new(),
-    });
-    packed.push_terms(digest, terms.as_ref());
+fn pack_overrides_and_blocks(
+    db: &Connection,
+    after: Option<Change>,
+    packed: &mut ClientChanges,
+) -> Result<()> {
+    for digest in terms::changed_after(db, after)? {
+        let start = clients::get_entry(db, digest)?.and_then(|entry| entry.billing_start);
+        pack_terms(digest, start, terms::overrides_of(db, digest)?, packed);
+    }
+    blocks::pack(db, after, packed)
+}
+
+/// A gateway replaces a client's terms whole, so a change to one part carries both.
+fn pack_terms(
+    digest: ClientId,
+    billing_start: Option<String>,
+    overrides: Vec<OverrideRecord>,
+    packed: &mut ClientChanges,
+) {
+    let terms = TermsRecord {
+        billing_start,
+        overrides,
+    };
+    let has_any = terms != TermsRecord::default();
+    packed.push_terms(digest, has_any.then_some(&terms));
 }

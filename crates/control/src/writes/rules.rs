@@ -1,8 +1,8 @@
 //! Puts a version of the rules in force.
 
 use crate::active_rules::ActiveRules;
-use crate::db::clients;
 use crate::db::versions::{self, VersionSummary};
+use crate::db::{blocks, clients, terms};
 use crate::problem::Problem;
 use crate::refusals;
 use crate::service::Control;
@@ -32,6 +32,8 @@ impl Control {
             }
             if !old.rules.reads_ids_like(&new.rules) {
                 clients::rehash(db, change, |id| new.rules.client_id(id))?;
+                terms::rehash(db, change, |id| new.rules.client_subject(id))?;
+                blocks::rehash(db, change, |id| new.rules.subject(id))?;
             }
             Ok(versions::add(db, change, &new.text, restored_from)?)
         })?;

@@ -3,7 +3,7 @@
 mod row;
 
 use ahash::AHashMap;
-use tollgate_core::{Algorithm, Start};
+use tollgate_core::Start;
 use toml::Spanned;
 use toml::de::DeValue;
 
@@ -17,7 +17,7 @@ use crate::client_table::{ClientId, ClientTable};
 use crate::error::excerpt;
 use crate::rule::Rule;
 use crate::ruleset::RuleSet;
-use crate::terms::{ClientTerms, Override, Terms, TermsTable};
+use crate::terms::{ClientTerms, Override, Terms, TermsTable, UNSUITED_TO_SYNC};
 
 /// A limit takes about 20 times the size of its text.
 const MAX_OVERRIDE_LIMITS: usize = 2_000_000;
@@ -145,10 +145,8 @@ impl<'a> ClientsCompiler<'a> {
             let cause = format!("a file's overrides have at most {MAX_OVERRIDE_LIMITS} limits");
             return Err(CompileError::at(&written.limits, cause));
         }
-        let has_places = limits.list.has(Algorithm::Concurrent);
-        if rule.sync.is_some() && (has_places || limits.list.has(Algorithm::Leaky)) {
-            let cause = "a rule with `sync` cannot have a leaky or concurrent limit";
-            return Err(CompileError::at(&written.limits, cause));
+        if !limits.suits(rule) {
+            return Err(CompileError::at(&written.limits, UNSUITED_TO_SYNC));
         }
         if self.requests_only_error.is_none()
             && let Some(cause) = limits.requests_only_cause()

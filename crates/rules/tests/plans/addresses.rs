@@ -2,7 +2,7 @@
 
 use tollgate_rules::RuleSet;
 
-use crate::support::{plan, with_one_rule};
+use crate::support::{keys_of, plan, with_one_rule};
 
 fn address(address_from: &str, peer: &str, headers: &[&str]) -> String {
     let settings = format!("trusted_proxies = ['10.0.0.0/8']\naddress_from = '{address_from}'");
@@ -65,15 +65,17 @@ fn a_hashed_id_is_in_no_key_and_is_still_looked_up() {
     // The hash is the start of the SHA-256 of `name:key-7f3a-s3cret`.
     let key = "rl:header.k=key+e9b86900229fab44fcc77468e29b72e8";
     assert_eq!(line, format!("{key} r*1@9"));
-    let profile = RuleSet::parse(&text)
-        .unwrap()
-        .profile("key-7f3a-s3cret", None);
-    assert!(profile.keys.iter().any(|known| known == key));
+    let rules = RuleSet::parse(&text).unwrap();
+    assert!(keys_of(&rules, "key-7f3a-s3cret").contains(&key.to_owned()));
+    assert_eq!(
+        keys_of(&rules, "key+e9b86900229fab44fcc77468e29b72e8"),
+        [key]
+    );
 
     let text = with_one_rule("hashed = ['header:k']", "by = ['lowercase:header:k']");
     let line = plan(&text, "GET / 10.0.0.1", &["k:ABC"]);
     assert!(line.starts_with("rl:header.k=+"), "{line}");
-    let keys = RuleSet::parse(&text).unwrap().profile("Abc", None).keys;
+    let keys = keys_of(&RuleSet::parse(&text).unwrap(), "Abc");
     assert_eq!(format!("{} r*1@1", keys[0]), line);
 }
 

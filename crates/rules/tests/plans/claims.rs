@@ -5,7 +5,12 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::SystemTime;
 
 use http::{HeaderMap, Method, Uri};
-use tollgate_rules::{Caller, Claims, PlanError, RequestInfo, RuleSet, TokenError, TokenVerifier};
+use tollgate_rules::{
+    BlockEnd, Caller, Claims, PlanError, RequestInfo, RuleSet, TokenError, TokenVerifier,
+};
+
+use crate::blocks::with_blocks;
+use crate::support::keys_of;
 
 const JWT: &str = "jwt.secret_env = 'S'";
 const CLIENT: &str = "client = ['jwt:org', 'header:key', 'ip']";
@@ -169,11 +174,10 @@ fn a_claim_is_not_an_unknown_client() {
     let rules = compile(&file(&[JWT, CLIENT, "unknown_clients = 'ip'"]));
     assert_eq!(plan(&rules, &[ACME]), "rl:jwt.org=acme@1");
     assert_eq!(plan(&rules, &["key: k"]), "rl:ip=10.0.0.1@1");
-    let profile = rules.profile("jwt:acme", None);
-    assert!(!profile.is_counted_by_address);
-    assert_eq!(profile.keys, ["rl:jwt.org=acme"]);
+    assert_eq!(keys_of(&rules, "jwt:acme"), ["rl:jwt.org=acme"]);
+    assert!(keys_of(&rules, "acme").is_empty());
     assert_eq!(
-        rules.profile("acme", None).keys,
+        keys_of(&compile(&file(&[JWT, CLIENT])), "acme"),
         ["rl:caller=acme", "rl:header.key=acme"]
     );
 }
@@ -252,4 +256,13 @@ fn a_faulty_setting_is_refused_with_its_place() {
         let error = RuleSet::parse(&(file(&[]) + in_rule)).err().expect(in_rule);
         assert!(error.line == 6 && error.cause.contains("[jwt]"), "{error}");
     }
+}
+
+#[test]
+fn a_block_on_a_claim_covers_its_token_and_not_a_key_of_that_name() {
+    let rules = compile(&file(&[JWT, CLIENT]));
+    let rules = with_blocks(&rules, &[("jwt:acme", Some(BlockEnd::Never))]);
+    let blocked = Err(PlanError::Blocked { until: None });
+    assert_eq!(try_plan(&rules, &[ACME], None), blocked);
+    assert_eq!(plan(&rules, &["key: acme"]), "rl:header.key=acme@1");
 }

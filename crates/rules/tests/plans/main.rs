@@ -2,6 +2,7 @@
 
 mod access;
 mod addresses;
+mod blocks;
 mod bodies;
 mod claims;
 mod costs;

@@ -41,7 +41,14 @@ pub(crate) fn try_plan(rules: &str, request: &str, headers: &[&str]) -> Result<S
     Ok(lines.join("\n"))
 }
 
-fn parse_headers(lines: &[&str]) -> HeaderMap {
+/// The keys that can be worked out from a client's id.
+pub(crate) fn keys_of(rules: &RuleSet, id: &str) -> Vec<String> {
+    let plan = rules.client_plan(&rules.subject(id));
+    let keys = plan.rules.iter().flat_map(|own| own.counted.keys());
+    keys.map(ToString::to_string).collect()
+}
+
+pub(crate) fn parse_headers(lines: &[&str]) -> HeaderMap {
     let mut headers = HeaderMap::new();
     for line in lines {
         let (name, value) = line.split_once(':').unwrap();

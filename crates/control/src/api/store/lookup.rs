@@ -7,8 +7,9 @@ use axum::response::Response;
 use futures_util::future::try_join_all;
 use serde::Serialize;
 use tollgate_client::{CounterReport, KeyReport, Limit};
+use tollgate_rules::TierSource;
 
-use super::subject::{ClientInfo, ResolvedSubject, Subject};
+use super::subject::{ResolvedClient, ResolvedSubject, Subject};
 use crate::api::body::{json_response, read_json};
 use crate::api::state::ControlState;
 use crate::problem::Problem;
@@ -19,6 +20,18 @@ struct LookupView {
     client: Option<ClientInfo>,
     /// Only the keys that hold something.
     keys: Vec<KeyView>,
+}
+
+/// How the rules treat a client.
+#[derive(Serialize)]
+struct ClientInfo {
+    tier: String,
+    account: Option<String>,
+    listed_in: Option<TierSource>,
+    counted_by_address: bool,
+    unlimited: bool,
+    /// Every tier that the client could be given.
+    tiers: Vec<String>,
 }
 
 #[derive(Default, Serialize)]
@@ -49,17 +62,39 @@ pub(crate) async fn lookup(control: ControlState, body: Body) -> Result<Response
         Some(store) => try_join_all(keys.iter().map(|key| store.inspect(key))).await?,
         None => Vec::new(),
     };
-    let limits = client.as_ref().map_or(&[][..], |client| &client.limits);
+    let mut limits = Vec::new();
+    for own in client.iter().flat_map(|client| &client.plan.rules) {
+        limits.extend_from_slice(&own.limits);
+    }
     let mut key_views = Vec::new();
     for (key, report) in keys.iter().zip(&reports) {
         if *report != KeyReport::default() {
-            key_views.push(key_view(key, report, limits));
+            key_views.push(key_view(key, report, &limits));
         }
     }
     Ok(json_response(LookupView {
-        client,
+        client: client.map(|client| client_info(&control, client)),
         keys: key_views,
     }))
+}
+
+fn client_info(control: &ControlState, client: ResolvedClient) -> ClientInfo {
+    let ResolvedClient { state, plan } = client;
+    let mut tiers: Vec<String> = control
+        .active_rules()
+        .rules
+        .tiers()
+        .map(Into::into)
+        .collect();
+    tiers.sort_unstable();
+    ClientInfo {
+        unlimited: plan.is_unlimited(),
+        tier: plan.assignment.tier,
+        account: plan.assignment.account,
+        listed_in: state.is_listed.then_some(plan.tier_source),
+        counted_by_address: plan.is_counted_by_address,
+        tiers,
+    }
 }
 
 fn key_view(key: &[u8], report: &KeyReport, limits: &[Limit]) -> KeyView {

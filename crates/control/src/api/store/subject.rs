@@ -1,13 +1,15 @@
 //! Finds the store keys of the client, or the key, that a request is about.
 
-use percent_encoding::percent_decode_str;
-use serde::{Deserialize, Serialize};
-use tollgate_client::Limit;
+use std::collections::BTreeSet;
 
-use crate::api::state::{ControlState, run_blocking};
-use crate::db::clients;
+use percent_encoding::percent_decode_str;
+use serde::Deserialize;
+use tollgate_rules::{ClientPlan, Counted};
+
+use crate::api::nodes::load_plan;
+use crate::api::state::ControlState;
+use crate::client_state::ClientState;
 use crate::problem::Problem;
-use crate::service::Control;
 
 /// Whose counters a request is about. It is sent as a body, because proxies log URLs.
 #[derive(Deserialize)]
@@ -24,35 +26,23 @@ pub(super) struct Subject {
 pub(super) struct ResolvedSubject {
     pub(super) keys: Vec<Vec<u8>>,
     /// It is `None` if the subject is a key.
-    pub(super) client: Option<ClientInfo>,
+    pub(super) client: Option<ResolvedClient>,
 }
 
-/// How the rules treat a client, as the API shows it.
-#[derive(Serialize)]
-pub(super) struct ClientInfo {
-    pub(super) tier: String,
-    account: Option<String>,
-    listed_in: Option<ListedIn>,
-    pub(super) counted_by_address: bool,
-    pub(super) unlimited: bool,
-    #[serde(skip)]
-    pub(super) limits: Vec<Limit>,
-    /// Every tier that the client could be given.
-    tiers: Vec<String>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "lowercase")]
-enum ListedIn {
-    Service,
-    File,
+pub(super) struct ResolvedClient {
+    pub(super) state: ClientState,
+    pub(super) plan: ClientPlan,
 }
 
 impl Subject {
     pub(super) async fn resolve(self, control: &ControlState) -> Result<ResolvedSubject, Problem> {
         let key = match (self.client, self.key, self.encoded_key) {
             (Some(id), None, None) => {
-                return run_blocking(control, move |control| resolve_client(control, &id)).await;
+                let (state, plan) = load_plan(control, &id).await?;
+                return Ok(ResolvedSubject {
+                    keys: own_keys(&plan),
+                    client: Some(ResolvedClient { state, plan }),
+                });
             }
             (None, Some(key), None) => key.into_bytes(),
             (None, None, Some(encoded)) => percent_decode_str(&encoded).collect(),
@@ -68,30 +58,18 @@ impl Subject {
     }
 }
 
-fn resolve_client(control: &Control, id: &str) -> Result<ResolvedSubject, Problem> {
-    let rules = &control.active_rules().rules;
-    let digest = rules.client_id(id);
-    let assignment = clients::get(&control.open_reader()?, digest)?;
-    let listed_in = if assignment.is_some() {
-        Some(ListedIn::Service)
-    } else if rules.assignment_of(digest).is_some() {
-        Some(ListedIn::File)
-    } else {
-        None
-    };
-    let mut tiers: Vec<String> = rules.tiers().map(str::to_owned).collect();
-    tiers.sort_unstable();
-    let profile = rules.profile(id, assignment);
-    Ok(ResolvedSubject {
-        keys: profile.keys.into_iter().map(String::into_bytes).collect(),
-        client: Some(ClientInfo {
-            tier: profile.assignment.tier,
-            account: profile.assignment.account,
-            listed_in,
-            counted_by_address: profile.is_counted_by_address,
-            unlimited: profile.is_unlimited,
-            limits: profile.limits,
-            tiers,
-        }),
-    })
+/// The keys that count only a client or its account.
+fn own_keys(plan: &ClientPlan) -> Vec<Vec<u8>> {
+    let mut keys = BTreeSet::new();
+    for own in &plan.rules {
+        if !matches!(own.counted, Counted::WithEveryone(_)) {
+            keys.extend(
+                own.counted
+                    .keys()
+                    .iter()
+                    .map(|key| key.to_string().into_bytes()),
+            );
+        }
+    }
+    keys.into_iter().collect()
 }
