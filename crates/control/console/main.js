@@ -13,6 +13,7 @@ function showScreen() {
   screen.abort();
   screen = new AbortController();
   closeDialogs();
+  byId("toasts").replaceChildren();
   byId("app").replaceChildren(session.token === undefined ? signInForm() : shell(screen.signal));
   document.querySelector("input")?.focus();
 }

@@ -114,7 +114,7 @@ export interface Traffic extends HistoryGaps {
   totals: Counts;
   rules: (Omit<Counts, "blocked"> & { rule: string })[];
   busiest: { client: string; requests: number; denied: number }[];
-  most_denied: { client: string; denied: number; requests: number }[];
+  most_denied: { client: string; denied: number; blocked: number; requests: number }[];
   most_shadow_denied: { client: string; shadow_denied: number }[];
   nearly_exhausted: { client: string; rule: string; limit: number; remaining: number; time: string }[];
 }

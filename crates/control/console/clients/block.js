@@ -4,11 +4,12 @@
 
 import { deleteBlock, getClient, getGateways, putBlock } from "../api/service.js";
 import { session } from "../session.js";
+import { openAfter } from "../ui/dialog.js";
 import { el } from "../ui/dom.js";
 import { field, optionalValue, select, textInput } from "../ui/fields.js";
 import { dateTime, sentence } from "../ui/format.js";
 import { patch } from "../ui/patch.js";
-import { reportDone, reportFailure } from "../ui/toast.js";
+import { reportDone } from "../ui/toast.js";
 import { accountLink, button, clientLink, identifier, muted, notice } from "../ui/widgets.js";
 import { describeEnd } from "./describe.js";
 import { editClient } from "./edit.js";
@@ -34,8 +35,7 @@ const WIDER_REACH = {
 
 /** @param {string} id */
 export function openBlockDialog(id) {
-  return reportFailure(async () => {
-    const [client, gateways] = await Promise.all([getClient(id), getGateways()]);
+  openAfter(Promise.all([getClient(id), getGateways()]), ([client, gateways]) => {
     const duration = durationField();
     const reason = textInput();
     const body = [
@@ -55,7 +55,7 @@ export function openBlockDialog(id) {
 }
 
 function durationField() {
-  const choice = select(DURATIONS, "1h");
+  const choice = select(DURATIONS, "1h", { autofocus: true });
   const other = textInput({ required: true, pattern: ".*\\S.*", placeholder: "90m" });
   const otherField = field("Duration", other);
   const slot = el("div", { class: "contents" });
@@ -107,8 +107,7 @@ export function blockNotices(client) {
 
 /** @param {Block} block */
 function openUnblockDialog({ id }) {
-  return reportFailure(async () => {
-    const client = await getClient(id);
+  openAfter(getClient(id), (client) => {
     const reach = WIDER_REACH[client.kind];
     const body = reach ? notice("warn", `This lifts the block from ${reach}.`) : undefined;
     editClient(client, { title: `Unblock this ${client.kind}`, body, submitLabel: "Unblock" }, async (latest) => {

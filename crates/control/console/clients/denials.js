@@ -7,7 +7,7 @@ import { getDenials } from "../api/service.js";
 import { gapsNote } from "../traffic/gaps.js";
 import { RANGES } from "../traffic/ranges.js";
 import { select } from "../ui/fields.js";
-import { count, dateTime } from "../ui/format.js";
+import { count, dateTime, day, hourAndMinute, timeOfDay } from "../ui/format.js";
 import { Pager } from "../ui/pager.js";
 import { card, live } from "../ui/panel.js";
 import { table } from "../ui/table.js";
@@ -45,17 +45,28 @@ function olderRange({ denials, from, step, is_truncated }) {
 }
 
 /** @param {Denials} reply */
-function denialTable({ denials }) {
+function denialTable({ denials, step }) {
   if (denials.length === 0) {
     return emptyState("Gateways have reported none in this time.");
   }
   return table(denials, ({ time, rule, policy, outcome }) => JSON.stringify([time, rule, policy, outcome]), [
-    { heading: "Time", style: "nowrap", cell: ({ time }) => dateTime(time) },
+    { heading: "Time", style: "nowrap", cell: ({ time }) => period(time, step) },
     { heading: "Outcome", cell: outcomeBadge },
     { heading: "Rule", cell: ({ rule }) => rule && identifier(rule) },
     { heading: "Limit", cell: ({ policy }) => policy && muted(policy) },
     { heading: "Requests", style: "number", cell: (denial) => count(denial.count) },
   ]);
+}
+
+/**
+ * @param {string} start
+ * @param {number} seconds
+ */
+function period(start, seconds) {
+  if (seconds < 60) {
+    return `${day(start)}, ${timeOfDay(start)}`;
+  }
+  return `${dateTime(start)}–${hourAndMinute(Date.parse(start) + seconds * 1000)}`;
 }
 
 /** @param {Denial} denial */

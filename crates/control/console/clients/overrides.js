@@ -5,11 +5,12 @@
 
 import { deleteOverride, getGateways, putOverride } from "../api/service.js";
 import { session } from "../session.js";
+import { openAfter } from "../ui/dialog.js";
 import { el } from "../ui/dom.js";
 import { field, select, textArea } from "../ui/fields.js";
-import { sentence } from "../ui/format.js";
+import { dateTime } from "../ui/format.js";
 import { card } from "../ui/panel.js";
-import { reportDone, reportFailure } from "../ui/toast.js";
+import { reportDone } from "../ui/toast.js";
 import { badge, button, emptyState, identifier, row } from "../ui/widgets.js";
 import { describeEnd, describeLimits } from "./describe.js";
 import { editClient } from "./edit.js";
@@ -39,7 +40,7 @@ function overrideItem(client, rule, override) {
     {},
     row(el("b", {}, identifier(rule)), isInFile && badge("neutral", "In the rules file")),
     el("p", {}, describeLimits(override)),
-    el("small", {}, sentence(describeEnd(override.until))),
+    el("small", {}, override.until ? `Until ${dateTime(override.until)}` : "No end"),
   );
   const controls = row(
     !isInFile &&
@@ -62,9 +63,9 @@ function openOverrideDialog(client, rules) {
     { input: limits, valueIn: (latest) => limitsText(latest.overrides?.[rule.value]?.limits) },
     { input: until, valueIn: (latest) => localTime(latest.overrides?.[rule.value]?.until) },
   ];
-  return reportFailure(async () => {
+  openAfter(getGateways(), (gateways) => {
     const body = [
-      oldGatewaysNotice(await getGateways()),
+      oldGatewaysNotice(gateways),
       field("Rule", rule),
       field("Limits", limits, `One on each line, or "${UNLIMITED}". They replace all of the rule's limits.`),
       field("Until", until, "Optional, in your time zone."),

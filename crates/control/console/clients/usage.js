@@ -5,11 +5,12 @@
 import { Poller } from "../api/poller.js";
 import { getClient, getUsage, resetClient } from "../api/service.js";
 import { session } from "../session.js";
+import { openAfter } from "../ui/dialog.js";
 import { el } from "../ui/dom.js";
 import { field, optionalValue, select } from "../ui/fields.js";
 import { count, dateTime, duration, plural, sentence } from "../ui/format.js";
 import { card, live } from "../ui/panel.js";
-import { reportDone, reportFailure, toast } from "../ui/toast.js";
+import { reportDone, toast } from "../ui/toast.js";
 import { badge, bar, button, emptyState, identifier, muted, notice, row } from "../ui/widgets.js";
 import { editClient } from "./edit.js";
 
@@ -66,9 +67,8 @@ function usageColor(share) {
 
 /** @param {string} id */
 function openResetDialog(id) {
-  return reportFailure(async () => {
+  openAfter(getClient(id), (client) => {
     const rule = select([{ value: "", label: "All rules" }, ...session.me.rules]);
-    const client = await getClient(id);
     const body = [
       sharingNotice(client),
       field("Rule", rule, "Its counters start again from 0, and a ban that the rule gave it ends. A block stays."),

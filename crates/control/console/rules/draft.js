@@ -17,7 +17,7 @@ class Draft extends EventTarget {
 
   /** Whether a version has been saved that the text does not include. */
   get isBehind() {
-    return this.base?.version !== this.latest?.version;
+    return this.base?.version !== this.latest?.version || this.base?.text !== this.latest?.text;
   }
 
   /** @param {string} text */
@@ -41,6 +41,10 @@ class Draft extends EventTarget {
    * @param {RulesFile} saved
    */
   markSaved(saved) {
+    // The user has signed out meanwhile.
+    if (this.base === undefined) {
+      return;
+    }
     this.base = saved;
     this.latest = saved;
     this.#changed();

@@ -22,7 +22,9 @@ const BEHIND = "Nothing was saved, because the rules were changed meanwhile. You
 
 /** @param {AbortSignal} signal */
 export function editorCard(signal) {
-  const rules = new Poller((signal) => getRules(draft.latest, signal), signal);
+  /** @type {RulesFile | undefined} */
+  let known;
+  const rules = new Poller((signal) => getRules(known, signal), signal);
   const editor = new Editor();
   const header = el("header");
   const notices = el("div", { class: "notices", role: "alert" });
@@ -68,8 +70,12 @@ export function editorCard(signal) {
   }
   draft.addEventListener("change", onDraftChange, { signal });
   rules.subscribe(() => {
-    if (rules.value && rules.error === undefined && rules.value !== draft.latest) {
-      draft.follow(rules.value);
+    if (rules.error !== undefined) {
+      // The service may come back with another database, whose versions have the same numbers.
+      known = undefined;
+    } else if (rules.value && rules.value !== known) {
+      known = rules.value;
+      draft.follow(known);
     }
   });
   draw();
@@ -113,7 +119,7 @@ async function discard() {
 async function reviewAndSave(signal) {
   const { base, text } = draft;
   const { version, refusals } = await dryRun(text);
-  if (version !== base?.version) {
+  if (version !== base?.version || draft.isBehind) {
     refreshAll();
     return [BEHIND];
   }
@@ -174,7 +180,7 @@ function mergeLatest() {
 }
 
 function starterNotice() {
-  if (draft.base?.version !== 0 || draft.text !== "") {
+  if (draft.base?.version !== 0 || draft.isEdited) {
     return undefined;
   }
   const element = notice("neutral", "There are no rules yet.");

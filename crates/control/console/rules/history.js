@@ -5,12 +5,12 @@
 import { Poller } from "../api/poller.js";
 import { getVersion, listVersions, restoreRules } from "../api/service.js";
 import { session } from "../session.js";
-import { openDialog } from "../ui/dialog.js";
+import { openAfter, openDialog } from "../ui/dialog.js";
 import { el } from "../ui/dom.js";
 import { field, select } from "../ui/fields.js";
 import { dateTime } from "../ui/format.js";
 import { card, live } from "../ui/panel.js";
-import { reportDone, reportFailure } from "../ui/toast.js";
+import { reportDone } from "../ui/toast.js";
 import { badge, button, emptyState, row } from "../ui/widgets.js";
 import { diffView } from "./diff-view.js";
 
@@ -91,8 +91,8 @@ function openCompareDialog(version, versions) {
  * @param {number} inForce
  */
 function openRestoreDialog(version, inForce) {
-  return reportFailure(async () => {
-    const body = [el("p", {}, `It makes these changes to version ${inForce}.`), await versionDiff(inForce, version)];
+  openAfter(versionDiff(inForce, version), (diff) => {
+    const body = [el("p", {}, `It makes these changes to version ${inForce}.`), diff];
     openDialog({ title: `Restore version ${version}?`, body, submitLabel: "Restore", isWide: true }, async () => {
       const saved = await restoreRules(version, inForce);
       reportDone(`Version ${saved.version} is in force, with the text of version ${version}.`);

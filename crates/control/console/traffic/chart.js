@@ -177,15 +177,17 @@ function stack(plot, start, counts) {
 }
 
 /**
- * Shadow denials are marked across the columns, since those count the same requests.
+ * Shadow denials are a line across the columns, since those count the same requests.
  * @param {Plot} plot
  */
 function shadowMarks(plot) {
   let path = "";
+  let isJoined = false;
   for (const { start, counts } of plot.columns) {
     if (counts?.shadow_denied) {
-      path += `M${plot.x(start)} ${plot.y(counts.shadow_denied)}h${plot.columnWidth}`;
+      path += `${isJoined ? "L" : "M"}${plot.x(start)} ${plot.y(counts.shadow_denied)}h${plot.columnWidth}`;
     }
+    isJoined = Boolean(counts?.shadow_denied);
   }
   return svg("path", { class: "shadow_denied", d: path });
 }

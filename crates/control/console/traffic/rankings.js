@@ -24,21 +24,29 @@ const MAX_RANKS = 10;
 /** @param {Poller<Traffic>} traffic */
 export function rankings(traffic) {
   const cards = whenLoaded(traffic, (value) => [
-    ranking("Most denied", "denied", mostDenied(value), "Nobody was denied."),
-    ranking("Busiest", "allowed", busiest(value), "There were no requests."),
-    ranking("Nearly exhausted", "warn", nearlyExhausted(value), "Nobody was close to a limit."),
-    ranking("Shadow denials", "shadow_denied", mostShadowDenied(value), "No shadow rule would have denied anybody."),
+    el(
+      "div",
+      { class: "stack" },
+      ranking("Most denied", "denied", mostDenied(value), "Nobody was denied."),
+      ranking("Nearly exhausted", "warn", nearlyExhausted(value), "Nobody was close to a limit."),
+    ),
+    el(
+      "div",
+      { class: "stack" },
+      ranking("Busiest", "allowed", busiest(value), "There were no requests."),
+      ranking("Shadow denials", "shadow_denied", mostShadowDenied(value), "No shadow rule would have denied anybody."),
+    ),
   ]);
   return el("div", { class: "pairs" }, cards);
 }
 
 /** @type {(traffic: Traffic) => Rank[]} */
 function mostDenied({ most_denied: clients }) {
-  return clients.map(({ client, denied, requests }) => ({
+  return clients.map(({ client, denied, blocked, requests }) => ({
     client,
     share: denied / clients[0].denied,
     figure: count(denied),
-    note: `of ${count(requests)}`,
+    note: blocked > 0 ? `${count(blocked)} by a block` : `of ${count(requests)}`,
   }));
 }
 

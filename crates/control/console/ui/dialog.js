@@ -4,7 +4,7 @@
 
 import { messageOf } from "../api/request.js";
 import { el } from "./dom.js";
-import { toast } from "./toast.js";
+import { reportFailure, toast } from "./toast.js";
 import { button, notice } from "./widgets.js";
 
 /**
@@ -72,6 +72,24 @@ export function confirmDialog(options) {
     const dialog = openDialog(options, async () => resolve(true));
     dialog.addEventListener("close", () => resolve(false));
   });
+}
+
+/**
+ * Loads what a dialog needs, and then opens it. The page is modal meanwhile, so a late reply interrupts nothing.
+ * @template T
+ * @param {Promise<T>} loading
+ * @param {(value: T) => void} open
+ */
+export async function openAfter(loading, open) {
+  const waiting = openDialog({ title: "Loading…", body: undefined });
+  waiting.classList.add("waiting");
+  await reportFailure(async () => {
+    const value = await loading;
+    if (waiting.open) {
+      open(value);
+    }
+  });
+  waiting.close();
 }
 
 export function closeDialogs() {
