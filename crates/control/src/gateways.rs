@@ -128,7 +128,6 @@ impl Gateways {
     }
 
     /// The names of the running gateways that cannot apply a block or an override.
-    #[allow(dead_code)]
     pub(crate) fn names_without_blocks(&self) -> Vec<String> {
         let now = jiff::Timestamp::now().as_second();
         let mut gateways = self.list(now);

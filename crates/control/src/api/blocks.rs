@@ -17,7 +17,7 @@ pub(super) async fn put(
     let new = read_optional_json(body).await?;
     let (block, written) =
         run_blocking(&control, move |control| control.put_block(&write, &new)).await?;
-    Ok(saved(block, written))
+    Ok(saved(&control, block, written))
 }
 
 pub(super) async fn delete(control: ControlState, write: ClientWrite) -> Result<Response, Problem> {

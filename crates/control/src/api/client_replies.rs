@@ -7,7 +7,11 @@ use serde::Serialize;
 
 use super::body::json_response;
 use crate::client_state::ClientState;
+use crate::service::Control;
 use crate::writes::one_client::Written;
+
+/// A warning names this many gateways at most.
+const MAX_NAMED_GATEWAYS: usize = 5;
 
 #[derive(Serialize)]
 struct WithWarnings<T> {
@@ -21,8 +25,9 @@ pub(super) fn with_etag(state: &ClientState, reply: impl IntoResponse) -> Respon
 }
 
 /// For an override or a block that was written.
-pub(super) fn saved(value: impl Serialize, written: Written) -> Response {
-    let warnings = written.warnings;
+pub(super) fn saved(control: &Control, value: impl Serialize, written: Written) -> Response {
+    let mut warnings = written.warnings;
+    warnings.extend(old_gateways_warning(control));
     with_etag(
         &written.state,
         json_response(WithWarnings { value, warnings }),
@@ -31,4 +36,20 @@ pub(super) fn saved(value: impl Serialize, written: Written) -> Response {
 
 pub(super) fn removed(written: &Written) -> Response {
     with_etag(&written.state, StatusCode::NO_CONTENT)
+}
+
+/// Names the running gateways that apply no block or override.
+pub(super) fn old_gateways_warning(control: &Control) -> Option<String> {
+    let names = control.gateways.names_without_blocks();
+    if names.is_empty() {
+        return None;
+    }
+    let (named, others) = names.split_at(names.len().min(MAX_NAMED_GATEWAYS));
+    let mut list = named.join(", ");
+    if !others.is_empty() {
+        list += &format!(" and {} more", others.len());
+    }
+    Some(format!(
+        "Gateways of the first release cannot apply a block or an override. Upgrade {list}."
+    ))
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use tollgate_rules::{ClientPlan, RuleSet, SubjectKind, TierSource};
 
 use super::body::json_response;
-use super::client_replies::with_etag;
+use super::client_replies::{old_gateways_warning, with_etag};
 use super::state::{ControlState, run_blocking};
 use crate::client_state::{ClientState, EntryView, account_size};
 use crate::db::blocks::Block;
@@ -59,7 +59,10 @@ pub(super) async fn get(control: ControlState, id: String) -> Result<Response, P
         let db = control.open_reader()?;
         let state = ClientState::load(&db, rules, &id)?;
         let plan = state.plan(&db, rules)?;
-        let details = describe(&db, rules, id.trim(), &state, &plan)?;
+        let mut details = describe(&db, rules, id.trim(), &state, &plan)?;
+        if !details.blocks.is_empty() || !details.overrides.is_empty() {
+            details.warnings.extend(old_gateways_warning(control));
+        }
         Ok(with_etag(&state, json_response(details)))
     })
     .await

@@ -20,7 +20,7 @@ pub(super) async fn put(
         control.put_override(&write, &rule, new)
     })
     .await?;
-    Ok(saved(own, written))
+    Ok(saved(&control, own, written))
 }
 
 pub(super) async fn delete(
