@@ -134,6 +134,13 @@ async fn the_layer_follows_rules_and_plans() {
         .put("/v1/clients/ann/block", r#"{"for": "1h"}"#)
         .await;
     wait_for_limit(&mut app, 0).await;
+
+    let call = Request::get("/")
+        .header("content-type", "application/grpc")
+        .extension(SocketAddr::from(([192, 0, 2, 1], 9)))
+        .extension(Caller::new("ann"));
+    let response = app.call(call.body(Body::empty()).unwrap()).await.unwrap();
+    assert_eq!(response.headers()["grpc-status"], "8");
 }
 
 #[tokio::test]

@@ -245,12 +245,7 @@ fn the_proxy_and_a_check_for_nginx_refuse_a_blocked_client() {
     let response = http(proxy.address, "GET /any", &["X-Api-Key: ann"]);
     assert_eq!(response.status, 429);
     assert_contains(&response.body, "This client is blocked. Retry in");
-    let call = ["X-Api-Key: ann", "Content-Type: application/grpc"];
-    assert_eq!(
-        http(proxy.address, "POST /a.B/C", &call).header("grpc-status"),
-        Some("8")
-    );
     assert!(backend.arrivals().is_empty());
     let metrics = proxy.logged_address("metrics on ");
-    assert_eq!(metric(metrics, "tollgate_gateway_blocked_total"), 2.0);
+    assert_eq!(metric(metrics, "tollgate_gateway_blocked_total"), 1.0);
 }

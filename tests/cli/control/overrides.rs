@@ -45,7 +45,10 @@ fn an_override_keeps_usage_and_outlives_a_change_of_plan() {
     );
     fixture.change("DELETE /v1/clients/ann/overrides/api", "");
     assert_eq!(fixture.limit("ann").unwrap(), "5");
-    assert_eq!(fixture.read("ann"), json!({"tier": "pro"}));
+    assert_eq!(
+        fixture.read("ann"),
+        json!({"tier": "pro", "billing_start": "2026-01-14"})
+    );
 
     fixture.change(
         "PUT /v1/clients/ann/overrides/quota%2Fmonth",
