@@ -13,8 +13,9 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tollgate_control::{Control, Tokens};
-use tollgate_engine::source::Secrets;
+use tollgate_engine::source::{GatewayName, Live, Reporter, Secrets, ServiceClient};
 use tollgate_gateway::{Caller, Limiter, RateLimitLayer, Rules, RulesService, ServiceError};
+use tollgate_rules::RuleSet;
 use tower_service::Service;
 
 /// It is below the 30 s between polls, so that no test passes by waiting for one.
@@ -32,6 +33,9 @@ struct Server {
     router: Router,
     /// How often a gateway has asked for the stream.
     stream_requests: watch::Receiver<u32>,
+    /// What reports are answered with, in place of being taken.
+    report_failure: watch::Sender<Option<StatusCode>>,
+    failed_reports: watch::Receiver<u32>,
 }
 
 impl Server {
@@ -39,10 +43,18 @@ impl Server {
         let tokens = Tokens::new(Secrets::fixed("admin"), Some(Secrets::fixed("reader")));
         let control = Control::open(&folder.join("rules.db"), tokens, None).unwrap();
         let (counter, stream_requests) = watch::channel(0);
+        let (report_failure, failure) = watch::channel(None::<StatusCode>);
+        let (failure_counter, failed_reports) = watch::channel(0);
         let intercept = move |request: Request<Body>, next: Next| {
             let is_stream = request.uri().path() == "/v1/feed/stream";
             counter.send_modify(|count| *count += u32::from(is_stream));
+            let is_report = request.uri().path() == "/v1/reports";
+            let failure = failure.borrow().filter(|_| is_report);
+            failure_counter.send_modify(|count| *count += u32::from(failure.is_some()));
             async move {
+                if let Some(status) = failure {
+                    return status.into_response();
+                }
                 if is_stream && streams == Streams::AreCut {
                     return StatusCode::BAD_GATEWAY.into_response();
                 }
@@ -57,6 +69,8 @@ impl Server {
             url,
             router,
             stream_requests,
+            report_failure,
+            failed_reports,
         }
     }
 
@@ -157,6 +171,46 @@ async fn the_layer_reports_its_name_and_its_callers() {
     server
         .wait_for_text("/v1/traffic", r#""client":"ann""#)
         .await;
+}
+
+#[tokio::test]
+async fn a_report_that_fails_is_sent_again() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut server = Server::start(folder.path(), Streams::Work).await;
+    server.set_limit(5).await;
+    server
+        .report_failure
+        .send_replace(Some(StatusCode::BAD_GATEWAY));
+    let mut app = app(RulesService::new(&server.url, "reader")).await;
+    limit(&mut app).await;
+    // The second of these was made after the request.
+    let failed = *server.failed_reports.borrow();
+    let twice_more = server.failed_reports.wait_for(|count| *count >= failed + 2);
+    twice_more.await.unwrap();
+    server.report_failure.send_replace(None);
+    drop(app);
+    server
+        .wait_for_text("/v1/traffic", r#""client":"ann""#)
+        .await;
+}
+
+#[tokio::test]
+async fn reports_stop_when_the_service_has_no_route_for_them() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut server = Server::start(folder.path(), Streams::Work).await;
+    server
+        .report_failure
+        .send_replace(Some(StatusCode::NOT_FOUND));
+    let service = ServiceClient::new(&server.url, Secrets::fixed("reader"), None).unwrap();
+    let rules = Live::new(RuleSet::parse("rules = []").unwrap());
+    let reporter = Reporter::start(service, rules, GatewayName::on_this_host(1), None);
+    server
+        .failed_reports
+        .wait_for(|count| *count > 0)
+        .await
+        .unwrap();
+    reporter.finish().await;
+    assert_eq!(*server.failed_reports.borrow(), 1);
 }
 
 #[tokio::test]

@@ -115,8 +115,9 @@ impl RuleSet {
         format_hashed_id(value, digest)
     }
 
-    /// Every id under which the client with this id may have been reported.
-    pub fn reported_ids_of(&self, id: &str) -> Vec<String> {
+    /// Every id under which the client with this id may have been reported. It is `None` for an
+    /// account or a network, whose clients are reported apart.
+    pub fn reported_ids_of(&self, id: &str) -> Option<Vec<String>> {
         let subject = self.subject(id);
         let mut ids = vec![subject.id.clone()];
         match subject.kind {
@@ -133,11 +134,13 @@ impl RuleSet {
                 ids.push(self.client_network(address));
                 ids.push(hashed_address(address));
             }
-            SubjectKind::Network(_) | SubjectKind::Account(_) => {}
+            SubjectKind::Network(IpNet::V6(network))
+                if network.prefix_len() == self.ipv6_prefix => {}
+            SubjectKind::Network(_) | SubjectKind::Account(_) => return None,
         }
         ids.sort_unstable();
         ids.dedup();
-        ids
+        Some(ids)
     }
 }
 

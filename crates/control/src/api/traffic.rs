@@ -80,7 +80,7 @@ async fn answer(
         range,
         rule: given(&query.rule).map(str::to_owned),
         client_ids: match given(&query.client) {
-            Some(id) => control.active_rules().rules.reported_ids_of(id),
+            Some(id) => reported_ids(&control, id)?,
             None => Vec::new(),
         },
     };
@@ -107,6 +107,12 @@ async fn answer(
 /// A form sends an empty value for a field that was left blank.
 fn given(value: &Option<String>) -> Option<&str> {
     Some(value.as_ref()?.trim()).filter(|text| !text.is_empty())
+}
+
+fn reported_ids(control: &ControlState, id: &str) -> Result<Vec<String>, Problem> {
+    let detail = "traffic is kept for each client, and not for an account or a network";
+    let ids = control.active_rules().rules.reported_ids_of(id);
+    ids.ok_or_else(|| Problem::bad_request(detail))
 }
 
 fn parse_limit(text: &str) -> Result<usize, Problem> {

@@ -63,6 +63,8 @@ fn a_faulty_query_is_refused_with_its_cause() {
             ("from=2026-01-02&to=2026-01-01", "before"),
             ("from=2026-01-01&last=1h", "not both"),
             ("limit=0", "from 1 to 1000"),
+            ("client=account:acme", "for each client"),
+            ("client=192.0.2.0/24", "for each client"),
             ("clint=ann", "unknown field"),
         ] {
             let response = control.get(&format!("{route}?{query}"));
