@@ -32,7 +32,7 @@ REQUESTS = 25_000
 
 
 def client_id(number: int) -> str:
-    return f"key-{number * 0x9E3779B97F4A7C15F39CC0605CEDC835 % (1 << 128):032x}"
+    return f"key-{(number + 1) * 0x9E3779B97F4A7C15F39CC0605CEDC835 % (1 << 128):032x}"
 
 
 def cpu_seconds(server: servers.Server) -> float:
