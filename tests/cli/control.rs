@@ -1,8 +1,10 @@
 //! `tollgate control`, the rules service.
 
+mod audit;
 mod blocks;
 mod database;
 mod dry_run;
+mod explain;
 mod fixture;
 mod importing;
 mod metrics;

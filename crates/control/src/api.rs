@@ -1,11 +1,13 @@
 //! The table of routes.
 
+mod audit;
 mod blocks;
 mod body;
 mod client_replies;
 mod clients;
 mod details;
 mod dry_run;
+mod explain;
 mod feed;
 mod gateways;
 mod import;
@@ -43,8 +45,10 @@ impl Control {
         let mut router = Router::new()
             .route("/openapi.json", get(openapi))
             .route("/v1/me", get(me::get))
+            .route("/v1/audit", get(audit::list))
             .route("/v1/rules", get(rules::get).put(rules::put))
             .route("/v1/rules/dry-run", post(dry_run::post))
+            .route("/v1/rules/explain", post(explain::post))
             .route("/v1/rules/versions", get(rules::list_versions))
             .route("/v1/rules/versions/{n}", get(rules::get_version))
             .route("/v1/rules/versions/{n}/restore", post(rules::restore))

@@ -1,7 +1,6 @@
 //! The SQLite file. `connection` opens it, and each of the other modules queries one table or topic.
 
 pub(crate) mod accounts;
-#[allow(dead_code)]
 pub(crate) mod audit;
 pub(crate) mod blocks;
 pub(crate) mod changes;

@@ -19,6 +19,7 @@ mod precondition;
 mod problem;
 mod refusals;
 mod roles;
+mod rules_diff;
 mod service;
 mod spreadsheet;
 mod telemetry;

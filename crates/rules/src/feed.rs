@@ -61,6 +61,16 @@ impl PublishedRules {
         Ok(rules)
     }
 
+    /// The file, without its comments and its `[clients]` table.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Whether both files have the same `[clients]`.
+    pub fn has_clients_of(&self, other: &PublishedRules) -> bool {
+        self.file_clients == other.file_clients && self.file_terms == other.file_terms
+    }
+
     /// The oldest format that carries all of it.
     pub fn least_format(&self) -> FeedFormat {
         if self.file_terms.is_empty() {

@@ -46,6 +46,7 @@ mod proxies;
 pub mod report;
 mod request;
 mod request_client;
+mod request_clients;
 mod routes;
 mod rule;
 mod ruleset;

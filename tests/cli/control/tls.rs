@@ -70,7 +70,7 @@ fn a_gateway_follows_over_tls_and_through_a_new_certificate() {
     assert_contains(&success(&mut apply(&control, "ca.pem")), "version 1");
     let url = url(&control);
     let explain = ["rules", "explain", &url, "GET", "/", "--rules-ca=ca.pem"];
-    assert_contains(&success(&mut command(&control, &explain)), "2/day log");
+    assert_contains(&success(&mut command(&control, &explain)), "2/1d log");
 
     let flags = [
         "gateway",

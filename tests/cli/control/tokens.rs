@@ -1,6 +1,6 @@
 //! Every route in `openapi.json`, with every role and with the two tokens.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::RULES;
 use super::users::{bearer, start_with_users};
@@ -106,6 +106,9 @@ fn every_described_route_exists_and_takes_the_roles_that_it_says() {
                 continue;
             }
             let route = format!("{} {path}", method.to_uppercase());
+            let security = operation.get("security").unwrap_or(&openapi["security"]);
+            let schemes = who_may_call(&route).iter().map(|&role| json!({role: []}));
+            assert_eq!(*security, Value::from_iter(schemes), "{route}");
             check_operation(&control, &route, operation);
         }
     }

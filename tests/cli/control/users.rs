@@ -120,12 +120,12 @@ fn a_faulty_file_stops_a_start_with_its_line_and_no_token() {
         (
             "\"Support\"",
             "\"decide\"",
-            "line 9: unknown role \"decide\"; expected gateway, read, support or admin",
+            "line 9: unknown role 'decide'; expected gateway, read, support or admin",
         ),
         (
             "\"Support\"",
             "\"read\"\nkeys = []",
-            "line 10: unknown field \"keys\"",
+            "line 10: unknown field 'keys'",
         ),
         (
             "an-old-secret",

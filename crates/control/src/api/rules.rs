@@ -11,6 +11,7 @@ use super::body::{json_response, read_body};
 use super::state::{ControlState, run_blocking};
 use crate::db::versions::{self, StoredVersion};
 use crate::problem::Problem;
+use crate::roles::Caller;
 use crate::service::Control;
 use crate::text;
 
@@ -26,13 +27,14 @@ pub(super) async fn get(control: ControlState, headers: HeaderMap) -> Response {
 
 pub(super) async fn put(
     control: ControlState,
+    caller: Caller,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Problem> {
     let bytes = read_body(body, MAX_RULES_BYTES).await?;
     run_blocking(&control, move |control| {
         let text = text::decode(&bytes)?.into_owned();
-        save(control, text, None, &headers)
+        save(control, &caller, text, None, &headers)
     })
     .await
 }
@@ -64,12 +66,19 @@ pub(super) async fn get_version(
 
 pub(super) async fn restore(
     control: ControlState,
+    caller: Caller,
     Path(number): Path<String>,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
     run_blocking(&control, move |control| {
         let stored = find_version(control, &number)?;
-        save(control, stored.text, Some(stored.version), &headers)
+        save(
+            control,
+            &caller,
+            stored.text,
+            Some(stored.version),
+            &headers,
+        )
     })
     .await
 }
@@ -77,11 +86,13 @@ pub(super) async fn restore(
 /// Saves a new version, unless `If-Match` asks for a version that is not the one in force.
 fn save(
     control: &Control,
+    caller: &Caller,
     text: String,
     restored_from: Option<i64>,
     headers: &HeaderMap,
 ) -> Result<Response, Problem> {
-    let saved = control.set_rules(text, restored_from, |version| may_replace(headers, version))?;
+    let is_expected = |version| may_replace(headers, version);
+    let saved = control.set_rules(caller, text, restored_from, is_expected)?;
     Ok((etag_header(saved.version), json_response(saved)).into_response())
 }
 

@@ -37,6 +37,26 @@ pub(crate) fn changed_after(db: &Connection, change: Change) -> Result<ClientCha
     Ok(packed)
 }
 
+/// These clients with their overrides, their accounts, and every block.
+pub(crate) fn only(db: &Connection, digests: &[ClientId]) -> Result<ClientChanges> {
+    let mut packed = ClientChanges::default();
+    for &digest in digests {
+        let mut start = None;
+        if let Some(entry) = clients::get_entry(db, digest)? {
+            let account = entry.assignment.account.as_deref();
+            packed.push(digest, Some((&entry.assignment.tier, account)));
+            if let Some(name) = account {
+                let sql = format!("{ACCOUNTS} WHERE name = ?");
+                for_each_row(db, &sql, [name], |row| pack_account(row, &mut packed))?;
+            }
+            start = entry.billing_start;
+        }
+        pack_terms(digest, start, terms::overrides_of(db, digest)?, &mut packed);
+    }
+    blocks::pack(db, None, &mut packed)?;
+    Ok(packed)
+}
+
 /// Whether there is anything that format 1 of the feed leaves out. It may read every client.
 pub(crate) fn needs_format_2(db: &Connection) -> Result<bool> {
     let sql = "SELECT CASE

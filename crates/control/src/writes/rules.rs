@@ -1,17 +1,34 @@
 //! Puts a version of the rules in force.
 
+use serde::Serialize;
+use serde_json::json;
+
 use crate::active_rules::ActiveRules;
+use crate::db::audit::{self, Action};
 use crate::db::versions::{self, VersionSummary};
 use crate::db::{blocks, clients, terms};
 use crate::problem::Problem;
 use crate::refusals;
+use crate::roles::Caller;
+use crate::rules_diff::RulesDiff;
 use crate::service::Control;
+
+/// A new version, as the audit log shows it.
+#[derive(Serialize)]
+struct NewVersion {
+    version: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    restored_from: Option<i64>,
+    #[serde(flatten)]
+    diff: RulesDiff,
+}
 
 impl Control {
     /// Saves a new version and puts it in force, if `may_replace` accepts the version in force.
     /// The text that is in force already makes no version.
     pub(crate) fn set_rules(
         &self,
+        caller: &Caller,
         text: String,
         restored_from: Option<i64>,
         may_replace: impl Fn(i64) -> bool,
@@ -35,13 +52,29 @@ impl Control {
                 terms::rehash(db, change, |id| new.rules.client_subject(id))?;
                 blocks::rehash(db, change, |id| new.rules.subject(id))?;
             }
-            Ok(versions::add(db, change, &new.text, restored_from)?)
+            let saved = versions::add(db, change, &new.text, restored_from)?;
+            let new_version = NewVersion {
+                version: saved.version,
+                restored_from,
+                diff: RulesDiff::between(&old.published, &new.published),
+            };
+            audit::record(db, caller, audit_entry(&old, new_version))?;
+            Ok(saved)
         })?;
         let version = committed.value.version;
         tracing::info!(version, rules = new.rules.rules().len(), "rules changed");
         self.put_in_force(new.saved_as(version, committed.change_id));
         Ok(committed.value)
     }
+}
+
+fn audit_entry(old: &ActiveRules, new: NewVersion) -> audit::Entry {
+    let action = match new.restored_from {
+        Some(_) => Action::Restore,
+        None => Action::Rules,
+    };
+    let old_version = old.is_saved().then(|| json!({"version": old.version}));
+    audit::Entry::new(action).from(old_version).to(new)
 }
 
 /// A checkout on Windows changes every line's end, which is no change to the rules.

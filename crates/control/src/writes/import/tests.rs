@@ -10,6 +10,7 @@ use tollgate_rules::Update;
 use super::*;
 use crate::db::{accounts, changes};
 use crate::feed::update_for;
+use crate::roles::Caller;
 use crate::tokens::Tokens;
 
 const RULES: &str = r#"client = ["header:x-api-key"]
@@ -39,7 +40,10 @@ fn import(control: &Control, text: &str) -> ImportSummary {
 }
 
 fn set_rules(control: &Control, text: &str) {
-    control.set_rules(text.into(), None, |_| true).unwrap();
+    let caller = Caller::admin_token();
+    control
+        .set_rules(&caller, text.into(), None, |_| true)
+        .unwrap();
 }
 
 /// Writes an entry in a tier, or removes it.
