@@ -13,7 +13,7 @@ from pathlib import Path
 
 from harness import builds, control, servers, tools
 
-from . import contenders, reporting
+from . import contenders, imports, reporting
 
 CLIENTS = 1_000_000
 RULES = "client = ['header:x-api-key']\n[[rules]]\nname = 'api'\nlimits = ['{}/d']\ntiers.pro = ['9000/d']\n"
@@ -100,6 +100,8 @@ def run(rounds: int) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder, rows = Path(name), []
         service(folder, rounds)
+        with tempfile.TemporaryDirectory() as own:
+            imports.run(Path(own))
         with tempfile.TemporaryDirectory() as own:
             reporting.gateway_cpu(Path(own), rounds)
         with tempfile.TemporaryDirectory() as own:

@@ -7,6 +7,7 @@ mod dry_run;
 mod explain;
 mod fixture;
 mod importing;
+mod listing;
 mod metrics;
 mod overrides;
 mod reports;

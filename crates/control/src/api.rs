@@ -8,9 +8,11 @@ mod clients;
 mod details;
 mod dry_run;
 mod explain;
+mod export;
 mod feed;
 mod gateways;
 mod import;
+mod listing;
 mod me;
 mod middleware;
 mod nodes;
@@ -52,7 +54,7 @@ impl Control {
             .route("/v1/rules/versions", get(rules::list_versions))
             .route("/v1/rules/versions/{n}", get(rules::get_version))
             .route("/v1/rules/versions/{n}/restore", post(rules::restore))
-            .route("/v1/clients", post(import::post))
+            .route("/v1/clients", get(listing::get).post(import::post))
             .route(
                 "/v1/clients/{*id}",
                 get(one_client::get)

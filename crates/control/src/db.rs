@@ -8,6 +8,7 @@ pub(crate) mod clients;
 pub(crate) mod connection;
 pub(crate) mod feed;
 pub(crate) mod imports;
+pub(crate) mod listing;
 mod replaced;
 mod schema;
 pub(crate) mod terms;

@@ -3,7 +3,7 @@
 use tollgate_rules::{AssignmentError, ClientId, RuleSet, TierAssignment, check_billing_start};
 
 pub(crate) const MAX_CLIENTS: usize = 5_000_000;
-const MAX_ID_BYTES: usize = 4096;
+pub(crate) const MAX_ID_BYTES: usize = 4096;
 
 pub(crate) struct Entry {
     /// The hash of the id, which is all that gateways are sent.

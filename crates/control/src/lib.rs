@@ -9,6 +9,7 @@ mod client_state;
 mod db;
 mod entry;
 mod error;
+mod export;
 mod feed;
 mod feed_cache;
 mod gateways;

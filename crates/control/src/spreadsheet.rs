@@ -20,7 +20,6 @@ const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠
 const MAX_EXACT_DIGITS: usize = 11;
 
 /// Marks text that a spreadsheet would run or change.
-#[allow(dead_code)]
 pub(crate) fn escape(text: &str) -> Cow<'_, str> {
     if needs_mark(text) {
         return Cow::Owned(format!("{TEXT_MARK}{text}"));

@@ -1,5 +1,6 @@
 //! An instant, as the database stores it and as the API shows it.
 
+use std::fmt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use jiff::Timestamp;
@@ -36,6 +37,12 @@ impl From<SystemTime> for Time {
 impl From<Time> for SystemTime {
     fn from(time: Time) -> SystemTime {
         UNIX_EPOCH + Duration::from_millis(time.0.as_millisecond().unsigned_abs())
+    }
+}
+
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
     }
 }
 

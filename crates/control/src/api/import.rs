@@ -8,11 +8,13 @@ use super::body::{BodyReader, json_response};
 use super::state::{ControlState, run_blocking};
 use crate::import::{ImportOptions, Upload};
 use crate::problem::Problem;
+use crate::roles::Caller;
 
 const MAX_IMPORT_BYTES: usize = 256 << 20;
 
 pub(super) async fn post(
     control: ControlState,
+    caller: Caller,
     Query(options): Query<ImportOptions>,
     body: Body,
 ) -> Result<Response, Problem> {
@@ -29,7 +31,7 @@ pub(super) async fn post(
     let summary = run_blocking(&control, move |control| {
         // The permit stays with the file, since this work goes on if the caller disconnects.
         let _permit = permit;
-        control.import_clients(upload, &options)
+        control.import_clients(&caller, upload, &options)
     })
     .await?;
     Ok(json_response(summary))
@@ -72,6 +74,7 @@ mod tests {
         }));
         let handler = post(
             State(control.clone()),
+            Caller::admin_token(),
             Query(ImportOptions::default()),
             body,
         );

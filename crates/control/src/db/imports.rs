@@ -42,6 +42,34 @@ pub(crate) fn publish(db: &Connection, import: PendingImport, change: Change) ->
     Ok(written)
 }
 
+/// A client that an import has added or changed.
+pub(crate) struct ChangedClient {
+    pub(crate) old: Option<Entry>,
+    pub(crate) new: Entry,
+}
+
+/// The old entries are known until the import is cleaned up.
+pub(crate) fn changed_clients(
+    db: &Connection,
+    import: PendingImport,
+) -> Result<Vec<ChangedClient>> {
+    let mut written = db.prepare(&format!(
+        "SELECT {ENTRY_COLUMNS} FROM clients WHERE seq = ?"
+    ))?;
+    let mut replaced = db.prepare(&format!(
+        "SELECT {ENTRY_COLUMNS} FROM replaced_clients WHERE digest = ? AND tier IS NOT NULL"
+    ))?;
+    let mut changed = Vec::new();
+    for new in written.query_map([import.seq], entry_from_row)? {
+        let new = new?;
+        let old = replaced
+            .query_row([new.digest.0], entry_from_row)
+            .optional()?;
+        changed.push(ChangedClient { old, new });
+    }
+    Ok(changed)
+}
+
 /// The `seq` of each import that was pending at a change, and has been published since.
 pub(super) fn published_after(db: &Connection, change: Change) -> Result<Vec<i64>> {
     let sql = "SELECT seq FROM imports WHERE published_seq > ?1 AND +seq <= ?1";

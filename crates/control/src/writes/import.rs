@@ -8,15 +8,20 @@ use serde::Serialize;
 use tollgate_rules::RuleSet;
 
 use super::clients::check_client_count;
+use crate::client_state::EntryView;
+use crate::db::audit::{self, Action};
 use crate::db::clients;
 use crate::db::imports::{self, AccountWriter, ClientWriter, PendingImport};
 use crate::entry::Entry;
 use crate::import::{self, ImportOptions, StagedFile, Upload};
 use crate::problem::Problem;
+use crate::roles::Caller;
 use crate::service::Control;
 
 /// How long an import writes before it commits, and lets other writes go first.
 const TURN: Duration = Duration::from_millis(50);
+/// An import that changes more clients has only its summary in the audit log, which it would fill.
+const MAX_AUDITED_CLIENTS: i64 = 1000;
 
 /// The result of an import, as the API shows it.
 #[derive(Debug, Serialize)]
@@ -33,6 +38,7 @@ pub(crate) struct ImportSummary {
 impl Control {
     pub(crate) fn import_clients(
         &self,
+        caller: &Caller,
         upload: Upload,
         options: &ImportOptions,
     ) -> Result<ImportSummary, Problem> {
@@ -41,7 +47,7 @@ impl Control {
         let _writing = self.imports.lock_writing();
         let result = Import::begin(self, &file, &active.rules).and_then(|import| {
             import.write_rows()?;
-            import.publish()
+            import.publish(caller)
         });
         // What is left is hidden, and the next import or start cleans it up.
         if let Err(problem) = clean_up(self) {
@@ -100,6 +106,13 @@ impl<'a> Import<'a> {
         if !self.file.has_billing_starts {
             entry.billing_start = old.and_then(|old| old.billing_start.clone());
         }
+        // The hashed form of an id would lose the rest of it.
+        if let Some(old) = old
+            && old.id != entry.id
+            && self.rules.client_subject(&entry.id).is_hashed()
+        {
+            entry.id = old.id.clone();
+        }
         let has_won = writer.write(&entry, old_row.as_ref())?;
         if has_won
             && entry.billing_start.is_none()
@@ -110,19 +123,40 @@ impl<'a> Import<'a> {
         Ok(())
     }
 
-    fn publish(&self) -> Result<ImportSummary, Problem> {
+    fn publish(&self, caller: &Caller) -> Result<ImportSummary, Problem> {
         let summary = self.control.write(|db, change, active| {
             self.check_still_fits(&active.rules)?;
             let changed = imports::publish(db, self.pending, change)?;
             check_client_count(clients::count(db)?)?;
-            Ok(ImportSummary {
+            let summary = ImportSummary {
                 imported: self.file.imported,
                 changed,
                 skipped: (self.file.skipped > 0).then_some(self.file.skipped),
-            })
+            };
+            self.record(db, caller, &summary, &active.rules)?;
+            Ok(summary)
         })?;
         tracing::info!(changed = summary.changed, "clients written");
         Ok(summary)
+    }
+
+    fn record(
+        &self,
+        db: &Connection,
+        caller: &Caller,
+        summary: &ImportSummary,
+        rules: &RuleSet,
+    ) -> rusqlite::Result<()> {
+        if summary.changed <= MAX_AUDITED_CLIENTS {
+            for client in imports::changed_clients(db, self.pending)? {
+                let record = audit::Entry::new(Action::Plan)
+                    .client(rules.client_subject(&client.new.id).shown)
+                    .from(client.old.map(EntryView::from))
+                    .to(EntryView::from(client.new));
+                audit::record(db, caller, record)?;
+            }
+        }
+        audit::record(db, caller, audit::Entry::new(Action::Import).to(summary))
     }
 
     /// The rules may have changed since the file was checked.

@@ -35,7 +35,7 @@ fn upload(control: &Control, text: &str) -> Upload {
 fn import(control: &Control, text: &str) -> ImportSummary {
     let options = ImportOptions::default();
     control
-        .import_clients(upload(control, text), &options)
+        .import_clients(&Caller::admin_token(), upload(control, text), &options)
         .unwrap()
 }
 
@@ -136,7 +136,7 @@ fn nothing_shows_until_the_end_and_then_all_does() {
     assert_tiers(&control, &mut steady, "old old - - own");
     assert_eq!(start_of_acme(&control).unwrap(), "2026-01-01");
 
-    assert_eq!(import.publish().unwrap().changed, 3);
+    assert_eq!(import.publish(&Caller::admin_token()).unwrap().changed, 3);
     assert_tiers(&control, &mut steady, "new old new new own");
     clean_up(&control).unwrap();
     assert_tiers(&control, &mut idle, "new old new new own");
@@ -160,7 +160,7 @@ fn a_write_during_an_import_wins_whichever_comes_to_the_client_first() {
             import.write_rows().unwrap();
         }
         assert_tiers(&control, &mut gateway, "- own - new old");
-        import.publish().unwrap();
+        import.publish(&Caller::admin_token()).unwrap();
         assert_tiers(&control, &mut gateway, "- own new new old");
     }
 }
@@ -194,7 +194,13 @@ fn an_import_is_undone_if_the_rules_change_under_it() {
         let import = Import::begin(&control, &file, &rules).unwrap();
         import.write_rows().unwrap();
         set_rules(&control, &new_rules);
-        assert!(import.publish().unwrap_err().detail.contains(cause));
+        assert!(
+            import
+                .publish(&Caller::admin_token())
+                .unwrap_err()
+                .detail
+                .contains(cause)
+        );
         clean_up(&control).unwrap();
         assert_tiers(&control, &mut Gateway::new(), "old old - - old");
     }
