@@ -9,6 +9,8 @@ use super::RULES;
 use crate::support::{Control, assert_contains, failure};
 
 const V1_DATABASE: &[u8] = include_bytes!("../../data/v1.db");
+/// It has a row in every table, and so an import that is still pending.
+const V2_DATABASE: &[u8] = include_bytes!("../../data/v2.db");
 /// The low byte of `user_version` in SQLite's header.
 const FORMAT_VERSION_OFFSET: usize = 63;
 
@@ -45,6 +47,34 @@ fn a_version_1_database_opens_with_all_its_data() {
     let by_address = control.get("/v1/clients/192.0.2.1").json();
     assert_eq!(by_address, json!({ "tier": "pro" }));
     assert_eq!(control.get("/v1/clients/removed-key").status, 404);
+
+    control.write("PUT /v1/clients/sample-key/block", "{}");
+    let control = control.kill_and_restart();
+    assert_eq!(
+        control.get("/v1/clients?has=block").json()["clients"][0]["id"],
+        "sample-key"
+    );
+    assert_eq!(control.get("/v1/clients").json()["total"], 2);
+}
+
+#[test]
+fn a_version_2_database_opens_with_all_its_data_and_without_its_pending_import() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("tollgate.db"), V2_DATABASE).unwrap();
+    let control = Control::start_in(folder, &[]);
+    assert_contains(&control.get("/v1/rules").body, "listed-key");
+    let entry = json!({ "tier": "pro", "account": "acme", "billing_start": "2026-01-14" });
+    assert_eq!(control.get("/v1/clients/sample-key").json(), entry);
+    for id in ["removed-key", "pending-key"] {
+        assert_eq!(control.get(&format!("/v1/clients/{id}")).status, 404);
+    }
+    let raised = control.get("/v1/clients/raised-key/details").json();
+    let own = &raised["overrides"]["api"];
+    assert_eq!(own["until"], "2999-01-01T00:00:00Z");
+    let blocked = control.get("/v1/clients?has=block").json();
+    assert_eq!(blocked["clients"][0]["id"], "198.51.100.0/24");
+    assert_eq!(blocked["clients"][1]["block"]["reason"], "scraping");
+    assert_eq!(blocked["total"], 5);
 }
 
 fn failure_to_start(database: &Path) -> String {

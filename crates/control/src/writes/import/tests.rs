@@ -242,3 +242,19 @@ fn another_write_gets_in_between_two_turns() {
         result.unwrap();
     });
 }
+
+#[test]
+fn the_audit_log_has_the_summary_and_each_changed_client() {
+    let folder = tempfile::tempdir().unwrap();
+    let (control, ..) = prepare(&folder);
+    import(&control, "same,old\nunlisted,new");
+    let sql = "SELECT concat_ws(' ', user, action, client, old_value, new_value) FROM audit
+               ORDER BY id DESC LIMIT 2";
+    let db = control.open_reader().unwrap();
+    let mut query = db.prepare(sql).unwrap();
+    let rows = query.query_map([], |row| row.get(0)).unwrap();
+    let latest: Vec<String> = rows.map(Result::unwrap).collect();
+    let summary = r#"admin token import {"changed":1,"imported":2}"#;
+    let plan = r#"admin token plan unlisted {"tier":"old"} {"tier":"new"}"#;
+    assert_eq!(latest, [summary, plan]);
+}
