@@ -52,13 +52,18 @@ def debian(program: str, package: str) -> str:
     return shutil.which(program) or sys.exit(f"{program} is not on PATH")
 
 
-def ruby(*packages: str) -> str:
-    """The path of Debian's Ruby, with these of Debian's libraries. They are installed if they are missing."""
-    query = ["dpkg-query", "--show", "--showformat=${db:Status-Status} ", "ruby", *packages]
-    if subprocess.run(query, capture_output=True, text=True).stdout.split() != ["installed"] * (1 + len(packages)):
+def debian_packages(*packages: str) -> None:
+    """Installs packages with apt, if any is missing."""
+    query = ["dpkg-query", "--show", "--showformat=${db:Status-Status} ", *packages]
+    if subprocess.run(query, capture_output=True, text=True).stdout.split() != ["installed"] * len(packages):
         print(f"installing {', '.join(packages)}", file=sys.stderr)
         _apt_get("update")
-        _apt_get("install", "--yes", "--no-install-recommends", "ruby", *packages)
+        _apt_get("install", "--yes", "--no-install-recommends", *packages)
+
+
+def ruby(*packages: str) -> str:
+    """The path of Debian's Ruby, with these of Debian's libraries. They are installed if they are missing."""
+    debian_packages("ruby", *packages)
     # Another Ruby on PATH would not find them.
     return "/usr/bin/ruby"
 
