@@ -4,7 +4,7 @@
 
 import { queryString } from "../address.js";
 import { Poller } from "../api/poller.js";
-import { getClient, getGateways } from "../api/service.js";
+import { getClient } from "../api/service.js";
 import { session } from "../session.js";
 import { clientAuditCard } from "../system/audit.js";
 import { el } from "../ui/dom.js";
@@ -13,7 +13,6 @@ import { card, live, whenLoaded } from "../ui/panel.js";
 import { badge, button, emptyState, facts, identifier, notice, pageHeader } from "../ui/widgets.js";
 import { blockNotices, openBlockDialog, ownBlock } from "./block.js";
 import { denialsCard } from "./denials.js";
-import { oldGatewaysNotice } from "./enforcement.js";
 import { overridesCard } from "./overrides.js";
 import { planCard } from "./plan.js";
 import { usageCard } from "./usage.js";
@@ -24,7 +23,6 @@ import { usageCard } from "./usage.js";
  */
 export function clientPage(id, signal) {
   const client = new Poller((signal) => getClient(id, signal), signal);
-  const gateways = new Poller(getGateways, signal);
   const activity = el("div", { class: "stack" });
   // Which cards apply depends on the kind of id, which the service tells.
   client.subscribe(() => {
@@ -41,7 +39,6 @@ export function clientPage(id, signal) {
     el("a", { href: "#clients", class: "back" }, "← Clients"),
     pageHeader([identifier(id), whenLoaded(client, kindBadge)], whenLoaded(client, blockButton)),
     live(client, notices),
-    whenLoaded(gateways, oldGatewaysNotice),
     el("div", { class: "with-aside aside-first" }, activity, el("div", { class: "stack" }, whenLoaded(client, terms))),
   );
 }
