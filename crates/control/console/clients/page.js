@@ -27,10 +27,7 @@ export function clientPage(id, signal) {
   // Which cards apply depends on the kind of id, which the service tells.
   client.subscribe(() => {
     if (client.value && !activity.hasChildNodes()) {
-      if (client.value.kind !== "network") {
-        activity.append(usageCard(id, signal), denialsCard(id, signal));
-      }
-      activity.append(clientAuditCard(id, signal));
+      activity.append(...activityCards(client.value, signal), clientAuditCard(id, signal));
     }
   });
   return el(
@@ -41,6 +38,23 @@ export function clientPage(id, signal) {
     live(client, notices),
     el("div", { class: "with-aside aside-first" }, activity, el("div", { class: "stack" }, whenLoaded(client, terms))),
   );
+}
+
+/**
+ * @param {ClientDetails} client
+ * @param {AbortSignal} signal
+ */
+function activityCards({ id, kind }, signal) {
+  switch (kind) {
+    case "client":
+    case "address":
+      return [usageCard(id, signal), denialsCard(id, signal)];
+    case "account":
+      return [usageCard(id, signal)];
+    case "network":
+      // Gateways report an IPv6 client as its network.
+      return id.includes(":") ? [denialsCard(id, signal)] : [];
+  }
 }
 
 /** @param {ClientDetails} client */
