@@ -16,7 +16,7 @@ export function currentAddress() {
 }
 
 /** @param {string} text */
-function decodeLeniently(text) {
+export function decodeLeniently(text) {
   try {
     return decodeURIComponent(text);
   } catch {

@@ -75,6 +75,7 @@ scenario("two tabs edit one client, and both edits are kept", async () => {
   const answer = await ask({ key: "contested" });
   assert.deepEqual([answer.status, answer.headers.get("x-ratelimit-limit")], [429, "10"]);
   await tab.shows("team", tab.card("Plan"));
+  await tab.shows("account teamsam", tab.card("Audit trail"));
   await other.page.close();
 });
 

@@ -160,8 +160,8 @@ export interface AuditEntry {
   action: string;
   client?: string;
   rule?: string;
-  from?: unknown;
-  to?: unknown;
+  from?: object;
+  to?: object;
 }
 
 export interface AuditPage {

@@ -50,7 +50,7 @@ function activityCards({ id, kind }, signal) {
     case "address":
       return [usageCard(id, signal), denialsCard(id, signal)];
     case "account":
-      return [usageCard(id, signal)];
+      return [];
     case "network":
       // Gateways report an IPv6 client as its network.
       return id.includes(":") ? [denialsCard(id, signal)] : [];

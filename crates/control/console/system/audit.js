@@ -92,7 +92,7 @@ function entryList(entries) {
     el(
       "li",
       { "data-key": entry.id },
-      el("div", {}, actionName(entry), el("p", {}, change(entry))),
+      el("div", {}, actionName(entry), change(entry)),
       el("small", { class: "byline", title: entry.time }, el("bdi", {}, entry.user), el("br"), dateTime(entry.time)),
     ),
   );
@@ -104,28 +104,33 @@ function actionName({ action }) {
   return el("b", {}, ACTIONS.find(({ value }) => value === action)?.label ?? action);
 }
 
-/** @param {AuditEntry} entry */
+/**
+ * One line for each field that differs.
+ * @param {AuditEntry} entry
+ */
 function change({ rule, from, to }) {
-  return [
-    rule && [identifier(rule), " "],
-    from !== undefined && muted(el("bdi", {}, describeValue(from)), " → "),
-    to === undefined ? from !== undefined && "none" : el("bdi", {}, describeValue(to)),
-  ];
+  const before = describeFields(from);
+  const after = describeFields(to);
+  const lines = [];
+  for (const name of new Set([...after.keys(), ...before.keys()])) {
+    const old = before.get(name);
+    if (old !== after.get(name)) {
+      const values = [old && [el("bdi", {}, old), " → "], el("bdi", {}, after.get(name) ?? "none")];
+      lines.push(el("p", {}, muted(`${name.replaceAll("_", " ")} `), values));
+    }
+  }
+  return [rule && el("p", {}, muted("rule "), identifier(rule)), lines];
 }
 
-/**
- * @param {unknown} value
- * @returns {string}
- */
-function describeValue(value) {
-  if (Array.isArray(value)) {
-    return value.map(describeValue).join(" + ") || "none";
+/** @param {object | undefined} fields */
+function describeFields(fields) {
+  /** @type {Map<string, string>} */
+  const texts = new Map();
+  for (const [name, value] of Object.entries(fields ?? {})) {
+    // A block repeats the entry's own time and user.
+    if (name !== "at" && name !== "by" && value !== null) {
+      texts.set(name, name === "until" ? dateTime(value) : [value].flat().join(", ") || "none");
+    }
   }
-  if (typeof value !== "object" || value === null) {
-    return String(value ?? "none");
-  }
-  const fields = Object.entries(value).map(([name, field]) => {
-    return `${name.replaceAll("_", " ")} ${name === "until" ? dateTime(field) : describeValue(field)}`;
-  });
-  return fields.join(", ") || "no end";
+  return texts;
 }

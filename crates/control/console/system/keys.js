@@ -4,7 +4,7 @@
 /** @import { Store, StoredKey } from "../api/replies.js" */
 /** @import { KeyRef } from "../api/service.js" */
 
-import { queryString } from "../address.js";
+import { decodeLeniently, queryString } from "../address.js";
 import { Poller } from "../api/poller.js";
 import { changeKey, getStore, lookUpKey } from "../api/service.js";
 import { subject } from "../clients/edit.js";
@@ -54,6 +54,15 @@ function keyAddress(key, encoded) {
   return `#system/keys${queryString({ key, encoded })}`;
 }
 
+/**
+ * A gateway percent-encodes an id in a key. The key is shown as it is, with its decoded form below.
+ * @param {string} key
+ */
+function readableKey(key) {
+  const decoded = decodeLeniently(key);
+  return [identifier(key), decoded !== key && el("small", {}, identifier(decoded))];
+}
+
 /** @param {Store} store */
 function hottestKeys({ hottest }) {
   if (hottest.length === 0) {
@@ -63,7 +72,7 @@ function hottestKeys({ hottest }) {
     {
       heading: "Key",
       cell: ({ key, encoded_key }) =>
-        el("a", { href: keyAddress(key, encoded_key), class: "client-link" }, identifier(key)),
+        el("a", { href: keyAddress(key, encoded_key), class: "client-link" }, readableKey(key)),
     },
     { heading: "Hits a second", style: "number", cell: ({ per_second }) => count(per_second) },
   ]);
@@ -81,7 +90,7 @@ function keyCard(name, key, signal) {
     stored?.ban_ms > 0 && button("Unban", () => openUnbanDialog(name, key)),
     button("Ban", () => openBanDialog(name, key), { class: "caution" }),
   ]);
-  const header = el("header", {}, el("h2", {}, identifier(name)), session.hasRole("support") && row(controls));
+  const header = el("header", {}, el("h2", {}, readableKey(name)), session.hasRole("support") && row(controls));
   const body = live(lookup, ({ keys: [stored] }) => (stored ? contents(stored) : emptyState("It holds nothing.")));
   return el("section", { class: "card", "aria-label": "Stored key" }, header, body);
 }
