@@ -1,11 +1,25 @@
-"""The OpenAPI description under a validator, and Envoy's service from Python's gRPC."""
+"""The OpenAPI description under a validator and against the service, and Envoy's service from Python's gRPC."""
 
-from harness import builds, programs, servers, tools
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from harness import builds, control, programs, servers, tools
 
 
 def check_openapi() -> None:
     validate = "import sys, json, openapi_spec_validator as v; v.validate(json.load(open(sys.argv[1])))"
     programs.python(validate, tools.ROOT / "crates/control/openapi.json")
+
+
+def check_every_route_answers_as_openapi_says() -> None:
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        store = ["--store", stack.enter_context(servers.node(build="dev")).url()]
+        service = stack.enter_context(control.start(folder, *store, build="dev"))
+        gateway = stack.enter_context(control.follower(service, *store, build="dev"))
+        source = (tools.ROOT / "tests/interop/openapi_contract.py").read_text()
+        programs.python(source, service.port, gateway.port, control.TOKEN, tools.ROOT / "crates/control/src/api.rs")
 
 
 def check_envoy() -> None:
