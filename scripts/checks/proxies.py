@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import servers, tools
+from harness import control, servers, tools
 
 RULES = """
 client = ["header:x-api-key", "ip"]
@@ -82,9 +82,16 @@ Start = Callable[[Path, Path, int], servers.Server]
 
 @contextmanager
 def running(
-    example: str, start: Start, *flags: str, edit: tuple[str, str] = ("", ""), rules: str = RULES
+    example: str,
+    start: Start,
+    *flags: str,
+    edit: tuple[str, str] = ("", ""),
+    rules: str | servers.Server = RULES,
 ) -> Iterator[Setup]:
-    """A proxy on the example as it is but for its ports, with a gateway, a node and a backend."""
+    """A proxy on the example as it is but for its ports, with a gateway, a node and a backend.
+
+    `rules` is the text of a rules file, or a rules service.
+    """
     with (
         tempfile.TemporaryDirectory() as name,
         http.server.ThreadingHTTPServer(("127.0.0.1", 0), Backend) as backend,
@@ -92,9 +99,13 @@ def running(
     ):
         folder, port = Path(name), servers.free_port()
         threading.Thread(target=backend.serve_forever, daemon=True).start()
-        (folder / "rules.toml").write_text(rules)
         store = ["--store", f"redis://127.0.0.1:{node.port}", "--store-timeout", "5s"]
-        with servers.gateway(folder / "rules.toml", *store, *flags, build="dev") as gateway:
+        if isinstance(rules, str):
+            (folder / "rules.toml").write_text(rules)
+            gateway = servers.gateway(folder / "rules.toml", *store, *flags, build="dev")
+        else:
+            gateway = control.follower(rules, *store, *flags, build="dev")
+        with gateway:
             text = (tools.ROOT / "docs/examples" / example).read_text().replace(*edit)
             ports = {"8080": port, "8390": gateway.port, "3000": backend.server_port}
             text = re.sub(r"(?:(?<=:)|(?<=number: ))(8080|8390|3000)", lambda usual: str(ports[usual[0]]), text)
@@ -212,6 +223,18 @@ def check_nginx_counts_an_internal_redirect_once() -> None:
 def check_nginx_passes_answers_on() -> None:
     with running("nginx.conf", nginx, "--deny-status", "403", rules=ANSWER_RULES) as setup:
         answers_come_through(setup)
+
+
+def check_nginx_passes_blocks_on() -> None:
+    with tempfile.TemporaryDirectory() as name, control.start(Path(name), build="dev") as service:
+        control.call(service, "PUT", "/v1/rules", RULES)
+        control.call(service, "PUT", "/v1/clients/for-an-hour/block", '{"for": "1h"}')
+        control.call(service, "PUT", "/v1/clients/for-good/block", "{}")
+        with running("nginx.conf", nginx, "--deny-status", "403", rules=service) as setup:
+            status, headers, _ = setup.ask("GET", "/", X_Api_Key="for-an-hour")
+            assert status == 429 and 3000 < int(headers["Retry-After"]) <= 3600, (status, headers)
+            status, headers, _ = setup.ask("GET", "/", X_Api_Key="for-good")
+            assert status == 403 and "Retry-After" not in headers, (status, headers)
 
 
 def check_nginx_lets_a_location_allow_large_bodies() -> None:
