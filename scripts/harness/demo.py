@@ -15,7 +15,7 @@ from pathlib import Path
 
 from . import control, servers
 
-USERS = 'users = [{ name = "maya", passwords = ["maya-token"], role = "admin" }]'
+USERS = 'users = [{ name = "on-call", passwords = ["on-call-token"], role = "admin" }]'
 RULES = """# Customers come with an API key, and everybody else is known by address.
 client = ["header:x-api-key", "ip"]
 default_tier = "free"
