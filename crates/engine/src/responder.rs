@@ -23,12 +23,12 @@ impl Responder {
     pub fn new(rules: &RuleSet, request_headers: &HeaderMap) -> Responder {
         Responder {
             is_grpc: grpc::is_grpc(request_headers),
-            ..Responder::for_check(rules, request_headers)
+            ..Responder::without_grpc(rules, request_headers)
         }
     }
 
-    /// For another proxy's check. It never answers in gRPC's form, whose 200 would let the call in.
-    pub fn for_check(rules: &RuleSet, request_headers: &HeaderMap) -> Responder {
+    /// For a caller that would take the 200 of gRPC's form for a success, such as another proxy.
+    pub fn without_grpc(rules: &RuleSet, request_headers: &HeaderMap) -> Responder {
         Responder {
             cors: rules.cors_access(request_headers),
             is_grpc: false,

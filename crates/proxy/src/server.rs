@@ -89,7 +89,7 @@ impl Running {
         let responder = if may_be_grpc {
             Responder::new(&rules, request.headers())
         } else {
-            Responder::for_check(&rules, request.headers())
+            Responder::without_grpc(&rules, request.headers())
         };
         let responder = responder.with_deny_status(self.gateway.deny_status);
         let answer = match &self.gateway.upstream {
