@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import subprocess
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,7 +12,7 @@ from harness.clusters import Cluster, keys_served_by
 from harness.load import exact_load
 
 from . import both_ways
-from .formats import fill, limits_of
+from .formats import RULES, fill, limits_of
 
 
 def check_a_released_rust_program_against_a_node(release: str) -> None:
@@ -142,3 +143,14 @@ def check_a_forwarding_port_serves_the_keys_of_a_released_owner(release: str) ->
                 assert all(isinstance(reply, list) and reply[2] == 1_000_000 - used for reply in replies), replies
                 if has_left:
                     break
+
+
+def check_a_dry_run_changes_nothing_at_a_released_service(release: str) -> None:
+    with tempfile.TemporaryDirectory() as name, control.start(Path(name), build=release) as service:
+        control.call(service, "PUT", "/v1/rules", RULES)
+        draft = Path(name) / "draft.toml"
+        draft.write_text(RULES + "# Changed.\n")
+        apply = [builds.tollgate("dev"), "rules", "apply", str(draft), "--to", f"http://127.0.0.1:{service.port}"]
+        done = subprocess.run([*apply, "--dry-run"], env=control.ENV, capture_output=True, text=True)
+        assert done.returncode == 1 and "too old for a dry run" in done.stderr, done
+        assert control.call(service, "GET", "/v1/rules") == RULES

@@ -122,7 +122,7 @@ impl ServiceClient {
     pub async fn apply(&self, file: Vec<u8>, if_version: Option<u64>) -> Result<u64, ServiceError> {
         let request = Request::put(format!("{}/v1/rules", self.url));
         let request = with_if_match(request, if_version);
-        let response = self.send(request, file.into(), APPLY_TIMEOUT).await?;
+        let response = self.call(request, file.into(), APPLY_TIMEOUT).await?;
         let reply = self.read_body(response).await?;
         let reply: Value = serde_json::from_slice(&reply).map_err(|_| self.not_tollgate())?;
         reply["version"].as_u64().ok_or_else(|| self.not_tollgate())
@@ -136,13 +136,12 @@ impl ServiceClient {
     ) -> Result<DryRun, ServiceError> {
         let request = Request::post(format!("{}/v1/rules/dry-run", self.url));
         let request = with_if_match(request, if_version);
-        let response = match self.send(request, file.into(), APPLY_TIMEOUT).await {
-            Err(ServiceError::Refused(detail)) if detail.contains("no such route") => {
-                let cause = "this rules service is too old for a dry run, and has changed nothing";
-                return Err(ServiceError::unusable(cause));
-            }
-            result => result?,
-        };
+        let response = self.send(request, file.into(), APPLY_TIMEOUT).await?;
+        if response.status() == StatusCode::NOT_FOUND {
+            let cause = "this rules service is too old for a dry run, and has changed nothing";
+            return Err(ServiceError::unusable(cause));
+        }
+        let response = self.require_success(response).await?;
         let reply = self.read_body(response).await?;
         serde_json::from_slice(&reply).map_err(|_| self.not_tollgate())
     }
@@ -165,7 +164,7 @@ impl ServiceClient {
             query.push(format!("rules={change}"));
         }
         let request = Request::get(format!("{}/v1/feed?{}", self.url, query.join("&")));
-        let response = self.send(request, Bytes::new(), timeout).await?;
+        let response = self.call(request, Bytes::new(), timeout).await?;
         if response.status() == StatusCode::NO_CONTENT {
             return Ok(None);
         }
@@ -177,7 +176,7 @@ impl ServiceClient {
     /// Calls `on_change` at each change, until the stream ends.
     pub(super) async fn listen(&self, mut on_change: impl FnMut()) -> Result<(), ServiceError> {
         let request = Request::get(format!("{}/v1/feed/stream", self.url));
-        let response = self.send(request, Bytes::new(), READ_TIMEOUT).await?;
+        let response = self.call(request, Bytes::new(), READ_TIMEOUT).await?;
         let mut body = response.into_body();
         while let Some(bytes) = self.next_chunk(&mut body).await? {
             // An event has a digit, however a proxy splits it, and a heartbeat has none.
@@ -195,26 +194,28 @@ impl ServiceClient {
     ) -> Result<(StatusCode, String), ServiceError> {
         let json = serde_json::to_vec(report).expect("it has only strings and numbers");
         let request = Request::post(format!("{}/v1/reports", self.url))
-            .header(CONTENT_TYPE, "application/json")
-            .body(json.into())
-            .map_err(|error| self.unreachable(root_cause(&error)))?;
-        let response = self.try_tokens(&request, REPORT_TIMEOUT).await?;
+            .header(CONTENT_TYPE, "application/json");
+        let response = self.send(request, json.into(), REPORT_TIMEOUT).await?;
         let status = response.status();
         let detail = Problem::read_detail(&self.read_body(response).await?);
         Ok((status, detail.unwrap_or_default()))
     }
 
     /// A response that is not a success is an error.
-    async fn send(
+    async fn call(
         &self,
         request: request::Builder,
         body: Bytes,
         timeout: Duration,
     ) -> Result<Response<Incoming>, ServiceError> {
-        let request = request
-            .body(body.into())
-            .map_err(|error| self.unreachable(root_cause(&error)))?;
-        let response = self.try_tokens(&request, timeout).await?;
+        let response = self.send(request, body, timeout).await?;
+        self.require_success(response).await
+    }
+
+    async fn require_success(
+        &self,
+        response: Response<Incoming>,
+    ) -> Result<Response<Incoming>, ServiceError> {
         let status = response.status();
         if status.is_success() {
             return Ok(response);
@@ -229,18 +230,22 @@ impl ServiceClient {
     }
 
     /// During a rotation, the service may not have the first token yet.
-    async fn try_tokens(
+    async fn send(
         &self,
-        request: &Request<Full<Bytes>>,
+        request: request::Builder,
+        body: Bytes,
         timeout: Duration,
     ) -> Result<Response<Incoming>, ServiceError> {
+        let request = request
+            .body(body.into())
+            .map_err(|error| self.unreachable(root_cause(&error)))?;
         let tokens = self.tokens.current();
-        let mut response = self.send_with(tokens.first(), request, timeout).await?;
+        let mut response = self.send_with(tokens.first(), &request, timeout).await?;
         for token in tokens.iter().skip(1) {
             if response.status() != StatusCode::UNAUTHORIZED {
                 break;
             }
-            response = self.send_with(token, request, timeout).await?;
+            response = self.send_with(token, &request, timeout).await?;
         }
         Ok(response)
     }
