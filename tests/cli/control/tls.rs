@@ -8,6 +8,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use rustls::{ClientConnection, StreamOwned};
+use tollgate_gateway::{Rules, RulesService};
 
 use super::RULES;
 use crate::support::{
@@ -99,6 +100,18 @@ fn a_gateway_follows_over_tls_and_through_a_new_certificate() {
     // Neither the gateway's stream nor a handshake that never begins holds up a stop.
     let _silent = TcpStream::connect(control.process.address).unwrap();
     assert!(control.process.stop().success());
+}
+
+#[tokio::test]
+async fn the_layer_trusts_only_its_ca_file() {
+    let (served, other) = (Certificate::generate(), Certificate::generate());
+    let control = start(&served);
+    let follow = |ca_file: &str| {
+        Rules::follow(RulesService::new(url(&control), "admin-secret").ca_file(ca_file))
+    };
+    follow(&served.cert_path).await.unwrap();
+    let error = follow(&other.cert_path).await.unwrap_err();
+    assert_contains(&error.to_string(), "invalid peer certificate");
 }
 
 #[test]

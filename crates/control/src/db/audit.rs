@@ -216,3 +216,29 @@ fn json_column(row: &Row, index: usize) -> Result<Option<Value>> {
     serde_json::from_str(text)
         .map_err(|error| Error::FromSqlConversionFailure(index, Type::Text, error.into()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_log_loses_only_its_oldest_entry() {
+        let db = Connection::open_in_memory().unwrap();
+        db.execute_batch(include_str!("schema/audit.sql")).unwrap();
+        for id in [1, 2, KEPT_ENTRIES] {
+            let sql = "INSERT INTO audit (id, user, action) VALUES (?, 'on-call', 'plan')";
+            db.execute(sql, [id]).unwrap();
+        }
+        record(&db, &Caller::admin_token(), Entry::new(Action::Rules)).unwrap();
+
+        let everything = Filter {
+            client: None,
+            user: None,
+            action: None,
+            before: i64::MAX,
+        };
+        let entries = list(&db, &everything, 10).unwrap();
+        let ids: Vec<i64> = entries.iter().map(|entry| entry.id).collect();
+        assert_eq!(ids, [KEPT_ENTRIES + 1, KEPT_ENTRIES, 2]);
+    }
+}
