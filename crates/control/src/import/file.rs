@@ -145,6 +145,10 @@ impl CsvFile<'_> {
         if row.cells().skip(expected).any(|cell| !cell.is_empty()) {
             return Err(RowError::TooManyColumns { expected });
         }
+        let mut used = self.layout.columns.used().map(|column| row.cell(column));
+        if used.any(|cell| cell.contains(char::REPLACEMENT_CHARACTER)) {
+            return Err(RowError::NotText);
+        }
         if row.cells().any(|cell| self.contains_rows(cell)) {
             return Err(RowError::UnclosedQuote);
         }

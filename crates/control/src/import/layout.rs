@@ -74,6 +74,12 @@ impl Columns {
         is_export: false,
         count: 3,
     };
+
+    /// Those that the import reads.
+    pub(super) fn used(&self) -> impl Iterator<Item = usize> {
+        let optional = [self.account, self.billing_start].into_iter().flatten();
+        [self.client, self.tier].into_iter().chain(optional)
+    }
 }
 
 /// A row that may be the header.

@@ -202,3 +202,9 @@ fn an_escaped_cell_is_read_as_its_text() {
         assert_eq!(import(text.as_bytes()).unwrap(), [format!("{id}|pro|{id}")]);
     }
 }
+
+#[test]
+fn a_column_that_is_passed_over_may_be_in_any_encoding() {
+    let windows_1252 = b"client,tier,name\nk1,pro,M\xfcller\n";
+    assert_eq!(import(windows_1252).unwrap(), ["k1|pro"]);
+}

@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
-use encoding_rs::{Decoder, DecoderResult, UTF_8};
+use encoding_rs::{CoderResult, Decoder, UTF_8};
 
-use super::error::{ImportError, RowError};
+use super::error::ImportError;
 use crate::problem::Problem;
 use crate::text::line_at;
 
@@ -15,10 +15,8 @@ const DECODE_BYTES: usize = 64 << 10;
 pub(crate) struct Upload {
     /// It has no name, so that a crash leaves nothing behind.
     file: File,
-    /// It reads UTF-8, or UTF-16 if a byte order mark says so.
+    /// It reads UTF-8, or UTF-16 if a byte order mark says so. Other bytes become U+FFFD.
     decoder: Decoder,
-    /// Whether the text has been cut short, at a byte that cannot be decoded.
-    is_malformed: bool,
 }
 
 impl Upload {
@@ -26,7 +24,6 @@ impl Upload {
         Ok(Upload {
             file: tempfile::tempfile_in(folder).map_err(io_problem)?,
             decoder: UTF_8.new_decoder(),
-            is_malformed: false,
         })
     }
 
@@ -34,32 +31,20 @@ impl Upload {
         self.decode(bytes, false).map_err(io_problem)
     }
 
-    pub(super) fn finish(&mut self) -> Result<(), ImportError> {
-        self.decode(&[], true)?;
-        if self.is_malformed {
-            // This stands for the faulty byte, so that the error has its line.
-            let offset = self.file.stream_position()?;
-            self.file.write_all(b"?")?;
-            return Err(RowError::NotText.at(offset));
-        }
-        Ok(())
+    pub(super) fn finish(&mut self) -> io::Result<()> {
+        self.decode(&[], true)
     }
 
     fn decode(&mut self, mut bytes: &[u8], is_last: bool) -> io::Result<()> {
         let mut text = vec![0; DECODE_BYTES];
-        while !self.is_malformed {
-            let (result, read, written) = self
-                .decoder
-                .decode_to_utf8_without_replacement(bytes, &mut text, is_last);
+        loop {
+            let (result, read, written, _) = self.decoder.decode_to_utf8(bytes, &mut text, is_last);
             self.file.write_all(&text[..written])?;
-            bytes = &bytes[read..];
-            match result {
-                DecoderResult::InputEmpty => break,
-                DecoderResult::OutputFull => {}
-                DecoderResult::Malformed(..) => self.is_malformed = true,
+            if result == CoderResult::InputEmpty {
+                return Ok(());
             }
+            bytes = &bytes[read..];
         }
-        Ok(())
     }
 
     /// Readers share one position, so only the latest may be used.
