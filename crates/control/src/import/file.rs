@@ -161,8 +161,10 @@ impl CsvFile<'_> {
             return false;
         }
         let separator = char::from(self.layout.separator);
-        cell.split(LINE_BREAKS)
-            .any(|line| self.looks_like_client(line.split(separator)))
+        cell.split(LINE_BREAKS).any(|line| {
+            let cells = line.split(separator);
+            cells.clone().count() >= self.layout.columns.count && self.looks_like_client(cells)
+        })
     }
 
     /// Whether these cells have a known tier in the tier's column.

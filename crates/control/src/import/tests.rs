@@ -208,3 +208,13 @@ fn a_column_that_is_passed_over_may_be_in_any_encoding() {
     let windows_1252 = b"client,tier,name\nk1,pro,M\xfcller\n";
     assert_eq!(import(windows_1252).unwrap(), ["k1|pro"]);
 }
+
+#[test]
+fn a_note_of_several_lines_may_name_a_tier() {
+    for text in [
+        "client,tier,address\nk1,pro,\"1 Main St\nSuite 4, Free\nUSA\"\n",
+        "tier,client,note\npro,k1,\"was on\nfree\nuntil May\"\n",
+    ] {
+        assert_eq!(import(text.as_bytes()).expect(text), ["k1|pro"]);
+    }
+}
