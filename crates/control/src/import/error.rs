@@ -45,6 +45,8 @@ pub(super) enum RowError {
     TooManyColumns { expected: usize },
     #[error("a quote is not closed")]
     UnclosedQuote,
+    #[error("the file ends before this row's tier, so it may have been cut short")]
+    CutShort,
     #[error("this row has no tier: to allow that, add ?blank=skip or ?blank=default")]
     NoTier,
     #[error("a spreadsheet has rounded this id: format the column as text")]

@@ -63,9 +63,11 @@ impl CsvFile<'_> {
         let mut imported = 0;
         let mut skipped = 0;
         let mut last_offset = None;
+        let mut last_width = 0;
         while let Some(row) = rows.next_row()? {
             let may_be_header = last_offset.is_none() && self.layout.header_row.is_none();
             last_offset = Some(row.offset);
+            last_width = row.width();
             match self.read_entry(row) {
                 Ok(Some(_)) if imported == MAX_CLIENTS => {
                     return Err(RowError::TooManyClients.at(row.offset));
@@ -83,7 +85,11 @@ impl CsvFile<'_> {
             }
         }
         drop(appender);
-        self.check_last_quote(last_offset.ok_or(ImportError::NoClients)?)?;
+        match last_offset {
+            Some(offset) => self.check_last_row(offset, last_width)?,
+            None if self.layout.columns.is_export => {}
+            None => return Err(ImportError::NoClients),
+        }
         Ok(StagedFile {
             staging,
             tiers,
@@ -175,12 +181,16 @@ impl CsvFile<'_> {
         assign_tier(self.rules, unquote(tier.trim()), None).is_ok()
     }
 
-    /// A quote that is never closed makes the rest of the file a part of the last row.
-    fn check_last_quote(&self, last_offset: u64) -> Result<(), ImportError> {
-        let last_row = self.upload.excerpt(last_offset, MAX_ROW_BYTES)?;
-        let has_odd_quotes = last_row.matches('"').count() % 2 == 1;
-        if has_odd_quotes && last_row.trim().contains(LINE_BREAKS) {
-            return Err(RowError::UnclosedQuote.at(last_offset));
+    fn check_last_row(&self, offset: u64, width: usize) -> Result<(), ImportError> {
+        let text = self.upload.excerpt(offset, MAX_ROW_BYTES)?;
+        // A quote that is never closed makes the rest of the file a part of the last row.
+        let has_odd_quotes = text.matches('"').count() % 2 == 1;
+        if has_odd_quotes && text.trim().contains(LINE_BREAKS) {
+            return Err(RowError::UnclosedQuote.at(offset));
+        }
+        let is_cut_short = width <= self.layout.columns.tier && !text.ends_with(LINE_BREAKS);
+        if is_cut_short && self.blank == Some(Blank::Default) {
+            return Err(RowError::CutShort.at(offset));
         }
         Ok(())
     }

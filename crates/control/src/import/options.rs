@@ -15,7 +15,7 @@ pub(crate) struct ImportOptions {
 }
 
 /// What to do with a row that has no tier. With either, a row that has no client is skipped.
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Blank {
     Skip,

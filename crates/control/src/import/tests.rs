@@ -218,3 +218,18 @@ fn a_note_of_several_lines_may_name_a_tier() {
         assert_eq!(import(text.as_bytes()).expect(text), ["k1|pro"]);
     }
 }
+
+#[test]
+fn a_file_that_was_cut_short_downgrades_nobody() {
+    assert_refused_with(
+        b"client,name,tier\nk1,A,pro\nk2,B",
+        json!({ "blank": "default" }),
+        "line 3: the file ends before this row's tier",
+    );
+}
+
+#[test]
+fn an_export_of_no_clients_is_imported() {
+    let export = crate::spreadsheet::EXPORT_HEADER.join(",");
+    assert_eq!(import(export.as_bytes()).unwrap(), [""; 0]);
+}
