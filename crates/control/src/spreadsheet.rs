@@ -27,8 +27,13 @@ pub(crate) fn escape(text: &str) -> Cow<'_, str> {
     Cow::Borrowed(text)
 }
 
-/// Undoes [`escape`], and leaves any other apostrophe alone.
+/// Undoes [`escape`], and leaves any other apostrophe alone. Other programs mark text as `="007"`.
 pub(crate) fn unescape(cell: &str) -> &str {
+    if let Some(rest) = cell.strip_prefix("=\"")
+        && let Some(text) = rest.strip_suffix('"')
+    {
+        return text;
+    }
     match cell.strip_prefix(TEXT_MARK) {
         Some(text) if needs_mark(text) => text,
         Some(_) | None => cell,
@@ -41,14 +46,19 @@ fn needs_mark(text: &str) -> bool {
     // An import takes quotes off a cell.
     text.starts_with(FORMULA_STARTS)
         || text.starts_with('"')
-        || would_lose_digits(text)
+        || is_respelled_number(text)
         || is_rounded_number(text)
 }
 
-fn would_lose_digits(text: &str) -> bool {
-    let has_leading_zero = text.len() > 1 && text.starts_with('0');
-    (has_leading_zero || text.len() > MAX_EXACT_DIGITS)
-        && text.bytes().all(|byte| byte.is_ascii_digit())
+/// Whether it reads as a number that a spreadsheet spells in another way, as `007` and `1E5` do.
+fn is_respelled_number(text: &str) -> bool {
+    if !text.starts_with(|first: char| first.is_ascii_digit()) {
+        return false;
+    }
+    let Ok(number) = text.parse::<f64>() else {
+        return false;
+    };
+    text.len() > MAX_EXACT_DIGITS || number.to_string() != text
 }
 
 /// Whether a cell looks like `1.23457E+15`, which has lost its last digits.

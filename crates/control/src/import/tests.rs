@@ -194,8 +194,21 @@ fn an_escaped_cell_is_read_as_its_text() {
         "\"a\"",
         "007",
         "1E+15",
+        "1E5",
+        "1.10",
+        "123456789012",
+        "=\"a\"",
     ];
-    let unmarked = ["'a", "a=", "0", "12345", "ключ-1"];
+    let unmarked = [
+        "'a",
+        "a=",
+        "0",
+        "12345",
+        "1.5",
+        "192.0.2.7",
+        "nan",
+        "ключ-1",
+    ];
     for id in marked.into_iter().chain(unmarked) {
         assert_eq!(escape(id) != id, marked.contains(&id), "{id}");
         let text = format!("{0},pro,{0}", escape(id));
@@ -232,4 +245,14 @@ fn a_file_that_was_cut_short_downgrades_nobody() {
 fn an_export_of_no_clients_is_imported() {
     let export = crate::spreadsheet::EXPORT_HEADER.join(",");
     assert_eq!(import(export.as_bytes()).unwrap(), [""; 0]);
+}
+
+#[test]
+fn an_id_that_is_kept_as_text_by_a_formula_is_read_as_that_text() {
+    for text in [
+        "client,tier\n=\"007\",pro",
+        "client,tier\n\"=\"\"007\"\"\",pro",
+    ] {
+        assert_eq!(import(text.as_bytes()).expect(text), ["007|pro"]);
+    }
 }
