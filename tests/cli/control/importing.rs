@@ -161,3 +161,26 @@ fn a_reader_sees_all_of_a_long_import_or_none_of_it() {
         assert_eq!(import.join().unwrap().json()["changed"], CLIENTS);
     });
 }
+
+#[test]
+fn a_billing_export_changes_only_what_the_query_names() {
+    let control = Control::start(&[]);
+    control.write("PUT /v1/rules", BILLED_RULES);
+    control.write(
+        "PUT /v1/clients/member",
+        r#"{"tier": "free", "account": "acme"}"#,
+    );
+    control.write(
+        "PUT /v1/clients/other",
+        r#"{"tier": "pro", "account": "acme"}"#,
+    );
+    let export = "Account,API key,Product,Since\nActive,member,Pro,2026-01-14\nActive,alone,Pro,\n";
+    let request = "POST /v1/clients?client=API+key&tier=Product";
+    control.write(request, export);
+    let entry = |id: &str| control.get(&format!("/v1/clients/{id}")).json();
+    assert_eq!(entry("member"), json!({"tier": "pro", "account": "acme"}));
+    assert_eq!(entry("alone"), json!({"tier": "pro"}));
+
+    control.write(&format!("{request}&billing_start=Since"), export);
+    assert_eq!(billing_day(&follow(&control), "other"), 14);
+}

@@ -38,6 +38,7 @@ fn try_stage(
     let file = CsvFile {
         upload,
         rules,
+        keeps_accounts: options.is_foreign() && layout.columns.account.is_none(),
         layout,
         blank: options.blank.or(usual_blank),
     };
@@ -51,6 +52,7 @@ struct CsvFile<'a> {
     rules: &'a RuleSet,
     layout: Layout,
     blank: Option<Blank>,
+    keeps_accounts: bool,
 }
 
 impl CsvFile<'_> {
@@ -94,6 +96,7 @@ impl CsvFile<'_> {
             staging,
             tiers,
             has_billing_starts: self.layout.columns.billing_start.is_some(),
+            keeps_accounts: self.keeps_accounts,
             imported,
             skipped,
         })

@@ -118,6 +118,9 @@ impl Header<'_> {
         field: &'static str,
         named: Option<&str>,
     ) -> Result<Option<usize>, RowError> {
+        if named.is_none() && self.options.is_foreign() {
+            return Ok(None);
+        }
         let found = self.find(field, named);
         if !found.is_empty() {
             return only_column(field, &found).map(Some);

@@ -2,7 +2,8 @@
 
 use serde::Deserialize;
 
-/// Each of the columns is a heading in the file. Without one, the column has its usual name.
+/// Each of the columns is a heading in the file. Without one, the column has its usual name, unless
+/// the file is foreign.
 #[derive(Default, Deserialize)]
 pub(crate) struct ImportOptions {
     pub(super) client: Option<String>,
@@ -12,6 +13,14 @@ pub(crate) struct ImportOptions {
     /// If it is empty, no column is read as the billing start.
     pub(super) billing_start: Option<String>,
     pub(super) blank: Option<Blank>,
+}
+
+impl ImportOptions {
+    /// Whether another program wrote the file. Its `Account` may then mean anything, and its lack of
+    /// one says nothing.
+    pub(super) fn is_foreign(&self) -> bool {
+        self.client.is_some() || self.tier.is_some()
+    }
 }
 
 /// What to do with a row that has no tier. With either, a row that has no client is skipped.

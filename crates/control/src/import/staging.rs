@@ -30,6 +30,8 @@ pub(crate) struct StagedFile {
     pub(crate) tiers: BTreeSet<String>,
     /// Whether it has that column.
     pub(crate) has_billing_starts: bool,
+    /// Whether its clients stay in the accounts that they have.
+    pub(crate) keeps_accounts: bool,
     /// How many rows have a client.
     pub(crate) imported: usize,
     pub(crate) skipped: usize,
@@ -150,10 +152,12 @@ impl Staging {
         read(&mut statement.query_map([], entry_from_row)?)
     }
 
-    /// Takes an account's billing start away, unless a row of the file gives it one.
-    pub(crate) fn clear_billing_start(&self, account: &str) -> Result<()> {
-        let sql = "INSERT INTO accounts (name) VALUES (?)";
-        self.db.execute(sql, [account])?;
+    /// Gives an account a billing start. Of several, the latest counts, and any counts before `None`.
+    pub(crate) fn add_billing_start(&self, account: &str, start: Option<&str>) -> Result<()> {
+        let sql = "INSERT INTO accounts (name, billing_start) VALUES (?, ?)";
+        self.db
+            .prepare_cached(sql)?
+            .execute(params![account, start])?;
         Ok(())
     }
 

@@ -10,8 +10,8 @@ use tollgate_rules::RuleSet;
 use super::clients::check_client_count;
 use crate::client_state::EntryView;
 use crate::db::audit::{self, Action};
-use crate::db::clients;
 use crate::db::imports::{self, AccountWriter, ClientWriter, PendingImport};
+use crate::db::{accounts, clients};
 use crate::entry::Entry;
 use crate::import::{self, ImportOptions, StagedFile, Upload};
 use crate::problem::Problem;
@@ -86,7 +86,7 @@ impl<'a> Import<'a> {
             in_turns(self.control, |db, deadline| {
                 let mut writer = ClientWriter::new(db, self.pending)?;
                 write_until(deadline, entries, |entry| {
-                    self.write_client(&mut writer, entry)
+                    self.write_client(db, &mut writer, entry)
                 })
             })
         })?;
@@ -100,11 +100,19 @@ impl<'a> Import<'a> {
         })
     }
 
-    fn write_client(&self, writer: &mut ClientWriter, mut entry: Entry) -> rusqlite::Result<()> {
+    fn write_client(
+        &self,
+        db: &Connection,
+        writer: &mut ClientWriter,
+        mut entry: Entry,
+    ) -> rusqlite::Result<()> {
         let old_row = writer.find(&entry)?;
         let old = old_row.as_ref().and_then(|row| row.entry.as_ref());
         if !self.file.has_billing_starts {
             entry.billing_start = old.and_then(|old| old.billing_start.clone());
+        }
+        if self.file.keeps_accounts {
+            entry.assignment.account = old.and_then(|old| old.assignment.account.clone());
         }
         // The hashed form of an id would lose the rest of it.
         if let Some(old) = old
@@ -115,12 +123,29 @@ impl<'a> Import<'a> {
         }
         let has_won = writer.write(&entry, old_row.as_ref())?;
         if has_won
-            && entry.billing_start.is_none()
             && let Some(account) = entry.account_to_update(old)
+            && self.passes_start_on(db, &entry, old, account)?
         {
-            self.file.staging.clear_billing_start(account)?;
+            let start = entry.billing_start.as_deref();
+            self.file.staging.add_billing_start(account, start)?;
         }
         Ok(())
+    }
+
+    /// Whether an account takes a client's billing start, or its lack of one, that no row of the file
+    /// has given it.
+    fn passes_start_on(
+        &self,
+        db: &Connection,
+        entry: &Entry,
+        old: Option<&Entry>,
+        account: &str,
+    ) -> rusqlite::Result<bool> {
+        if self.file.has_billing_starts {
+            return Ok(entry.billing_start.is_none() || self.file.keeps_accounts);
+        }
+        let has_joined = old.is_some_and(|old| old.assignment.account != entry.assignment.account);
+        Ok(has_joined && accounts::billing_start(db, account)?.is_none())
     }
 
     fn publish(&self, caller: &Caller) -> Result<ImportSummary, Problem> {
