@@ -54,6 +54,14 @@ impl Entry {
         Ok(self)
     }
 
+    /// A client in an account has none, since all that share a counter must share its periods.
+    pub(crate) fn own_billing_start(&self) -> Option<String> {
+        match self.assignment.account {
+            Some(_) => None,
+            None => self.billing_start.clone(),
+        }
+    }
+
     /// Whether both have the same tier, account and billing start.
     pub(crate) fn has_plan_of(&self, other: &Entry) -> bool {
         self.assignment == other.assignment && self.billing_start == other.billing_start

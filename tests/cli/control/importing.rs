@@ -184,3 +184,23 @@ fn a_billing_export_changes_only_what_the_query_names() {
     control.write(&format!("{request}&billing_start=Since"), export);
     assert_eq!(billing_day(&follow(&control), "other"), 14);
 }
+
+#[test]
+fn the_clients_of_an_account_have_one_billing_start_or_none() {
+    let control = Control::start(&[]);
+    control.write("PUT /v1/rules", BILLED_RULES);
+    let put = |id: &str, account: &str, start: Option<&str>| {
+        let entry = json!({"tier": "pro", "account": account, "billing_start": start});
+        control.write(&format!("PUT /v1/clients/{id}"), &entry.to_string());
+    };
+    put("first", "acme", Some("2026-01-05"));
+    put("second", "acme", Some("2026-01-20"));
+    put("second", "acme", None);
+    put("joining", "", Some("2026-01-09"));
+    put("waiting", "globex", None);
+    control.write("POST /v1/clients", "first,pro,acme\njoining,pro,globex");
+
+    let gateway = follow(&control);
+    let days = ["first", "second", "joining", "waiting"].map(|key| billing_day(&gateway, key));
+    assert_eq!(days, [1, 1, 9, 9]);
+}

@@ -17,14 +17,14 @@ pub(crate) fn billing_start(db: &Connection, name: &str) -> Result<Option<String
     Ok(found.flatten())
 }
 
-/// What a client's own billing start has become, since another of its account may have a newer one.
+/// What a client's own billing start has become, since another of its account may have changed it.
 pub(super) fn start_in_force(
     db: &Connection,
     account: Option<&str>,
     own_start: Option<String>,
 ) -> Result<Option<String>> {
     match account {
-        Some(name) if own_start.is_some() => Ok(billing_start(db, name)?.or(own_start)),
+        Some(name) if own_start.is_some() => billing_start(db, name),
         Some(_) | None => Ok(own_start),
     }
 }

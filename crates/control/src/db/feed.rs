@@ -49,7 +49,7 @@ pub(crate) fn only(db: &Connection, digests: &[ClientId]) -> Result<ClientChange
                 let sql = format!("{ACCOUNTS} WHERE name = ?");
                 for_each_row(db, &sql, [name], |row| pack_account(row, &mut packed))?;
             }
-            start = entry.billing_start;
+            start = entry.own_billing_start();
         }
         pack_terms(digest, start, terms::overrides_of(db, digest)?, &mut packed);
     }
@@ -98,12 +98,11 @@ fn pack_client(db: &Connection, row: &Row, packed: &mut ClientChanges) -> Result
     packed.push(digest, tier.map(|tier| (tier, account)));
     let had_billing_start: bool = row.get(4)?;
     if had_billing_start {
-        pack_terms(
-            digest,
-            row.get(3)?,
-            terms::overrides_of(db, digest)?,
-            packed,
-        );
+        let start = match account {
+            Some(_) => None,
+            None => row.get(3)?,
+        };
+        pack_terms(digest, start, terms::overrides_of(db, digest)?, packed);
     }
     Ok(())
 }
@@ -120,7 +119,7 @@ fn pack_overrides_and_blocks(
     packed: &mut ClientChanges,
 ) -> Result<()> {
     for digest in terms::changed_after(db, after)? {
-        let start = clients::get_entry(db, digest)?.and_then(|entry| entry.billing_start);
+        let start = clients::get_entry(db, digest)?.and_then(|entry| entry.own_billing_start());
         pack_terms(digest, start, terms::overrides_of(db, digest)?, packed);
     }
     blocks::pack(db, after, packed)
