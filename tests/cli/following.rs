@@ -232,6 +232,21 @@ fn gateways_keep_their_clients_until_a_new_database_has_some() {
 }
 
 #[test]
+fn a_gateway_that_starts_from_a_copy_in_format_1_learns_of_the_last_clients_removal() {
+    let control = Control::start(&[]);
+    let copy = control.folder.path().join("copy");
+    control.write("PUT /v1/rules", &rules(5));
+    control.write("PUT /v1/clients/only", r#"{"tier": "pro"}"#);
+    drop(Process::start(&mut command(&control.url(), &copy)));
+    control.write("DELETE /v1/clients/only", "");
+    control.write("PUT /v1/clients/bad/block", r#"{"for": "1h"}"#);
+
+    let gateway = Process::start(&mut command(&control.url(), &copy));
+    assert_eq!(limit(&gateway, "only"), Some(5));
+    assert_eq!(limit(&gateway, "bad"), Some(0));
+}
+
+#[test]
 fn rules_that_a_gateway_cannot_use_leave_its_old_ones_in_force_and_in_the_copy() {
     let control = Control::start(&[]);
     let copy = control.folder.path().join("copy");

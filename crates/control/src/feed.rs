@@ -41,11 +41,8 @@ pub(crate) fn update_for(
         position.rules = None;
     }
     let db = control.open_reader()?;
-    if position.copy_format.map(FeedFormat::at_most) == Some(FeedFormat::V1)
-        && db::feed::needs_format_2(&db)?
-    {
-        position.since = None;
-    }
+    let may_lack_terms = position.copy_format.map(FeedFormat::at_most) == Some(FeedFormat::V1)
+        && db::feed::needs_format_2(&db)?;
     let since = match position.since {
         Some(change_id) => changes::find(&db, change_id)?,
         None => None,
@@ -65,12 +62,14 @@ pub(crate) fn update_for(
     };
     let key = UpdateKey {
         since: since.map(|change| change.id),
+        has_every_client: since.is_none() || may_lack_terms,
         until: latest.id,
         rules: published.map(|published| published.change_id),
         format: FeedFormat::at_most(position.format.unwrap_or(1)),
     };
     let build = || {
         let clients = match since {
+            Some(change) if may_lack_terms => db::feed::all_and_changed_after(&db, change)?,
             Some(change) => db::feed::changed_after(&db, change)?,
             None => db::feed::all(&db)?,
         };

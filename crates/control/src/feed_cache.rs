@@ -7,8 +7,9 @@ use tollgate_rules::{ChangeId, FeedFormat};
 /// All that decides the bytes of an update.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct UpdateKey {
-    /// The change that the update follows, or `None` if it has every client.
+    /// The change that the update follows, if the service knows the gateway's.
     pub(crate) since: Option<ChangeId>,
+    pub(crate) has_every_client: bool,
     /// The last change in the update.
     pub(crate) until: ChangeId,
     /// The change that made the rules in the update, if it has rules.
@@ -47,9 +48,10 @@ impl FeedCache {
             FeedFormat::V1 => &self.v1,
             FeedFormat::V2 => &self.v2,
         };
-        let mut slot = match key.since {
-            Some(_) => slots.incremental.lock(),
-            None => slots.full.lock(),
+        let mut slot = if key.has_every_client {
+            slots.full.lock()
+        } else {
+            slots.incremental.lock()
         };
         if let Some(cached) = &*slot
             && cached.key == key

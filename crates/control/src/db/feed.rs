@@ -15,11 +15,7 @@ const ACCOUNTS: &str = "SELECT name, billing_start FROM current_accounts";
 /// Every client.
 pub(crate) fn all(db: &Connection) -> Result<ClientChanges> {
     let mut packed = ClientChanges::default();
-    let sql = format!("{CLIENTS} WHERE tier IS NOT NULL");
-    for_each_row(db, &sql, [], |row| pack_client(db, row, &mut packed))?;
-    let sql = format!("{ACCOUNTS} WHERE billing_start IS NOT NULL");
-    for_each_row(db, &sql, [], |row| pack_account(row, &mut packed))?;
-    pack_overrides_and_blocks(db, None, &mut packed)?;
+    pack_all(db, &mut packed)?;
     Ok(packed)
 }
 
@@ -35,6 +31,21 @@ pub(crate) fn changed_after(db: &Connection, change: Change) -> Result<ClientCha
     }
     pack_overrides_and_blocks(db, Some(change), &mut packed)?;
     Ok(packed)
+}
+
+/// Every client, and those that were removed after a change.
+pub(crate) fn all_and_changed_after(db: &Connection, change: Change) -> Result<ClientChanges> {
+    let mut packed = changed_after(db, change)?;
+    pack_all(db, &mut packed)?;
+    Ok(packed)
+}
+
+fn pack_all(db: &Connection, packed: &mut ClientChanges) -> Result<()> {
+    let sql = format!("{CLIENTS} WHERE tier IS NOT NULL");
+    for_each_row(db, &sql, [], |row| pack_client(db, row, packed))?;
+    let sql = format!("{ACCOUNTS} WHERE billing_start IS NOT NULL");
+    for_each_row(db, &sql, [], |row| pack_account(row, packed))?;
+    pack_overrides_and_blocks(db, None, packed)
 }
 
 /// These clients with their overrides, their accounts, and every block.

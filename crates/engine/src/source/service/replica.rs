@@ -87,7 +87,9 @@ impl Replica {
             let last_change = self.kept.as_ref().map(|kept| kept.last_change);
             return last_change != Some(update.change_id) || update.rules.is_some();
         };
-        let brings_anything = update.change_id != since || update.rules.is_some();
+        let brings_anything = update.change_id != since
+            || update.rules.is_some()
+            || update.clients != ClientChanges::default();
         self.position.last_change == Some(since) && brings_anything
     }
 
