@@ -247,6 +247,23 @@ fn a_gateway_that_starts_from_a_copy_in_format_1_learns_of_the_last_clients_remo
 }
 
 #[test]
+fn the_first_block_is_appended_to_the_copy() {
+    let control = Control::start(&[]);
+    let copy = control.folder.path().join("copy");
+    control.write("PUT /v1/rules", &rules(5));
+    let _gateway = Process::start(&mut command(&control.url(), &copy));
+    let before = std::fs::read(&copy).unwrap();
+    let frames = before.strip_prefix(b"tollgate-rules-copy 1\n").unwrap();
+
+    control.write("PUT /v1/clients/bad/block", r#"{"for": "1h"}"#);
+    wait_for("the copy", || {
+        limit(&Process::start(&mut command(NOBODY, &copy)), "bad") == Some(0)
+    });
+    let after = std::fs::read(&copy).unwrap();
+    assert!(after.starts_with(&[b"tollgate-rules-copy 2\n", frames].concat()));
+}
+
+#[test]
 fn rules_that_a_gateway_cannot_use_leave_its_old_ones_in_force_and_in_the_copy() {
     let control = Control::start(&[]);
     let copy = control.folder.path().join("copy");

@@ -85,17 +85,25 @@ impl DiskCopy {
     }
 
     /// Gives the bytes that it wrote, or `None` if the file has to be rewritten.
-    fn append(&self, update: &Update, room: usize) -> io::Result<Option<usize>> {
-        if update.since.is_none() || update.least_format() > self.format {
+    fn append(&mut self, update: &Update, room: usize) -> io::Result<Option<usize>> {
+        if update.since.is_none() {
             return Ok(None);
         }
-        let frame = encode_frame(update, self.format);
+        let format = self.format.max(update.least_format());
+        let frame = encode_frame(update, format);
         if frame.len() > room {
             return Ok(None);
         }
         let Some(mut file) = self.open_if_unchanged() else {
             return Ok(None);
         };
+        // Each update tells its own format, so the earlier ones can stay. To write a million
+        // clients again would hold up the changes that follow.
+        if format > self.format {
+            let mut start = OpenOptions::new().write(true).open(&self.path)?;
+            start.write_all(&header(format))?;
+            self.format = format;
+        }
         file.write_all(&frame)?;
         file.sync_data()?;
         Ok(Some(frame.len()))
