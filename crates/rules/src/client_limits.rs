@@ -7,7 +7,7 @@ use tollgate_core::{Limit, Start};
 
 use crate::client_table::{ClientId, TierAssignment};
 use crate::rule::Rule;
-use crate::ruleset::RuleSet;
+use crate::ruleset::{RuleSet, Visibility};
 
 /// What the rules know of a client.
 #[derive(Clone, Copy, Default)]
@@ -44,9 +44,11 @@ impl RuleSet {
         now: impl Fn() -> SystemTime,
     ) -> Cow<'a, [Limit]> {
         let mut list = rule.limit_list_for(tier);
+        // Forward-auth cannot hold places, so those alone would leave the client unlimited.
         if self.terms.is_overridden(rule)
             && let Some(id) = client.id
             && let Some(own_list) = self.terms.override_of(id, rule, now)
+            && (self.visibility == Visibility::RequestsAndResponses || !own_list.has_only_places())
         {
             list = own_list;
         }

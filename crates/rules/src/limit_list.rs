@@ -25,6 +25,14 @@ impl LimitList {
         self.iter().any(|limit| limit.algorithm() == algorithm)
     }
 
+    /// Whether it has limits, and all are on requests in flight.
+    pub(crate) fn has_only_places(&self) -> bool {
+        !self.is_empty()
+            && self
+                .iter()
+                .all(|limit| limit.algorithm() == Algorithm::Concurrent)
+    }
+
     pub(crate) fn follows_billing(&self) -> bool {
         self.from_billing.contains(&true)
     }

@@ -88,6 +88,8 @@ pub struct RuleSet {
     pub(crate) cors: Option<Arc<AllowedOrigins>>,
     /// The error for a front end that sees no responses, if a rule needs them.
     pub(crate) requests_only_error: Option<RulesError>,
+    /// What the front end that applies these rules sees.
+    pub(crate) visibility: Visibility,
 }
 
 impl RuleSet {
@@ -99,6 +101,13 @@ impl RuleSet {
             return Err(error.clone());
         }
         Ok(())
+    }
+
+    /// These rules for one front end, which passes over the service's overrides that it cannot apply.
+    pub fn for_front_end(mut self, visibility: Visibility) -> Result<RuleSet, RulesError> {
+        self.check_usable(visibility)?;
+        self.visibility = visibility;
+        Ok(self)
     }
 
     /// What the file says but probably does not mean, up to the first 20.

@@ -234,3 +234,12 @@ fn a_client_that_was_read_can_be_written_back() {
     fixture.assert_refused("PUT /v1/clients/ann", &client.to_string(), 400, "their own");
     assert_eq!(fixture.status("ann"), 403);
 }
+
+#[test]
+fn forward_auth_keeps_the_tiers_limits_in_place_of_a_concurrent_override() {
+    let fixture = Fixture::start(RULES);
+    let places = r#"{"limits": ["3 concurrent"]}"#;
+    let saved = fixture.change("PUT /v1/clients/ann/overrides/api", places);
+    assert_contains(&saved.body, "keeps the tier's limits");
+    assert_eq!(fixture.use_up("ann"), 2);
+}

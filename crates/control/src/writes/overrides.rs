@@ -74,7 +74,9 @@ impl Control {
             let mut warnings = Vec::new();
             if forward_auth_fault.is_some() {
                 warnings.push(
-                    "Forward-auth sees no responses, so it cannot apply `concurrent`.".into(),
+                    "Forward-auth cannot apply `concurrent`. With no other limit here, it keeps the \
+                     tier's limits."
+                        .into(),
                 );
             }
             Ok(warnings)

@@ -25,7 +25,7 @@ use crate::networks::{NetworkMap, parse_network};
 use crate::proxies::{AddressFrom, TrustedProxies};
 use crate::routes::Router;
 use crate::rule::{OnFailure, Rule};
-use crate::ruleset::{RuleSet, UnknownClients};
+use crate::ruleset::{RuleSet, UnknownClients, Visibility};
 use crate::source::Source;
 use crate::terms::Terms;
 
@@ -80,6 +80,7 @@ pub(super) fn compile_file(document: Document, text: &str) -> Result<RuleSet, Co
         service_clients: ClientTable::default(),
         blocks: Blocks::default(),
         block_sources: Arc::default(),
+        visibility: Visibility::RequestsAndResponses,
         terms: Terms::default(),
     };
     // These two tables are checked against the tiers and settings above.

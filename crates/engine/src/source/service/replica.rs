@@ -164,8 +164,7 @@ impl Replica {
     }
 
     fn compile(&self, published: &PublishedRules) -> Result<RuleSet, RulesError> {
-        let mut rules = published.compile()?;
-        rules.check_usable(self.visibility)?;
+        let mut rules = published.compile()?.for_front_end(self.visibility)?;
         load_keys(&mut rules, Path::new(""))?;
         telemetry::rules_warnings(&rules);
         Ok(rules)
