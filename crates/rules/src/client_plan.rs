@@ -25,6 +25,8 @@ pub struct ClientPlan {
     pub tier_may_vary: bool,
     /// Whether it is counted by its address, because it is not listed.
     pub is_counted_by_address: bool,
+    /// Whether only an application can give a request this name, since `client` reads none.
+    pub needs_caller: bool,
     /// Its account's, or else its own.
     pub billing_start: Option<String>,
     /// Its terms in the rules file.
@@ -99,6 +101,18 @@ impl Counted {
 }
 
 impl ClientPlan {
+    /// Why requests that carry the id may be known by their address instead.
+    pub fn address_warning(&self) -> Option<&'static str> {
+        if self.needs_caller {
+            return Some(
+                "These rules know clients only by address, unless an application names the caller: \
+                 add the id's source to `client`.",
+            );
+        }
+        self.is_counted_by_address
+            .then_some("This client is not listed, so it counts by its address.")
+    }
+
     /// Whether no rule limits it.
     pub fn is_unlimited(&self) -> bool {
         !self.tier_may_vary && self.rules.iter().all(|own| own.limits.is_empty())
@@ -136,6 +150,8 @@ impl RuleSet {
             id: (!is_counted_by_address).then_some(subject.digest),
             assignment: Some(&assignment),
         };
+        let needs_caller =
+            subject.kind == SubjectKind::Client && self.client_name_sources().next().is_none();
         let now = SystemTime::now();
         let mut rules = Vec::new();
         for rule in &self.rules {
@@ -146,11 +162,15 @@ impl RuleSet {
                 let cause = "this client is not listed, so it counts by its address";
                 counted = Counted::Elsewhere(cause.to_owned());
             }
+            // The id is then only a value that the rule counts, and picks no limits.
+            let (tier, entry) = if needs_caller && !rule.by.contains(&Source::Client) {
+                (self.unlisted_tier(None), ClientEntry::default())
+            } else {
+                (assignment.tier.as_str(), entry)
+            };
             rules.push(ClientRule {
                 rule: Arc::clone(rule),
-                limits: self
-                    .client_limits(rule, &assignment.tier, entry, || now)
-                    .into(),
+                limits: self.client_limits(rule, tier, entry, || now).into(),
                 is_overridden: entry.id.is_some_and(has_override),
                 counted,
             });
@@ -163,6 +183,7 @@ impl RuleSet {
             file_terms: file_terms.map(TermsRecord::of).unwrap_or_default(),
             assignment,
             is_counted_by_address,
+            needs_caller,
             rules,
         }
     }

@@ -243,3 +243,28 @@ fn forward_auth_keeps_the_tiers_limits_in_place_of_a_concurrent_override() {
     assert_contains(&saved.body, "keeps the tier's limits");
     assert_eq!(fixture.use_up("ann"), 2);
 }
+
+#[test]
+fn an_id_that_the_rules_only_count_by_gets_warnings_and_the_gateways_limits() {
+    let rule = "name = 'api', by = ['header:x-api-key'], limits = ['2/day log']";
+    let fixture = Fixture::start(&format!("rules = [{{ {rule} }}]"));
+    let saved = fixture.change("PUT /v1/clients/ann/overrides/api", RAISE);
+    assert_eq!(fixture.limit("ann").unwrap(), "2");
+    assert_eq!(fixture.read("ann/usage")["limits"][0]["limit"], 2);
+    let details = fixture.control.get("/v1/clients/ann/details");
+    for reply in [
+        saved,
+        details,
+        fixture.control.get("/v1/denials?client=ann"),
+    ] {
+        assert_contains(&reply.body, "know clients only by address");
+    }
+}
+
+#[test]
+fn a_plan_for_a_network_is_shown_with_a_warning() {
+    let fixture = Fixture::start(RULES);
+    fixture.change("PUT /v1/clients/198.51.100.0/24", r#"{"tier": "pro"}"#);
+    let details = fixture.read("198.51.100.0/24/details");
+    assert_contains(details["warnings"][0].as_str().unwrap(), "[networks]");
+}

@@ -148,8 +148,19 @@ fn warnings(
         && let Err(cause) = rules.check_could_be_name(&state.subject)
     {
         warnings.push(format!("No request has this id: {cause}."));
-    } else if plan.is_counted_by_address {
-        warnings.push("This client is not listed, so it counts by its address.".to_owned());
+    } else {
+        warnings.extend(plan.address_warning().map(str::to_owned));
+    }
+    let typed = rules.subject(&state.subject.id);
+    if state.entry.is_some()
+        && matches!(
+            typed.kind,
+            SubjectKind::Network(_) | SubjectKind::Account(_)
+        )
+    {
+        let text = "This plan is only for a client of this very name. A network's tier goes in the \
+                    rules' [networks], and each client of an account has its own.";
+        warnings.push(text.to_owned());
     }
     if plan.tier_may_vary {
         warnings.push("A proxy or a token can put its requests in another tier.".to_owned());

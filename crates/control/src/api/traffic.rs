@@ -14,8 +14,10 @@ use tokio::time::timeout;
 use super::body::json_response;
 use super::state::{ControlState, run_blocking};
 use super::time_range::{RangeText, format_time};
+use crate::client_state::ClientState;
 use crate::history::{Selection, Sums, denials, traffic};
 use crate::problem::Problem;
+use crate::service::Control;
 
 const MAX_LIMIT: usize = 1000;
 /// How long a query may wait for the others.
@@ -96,6 +98,11 @@ async fn answer(
         reply["from"] = format_time(range.from).into();
         reply["to"] = format_time(range.to.min(now + 1)).into();
         reply["step"] = range.step.into();
+        if let Some(id) = given(&query.client)
+            && let Some(warning) = address_warning(control, id)?
+        {
+            reply["warning"] = warning.into();
+        }
         if let Some(fault) = history.fault() {
             reply["fault"] = fault.into();
         }
@@ -113,6 +120,13 @@ fn reported_ids(control: &ControlState, id: &str) -> Result<Vec<String>, Problem
     let detail = "traffic is kept for each client, and not for an account or a network";
     let ids = control.active_rules().rules.reported_ids_of(id);
     ids.ok_or_else(|| Problem::bad_request(detail))
+}
+
+fn address_warning(control: &Control, id: &str) -> Result<Option<&'static str>, Problem> {
+    let rules = &control.active_rules().rules;
+    let db = control.open_reader()?;
+    let plan = ClientState::load(&db, rules, id)?.plan(&db, rules)?;
+    Ok(plan.address_warning())
 }
 
 fn parse_limit(text: &str) -> Result<usize, Problem> {

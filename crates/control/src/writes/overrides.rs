@@ -59,7 +59,8 @@ impl Control {
                 .check_override(&record)
                 .map_err(Problem::bad_request)?;
             check_can_have_overrides(rules, &old)?;
-            if old.plan(db, rules)?.is_counted_by_address {
+            let plan = old.plan(db, rules)?;
+            if plan.is_counted_by_address {
                 let detail = "this client is not listed, so it counts by its address and an \
                               override would not apply: give it a tier first";
                 return Err(Problem::conflict(detail));
@@ -72,6 +73,7 @@ impl Control {
             let record = audit_entry(&old, rule).to(&own);
             audit::record(db, &request.caller, record)?;
             let mut warnings = Vec::new();
+            warnings.extend(plan.address_warning().map(str::to_owned));
             if forward_auth_fault.is_some() {
                 warnings.push(
                     "Forward-auth cannot apply `concurrent`. With no other limit here, it keeps the \
