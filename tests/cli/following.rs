@@ -208,12 +208,15 @@ fn gateways_keep_their_clients_until_a_new_database_has_some() {
     let empty = Control::start(&[]);
     relay.switch_to(empty.process.address);
     drop(control.process);
+    let has_warning = |text| empty.get("/v1/clients/old/details").body.contains(text);
+    assert!(has_warning("until it has rules"));
     for free in [7, 8] {
         empty.write("PUT /v1/rules", &rules(free));
         wait_for("the new rules", || limit(&first, "new") == Some(free));
         assert_eq!(limits(&first), [900_000, free]);
     }
     wait_for("the metric", || kept() == 1.0);
+    wait_for("the warning", || has_warning("An earlier database's plans"));
     wait_for("the copy", || {
         limits(&Process::start(&mut command(NOBODY, &copy))) == [900_000, 8]
     });

@@ -49,6 +49,12 @@ impl Gateway {
         self.status.is_some()
     }
 
+    pub(crate) fn keeps_clients(&self) -> bool {
+        self.status
+            .as_ref()
+            .is_some_and(|status| status.keeps_clients)
+    }
+
     pub(crate) fn is_stale(&self, now: i64) -> bool {
         let allowance = match self.status {
             Some(_) => REPORTER_STALE_SECONDS,
@@ -127,11 +133,11 @@ impl Gateways {
         listed
     }
 
-    /// The names of the running gateways that cannot apply a block or an override.
-    pub(crate) fn names_without_blocks(&self) -> Vec<String> {
+    /// The names of the running gateways that meet a condition.
+    pub(crate) fn names_where(&self, condition: impl Fn(&Gateway) -> bool) -> Vec<String> {
         let now = jiff::Timestamp::now().as_second();
         let mut gateways = self.list(now);
-        gateways.retain(|gateway| !gateway.applies_blocks() && !gateway.is_stale(now));
+        gateways.retain(|gateway| condition(gateway) && !gateway.is_stale(now));
         gateways.iter().map(Gateway::name).collect()
     }
 }

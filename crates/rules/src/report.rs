@@ -49,6 +49,9 @@ pub struct GatewayStatus {
     /// Why it cannot use the latest rules.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fault: Option<String>,
+    /// Whether it keeps the clients, overrides and blocks of an earlier database.
+    #[serde(default)]
+    pub keeps_clients: bool,
 }
 
 /// What became of some requests.

@@ -8,7 +8,7 @@ use serde::Serialize;
 use tollgate_rules::{ClientPlan, RuleSet, SubjectKind, TierSource};
 
 use super::body::json_response;
-use super::client_replies::{old_gateways_warning, with_etag};
+use super::client_replies::{database_warning, old_gateways_warning, with_etag};
 use super::state::{ControlState, run_blocking};
 use crate::client_state::{ClientState, EntryView, account_size};
 use crate::db::blocks::Block;
@@ -63,6 +63,7 @@ pub(super) async fn get(control: ControlState, id: String) -> Result<Response, P
         if !details.blocks.is_empty() || !details.overrides.is_empty() {
             details.warnings.extend(old_gateways_warning(control));
         }
+        details.warnings.extend(database_warning(control));
         Ok(with_etag(&state, json_response(details)))
     })
     .await

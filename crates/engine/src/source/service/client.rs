@@ -69,6 +69,7 @@ pub(super) struct RulesStatus {
     pub(super) in_force: Option<ChangeId>,
     /// Why it does not have all that the service has.
     pub(super) fault: Option<String>,
+    pub(super) keeps_clients: bool,
 }
 
 /// What putting a rules file in force would do.

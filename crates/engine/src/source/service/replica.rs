@@ -73,6 +73,7 @@ impl Replica {
         RulesStatus {
             in_force: self.published.as_ref().map(|published| published.change_id),
             fault,
+            keeps_clients: self.is_keeping_clients(),
         }
     }
 

@@ -157,6 +157,7 @@ impl ReportTask {
                 release: env!("CARGO_PKG_VERSION").to_owned(),
                 rules: status.in_force,
                 fault,
+                keeps_clients: status.keeps_clients,
             },
             sequence: self.sequence,
             age_ms: 0,
