@@ -65,21 +65,39 @@ pub(crate) struct Range {
 }
 
 impl Range {
-    /// Widens a range to the shortest steps that are still kept for all of it.
+    /// Widens a range to the shortest steps that are still kept for all of it. One that is wholly
+    /// outside the history becomes empty.
     pub(crate) fn new(from: i64, to: i64, now: i64) -> Range {
         let oldest = now - KEPT_SECONDS;
+        let is_outside = from > now || to <= oldest;
         let from = from.clamp(oldest, now);
         let last_second = (to - 1).clamp(from, now);
         let tier = TIERS.iter().find(|tier| from >= now - tier.kept_seconds);
         let step = tier.expect("the range starts within the history").step;
-        Range {
-            from: round_down(from, step),
-            to: round_down(last_second, step) + step,
-            step,
-        }
+        let from = round_down(from, step);
+        let to = if is_outside {
+            from
+        } else {
+            round_down(last_second, step) + step
+        };
+        Range { from, to, step }
     }
 }
 
 pub(super) fn round_down(time: i64, step: i64) -> i64 {
     time - time.rem_euclid(step)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_range_outside_the_history_is_empty() {
+        let now = 1000 * DAY + 1;
+        for from in [now + DAY, now - 40 * DAY] {
+            let range = Range::new(from, from + DAY, now);
+            assert_eq!(range.from, range.to);
+        }
+    }
 }
