@@ -249,3 +249,16 @@ fn the_proxy_and_a_check_for_nginx_refuse_a_blocked_client() {
     let metrics = proxy.logged_address("metrics on ");
     assert_eq!(metric(metrics, "tollgate_gateway_blocked_total"), 1.0);
 }
+
+#[test]
+fn an_id_with_a_plus_is_found_as_it_is_typed() {
+    let fixture = Fixture::start(RULES);
+    fixture.change("PUT /v1/clients/key-7f3a-s3cret/block", "");
+    assert_eq!(fixture.status("key-7f3a-s3cret"), 403);
+    let id = "key+e9b86900229fab44fcc77468e29b72e8";
+    for route in ["audit", "denials"] {
+        let path = format!("/v1/{route}?client={id}");
+        wait_for(route, || fixture.control.get(&path).body.contains(id));
+    }
+    fixture.assert_refused("GET /v1/audit?rule=api", "", 400, "unknown field");
+}

@@ -8,6 +8,7 @@ use tollgate_rules::RuleSet;
 use super::body::json_response;
 use super::state::{ControlState, run_blocking};
 use crate::db::audit::{self, Action, ClientSpellings, Filter, RecordedEntry};
+use crate::entry::query_spellings;
 use crate::problem::Problem;
 
 const DEFAULT_LIMIT: u32 = 100;
@@ -15,7 +16,7 @@ const MAX_LIMIT: u32 = 1000;
 
 /// A parameter that is left empty, as a form sends it, counts as absent.
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub(super) struct AuditQuery {
     client: String,
     user: String,
@@ -80,9 +81,10 @@ fn given(parameter: &str) -> Option<&str> {
 }
 
 fn spellings_of(id: &str, rules: &RuleSet) -> ClientSpellings {
+    let typed = query_spellings(id);
     ClientSpellings {
-        typed: id.to_owned(),
-        shown: rules.subject(id).shown,
+        shown: typed.each_ref().map(|id| rules.subject(id).shown),
+        typed,
         ignores_case: rules.lowercases_client_names(),
     }
 }

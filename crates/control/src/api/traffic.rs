@@ -1,5 +1,6 @@
 //! `GET /v1/traffic` and `GET /v1/denials`: what gateways have reported.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use axum::extract::Query;
@@ -15,6 +16,7 @@ use super::body::json_response;
 use super::state::{ControlState, run_blocking};
 use super::time_range::{RangeText, format_time};
 use crate::client_state::ClientState;
+use crate::entry::query_spellings;
 use crate::history::{Selection, Sums, denials, traffic};
 use crate::problem::Problem;
 use crate::service::Control;
@@ -118,8 +120,13 @@ fn given(value: &Option<String>) -> Option<&str> {
 
 fn reported_ids(control: &ControlState, id: &str) -> Result<Vec<String>, Problem> {
     let detail = "traffic is kept for each client, and not for an account or a network";
-    let ids = control.active_rules().rules.reported_ids_of(id);
-    ids.ok_or_else(|| Problem::bad_request(detail))
+    let rules = &control.active_rules().rules;
+    let mut ids = BTreeSet::new();
+    for id in query_spellings(id) {
+        let reported = rules.reported_ids_of(&id);
+        ids.extend(reported.ok_or_else(|| Problem::bad_request(detail))?);
+    }
+    Ok(ids.into_iter().collect())
 }
 
 fn address_warning(control: &Control, id: &str) -> Result<Option<&'static str>, Problem> {

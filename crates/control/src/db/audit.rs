@@ -159,8 +159,8 @@ pub(crate) struct Filter {
 /// The ways in which entries may spell one client's id.
 pub(crate) struct ClientSpellings {
     /// Entries from before its source was hashed have this.
-    pub(crate) typed: String,
-    pub(crate) shown: String,
+    pub(crate) typed: [String; 2],
+    pub(crate) shown: [String; 2],
     pub(crate) ignores_case: bool,
 }
 
@@ -170,13 +170,14 @@ pub(crate) fn list(db: &Connection, filter: &Filter, limit: u32) -> Result<Vec<R
     let mut values: Vec<&dyn ToSql> = Vec::new();
     if let Some(ids) = &filter.client {
         // SQLite may otherwise prefer the index on users, of whom one can have every entry.
-        sql += " INDEXED BY audit_by_client WHERE client COLLATE NOCASE IN (?1, ?2)";
+        sql += " INDEXED BY audit_by_client WHERE client COLLATE NOCASE IN (?1, ?2, ?3, ?4)";
         if !ids.ignores_case {
-            sql += " AND client IN (?1, ?2)";
+            sql += " AND client IN (?1, ?2, ?3, ?4)";
         }
         sql += " AND client IS NOT NULL AND id < ?";
-        values.push(&ids.typed);
-        values.push(&ids.shown);
+        for id in ids.typed.iter().chain(&ids.shown) {
+            values.push(id);
+        }
     } else {
         sql += " WHERE id < ?";
     }
