@@ -132,13 +132,10 @@ fn a_change_to_an_unlisted_key_that_counts_by_address_says_so() {
     for route in ["POST /v1/store/reset", "POST /v1/store/unban"] {
         fixture.assert_refused(route, r#"{"client": "ann"}"#, 409, "counts by its address");
     }
-    let reset = fixture
-        .control
-        .write("POST /v1/clients/ann/reset", "")
-        .json();
-    assert_eq!(reset["reset"], 0);
-    assert_contains(
-        reset["not_reset"][0]["cause"].as_str().unwrap(),
+    fixture.assert_refused(
+        "POST /v1/clients/ann/reset",
+        "",
+        409,
         "counts by its address",
     );
     assert_eq!(fixture.status("ann"), 429);

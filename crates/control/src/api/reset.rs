@@ -69,6 +69,13 @@ pub(super) async fn post(
             None => keys.extend(own.counted.keys().iter().map(|key| key.to_string())),
         }
     }
+    if keys.is_empty()
+        && let Some(SkippedRule { rule, cause }) = not_reset.first()
+    {
+        return Err(Problem::conflict(format_args!(
+            "this id has no counters of its own; in the rule {rule:?}, {cause}"
+        )));
+    }
     let mut record = audit::Entry::new(Action::Reset).client(state.subject.shown);
     if let Some(name) = &rule {
         record = record.rule(name);
