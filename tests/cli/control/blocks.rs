@@ -262,3 +262,16 @@ fn an_id_with_a_plus_is_found_as_it_is_typed() {
     }
     fixture.assert_refused("GET /v1/audit?rule=api", "", 400, "unknown field");
 }
+
+#[test]
+fn the_rules_token_is_not_told_the_reason_for_a_block() {
+    let fixture = Fixture::start(RULES);
+    fixture.change("PUT /v1/clients/ann", r#"{"tier": "staff"}"#);
+    fixture.change("PUT /v1/clients/ann/block", r#"{"reason": "fraud"}"#);
+    let (address, token) = (
+        fixture.control.process.address,
+        "Authorization: Bearer reader-secret",
+    );
+    let entry = crate::support::http(address, "GET /v1/clients/ann", &[token]);
+    assert_eq!(entry.json(), json!({"tier": "staff"}));
+}

@@ -13,6 +13,7 @@ use crate::client_state::{ClientState, EntryView};
 use crate::db::blocks::Block;
 use crate::db::terms::Override;
 use crate::problem::Problem;
+use crate::roles::{Caller, Permission};
 use crate::writes::clients::client_not_found;
 use crate::writes::one_client::ClientWrite;
 
@@ -35,10 +36,19 @@ fn client_response(state: &ClientState) -> Result<Response, Problem> {
     Ok(with_etag(state, json_response(view)))
 }
 
-pub(super) async fn get(control: ControlState, id: String) -> Result<Response, Problem> {
+pub(super) async fn get(
+    control: ControlState,
+    caller: Caller,
+    id: String,
+) -> Result<Response, Problem> {
     run_blocking(&control, move |control| {
         let rules = &control.active_rules().rules;
-        client_response(&ClientState::load(&control.open_reader()?, rules, &id)?)
+        let mut state = ClientState::load(&control.open_reader()?, rules, &id)?;
+        // A gateway's token is not told who blocked a client, or why.
+        if caller.require(Permission::Read).is_err() {
+            state.block = None;
+        }
+        client_response(&state)
     })
     .await
 }

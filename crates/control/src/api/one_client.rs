@@ -18,12 +18,16 @@ use crate::writes::one_client::ClientWrite;
 
 const PREFIX: &str = "/v1/clients/";
 
-pub(super) async fn get(control: ControlState, request: Request) -> Result<Response, Problem> {
+pub(super) async fn get(
+    control: ControlState,
+    caller: Caller,
+    request: Request,
+) -> Result<Response, Problem> {
     let path = &request.uri().path()[PREFIX.len()..];
     match path.rsplit_once('/') {
         Some((id, "details")) => details::get(control, decode(id)?).await,
         Some((id, "usage")) => usage::get(control, decode(id)?).await,
-        Some(_) | None => clients::get(control, decode(path)?).await,
+        Some(_) | None => clients::get(control, caller, decode(path)?).await,
     }
 }
 
