@@ -60,13 +60,13 @@ impl RuleSet {
     }
 }
 
-/// Such as `198.51.100.0/33`, `198.51.100.*` or `192.0.2.7:443`.
+/// Such as `198.51.100.0/33`, `10.8.*`, `192.0.2.7:443` or `[2001:db8::1]`.
 fn is_faulty_network(id: &str) -> bool {
-    if let Some((address, _)) = id.split_once('/')
+    if let Some((address, _)) = id.trim_start_matches('[').split_once(['/', ']'])
         && address.trim().parse::<IpAddr>().is_ok()
     {
         return true;
     }
     let is_in_address = |c: char| c.is_ascii_digit() || ".*/:- ".contains(c);
-    id.matches('.').count() >= 3 && id.chars().all(is_in_address)
+    (id.matches('.').count() >= 3 || id.ends_with(".*")) && id.chars().all(is_in_address)
 }

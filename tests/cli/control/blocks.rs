@@ -275,3 +275,12 @@ fn the_rules_token_is_not_told_the_reason_for_a_block() {
     let entry = crate::support::http(address, "GET /v1/clients/ann", &[token]);
     assert_eq!(entry.json(), json!({"tier": "staff"}));
 }
+
+#[test]
+fn a_misspelt_address_is_not_blocked_as_a_name() {
+    let fixture = Fixture::start(RULES);
+    for id in ["10.8.*", "%5B2001:db8::1%5D"] {
+        let request = format!("PUT /v1/clients/{id}/block");
+        fixture.assert_refused(&request, "", 400, "not an address or a network");
+    }
+}
