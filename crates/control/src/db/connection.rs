@@ -45,6 +45,8 @@ impl Writer {
         // It is a setting of the process. It also covers the sorts of imports and exports.
         let folder = folder_of(path).to_string_lossy();
         connection.pragma_update(None, "temp_store_directory", folder)?;
+        // A listing reads every client, a page at a time. A database that exists keeps its size.
+        connection.pragma_update(None, "page_size", 16384)?;
         schema::migrate(&mut connection)?;
         connection.execute_batch(WRITER_PRAGMAS)?;
         let mut writer = Writer {

@@ -113,8 +113,11 @@ fn conditions_of(filter: &Filter) -> String {
         conditions.push("(id, digest) > (:after_id, :after_digest)");
     }
     if filter.search.is_some() {
+        // A call of LIKE is slow even on NULL.
         conditions.push(
-            r"(id LIKE :pattern ESCAPE '\' OR account LIKE :pattern ESCAPE '\' OR digest = :digest)",
+            r"(id LIKE :pattern ESCAPE '\'
+               OR (account IS NOT NULL AND account LIKE :pattern ESCAPE '\')
+               OR digest = :digest)",
         );
     }
     conditions.join(" AND ")
