@@ -42,7 +42,7 @@ def service(folder: Path, rounds: int) -> None:
             return took + sum(seconds(lambda: servers.wait_for("the change", has(it))) for it in fleet)  # noqa: B023
 
         csv = "".join(f"key-{random.getrandbits(128):032x},pro,\n" for _ in range(CLIENTS))
-        imported = seconds(lambda: control.call(server, "POST", "/v1/clients", "client,tier,account\n" + csv))
+        control.call(server, "POST", "/v1/clients", "client,tier,account\n" + csv)
         started = max(seconds(start) for _ in range(10))
         plans = max(change("PUT", f"/v1/clients/c{n}", '{"tier":"pro"}', f"c{n}", 9000) for n in range(rounds))
         raised = '{"limits":["7000/d"]}'
@@ -57,7 +57,6 @@ def service(folder: Path, rounds: int) -> None:
         "The rules service with a million clients: the worst of each figure",
         ["", "seconds"],
         [
-            ["import", f"{imported:.2g}"],
             [f"a gateway starts, and then holds {resident / 1e6:.0f} MB", f"{started:.2g}"],
             ["a gateway starts from its copy", f"{from_copy:.2g}"],
             ["a client's new tier reaches ten gateways", f"{plans:.2g}"],
