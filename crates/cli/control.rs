@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use tollgate_client::Limiter;
 use tollgate_control::{Control, Tokens, Users};
-use tollgate_net::tls::{Identity, ServerConfig};
-use tollgate_net::{Live, Secrets};
+use tollgate_net::Secrets;
+use tollgate_net::tls::Identity;
 
+use crate::certificate::CertificateFlags;
 use crate::monitoring::{MetricsPort, Monitored};
 use crate::store::NodeFlags;
 use crate::tokens::{ADMIN_TOKEN, AdminTokenFlags, RulesTokenFlags};
@@ -51,22 +52,8 @@ pub(crate) struct Flags {
     /// Named users, each with tokens and a role: gateway, read, support or admin
     #[arg(long, env = "TOLLGATE_USERS", value_name = "FILE")]
     users: Option<PathBuf>,
-    /// Speak only TLS, with this PEM certificate chain
-    #[arg(
-        long,
-        env = "TOLLGATE_TLS_CERT",
-        value_name = "FILE",
-        requires = "tls_key"
-    )]
-    tls_cert: Option<PathBuf>,
-    /// The certificate's PEM private key
-    #[arg(
-        long,
-        env = "TOLLGATE_TLS_KEY",
-        value_name = "FILE",
-        requires = "tls_cert"
-    )]
-    tls_key: Option<PathBuf>,
+    #[command(flatten)]
+    certificate: CertificateFlags,
     /// Serve /metrics, /healthz and /readyz on this host:port
     #[arg(long, env = "TOLLGATE_METRICS", value_name = "ADDR", value_parser = flags::address)]
     metrics: Option<SocketAddr>,
@@ -86,7 +73,8 @@ pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
         tokens.admin = Some(Secrets::fixed(&token));
         generated_token = Some(token);
     }
-    let tls = watch_tls(&flags)?;
+    let identity = flags.certificate.into_identity();
+    let tls = identity.as_ref().map(Identity::watch).transpose()?;
     let store = flags
         .nodes
         .connect(Limiter::builder().timeout(STORE_TIMEOUT))?;
@@ -108,13 +96,6 @@ pub(crate) async fn run(flags: Flags) -> anyhow::Result<()> {
         None => server.serve_service(router, stop).await,
     }
     Ok(())
-}
-
-fn watch_tls(flags: &Flags) -> anyhow::Result<Option<Live<ServerConfig>>> {
-    let (Some(cert), Some(key)) = (flags.tls_cert.clone(), flags.tls_key.clone()) else {
-        return Ok(None);
-    };
-    Ok(Some(Identity { cert, key }.watch()?))
 }
 
 impl Monitored for Control {

@@ -1,6 +1,7 @@
 //! The `tollgate` command: flags, logging and wiring.
 
 mod bench;
+mod certificate;
 mod cluster;
 mod control;
 mod decision_log;

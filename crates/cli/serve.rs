@@ -10,9 +10,11 @@ use anyhow::{Context, ensure};
 use clap::builder::BoolishValueParser;
 use clap::value_parser;
 use tokio::task::spawn_blocking;
+use tollgate_net::tls::Identity;
 use tollgate_net::{DEFAULT_PORT, MAX_SECRET_BYTES};
 use tollgate_node::{Config, Monitor, Node, TlsFiles};
 
+use crate::certificate::CertificateFlags;
 use crate::joining::ClusterFlags;
 use crate::monitoring::{MetricsPort, Monitored};
 use crate::{flags, machine, signals};
@@ -86,22 +88,8 @@ pub(crate) struct Flags {
     /// Serve other machines even with no password
     #[arg(long, env = "TOLLGATE_NO_PROTECTED_MODE", value_parser = BoolishValueParser::new())]
     no_protected_mode: bool,
-    /// Speak only TLS, with this PEM certificate chain
-    #[arg(
-        long,
-        env = "TOLLGATE_TLS_CERT",
-        value_name = "FILE",
-        requires = "tls_key"
-    )]
-    tls_cert: Option<PathBuf>,
-    /// The certificate's PEM private key
-    #[arg(
-        long,
-        env = "TOLLGATE_TLS_KEY",
-        value_name = "FILE",
-        requires = "tls_cert"
-    )]
-    tls_key: Option<PathBuf>,
+    #[command(flatten)]
+    certificate: CertificateFlags,
     /// Trust the PEM certificates in this file in peers, in place of the system's
     #[arg(
         long,
@@ -135,11 +123,10 @@ impl Flags {
         config.cluster_secret_file = self.cluster_secret_file;
         config.data_dir = self.data_dir;
         config.protected_mode = !self.no_protected_mode;
-        config.tls = self.tls_cert.zip(self.tls_key).map(|(cert, key)| TlsFiles {
-            cert,
-            key,
-            ca: self.tls_ca,
-        });
+        if let Some(Identity { cert, key }) = self.certificate.into_identity() {
+            let ca = self.tls_ca;
+            config.tls = Some(TlsFiles { cert, key, ca });
+        }
         config.manual_clock = self.manual_clock;
         config.cluster = self.cluster.into_config()?;
         Ok(config)
