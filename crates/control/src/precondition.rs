@@ -1,7 +1,7 @@
-//! The `If-Match` header of a write to one client.
+//! Conditional headers, such as the `If-Match` of a write to one client.
 
-use axum::http::HeaderMap;
 use axum::http::header::IF_MATCH;
+use axum::http::{HeaderMap, HeaderName};
 
 /// The ETags that a request lists. It is `None` if the request has no such header.
 pub(crate) struct IfMatch(Option<Vec<String>>);
@@ -11,12 +11,8 @@ impl IfMatch {
         if !headers.contains_key(IF_MATCH) {
             return IfMatch(None);
         }
-        let mut etags = Vec::new();
-        for value in headers.get_all(IF_MATCH) {
-            let list = value.to_str().unwrap_or_default();
-            etags.extend(list.split(',').map(|etag| bare(etag).to_owned()));
-        }
-        IfMatch(Some(etags))
+        let etags = listed_etags(headers, IF_MATCH);
+        IfMatch(Some(etags.into_iter().map(str::to_owned).collect()))
     }
 
     /// `*` matches whatever `exists`.
@@ -27,6 +23,16 @@ impl IfMatch {
         let matches = |etag: &String| etag == bare(current) || (etag == "*" && exists);
         etags.iter().any(matches)
     }
+}
+
+/// The ETags in a conditional header, without their quotes.
+pub(crate) fn listed_etags(headers: &HeaderMap, name: HeaderName) -> Vec<&str> {
+    let mut etags = Vec::new();
+    for value in headers.get_all(name) {
+        let list = value.to_str().unwrap_or_default();
+        etags.extend(list.split(',').map(bare));
+    }
+    etags
 }
 
 /// A proxy that compresses makes an ETag weak, and a shell strips its quotes.

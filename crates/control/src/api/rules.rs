@@ -10,6 +10,7 @@ use serde::Deserialize;
 use super::body::{json_response, read_body};
 use super::state::{ControlState, run_blocking};
 use crate::db::versions::{self, StoredVersion};
+use crate::precondition::listed_etags;
 use crate::problem::Problem;
 use crate::roles::Caller;
 use crate::service::Control;
@@ -111,19 +112,8 @@ fn find_version(control: &Control, number: &str) -> Result<StoredVersion, Proble
 /// Whether a conditional header lists a version's ETag, or `*`.
 fn has_etag(headers: &HeaderMap, name: HeaderName, version: i64) -> bool {
     let version = version.to_string();
-    for value in headers.get_all(name) {
-        let Ok(list) = value.to_str() else {
-            continue;
-        };
-        for etag in list.split(',') {
-            // A proxy that compresses makes an ETag weak, and a shell strips its quotes.
-            let etag = etag.trim().trim_start_matches("W/").trim_matches('"');
-            if etag == "*" || etag == version {
-                return true;
-            }
-        }
-    }
-    false
+    let etags = listed_etags(headers, name);
+    etags.into_iter().any(|etag| etag == "*" || etag == version)
 }
 
 fn etag_header(version: i64) -> [(HeaderName, String); 1] {
