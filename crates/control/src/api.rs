@@ -20,6 +20,7 @@ mod one_client;
 mod overrides;
 mod permissions;
 mod public_files;
+mod query;
 mod reports;
 mod reset;
 mod rules;

@@ -89,12 +89,6 @@ pub(crate) fn check_id(id: &str) -> Result<&str, EntryError> {
     Ok(id)
 }
 
-/// What an id in a query may mean. A `+` that was not percent-encoded arrives as a space, and every
-/// hashed id has one.
-pub(crate) fn query_spellings(id: &str) -> [String; 2] {
-    [id.to_owned(), id.replace(' ', "+")]
-}
-
 /// The tier may be in the wrong case, as long as only one tier matches it.
 pub(crate) fn assign_tier(
     rules: &RuleSet,

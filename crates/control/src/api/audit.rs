@@ -6,15 +6,14 @@ use serde::{Deserialize, Serialize};
 use tollgate_rules::RuleSet;
 
 use super::body::json_response;
+use super::query::{given, id_spellings, parse_limit};
 use super::state::{ControlState, run_blocking};
 use crate::db::audit::{self, Action, ClientSpellings, Filter, RecordedEntry};
-use crate::entry::query_spellings;
 use crate::problem::Problem;
 
 const DEFAULT_LIMIT: u32 = 100;
 const MAX_LIMIT: u32 = 1000;
 
-/// A parameter that is left empty, as a form sends it, counts as absent.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct AuditQuery {
@@ -37,7 +36,7 @@ pub(super) async fn list(
     control: ControlState,
     Query(query): Query<AuditQuery>,
 ) -> Result<Response, Problem> {
-    let limit = query.limit()?;
+    let limit = parse_limit(&query.limit, MAX_LIMIT)?.unwrap_or(DEFAULT_LIMIT);
     let filter = query.filter(&control.active_rules().rules)?;
     run_blocking(&control, move |control| {
         let mut entries = audit::list(&control.open_reader()?, &filter, limit + 1)?;
@@ -52,17 +51,6 @@ pub(super) async fn list(
 }
 
 impl AuditQuery {
-    fn limit(&self) -> Result<u32, Problem> {
-        match given(&self.limit).map(str::parse) {
-            None => Ok(DEFAULT_LIMIT),
-            Some(Ok(limit @ 1..=MAX_LIMIT)) => Ok(limit),
-            Some(_) => {
-                let detail = format!("limit must be a number from 1 to {MAX_LIMIT}");
-                Err(Problem::bad_request(detail))
-            }
-        }
-    }
-
     fn filter(&self, rules: &RuleSet) -> Result<Filter, Problem> {
         let before = given(&self.before)
             .map_or(Ok(i64::MAX), str::parse)
@@ -76,12 +64,8 @@ impl AuditQuery {
     }
 }
 
-fn given(parameter: &str) -> Option<&str> {
-    Some(parameter.trim()).filter(|text| !text.is_empty())
-}
-
 fn spellings_of(id: &str, rules: &RuleSet) -> ClientSpellings {
-    let typed = query_spellings(id);
+    let typed = id_spellings(id);
     ClientSpellings {
         shown: typed.each_ref().map(|id| rules.subject(id).shown),
         typed,

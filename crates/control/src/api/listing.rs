@@ -10,6 +10,7 @@ use tollgate_rules::{ClientId, RuleSet};
 
 use super::body::json_response;
 use super::export;
+use super::query::{given, parse_limit};
 use super::state::{ControlState, run_blocking};
 use crate::db::blocks::Block;
 use crate::db::listing::{self, Cursor, Filter, Has, ListedClient, Search};
@@ -20,7 +21,6 @@ use crate::service::Control;
 const DEFAULT_LIMIT: u32 = 100;
 const MAX_LIMIT: u32 = 10_000;
 
-/// A parameter that is left empty, as a form sends it, counts as absent.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct ListingQuery {
@@ -75,7 +75,7 @@ pub(super) async fn get(
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
     let filter = query.filter(&control.active_rules().rules)?;
-    let limit = given(&query.limit).map(parse_limit).transpose()?;
+    let limit = parse_limit(&query.limit, MAX_LIMIT)?;
     if export::is_wanted(&headers) {
         return export::respond(control, filter, limit).await;
     }
@@ -119,10 +119,6 @@ impl ListingQuery {
     }
 }
 
-fn given(parameter: &str) -> Option<&str> {
-    Some(parameter.trim()).filter(|text| !text.is_empty())
-}
-
 fn parse_search(text: &str, rules: &RuleSet) -> Result<Search, Problem> {
     if text.len() > MAX_ID_BYTES || text.contains(char::is_control) {
         let detail = format!("q may have {MAX_ID_BYTES} bytes at most, and no control characters");
@@ -139,16 +135,6 @@ fn parse_has(text: &str) -> Result<Has, Problem> {
         "override" => Ok(Has::Override),
         "block" => Ok(Has::Block),
         _ => Err(Problem::bad_request("has must be override or block")),
-    }
-}
-
-fn parse_limit(text: &str) -> Result<u32, Problem> {
-    match text.parse() {
-        Ok(limit @ 1..=MAX_LIMIT) => Ok(limit),
-        Ok(_) | Err(_) => {
-            let detail = format!("limit must be a number from 1 to {MAX_LIMIT}");
-            Err(Problem::bad_request(detail))
-        }
     }
 }
 

@@ -13,33 +13,33 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::body::json_response;
+use super::query::{given, id_spellings, parse_limit};
 use super::state::{ControlState, run_blocking};
 use super::time_range::{RangeText, format_time};
 use crate::client_state::ClientState;
-use crate::entry::query_spellings;
 use crate::history::{Selection, Sums, denials, traffic};
 use crate::problem::Problem;
 use crate::service::Control;
 
-const MAX_LIMIT: usize = 1000;
+const MAX_LIMIT: u32 = 1000;
 /// How long a query may wait for the others.
 const QUEUE_TIMEOUT: Duration = Duration::from_secs(5);
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub(super) struct HistoryQuery {
-    from: Option<String>,
-    to: Option<String>,
-    last: Option<String>,
-    rule: Option<String>,
-    client: Option<String>,
-    limit: Option<String>,
+    from: String,
+    to: String,
+    last: String,
+    rule: String,
+    client: String,
+    limit: String,
 }
 
 /// How the two routes differ.
 struct Route {
     default_seconds: i64,
-    default_limit: usize,
+    default_limit: u32,
     read: fn(&Connection, &Selection, usize) -> rusqlite::Result<Value>,
 }
 
@@ -79,7 +79,7 @@ async fn answer(
         last: given(&query.last),
     };
     let range = range.parse(route.default_seconds, now)?;
-    let limit = given(&query.limit).map_or(Ok(route.default_limit), parse_limit)?;
+    let limit = parse_limit(&query.limit, MAX_LIMIT)?.unwrap_or(route.default_limit) as usize;
     let selection = Selection {
         range,
         rule: given(&query.rule).map(str::to_owned),
@@ -113,16 +113,11 @@ async fn answer(
     .await
 }
 
-/// A form sends an empty value for a field that was left blank.
-fn given(value: &Option<String>) -> Option<&str> {
-    Some(value.as_ref()?.trim()).filter(|text| !text.is_empty())
-}
-
 fn reported_ids(control: &ControlState, id: &str) -> Result<Vec<String>, Problem> {
     let detail = "traffic is kept for each client, and not for an account or a network";
     let rules = &control.active_rules().rules;
     let mut ids = BTreeSet::new();
-    for id in query_spellings(id) {
+    for id in id_spellings(id) {
         let reported = rules.reported_ids_of(&id);
         ids.extend(reported.ok_or_else(|| Problem::bad_request(detail))?);
     }
@@ -134,15 +129,6 @@ fn address_warning(control: &Control, id: &str) -> Result<Option<&'static str>, 
     let db = control.open_reader()?;
     let plan = ClientState::load(&db, rules, id)?.plan(&db, rules)?;
     Ok(plan.address_warning())
-}
-
-fn parse_limit(text: &str) -> Result<usize, Problem> {
-    match text.parse() {
-        Ok(limit @ 1..=MAX_LIMIT) => Ok(limit),
-        Ok(_) | Err(_) => Err(Problem::bad_request(format_args!(
-            "limit must be from 1 to {MAX_LIMIT}"
-        ))),
-    }
 }
 
 fn read_traffic(db: &Connection, selection: &Selection, limit: usize) -> rusqlite::Result<Value> {
