@@ -4,6 +4,7 @@
 //! rename over it and a swapped symbolic link alike.
 
 mod contents;
+mod requests;
 mod version;
 
 use std::fmt::Display;
@@ -14,9 +15,10 @@ use std::thread;
 use std::time::Duration;
 
 use metrics::{counter, describe_counter, describe_gauge, gauge};
-use parking_lot::{Condvar, Mutex};
 
 use self::contents::{read_replaced_version, read_version};
+use self::requests::ReloadRequests;
+pub use self::requests::request_reload;
 pub use self::version::FileVersion;
 use self::version::{Versions, versions_of};
 use crate::live::{Live, Publisher};
@@ -26,16 +28,6 @@ const POLL_INTERVAL: Duration = Duration::from_millis(200);
 const RESTLESS_POLLS: u32 = 2;
 const RELOADS: &str = "tollgate_file_reloads_total";
 const FAULTY: &str = "tollgate_file_faulty";
-
-/// How many reloads have been requested. It is global, as the signal that requests them is.
-static REQUESTS: Mutex<u64> = Mutex::new(0);
-static REQUESTED: Condvar = Condvar::new();
-
-/// Makes every watched value of this process load again at once, whether or not its files changed.
-pub fn request_reload() {
-    *REQUESTS.lock() += 1;
-    REQUESTED.notify_all();
-}
 
 /// A value that is kept in files. For a fixed list of files, [`watch_files`] is shorter.
 pub trait Watched: Send + 'static {
@@ -84,7 +76,7 @@ pub trait SingleFile<T, E> {
 /// Loads a value, and keeps it current until it is dropped. A faulty change is logged once and
 /// counted, and the old value stays. The metrics registry must be installed first.
 pub fn watch<W: Watched>(watched: W) -> Result<Live<W::Value>, W::Error> {
-    let requests_served = *REQUESTS.lock();
+    let requests = ReloadRequests::subscribe();
     let loaded = versions_of(watched.files());
     let live = Live::new(watched.load()?);
     start_metrics(watched.path());
@@ -92,7 +84,7 @@ pub fn watch<W: Watched>(watched: W) -> Result<Live<W::Value>, W::Error> {
         watched,
         publisher: live.publisher(),
         loaded,
-        requests_served,
+        requests,
     };
     thread::Builder::new()
         .name("reload".into())
@@ -145,7 +137,7 @@ struct Watcher<W: Watched> {
     publisher: Publisher<W::Value>,
     /// The files as they were when they were last loaded or refused.
     loaded: Versions,
-    requests_served: u64,
+    requests: ReloadRequests,
 }
 
 impl<W: Watched> Watcher<W> {
@@ -153,7 +145,7 @@ impl<W: Watched> Watcher<W> {
         let mut restless_polls = 0;
         while self.publisher.has_readers() {
             let before = self.versions();
-            let is_requested = self.wait_for_request();
+            let is_requested = self.requests.wait(POLL_INTERVAL);
             let now = self.versions();
             // A file that is being written can be valid and yet lack its end, so it must be at rest.
             let is_at_rest = now == before;
@@ -164,17 +156,6 @@ impl<W: Watched> Watcher<W> {
                 self.reload_replaced_version();
             }
         }
-    }
-
-    /// Waits for one poll interval at most.
-    fn wait_for_request(&mut self) -> bool {
-        let mut requests = REQUESTS.lock();
-        if *requests == self.requests_served {
-            REQUESTED.wait_for(&mut requests, POLL_INTERVAL);
-        }
-        let is_requested = *requests != self.requests_served;
-        self.requests_served = *requests;
-        is_requested
     }
 
     fn reload(&mut self, versions: Versions) {

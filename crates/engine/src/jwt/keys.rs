@@ -1,11 +1,11 @@
 //! The current keys of a source: a secret, a file that is watched, or a URL that is polled.
 
-use std::env;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::SyncSender;
 use std::sync::{Arc, Weak};
+use std::{env, process};
 
 use parking_lot::Mutex;
 use tollgate_net::Live;
@@ -25,6 +25,8 @@ static IN_USE: Mutex<Vec<Weak<Keys>>> = Mutex::new(Vec::new());
 /// Whatever keeps them current ends when they are dropped.
 pub(super) struct Keys {
     source: KeySource,
+    /// A child of this process lacks the thread that keeps them current, and so loads its own.
+    process_id: u32,
     set: Live<KeySet>,
     /// Only a URL has one.
     refresh_requests: Option<SyncSender<()>>,
@@ -73,6 +75,7 @@ impl Keys {
         };
         Ok(Keys {
             source,
+            process_id: process::id(),
             set,
             refresh_requests,
         })
@@ -82,7 +85,7 @@ impl Keys {
 fn find_in_use(source: &KeySource) -> Option<Arc<Keys>> {
     let in_use = IN_USE.lock();
     let mut alive = in_use.iter().filter_map(Weak::upgrade);
-    alive.find(|keys| keys.source == *source)
+    alive.find(|keys| keys.source == *source && keys.process_id == process::id())
 }
 
 fn read_secret(name: &str) -> Result<KeySet, String> {
