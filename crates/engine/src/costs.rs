@@ -5,6 +5,7 @@ use http::{HeaderMap, HeaderValue, StatusCode};
 use tollgate_core::MAX_AMOUNT;
 use tollgate_rules::{CostSource, Part, Rule, Step};
 
+use crate::ReportedCosts;
 use crate::scan::{self, BodyScan, Reading};
 use crate::telemetry::{self, CostFault};
 
@@ -24,6 +25,7 @@ pub(crate) struct ResponseCosts {
     body: Option<BodyScan>,
     /// What is left of the body, if the head gave its length.
     bytes_left: Option<u64>,
+    reported: Option<ReportedCosts>,
 }
 
 struct Field {
@@ -50,6 +52,7 @@ impl ResponseCosts {
         rules: impl Iterator<Item = &'a Rule>,
         status: StatusCode,
         headers: &HeaderMap,
+        reported: Option<ReportedCosts>,
     ) -> ResponseCosts {
         let mut costs = ResponseCosts {
             status,
@@ -57,6 +60,7 @@ impl ResponseCosts {
             trailers: Vec::new(),
             body: None,
             bytes_left: body_length(status, headers),
+            reported,
         };
         let mut paths = Vec::new();
         for source in rules.flat_map(|rule| &rule.cost_from) {
@@ -87,10 +91,14 @@ impl ResponseCosts {
         }
     }
 
-    /// Whether a step's cost is in the body or the trailers.
+    /// Whether a step's cost is in the body or the trailers, or may be reported while they are sent.
     pub(crate) fn waits_for_body(&self, step: &Step) -> bool {
-        let mut rules = step.parts.iter().map(|part| &part.rule);
-        rules.any(|rule| rule.reads_response_body() && !rule.refunds(self.status.as_u16()))
+        let rules = || step.parts.iter().map(|part| &*part.rule);
+        let reads_body =
+            |rule: &Rule| rule.reads_response_body() && !rule.refunds(self.status.as_u16());
+        let waits_for_report =
+            self.reported.is_some() && !rules().any(|rule| self.is_known_by_head(rule));
+        waits_for_report || rules().any(reads_body)
     }
 
     /// Whether the body has reached its length or said `[DONE]`, where clients stop reading, and no
@@ -110,6 +118,9 @@ impl ResponseCosts {
         let rule = &part.rule;
         if rule.refunds(self.status.as_u16()) {
             return 0;
+        }
+        if let Some(cost) = self.reported_cost(rule) {
+            return cost;
         }
         if rule.cost_from.is_empty() {
             return part.cost;
@@ -141,6 +152,19 @@ impl ResponseCosts {
         } else {
             sum.max(part.cost)
         }
+    }
+
+    fn is_known_by_head(&self, rule: &Rule) -> bool {
+        // A handler that streams may report its usage so far again and again.
+        let is_reported = self.bytes_left.is_some() && self.reported_cost(rule).is_some();
+        let mut sources = rule.cost_from.iter();
+        is_reported
+            || rule.refunds(self.status.as_u16())
+            || sources.any(|source| self.reading(source) != Reading::Missing)
+    }
+
+    fn reported_cost(&self, rule: &Rule) -> Option<u64> {
+        self.reported.as_ref()?.of_rule(rule)
     }
 
     fn reading(&self, source: &CostSource) -> Reading {

@@ -12,7 +12,8 @@ use crate::hold::Holds;
 use crate::recorder::Recorder;
 use crate::store::StoreCaller;
 use crate::{
-    DecisionLog, Options, Refusal, TrafficCounter, Unavailable, Verdict, steps, suffixed, telemetry,
+    DecisionLog, Options, Refusal, ReportedCosts, TrafficCounter, Unavailable, Verdict, steps,
+    suffixed, telemetry,
 };
 
 /// Decides requests.
@@ -73,6 +74,37 @@ impl Engine {
         request: RequestInfo<'_>,
         set_held: impl Fn(bool),
     ) -> Result<Verdict, Refusal> {
+        let options = Options {
+            keep_if_cancelled: request.is_forward_auth,
+            ..Options::default()
+        };
+        self.plan_and_admit(rules, request, options, set_held).await
+    }
+
+    /// As [`Engine::admit_request`], for a request whose handler may report its true cost to `costs`.
+    pub async fn admit_reporting_request(
+        &self,
+        rules: &RuleSet,
+        request: RequestInfo<'_>,
+        costs: ReportedCosts,
+    ) -> Result<Verdict, Refusal> {
+        let options = Options {
+            expects_report: true,
+            ..Options::default()
+        };
+        let mut verdict = self.plan_and_admit(rules, request, options, |_| {}).await?;
+        costs.use_rules(rules);
+        verdict.reported = Some(costs);
+        Ok(verdict)
+    }
+
+    async fn plan_and_admit(
+        &self,
+        rules: &RuleSet,
+        request: RequestInfo<'_>,
+        options: Options,
+        set_held: impl Fn(bool),
+    ) -> Result<Verdict, Refusal> {
         let subject = Subject::Request(rules, &request);
         let (plan, client) = match self.counter {
             Some(_) => rules.plan_with_client(&request),
@@ -86,10 +118,6 @@ impl Engine {
             }
             refusal
         })?;
-        let options = Options {
-            keep_if_cancelled: request.is_forward_auth,
-            ..Options::default()
-        };
         let suffixed_steps = suffixed::steps_of(&plan);
         let result = {
             // In a block of its own, so that the future has no room for a second verdict.

@@ -12,6 +12,8 @@ pub struct Options {
     /// Whether a call that is cancelled stays charged. It is for a front end that answers another
     /// proxy, which may let the request through when it stops waiting.
     pub keep_if_cancelled: bool,
+    /// Whether the application may [report](crate::ReportedCosts) any rule's true cost.
+    pub expects_report: bool,
     /// The failure policy decides what the store has not answered by this time. The limiter's own
     /// timeout applies too.
     pub deadline: Option<Instant>,

@@ -28,10 +28,10 @@ pub(crate) enum CallKind {
 }
 
 impl PendingStep {
-    /// `may_be_held` says that the request may wait in a queue, and be given back much later.
-    pub(crate) fn new(step: Step, may_be_held: bool, instances: u32) -> PendingStep {
+    /// `may_be_refunded` says that the step may be given back much later, as after a wait in a queue.
+    pub(crate) fn new(step: Step, may_be_refunded: bool, instances: u32) -> PendingStep {
         // A synced rule keeps off the network, so it is corrected by charges and refunds.
-        let ends_later = step.sync().is_none() && (may_be_held || step.watches_responses());
+        let ends_later = step.sync().is_none() && (may_be_refunded || step.watches_responses());
         let kind = if step.operation != Operation::Hit {
             CallKind::Plain
         } else if ends_later || step.holds_places() {

@@ -16,7 +16,7 @@ use tollgate_net::LogThrottle;
 use crate::refusal::problem;
 
 /// How long a caller has to send the whole body.
-const READ_TIMEOUT: Duration = Duration::from_secs(75);
+pub const BODY_TIMEOUT: Duration = Duration::from_secs(75);
 /// The memory of all the bodies that this process has read, and not yet passed on.
 const MAX_BUFFERED_BYTES: usize = 256 << 20;
 /// Large bodies may use only this much of it, so that slow uploads cannot lock small requests out.
@@ -70,7 +70,7 @@ pub async fn read_body<B>(body: B, limit: usize) -> Result<ReadBody<B>, BodyErro
 where
     B: Body<Data = Bytes> + Unpin,
 {
-    let reading = tokio::time::timeout(READ_TIMEOUT, read_frames(body, limit));
+    let reading = tokio::time::timeout(BODY_TIMEOUT, read_frames(body, limit));
     reading.await.map_err(|_| BodyError::Slow)?
 }
 
@@ -78,9 +78,9 @@ async fn read_frames<B>(mut body: B, limit: usize) -> Result<ReadBody<B>, BodyEr
 where
     B: Body<Data = Bytes> + Unpin,
 {
-    let mut buffer = Buffer::default();
+    let mut buffer = BodyBuffer::new(limit);
     let mut trailers = None;
-    while buffer.bytes.len() <= limit {
+    while buffer.wants_more() {
         let next = poll_fn(|cx| {
             Pin::new(&mut body)
                 .poll_frame(cx)
@@ -94,7 +94,7 @@ where
             });
         };
         match frame?.into_data() {
-            Ok(data) => buffer.push(&data, limit)?,
+            Ok(data) => buffer.push(&data)?,
             Err(frame) => trailers = frame.into_trailers().ok(),
         }
     }
@@ -105,19 +105,34 @@ where
     })
 }
 
-/// Bytes that count towards [`BUFFERED_BYTES`]. It grows only as they arrive, so a caller holds no
-/// memory by announcing a large body.
-#[derive(Default)]
-struct Buffer {
+/// A body's bytes, which count towards what the process may buffer. It grows only as they arrive,
+/// so a caller holds no memory by announcing a large body.
+pub struct BodyBuffer {
     bytes: Vec<u8>,
     counted_bytes: usize,
+    limit: usize,
 }
 
-impl Buffer {
-    fn push(&mut self, data: &[u8], limit: usize) -> Result<(), BodyError> {
+impl BodyBuffer {
+    /// For a body of which rules read up to `limit`.
+    pub fn new(limit: usize) -> BodyBuffer {
+        BodyBuffer {
+            bytes: Vec::new(),
+            counted_bytes: 0,
+            limit,
+        }
+    }
+
+    /// Whether it is still within its limit.
+    pub fn wants_more(&self) -> bool {
+        self.bytes.len() <= self.limit
+    }
+
+    /// Adds the next piece.
+    pub fn push(&mut self, data: &[u8]) -> Result<(), BodyError> {
         let len = self.bytes.len() + data.len();
         if len > self.counted_bytes {
-            self.grow_to(len.max(limit.min(2 * self.counted_bytes)))?;
+            self.grow_to(len.max(self.limit.min(2 * self.counted_bytes)))?;
         }
         self.bytes.extend_from_slice(data);
         Ok(())
@@ -142,13 +157,13 @@ impl Buffer {
     }
 }
 
-impl AsRef<[u8]> for Buffer {
+impl AsRef<[u8]> for BodyBuffer {
     fn as_ref(&self) -> &[u8] {
         &self.bytes
     }
 }
 
-impl Drop for Buffer {
+impl Drop for BodyBuffer {
     fn drop(&mut self) {
         BUFFERED_BYTES.fetch_sub(self.counted_bytes, Ordering::Relaxed);
     }
@@ -193,9 +208,9 @@ mod tests {
     #[test]
     fn large_bodies_leave_room_for_small_ones_and_a_drop_frees_it() {
         // Reserved memory is not touched, so this costs little.
-        let mut large = Buffer::default();
+        let mut large = BodyBuffer::new(0);
         assert_eq!(large.grow_to(MAX_BUFFERED_BYTES_IF_LARGE), Ok(()));
-        let grow_another = |capacity| Buffer::default().grow_to(capacity);
+        let grow_another = |capacity| BodyBuffer::new(0).grow_to(capacity);
         assert_eq!(grow_another(LARGE_BODY_BYTES + 1), Err(BodyError::NoRoom));
         assert_eq!(grow_another(LARGE_BODY_BYTES), Ok(()));
         drop(large);

@@ -32,9 +32,10 @@ pub(crate) async fn take_all(
         .iter()
         .any(|step| step.has_queue() && !step.is_shadow());
     let may_be_held = has_queue && !options.keep_if_cancelled;
-    let mut pending = steps
-        .into_iter()
-        .map(|step| PendingStep::new(step, may_be_held, instances));
+    let mut pending = steps.into_iter().map(|step| {
+        let may_get_refund = options.expects_report && step.parts.iter().any(|part| part.cost > 1);
+        PendingStep::new(step, may_be_held || may_get_refund, instances)
+    });
     if pending.len() == 1
         && let Some(only) = pending.next()
     {

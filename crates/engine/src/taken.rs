@@ -10,8 +10,8 @@ use tollgate_client::{
 use tollgate_core::Operation;
 use tollgate_rules::Step;
 
-use crate::Unavailable;
 use crate::requests::is_concurrent;
+use crate::{Options, Unavailable};
 
 /// A place usually comes free long before its lease ends, which is the wait that the store gives.
 const WAIT_FOR_PLACE: Duration = Duration::from_secs(1);
@@ -134,9 +134,17 @@ impl TakenStep {
         self.reservation.is_some() && self.step.holds_places()
     }
 
+    /// A reservation ends all at once, so the step is later corrected by charges and refunds.
+    pub(crate) fn free_places(&mut self) {
+        if self.holds_places() {
+            self.reservation = None;
+        }
+    }
+
     /// Whether it was charged, and stays open until the response.
-    pub(crate) fn needs_response(&self) -> bool {
-        self.holds_places() || (self.step.watches_responses() && self.charged_decision().is_some())
+    pub(crate) fn needs_response(&self, options: Options) -> bool {
+        let cost_may_change = options.expects_report || self.step.watches_responses();
+        self.holds_places() || (cost_may_change && self.charged_decision().is_some())
     }
 
     /// One of its decisions, with the time to its reset counted from now.

@@ -14,7 +14,9 @@ use tollgate_rules::Rule;
 
 use crate::costs::{self, ResponseCosts};
 use crate::store::StoreCaller;
-use crate::{LimitStatus, Options, Refusal, ResponseWatch, TakenStep, WatchedBody, settlement};
+use crate::{
+    LimitStatus, Options, Refusal, ReportedCosts, ResponseWatch, TakenStep, WatchedBody, settlement,
+};
 
 /// What the engine has decided about a request.
 ///
@@ -30,6 +32,7 @@ pub struct Verdict {
     ietf_headers: bool,
     /// It is true until the request goes ahead, or its charges have been given back.
     is_refundable: bool,
+    pub(crate) reported: Option<ReportedCosts>,
 }
 
 impl Verdict {
@@ -46,6 +49,7 @@ impl Verdict {
             refusal: None,
             ietf_headers,
             is_refundable: !options.count_denied,
+            reported: None,
         }
     }
 
@@ -129,7 +133,7 @@ impl Verdict {
                 continue;
             };
             reservation.set_cancel_on_drop(false);
-            if !taken.step.holds_places() && !taken.step.watches_responses() {
+            if !taken.needs_response(self.options) {
                 taken.reservation = None;
             }
         }
@@ -143,7 +147,7 @@ impl Verdict {
         headers: &mut HeaderMap,
     ) -> Option<ResponseWatch> {
         self.go_ahead();
-        if self.steps.iter().any(TakenStep::needs_response) {
+        if self.needs_response() {
             // Boxed, to keep the future of every request small.
             return Box::pin(self.respond_and_watch(status, headers)).await;
         }
@@ -156,7 +160,7 @@ impl Verdict {
     /// Settles by a response's head, for a front end that will never see the rest.
     pub async fn settle(mut self, status: StatusCode, headers: &HeaderMap) {
         self.go_ahead();
-        if self.steps.iter().any(TakenStep::needs_response) {
+        if self.needs_response() {
             self.start_watch(status, headers).settle().await;
         }
     }
@@ -164,6 +168,16 @@ impl Verdict {
     /// Lets the charges stand: the request goes ahead, and its response will not be seen.
     pub fn commit(mut self) {
         self.go_ahead();
+    }
+
+    /// Whether the request has places under a `concurrent` limit.
+    pub fn holds_places(&self) -> bool {
+        self.steps.iter().any(TakenStep::holds_places)
+    }
+
+    /// Frees the places of a request that has gone ahead, and whose caller has left.
+    pub fn free_places(&mut self) {
+        self.steps.iter_mut().for_each(TakenStep::free_places);
     }
 
     /// How long the request's queues ask that it be held.
@@ -216,18 +230,17 @@ impl Verdict {
 
     /// Moves the steps that need the response to a watch.
     fn start_watch(&mut self, status: StatusCode, headers: &HeaderMap) -> ResponseWatch {
-        let costs = ResponseCosts::new(self.charged_rules(), status, headers);
-        let steps = self.steps.extract_if(.., |taken| taken.needs_response());
+        let costs =
+            ResponseCosts::new(self.charged_rules(), status, headers, self.reported.clone());
+        let steps = self
+            .steps
+            .extract_if(.., |taken| taken.needs_response(self.options));
         ResponseWatch::new(self.store.clone(), self.options, steps.collect(), costs)
     }
 
-    /// A reservation ends all at once, so these steps are later corrected by charges and refunds.
-    fn free_places(&mut self) {
-        for taken in &mut self.steps {
-            if taken.holds_places() {
-                taken.reservation = None;
-            }
-        }
+    fn needs_response(&self) -> bool {
+        let mut steps = self.steps.iter();
+        steps.any(|taken| taken.needs_response(self.options))
     }
 
     fn charged_rules(&self) -> impl Iterator<Item = &Rule> {

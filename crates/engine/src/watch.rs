@@ -58,6 +58,11 @@ impl ResponseWatch {
         self.costs.is_complete()
     }
 
+    /// Frees the request's places, because its caller has left. The rest is settled as usual.
+    pub fn free_places(&mut self) {
+        self.steps.iter_mut().for_each(TakenStep::free_places);
+    }
+
     /// Says that the response is whole. The future ends once the store has the true cost, and the
     /// places are free. That is done even if the future is dropped.
     pub fn finish(mut self) -> impl Future<Output = ()> + Send + 'static {

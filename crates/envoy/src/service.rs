@@ -75,6 +75,7 @@ impl Envoy {
             order: Order::Together,
             count_denied: self.settings.count_denied || planned.reports_usage,
             keep_if_cancelled: true,
+            expects_report: false,
             deadline,
         };
         let verdict = self.engine.admit(plan, options).await;

@@ -148,6 +148,11 @@ impl Rule {
         !self.cost_from.is_empty() || !self.refund_on_status.is_empty()
     }
 
+    /// Whether each request has a cost of its own, which the request or its response states.
+    pub fn has_varying_cost(&self) -> bool {
+        !self.cost_from.is_empty() || self.estimate_from.is_some()
+    }
+
     /// Whether a response's status or headers can change its request's cost.
     pub fn reads_response_head(&self) -> bool {
         let is_header = |source: &CostSource| matches!(source, CostSource::Header(_));
