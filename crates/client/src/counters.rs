@@ -100,6 +100,33 @@ impl Limiter {
         }
     }
 
+    /// [Deletes](Limiter::delete) every key that starts with `prefix`, and says how many there were.
+    ///
+    /// It reads all the keys of every node, a page at a time, so a key that is made meanwhile may
+    /// remain. The prefix cannot be empty.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
+    /// # let limiter = tollgate_client::Limiter::in_process();
+    /// limiter.increment("failures:ann", 5, None).await?;
+    /// limiter.increment("visits:ann", 5, None).await?;
+    /// assert_eq!(limiter.delete_prefixed("failures:").await?, 1);
+    /// # Ok(()) }
+    /// ```
+    pub async fn delete_prefixed(&self, prefix: impl AsRef<[u8]>) -> Result<u64, Error> {
+        let prefix = prefix.as_ref();
+        check_key(prefix)?;
+        match self.store() {
+            StoreRef::Remote(remote) => {
+                if let Some((fallback, _)) = self.started_fallback() {
+                    fallback.delete_prefixed(prefix);
+                }
+                remote.delete_prefixed(prefix).await
+            }
+            StoreRef::Local(local) => Ok(local.delete_prefixed(prefix)),
+        }
+    }
+
     fn store_unless_policy_only(&self) -> Option<StoreRef<'_>> {
         match self.mode() {
             Mode::StoreThenPolicy(_) | Mode::StoreOnly => Some(self.store()),

@@ -151,6 +151,18 @@ impl LocalStore {
         self.store.delete(self.store.key(key), self.clock.now())
     }
 
+    pub(crate) fn delete_prefixed(&self, prefix: &[u8]) -> u64 {
+        let mut deleted = 0;
+        for shard in 0..self.store.shard_count() {
+            for key in self.store.keys_in_shard(shard, self.clock.now()) {
+                if key.starts_with(prefix) && self.delete(&key) {
+                    deleted += 1;
+                }
+            }
+        }
+        deleted
+    }
+
     /// Gives the milliseconds of ban that the key has left.
     pub(crate) fn ban(&self, key: &[u8], duration_ms: u64) -> Result<u64, InvalidLimit> {
         let key = self.key_of_limits(key)?;

@@ -5,6 +5,7 @@
 //! - [`reservations`] sends hits that have ids, and renews what guards hold. [`endings`] delivers
 //!   their settlements. Each runs a [`queue`] in the background.
 //! - [`nodes`] and [`counters`] turn a call into a command, and [`replies`] its reply into a result.
+//! - [`scan`] lists keys on every node.
 //! - [`resend`] repeats a command that names a reservation, if its reply is lost.
 //! - [`router`] picks the node, and [`cluster`] keeps its slots current.
 //! - [`link`] is the connection to one node, and [`in_flight`] holds its unanswered calls.
@@ -23,11 +24,13 @@ mod replies;
 mod resend;
 mod reservations;
 mod router;
+mod scan;
 mod synced;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use tollgate_core::Operation;
 use tollgate_net::Endpoint;
 
@@ -163,6 +166,17 @@ impl RemoteStore {
 
     pub(crate) async fn delete(&self, key: &[u8]) -> Result<bool, Error> {
         Ok(self.change(key, &[b"DEL", key]).await? == 1)
+    }
+
+    pub(crate) async fn delete_prefixed(&self, prefix: &[u8]) -> Result<u64, Error> {
+        let mut scan = self.nodes.scan(prefix).await?;
+        let mut deleted = 0;
+        while let Some(keys) = scan.next_keys().await? {
+            for was_there in join_all(keys.iter().map(|key| self.delete(key))).await {
+                deleted += u64::from(was_there?);
+            }
+        }
+        Ok(deleted)
     }
 
     pub(crate) fn recent_denial(&self, key: &[u8], request: &Request) -> Option<Decision> {

@@ -16,6 +16,7 @@ use super::link::{Link, LinkSettings};
 use super::replies::{keys_apart, read_decision, read_flag, read_reply};
 use super::resend::{resend_until_answered, send_until_answered};
 use super::router::Router;
+use super::scan::Scan;
 use crate::ending::Ending;
 use crate::request::millis;
 use crate::schedule::ReservationName;
@@ -157,6 +158,10 @@ impl Nodes {
         } else {
             Ok(false)
         }
+    }
+
+    pub(super) async fn scan(&self, prefix: &[u8]) -> Result<Scan, Error> {
+        Scan::start(self.router.clone(), prefix).await
     }
 
     pub(super) async fn reports(&self) -> Vec<NodeReport> {

@@ -181,11 +181,26 @@ pub(crate) async fn has_the_released_features(limiter: &Limiter) {
     bad_input_is_an_error(limiter).await;
 }
 
+async fn only_the_keys_with_a_prefix_are_deleted(limiter: &Limiter) {
+    let limit = request("1/h log");
+    let keys: Vec<_> = (0..1500).map(|n| format!("[a]*:{n}")).collect();
+    join_all(keys.iter().map(|key| limiter.hit(key, &limit))).await;
+    assert!(!limiter.hit("[a]*:7", &limit).await.unwrap().allowed);
+    // The prefix would match this key if it were read as a pattern.
+    limiter.hit("ab:7", &limit).await.unwrap();
+
+    assert_eq!(limiter.delete_prefixed("[a]*:").await, Ok(1500));
+    assert!(limiter.hit("[a]*:7", &limit).await.unwrap().allowed);
+    assert!(!limiter.hit("ab:7", &limit).await.unwrap().allowed);
+    assert!(limiter.delete_prefixed("").await.is_err());
+}
+
 async fn behaves(limiter: Limiter) {
     has_the_released_features(&limiter).await;
     has_every_feature(&limiter).await;
     a_key_shows_its_reservations_until_it_is_deleted(&limiter).await;
     an_operators_call_refuses_a_plain_counter(&limiter).await;
+    only_the_keys_with_a_prefix_are_deleted(&limiter).await;
 }
 
 async fn refuses_keys_that_share_no_tag(limiter: &Limiter) {
