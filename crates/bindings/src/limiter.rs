@@ -143,6 +143,14 @@ impl Limiter {
         })
     }
 
+    /// Gives [`Outcome::Number`].
+    pub fn delete_prefixed(&self, prefix: &[u8]) -> Call {
+        let prefix = prefix.to_vec();
+        self.call_without_key(|client| async move {
+            Ok(Outcome::Number(client.delete_prefixed(prefix).await?))
+        })
+    }
+
     /// Gives [`Outcome::Duration`].
     pub fn ban(&self, key: &[u8], duration: Duration) -> Call {
         self.call(key, |client, key| async move {

@@ -17,6 +17,8 @@ pub struct Settings {
     pub timeout: Option<Duration>,
     /// What answers when it does not.
     pub policy: Option<FailurePolicy>,
+    /// Whether calls give [`Error::Unavailable`] in an outage. A gate still answers by the policy.
+    pub without_fallback: bool,
     /// For counters in the process, in bytes.
     pub max_memory: Option<usize>,
     /// Certificates to trust.
@@ -68,10 +70,14 @@ impl Settings {
         if let Some(path) = &self.password_file {
             builder = builder.password_file(path);
         }
-        match &self.urls {
-            Some(urls) => Ok(builder.connect(urls)?),
-            None => Ok(builder.in_process()),
+        let limiter = match &self.urls {
+            Some(urls) => builder.connect(urls)?,
+            None => builder.in_process(),
+        };
+        if self.without_fallback {
+            return Ok(limiter.without_fallback());
         }
+        Ok(limiter)
     }
 }
 
