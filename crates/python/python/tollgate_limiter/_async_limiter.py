@@ -1,0 +1,146 @@
+"""The limiter for asyncio."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ._base import BaseLimiter
+from ._calls import run
+from ._errors import require_allowed
+from ._native import Decision
+from ._options import HitOptions, Key, Limits, Seconds
+from ._reservation import AsyncReservation, PendingReservation
+from ._results import Count, KeyReport, NodeReport
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class AsyncLimiter(BaseLimiter):
+    """A `Limiter` whose calls are coroutines. It belongs to no event loop, so it can be made at import time.
+
+    The calls of all tasks share one connection to each node, and are pipelined.
+    """
+
+    async def hit(self, key: Key, limits: Limits, **options: Unpack[HitOptions]) -> Decision:
+        """Counts a request if every limit has room for it, and counts nothing otherwise."""
+        return await run(self._native.hit(key, limits, options))
+
+    async def peek(self, key: Key, limits: Limits, **options: Unpack[HitOptions]) -> Decision:
+        """Says what a hit would get, and changes nothing."""
+        return await run(self._native.peek(key, limits, options))
+
+    async def hit_all(self, key: Key, limits: Limits, **options: Unpack[HitOptions]) -> Decision:
+        """Hits, and gives the status of every limit in the decision's `limits`."""
+        return await run(self._native.hit_all(key, limits, options))
+
+    async def peek_all(self, key: Key, limits: Limits, **options: Unpack[HitOptions]) -> Decision:
+        """Peeks, and gives the status of every limit in the decision's `limits`."""
+        return await run(self._native.peek_all(key, limits, options))
+
+    async def charge(self, key: Key, limits: Limits, **options: Unpack[HitOptions]) -> Decision:
+        """Records usage that has already happened, even past the limit, and says how a hit would now fare."""
+        return await run(self._native.charge(key, limits, options))
+
+    async def refund(self, key: Key, limits: Limits, **options: Unpack[HitOptions]) -> Decision:
+        """Gives usage back, and says how a hit would now fare."""
+        return await run(self._native.refund(key, limits, options))
+
+    async def until_allowed(
+        self, key: Key, limits: Limits, *, timeout: Seconds | None = None, **options: Unpack[HitOptions]
+    ) -> Decision:
+        """Waits for a turn: hits until a hit passes, and sleeps out its hold.
+
+        It raises `RateLimitExceeded` as soon as it is plain that no turn comes within `timeout`.
+        """
+        return require_allowed(await run(self._native.until_allowed(key, limits, options, timeout)))
+
+    def reserve(
+        self, key: Key, limits: Limits, *, cancel_on_error: bool = False, **options: Unpack[HitOptions]
+    ) -> PendingReservation:
+        """Hits, and holds what the hit took until the reservation ends. Use it with `async with`, or await it.
+
+        With `cancel_on_error`, an exception in the block gives everything back.
+        """
+
+        async def reserve() -> AsyncReservation:
+            native = await run(self._native.reserve(key, limits, options))
+            return AsyncReservation(native, limits, cancel_on_error)
+
+        return PendingReservation(reserve())
+
+    def until_reserved(
+        self,
+        key: Key,
+        limits: Limits,
+        *,
+        timeout: Seconds | None = None,
+        cancel_on_error: bool = False,
+        **options: Unpack[HitOptions],
+    ) -> PendingReservation:
+        """Reserves, and waits for a turn as `until_allowed` does."""
+
+        async def until_reserved() -> AsyncReservation:
+            native = await run(self._native.until_reserved(key, limits, options, timeout))
+            require_allowed(native.decision)
+            return AsyncReservation(native, limits, cancel_on_error)
+
+        return PendingReservation(until_reserved())
+
+    async def settle(self, key: Key, id: Key, limits: Limits | None = None, *, cost: int | None = None) -> bool:
+        """Ends a key's reservation and frees its places, and says whether there was one.
+
+        Each of `limits` gets its true cost: its units, or else `cost`. Other usage stays as charged.
+        """
+        return await run(self._native.settle(key, id, limits, cost))
+
+    async def cancel(self, key: Key, id: Key) -> bool:
+        """Ends a key's reservation and gives everything back, and says whether there was one."""
+        return await run(self._native.cancel(key, id))
+
+    async def renew(self, key: Key, id: Key, duration: Seconds) -> bool:
+        """Makes a key's reservation lapse `duration` from now, and says whether there was one."""
+        return await run(self._native.renew(key, id, duration))
+
+    async def increment(self, key: Key, amount: int = 1, *, expires_in: Seconds | None = None) -> Count:
+        """Adds to a plain counter, which starts from 0. It gets `expires_in` only if it has no expiry."""
+        return await run(self._native.increment(key, amount, expires_in))
+
+    async def count(self, key: Key) -> Count:
+        """Reads a plain counter."""
+        return await run(self._native.count(key))
+
+    async def ban(self, key: Key, duration: Seconds) -> float:
+        """Denies every hit on a key for a time, and gives the seconds of ban left. A ban is never shortened."""
+        return await run(self._native.ban(key, duration))
+
+    async def unban(self, key: Key) -> bool:
+        """Lifts a key's ban and forgets its strikes, and says whether it was banned."""
+        return await run(self._native.unban(key))
+
+    async def reset(self, key: Key, *, name: str | None = None) -> int:
+        """Removes a key's counters, or those with a name, and says how many there were. A ban stays."""
+        return await run(self._native.reset(key, name))
+
+    async def delete(self, key: Key) -> bool:
+        """Removes a key, whatever it holds, and says whether it was there."""
+        return await run(self._native.delete(key))
+
+    async def delete_prefixed(self, prefix: Key) -> int:
+        """Removes every key that starts with `prefix`, and says how many there were. It scans every node."""
+        return await run(self._native.delete_prefixed(prefix))
+
+    async def inspect(self, key: Key) -> KeyReport:
+        """Shows a key's counters, reservations, ban and strikes."""
+        return await run(self._native.inspect(key))
+
+    async def node_reports(self) -> list[NodeReport]:
+        """Asks every node how it is doing. A limiter in the process has no nodes."""
+        return await run(self._native.node_reports())
+
+    async def flush(self) -> None:
+        """Sends the hits that `sync_interval` holds back, and the settlements that are still to be delivered.
+
+        This also happens when the interpreter exits, for a second at most.
+        """
+        await run(self._native.flush())
