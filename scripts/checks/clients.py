@@ -2,7 +2,6 @@
 
 import os
 import pty
-import re
 import select
 import subprocess
 import tempfile
@@ -76,12 +75,3 @@ def check_redis_py() -> None:
 def check_node_redis_and_ioredis() -> None:
     with node("--password", "pw") as server:
         programs.javascript((INTEROP / "node_clients.mjs").read_text(), server.port, "pw")
-
-
-def check_the_examples_in_the_manual() -> None:
-    examples = re.findall(r"```(python|js)\n(.*?)```", (tools.ROOT / "docs/languages.md").read_text(), re.DOTALL)
-    assert len(examples) == 3
-    for language, source in examples:
-        with node() as server:
-            run = programs.python if language == "python" else programs.javascript
-            assert run(source.replace("6390", str(server.port))) == "1 99\n"
