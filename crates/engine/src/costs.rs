@@ -18,8 +18,10 @@ pub(crate) enum Extent {
 }
 
 /// Collects the values that a request's rules read from its response.
+#[derive(Default)]
 pub(crate) struct ResponseCosts {
-    status: StatusCode,
+    /// `None` if there was never a response.
+    status: Option<StatusCode>,
     headers: Vec<Field>,
     trailers: Vec<Field>,
     body: Option<BodyScan>,
@@ -55,7 +57,7 @@ impl ResponseCosts {
         reported: Option<ReportedCosts>,
     ) -> ResponseCosts {
         let mut costs = ResponseCosts {
-            status,
+            status: Some(status),
             headers: Vec::new(),
             trailers: Vec::new(),
             body: None,
@@ -76,6 +78,13 @@ impl ResponseCosts {
         costs
     }
 
+    pub(crate) fn without_response(reported: ReportedCosts) -> ResponseCosts {
+        ResponseCosts {
+            reported: Some(reported),
+            ..ResponseCosts::default()
+        }
+    }
+
     pub(crate) fn read_data(&mut self, bytes: &[u8]) {
         if let Some(body) = &mut self.body {
             body.feed(bytes);
@@ -94,8 +103,7 @@ impl ResponseCosts {
     /// Whether a step's cost is in the body or the trailers, or may be reported while they are sent.
     pub(crate) fn waits_for_body(&self, step: &Step) -> bool {
         let rules = || step.parts.iter().map(|part| &*part.rule);
-        let reads_body =
-            |rule: &Rule| rule.reads_response_body() && !rule.refunds(self.status.as_u16());
+        let reads_body = |rule: &Rule| rule.reads_response_body() && !self.is_refunded(rule);
         let waits_for_report =
             self.reported.is_some() && !rules().any(|rule| self.is_known_by_head(rule));
         waits_for_report || rules().any(reads_body)
@@ -116,7 +124,7 @@ impl ResponseCosts {
 
     fn of_part(&self, part: &Part, extent: Extent) -> u64 {
         let rule = &part.rule;
-        if rule.refunds(self.status.as_u16()) {
+        if self.is_refunded(rule) {
             return 0;
         }
         if let Some(cost) = self.reported_cost(rule) {
@@ -154,12 +162,17 @@ impl ResponseCosts {
         }
     }
 
+    fn is_refunded(&self, rule: &Rule) -> bool {
+        self.status
+            .is_some_and(|status| rule.refunds(status.as_u16()))
+    }
+
     fn is_known_by_head(&self, rule: &Rule) -> bool {
         // A handler that streams may report its usage so far again and again.
         let is_reported = self.bytes_left.is_some() && self.reported_cost(rule).is_some();
         let mut sources = rule.cost_from.iter();
         is_reported
-            || rule.refunds(self.status.as_u16())
+            || self.is_refunded(rule)
             || sources.any(|source| self.reading(source) != Reading::Missing)
     }
 

@@ -161,7 +161,9 @@ impl Verdict {
     pub async fn settle(mut self, status: StatusCode, headers: &HeaderMap) {
         self.go_ahead();
         if self.needs_response() {
-            self.start_watch(status, headers).settle().await;
+            self.start_watch(self.costs_by_head(status, headers))
+                .settle()
+                .await;
         }
     }
 
@@ -218,7 +220,7 @@ impl Verdict {
         status: StatusCode,
         headers: &mut HeaderMap,
     ) -> Option<ResponseWatch> {
-        let mut watch = self.start_watch(status, headers);
+        let mut watch = self.start_watch(self.costs_by_head(status, headers));
         // Before the response goes, so that the caller's next request meets the true count.
         let settled = watch.settle_by_head().await;
         let steps = self.steps.iter().chain(&settled).chain(watch.open_steps());
@@ -228,10 +230,12 @@ impl Verdict {
         (!watch.open_steps().is_empty()).then_some(watch)
     }
 
+    fn costs_by_head(&self, status: StatusCode, headers: &HeaderMap) -> ResponseCosts {
+        ResponseCosts::new(self.charged_rules(), status, headers, self.reported.clone())
+    }
+
     /// Moves the steps that need the response to a watch.
-    fn start_watch(&mut self, status: StatusCode, headers: &HeaderMap) -> ResponseWatch {
-        let costs =
-            ResponseCosts::new(self.charged_rules(), status, headers, self.reported.clone());
+    fn start_watch(&mut self, costs: ResponseCosts) -> ResponseWatch {
         let steps = self
             .steps
             .extract_if(.., |taken| taken.needs_response(self.options));
@@ -256,6 +260,8 @@ impl Drop for Verdict {
     fn drop(&mut self) {
         if self.gives_back_on_drop() {
             drop(give_back(&self.store, &mut self.steps, self.options));
+        } else if let Some(reported) = self.reported.take() {
+            drop(self.start_watch(ResponseCosts::without_response(reported)));
         }
     }
 }

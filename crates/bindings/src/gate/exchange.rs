@@ -42,7 +42,7 @@ struct State {
 enum Stage {
     Arrived(Box<Arrival>),
     Admitted(Verdict, Responder),
-    Responding(ResponseWatch),
+    Responding(Box<ResponseWatch>),
     /// A call has the stage, and will put the next one in its place.
     InCall,
     Ended,
@@ -144,7 +144,7 @@ impl Exchange {
                 changes: HeaderChanges::between(&before, response.headers()),
                 is_watched: watch.is_some(),
             };
-            shared.put_stage(watch.map_or(Stage::Ended, Stage::Responding));
+            shared.put_stage(watch.map(Box::new).map_or(Stage::Ended, Stage::Responding));
             Ok(Outcome::ResponsePlan(plan))
         })
     }

@@ -66,3 +66,12 @@ fn an_exception_counts_as_a_500() {
     let plan = respond(&admitted(&gate, get("/")), &[]);
     assert_eq!(added_number(&plan, "x-ratelimit-remaining"), 4);
 }
+
+#[test]
+fn a_report_counts_even_if_there_is_never_a_response() {
+    let gate = gate(TWO_RULES);
+    let exchange = admitted(&gate, get("/"));
+    exchange.set_cost(300, None);
+    exchange.close();
+    assert_eq!(remaining(&gate), (98, 700));
+}
