@@ -137,6 +137,13 @@ impl Limiter {
     }
 
     /// Gives [`Outcome::Flag`].
+    pub fn expire(&self, key: &[u8], expires_in: Duration) -> Call {
+        self.call(key, |client, key| async move {
+            Ok(Outcome::Flag(client.expire(key, expires_in).await?))
+        })
+    }
+
+    /// Gives [`Outcome::Flag`].
     pub fn delete(&self, key: &[u8]) -> Call {
         self.call(key, |client, key| async move {
             Ok(Outcome::Flag(client.delete(key).await?))

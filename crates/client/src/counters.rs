@@ -31,12 +31,7 @@ impl Limiter {
     ) -> Result<Count, Error> {
         let key = key.as_ref();
         check_key(key)?;
-        let expiry_ms = expires_in.map(millis);
-        if expiry_ms.is_some_and(|ms| !(1..=MAX_DURATION_MS).contains(&ms)) {
-            return Err(Error::Setup(
-                "a counter's expiry must be from 1 ms to 400 days".into(),
-            ));
-        }
+        let expiry_ms = expires_in.map(checked_expiry_ms).transpose()?;
         let answer = match self.store_unless_policy_only() {
             Some(StoreRef::Remote(remote)) => remote.increment(key, amount, expiry_ms).await,
             Some(StoreRef::Local(local)) => local.increment(key, amount, expiry_ms, Source::Store),
@@ -71,6 +66,34 @@ impl Limiter {
         };
         if answer == Err(Error::Unavailable) && self.falls_back_locally() {
             return self.local().count(key, Source::FailedLocal);
+        }
+        answer
+    }
+
+    /// Makes a plain counter expire `expires_in` from now, and says whether there was one. An outage
+    /// is as for [`increment`](Limiter::increment).
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), tollgate_client::Error> {
+    /// # let limiter = tollgate_client::Limiter::in_process();
+    /// let hour = std::time::Duration::from_secs(3600);
+    /// assert!(!limiter.expire("failures:ann", hour).await?);
+    /// limiter.increment("failures:ann", 1, Some(hour)).await?;
+    /// assert!(limiter.expire("failures:ann", hour * 24).await?);
+    /// assert!(limiter.count("failures:ann").await?.expires_in > Some(hour * 23));
+    /// # Ok(()) }
+    /// ```
+    pub async fn expire(&self, key: impl AsRef<[u8]>, expires_in: Duration) -> Result<bool, Error> {
+        let key = key.as_ref();
+        check_key(key)?;
+        let expiry_ms = checked_expiry_ms(expires_in)?;
+        let answer = match self.store_unless_policy_only() {
+            Some(StoreRef::Remote(remote)) => remote.expire(key, expiry_ms).await,
+            Some(StoreRef::Local(local)) => local.expire(key, expiry_ms),
+            None => Err(Error::Unavailable),
+        };
+        if answer == Err(Error::Unavailable) && self.falls_back_locally() {
+            return self.local().expire(key, expiry_ms);
         }
         answer
     }
@@ -137,4 +160,14 @@ impl Limiter {
     fn falls_back_locally(&self) -> bool {
         matches!(self.mode().policy(), Some(FailurePolicy::Local { .. }))
     }
+}
+
+fn checked_expiry_ms(expires_in: Duration) -> Result<u64, Error> {
+    let expiry_ms = millis(expires_in);
+    if !(1..=MAX_DURATION_MS).contains(&expiry_ms) {
+        return Err(Error::Setup(
+            "a counter's expiry must be from 1 ms to 400 days".into(),
+        ));
+    }
+    Ok(expiry_ms)
 }

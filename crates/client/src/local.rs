@@ -147,6 +147,17 @@ impl LocalStore {
         Ok(self.store.update_plain(self.store.key(key), now, read)?)
     }
 
+    pub(crate) fn expire(&self, key: &[u8], expiry_ms: u64) -> Result<bool, Error> {
+        let now = self.clock.now();
+        let set = |stored: &mut Option<PlainCounter>| {
+            if let Some(counter) = stored {
+                counter.expires_at_ms = Some(unix_ms(now) + expiry_ms);
+            }
+            stored.is_some()
+        };
+        Ok(self.store.update_plain(self.store.key(key), now, set)?)
+    }
+
     pub(crate) fn delete(&self, key: &[u8]) -> bool {
         self.store.delete(self.store.key(key), self.clock.now())
     }

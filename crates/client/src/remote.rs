@@ -164,6 +164,12 @@ impl RemoteStore {
         counters::count(&self.nodes, key).await
     }
 
+    pub(crate) async fn expire(&self, key: &[u8], expiry_ms: u64) -> Result<bool, Error> {
+        let expiry = expiry_ms.to_string();
+        let command = [b"PEXPIRE", key, expiry.as_bytes()];
+        Ok(self.change(key, &command).await? == 1)
+    }
+
     pub(crate) async fn delete(&self, key: &[u8]) -> Result<bool, Error> {
         Ok(self.change(key, &[b"DEL", key]).await? == 1)
     }
