@@ -1,0 +1,70 @@
+// A store for express-rate-limit.
+
+const { checkOptions, checkString } = require("./checks.js");
+const { toLimiter } = require("./limiter.js");
+const { addRequest, readUsage, removeRequest, toMax, toWindowMs } = require("./windows.js");
+
+/** @import * as Api from "../types/express-rate-limit.js" */
+/** @import { Usage } from "./windows.js" */
+
+/** @implements {Api.TollgateStore} */
+class TollgateStore {
+  #limiter;
+  /** @type {{ windowMs: unknown, limit: unknown } | undefined} */
+  #options;
+
+  /** @param {Api.TollgateStoreOptions} [options] */
+  constructor(options = {}) {
+    checkOptions("options", options, ["store", "prefix"]);
+    this.prefix = checkString("prefix", options.prefix ?? "rl:");
+    this.localKeys = options.store === undefined;
+    this.#limiter = toLimiter(options.store, { onFailure: "throw" });
+  }
+
+  /** @type {Api.TollgateStore["init"]} */
+  init({ windowMs, limit }) {
+    this.#options = { windowMs, limit };
+    // The library only logs what this throws, so each request gets the error too.
+    toWindowMs(windowMs);
+  }
+
+  /** @param {string} key */
+  async get(key) {
+    const usage = await readUsage(this.#limiter, this.prefix + key, this.#windowMs());
+    return usage.count === 0 ? undefined : toClientHits(usage);
+  }
+
+  /** @param {string} key */
+  async increment(key) {
+    const max = toMax(this.#options?.limit);
+    return toClientHits(await addRequest(this.#limiter, this.prefix + key, this.#windowMs(), max));
+  }
+
+  /** @param {string} key */
+  async decrement(key) {
+    await removeRequest(this.#limiter, this.prefix + key, this.#windowMs());
+  }
+
+  /** @param {string} key */
+  async resetKey(key) {
+    await this.#limiter.reset(this.prefix + key);
+  }
+
+  async resetAll() {
+    await this.#limiter.deletePrefixed(this.prefix);
+  }
+
+  #windowMs() {
+    if (this.#options === undefined) {
+      throw new Error("the store has no window yet: pass it to rateLimit, or call its init");
+    }
+    return toWindowMs(this.#options.windowMs);
+  }
+}
+
+/** @param {Usage} usage */
+function toClientHits({ count, resetAfterMs }) {
+  return { totalHits: count, resetTime: new Date(Date.now() + resetAfterMs) };
+}
+
+module.exports = { TollgateStore };
