@@ -1,13 +1,12 @@
 //! A call, and how to block on it. `_calls.py` runs one on asyncio.
 
 use std::mem;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 use tollgate_bindings::{Error, Outcome};
 
-use crate::arguments::duration_of;
 use crate::errors::to_exception;
 use crate::logs::forward_logs;
 use crate::outcome::to_python;
@@ -88,20 +87,6 @@ impl Call {
             }
             py.check_signals()?;
         }
-    }
-
-    /// Blocks until the call is done or for `timeout`, and then drops it, with any result.
-    fn wait_for(&self, py: Python<'_>, timeout: &Bound<'_, PyAny>) -> PyResult<()> {
-        let timeout = duration_of(timeout, "timeout")?;
-        let started = Instant::now();
-        if let State::Pending(mut call) = self.take_state() {
-            while let Some(left) = timeout.checked_sub(started.elapsed())
-                && py.detach(|| call.wait(left.min(SIGNAL_INTERVAL))).is_none()
-            {
-                py.check_signals()?;
-            }
-        }
-        forward_logs(py)
     }
 }
 

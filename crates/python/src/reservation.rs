@@ -9,7 +9,7 @@ use crate::decision::Decision;
 use crate::request::true_costs_of;
 
 /// Until it is handed over, dropping it gives everything back.
-#[pyclass(frozen, module = "tollgate_limiter._native")]
+#[pyclass(frozen, weakref, module = "tollgate_limiter._native")]
 pub(crate) struct Reservation {
     inner: tollgate_bindings::Reservation,
     #[pyo3(get)]

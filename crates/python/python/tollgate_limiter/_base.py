@@ -1,18 +1,13 @@
-"""What `Limiter` and `AsyncLimiter` share: their settings, and the flush at exit."""
+"""What `Limiter` and `AsyncLimiter` share: their settings."""
 
 from __future__ import annotations
 
-import atexit
 import os
-import time
-import weakref
 from collections.abc import Sequence
 
 from . import _native
+from ._exit import flush_at_end
 from ._options import FailurePolicy, Seconds
-
-# For all limiters together.
-_EXIT_FLUSH_SECONDS = 1.0
 
 
 class BaseLimiter:
@@ -44,18 +39,4 @@ class BaseLimiter:
             urls = [urls]
         self._native = _native.Limiter(urls, timeout, on_failure, instances, max_memory, ca_file, password_file)
         if urls is not None:
-            _connected.add(self._native)
-
-
-_connected: weakref.WeakSet[_native.Limiter] = weakref.WeakSet()
-
-
-@atexit.register
-def _flush_all() -> None:
-    deadline = time.monotonic() + _EXIT_FLUSH_SECONDS
-    flushes = [limiter.flush() for limiter in _connected]
-    # All start before any is waited for, so that one frozen node does not use up the others' time.
-    for flush in flushes:
-        flush.start()
-    for flush in flushes:
-        flush.wait_for(max(0.0, deadline - time.monotonic()))
+            flush_at_end(self, self._native)

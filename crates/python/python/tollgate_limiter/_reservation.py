@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import time
 from collections.abc import Coroutine, Generator
 from contextlib import suppress
@@ -11,14 +12,22 @@ from typing import Any
 from . import _native
 from ._calls import run
 from ._errors import UnavailableError, require_allowed
+from ._exit import settle_at_exit
 from ._native import Decision
-from ._options import Key, Limits
+from ._options import Key, Limit, Limits
+
+
+def _any_has_units(limits: Limits) -> bool:
+    listed = [limits] if isinstance(limits, str | Limit) else limits
+    return any(isinstance(limit, Limit) and limit.units is not None for limit in listed)
 
 
 class _BaseReservation:
     def __init__(self, native: _native.Reservation, limits: Limits, cancel_on_error: bool) -> None:
         native.hand_over()
+        settle_at_exit(native)
         self._native = native
+        self._process_id = os.getpid()
         self._limits = limits
         self._cancel_on_error = cancel_on_error
         self.decision: Decision = native.decision
@@ -46,7 +55,14 @@ class _BaseReservation:
     def _settlement(self, limits: Limits | None, cost: int | None) -> _native.Call[bool]:
         if limits is None and cost is not None:
             limits = self._limits
+            # Limits with units would keep their estimates, and the cost would be lost without a word.
+            if _any_has_units(limits):
+                raise ValueError("the hit's limits have units of their own, so name the limits that the cost is for")
         return self._native.settle(limits, cost)
+
+    def _is_inherited(self) -> bool:
+        """A child that was forked within a block leaves the reservation to its parent."""
+        return self._process_id != os.getpid()
 
     def _ending(self, error_type: type[BaseException] | None) -> _native.Call[bool]:
         if error_type is not None and self._cancel_on_error:
@@ -71,6 +87,8 @@ class Reservation(_BaseReservation):
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if self._is_inherited():
+            return
         # The limiter goes on trying in the background, so an outage need not fail the block.
         with suppress(UnavailableError):
             self._ending(error_type).wait()
@@ -106,6 +124,8 @@ class AsyncReservation(_BaseReservation):
         return self
 
     async def __aexit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if self._is_inherited():
+            return
         with suppress(UnavailableError):
             await run(self._ending(error_type))
 
