@@ -115,6 +115,18 @@ impl Exchange {
         self.change_body(|body| *body = Err(error));
     }
 
+    /// Whether the rules have one of this name, or with no name, one whose cost varies. A request
+    /// under several gates gives its report to those that expect it.
+    pub fn expects_cost(&self, name: Option<&str>) -> bool {
+        let Some(rules) = self.shared.gate.rules.latest() else {
+            return false;
+        };
+        rules.rules().iter().any(|rule| match name {
+            Some(name) => rule.name == name,
+            None => rule.has_varying_cost(),
+        })
+    }
+
     /// Reports the request's true cost, until the exchange ends. See [`ReportedCosts::set`].
     pub fn set_cost(&self, cost: u64, rule: Option<String>) {
         if let Some(rules) = self.shared.gate.rules.latest() {
