@@ -6,6 +6,7 @@ mod call;
 mod completions;
 mod decision;
 mod errors;
+mod gate;
 mod limiter;
 mod logs;
 mod outcome;
@@ -24,5 +25,5 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<limiter::Limiter>()?;
     module.add_class::<reservation::Reservation>()?;
     module.add_function(wrap_pyfunction!(request::check_limit, module)?)?;
-    Ok(())
+    gate::register(module)
 }

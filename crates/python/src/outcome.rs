@@ -8,6 +8,7 @@ use pyo3::types::{PyBytes, PyTuple};
 use tollgate_bindings::{Count, KeyRate, KeyReport, LimitStatus, NodeReport, Outcome, source_name};
 
 use crate::decision::Decision;
+use crate::gate;
 use crate::reservation::Reservation;
 
 type Object<'py> = PyResult<Bound<'py, PyAny>>;
@@ -34,7 +35,8 @@ pub(crate) fn to_python(py: Python<'_>, outcome: Outcome) -> Object<'_> {
             let reports = reports.into_iter().map(|report| node_report(py, report));
             reports.collect::<PyResult<Vec<_>>>()?.into_bound_py_any(py)
         }
-        Outcome::Admission(_) | Outcome::ResponsePlan(_) => py.None().into_bound_py_any(py),
+        Outcome::Admission(admission) => gate::admission(py, admission),
+        Outcome::ResponsePlan(plan) => gate::response_plan(py, plan),
     }
 }
 

@@ -6,6 +6,7 @@
 
 from ._async_limiter import AsyncLimiter
 from ._errors import RateLimitExceeded, RefusedError, TollgateError, UnavailableError, UpgradeNeededError
+from ._http.exchange import set_cost
 from ._limiter import Limiter
 from ._native import Decision, __version__
 from ._options import Ban, HitOptions, Limit
@@ -34,4 +35,5 @@ __all__ = [
     "UnavailableError",
     "UpgradeNeededError",
     "__version__",
+    "set_cost",
 ]

@@ -1,0 +1,1 @@
+"""What the middlewares and the limits on routes share. Nothing here needs a framework."""
