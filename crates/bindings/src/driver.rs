@@ -8,21 +8,21 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::thread::{self, Thread};
 use std::time::Duration;
-use std::{io, mem, process};
+use std::{io, mem};
 
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, EnterGuard, Runtime};
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 
-use crate::{Error, logs};
+use crate::{Error, forks, logs};
 
 /// The thread takes the runtime back when no blocking call has begun for this long.
 const STAND_ASIDE: Duration = Duration::from_millis(5);
 
 pub(crate) struct Driver {
     runtime: Runtime,
-    process_id: u32,
+    fork_generation: u64,
     thread: OnceLock<Thread>,
     is_thread_driving: AtomicBool,
     /// Asks the thread to stand aside.
@@ -48,7 +48,7 @@ impl Driver {
 
     /// Whether it was started before a fork, by another process.
     pub(crate) fn is_inherited(&self) -> bool {
-        self.process_id != process::id()
+        self.fork_generation != forks::generation()
     }
 
     /// Lets the caller's thread use timers and start tasks.
@@ -109,9 +109,10 @@ impl Driver {
     }
 
     fn start(thread_name: &str) -> io::Result<&'static Driver> {
+        forks::watch()?;
         let driver: &Driver = Box::leak(Box::new(Driver {
             runtime: Builder::new_current_thread().enable_all().build()?,
-            process_id: process::id(),
+            fork_generation: forks::generation(),
             thread: OnceLock::new(),
             is_thread_driving: AtomicBool::new(false),
             handover: Notify::new(),

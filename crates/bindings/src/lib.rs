@@ -15,6 +15,7 @@ mod call;
 mod completions;
 mod driver;
 mod error;
+mod forks;
 mod gate;
 mod key;
 mod limiter;
