@@ -19,7 +19,8 @@ def tollgate(build: str = "release") -> str:
         return str(_build_release(build) / "tollgate")
     if build == "dev":
         # The examples bring the tests' features, so this is the build that `cargo test --workspace` has made.
-        _cargo_build(ROOT, "--workspace", "--bins", "--examples")
+        # It adds only the packages' native libraries.
+        _cargo_build(ROOT, "--workspace", "--lib", "--bins", "--examples")
         return str(TARGET / "debug/tollgate")
     _cargo_build(ROOT, "--release")
     return str(TARGET / "release/tollgate")
