@@ -4,12 +4,12 @@ import functools
 import os
 import subprocess
 
-from . import servers, tools
+from . import programs, servers, tools
 
 GO = tools.ROOT / "docs/examples/go"
 JAVA = tools.ROOT / "docs/examples/java"
 CLIENTS = ["go-redis", "jedis", "lettuce"]
-# Optimising go-redis and the standard library would double the time of a first build.
+# Optimising go-redis and the standard library would nearly double the time of a first build.
 GO_FLAGS = ["-gcflags=all=-N -l -dwarf=false"]
 
 
@@ -20,26 +20,30 @@ def go_program() -> str:
     return str(program)
 
 
-def lint_go() -> None:
-    difference = subprocess.run(["gofmt", "-d", GO], stdout=subprocess.PIPE, text=True)
-    assert difference.returncode == 0 and not difference.stdout, difference.stdout
-    subprocess.run(["go", "vet", *GO_FLAGS, "."], check=True, cwd=GO)
+@functools.cache
+def java_libraries() -> str:
+    """The class path of the libraries in pom.xml, which are downloaded if they are missing."""
+    listing = tools.TOOLS / "java/libraries"
+    pom = JAVA / "pom.xml"
+    maven = ["mvn", "--quiet", "--batch-mode", "--file", str(pom), "dependency:build-classpath"]
+    with tools.exclusively("java"):
+        if not listing.exists() or listing.stat().st_mtime < pom.stat().st_mtime:
+            listing.unlink(missing_ok=True)
+            programs.output(*maven, f"-Dmdep.outputFile={listing}")
+        return listing.read_text()
+
+
+def javac(classes: str, *flags: str) -> list[str]:
+    """The command that compiles the program into a folder."""
+    sources = map(str, JAVA.glob("src/**/*.java"))
+    return ["javac", "-J-XX:TieredStopAtLevel=1", *flags, "-cp", java_libraries(), "-d", classes, *sources]
 
 
 @functools.cache
 def java_class_path() -> str:
-    """Compiles the program. Every one of javac's warnings is an error."""
-    folder = tools.TOOLS / "java"
-    listing = folder / "libraries"
-    pom = JAVA / "pom.xml"
-    if not listing.exists() or listing.stat().st_mtime < pom.stat().st_mtime:
-        listing.unlink(missing_ok=True)
-        maven = ["mvn", "--quiet", "--batch-mode", "-Djansi.passthrough=true", "--file", str(pom)]
-        subprocess.run([*maven, "dependency:build-classpath", f"-Dmdep.outputFile={listing}"], check=True)
-    libraries = listing.read_text()
-    javac = ["javac", "-J-XX:TieredStopAtLevel=1", "-Xlint:all", "-Werror", "-cp", libraries]
-    subprocess.run([*javac, "-d", folder / "classes", *JAVA.glob("src/**/*.java")], check=True)
-    return os.pathsep.join([str(folder / "classes"), libraries])
+    classes = str(tools.TOOLS / "java/classes")
+    programs.output(*javac(classes))
+    return os.pathsep.join([classes, java_libraries()])
 
 
 def start(client: str, store_port: int, timeout_ms: int, folder: str, cluster: bool = False) -> servers.Server:

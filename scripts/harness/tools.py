@@ -1,11 +1,14 @@
 """Installs the programs that Tollgate is run beside, under target/tools."""
 
+import fcntl
 import functools
 import os
 import shutil
 import subprocess
 import sys
 import venv
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -26,6 +29,15 @@ PACKAGES = {
     "traefik": "traefik=3.7",
     "valkey-benchmark": "valkey-server=9.1",
 }
+
+
+@contextmanager
+def exclusively(name: str) -> Iterator[None]:
+    """Keeps other processes from installing the same thing meanwhile."""
+    TOOLS.mkdir(parents=True, exist_ok=True)
+    with (TOOLS / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def conda(program: str) -> str:
