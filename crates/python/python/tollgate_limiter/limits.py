@@ -10,6 +10,7 @@ import logging
 from collections.abc import Coroutine
 from typing import Any, TypeVar, cast
 
+from limits import __version__ as limits_version
 from limits import storage
 from limits.aio import storage as async_storage
 from limits.aio.storage.base import SlidingWindowCounterSupport as AsyncSlidingWindowCounterSupport
@@ -41,6 +42,8 @@ def _node_urls(uri: str) -> list[str] | None:
 
 
 def _connect(uri: str, options: dict[str, Any]) -> _native.Limiter:
+    if limits_version.startswith("4."):
+        raise ConfigurationError("the tollgate storage needs limits 5.0 or later")
     settings: dict[str, Any] = {"timeout": _DEFAULT_TIMEOUT}
     for name, value in options.items():
         if name in _LIMITER_OPTIONS:
