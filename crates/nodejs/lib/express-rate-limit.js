@@ -2,14 +2,16 @@
 
 const { checkOptions, checkString } = require("./checks.js");
 const { toLimiter } = require("./limiter.js");
-const { addRequest, readUsage, removeRequest, toMax, toWindowMs } = require("./windows.js");
+const { FixedWindows } = require("./stores/fixed-windows.js");
+const { toMax, toWindowMs } = require("./stores/options.js");
 
 /** @import * as Api from "../types/express-rate-limit.js" */
-/** @import { Usage } from "./windows.js" */
+/** @import { Usage } from "./stores/fixed-windows.js" */
 
 /** @implements {Api.TollgateStore} */
 class TollgateStore {
   #limiter;
+  #windows;
   /** @type {{ windowMs: unknown, limit: unknown } | undefined} */
   #options;
 
@@ -19,6 +21,7 @@ class TollgateStore {
     this.prefix = checkString("prefix", options.prefix ?? "rl:");
     this.localKeys = options.store === undefined;
     this.#limiter = toLimiter(options.store, { onFailure: "throw" });
+    this.#windows = new FixedWindows(this.#limiter, this.prefix);
   }
 
   /** @type {Api.TollgateStore["init"]} */
@@ -30,19 +33,19 @@ class TollgateStore {
 
   /** @param {string} key */
   async get(key) {
-    const usage = await readUsage(this.#limiter, this.prefix + key, this.#windowMs());
+    const usage = await this.#windows.read(key, this.#windowMs());
     return usage.count === 0 ? undefined : toClientHits(usage);
   }
 
   /** @param {string} key */
   async increment(key) {
     const max = toMax(this.#options?.limit);
-    return toClientHits(await addRequest(this.#limiter, this.prefix + key, this.#windowMs(), max));
+    return toClientHits(await this.#windows.add(key, this.#windowMs(), max));
   }
 
   /** @param {string} key */
   async decrement(key) {
-    await removeRequest(this.#limiter, this.prefix + key, this.#windowMs());
+    await this.#windows.remove(key, this.#windowMs());
   }
 
   /** @param {string} key */

@@ -1,12 +1,14 @@
 // A store for @fastify/rate-limit.
 
-const { MAX_DURATION_MS, checkOptions, checkString } = require("./checks.js");
+const { checkOptions, checkString } = require("./checks.js");
 const { toLimiter } = require("./limiter.js");
-const { addRequest, readUsage, removeRequest, toMax, toWindowMs } = require("./windows.js");
+const { FixedWindows } = require("./stores/fixed-windows.js");
+const { MovingWindows } = require("./stores/moving-windows.js");
+const { toMax, toWindowMs } = require("./stores/options.js");
 
 /** @import * as Api from "../types/fastify-rate-limit.js" */
-/** @import { Count, Limiter } from "../types/index.js" */
-/** @import { Usage } from "./windows.js" */
+/** @import { Limiter } from "../types/index.js" */
+/** @import { Usage } from "./stores/fixed-windows.js" */
 /**
  * What the plugin passes, for itself or for a route.
  *
@@ -45,7 +47,8 @@ class Store {
   constructor(limiter, prefix, options) {
     this.#limiter = limiter;
     this.#prefix = prefix;
-    const endMoves = options.continueExceeding || options.exponentialBackoff || typeof options.timeWindow === "function";
+    const endMoves =
+      options.continueExceeding || options.exponentialBackoff || typeof options.timeWindow === "function";
     this.#windows = endMoves ? new MovingWindows(limiter, prefix, options) : new FixedWindows(limiter, prefix);
   }
 
@@ -70,105 +73,6 @@ class Store {
   }
 }
 
-/** Windows of one length, which `RL.HIT` counts. */
-class FixedWindows {
-  #limiter;
-  #prefix;
-
-  /**
-   * @param {Limiter} limiter
-   * @param {string} prefix
-   */
-  constructor(limiter, prefix) {
-    this.#limiter = limiter;
-    this.#prefix = prefix;
-  }
-
-  /**
-   * @param {string} key
-   * @param {number} windowMs
-   * @param {number} max
-   */
-  add(key, windowMs, max) {
-    return addRequest(this.#limiter, this.#prefix + key, windowMs, max);
-  }
-
-  /**
-   * @param {string} key
-   * @param {number} windowMs
-   */
-  read(key, windowMs) {
-    return readUsage(this.#limiter, this.#prefix + key, windowMs);
-  }
-
-  /**
-   * @param {string} key
-   * @param {number} windowMs
-   */
-  remove(key, windowMs) {
-    return removeRequest(this.#limiter, this.#prefix + key, windowMs);
-  }
-}
-
-/** Windows whose end depends on the request, or moves when the limit is exceeded. Plain counters hold them. */
-class MovingWindows {
-  #limiter;
-  #prefix;
-  #options;
-
-  /**
-   * @param {Limiter} limiter
-   * @param {string} prefix
-   * @param {PluginOptions} options
-   */
-  constructor(limiter, prefix, options) {
-    this.#limiter = limiter;
-    // A key cannot be both kinds, and a deployment may change the options while its windows run.
-    this.#prefix = `${prefix}moving-`;
-    this.#options = options;
-  }
-
-  /**
-   * @param {string} key
-   * @param {number} windowMs
-   * @param {number} max
-   */
-  async add(key, windowMs, max) {
-    const counter = this.#prefix + key;
-    const usage = toUsage(await this.#limiter.increment(counter, 1, { expiresInMs: windowMs }));
-    const { continueExceeding, exponentialBackoff } = this.#options;
-    if (usage.count > max && (continueExceeding || exponentialBackoff)) {
-      const doublings = continueExceeding ? 0 : usage.count - max - 1;
-      usage.resetAfterMs = Math.min(windowMs * 2 ** doublings, MAX_DURATION_MS);
-      await this.#limiter.expire(counter, usage.resetAfterMs);
-    }
-    return usage;
-  }
-
-  /** @param {string} key */
-  async read(key) {
-    return toUsage(await this.#limiter.count(this.#prefix + key));
-  }
-
-  /**
-   * @param {string} key
-   * @param {number} windowMs
-   */
-  async remove(key, windowMs) {
-    const counter = this.#prefix + key;
-    const before = await this.#limiter.count(counter);
-    if (before.value <= 0) {
-      return toUsage(before);
-    }
-    const after = await this.#limiter.increment(counter, -1, { expiresInMs: windowMs });
-    // Another refund, or the window's end, came in between.
-    if (after.value < 0) {
-      return toUsage(await this.#limiter.increment(counter, 1, { expiresInMs: windowMs }));
-    }
-    return toUsage(after);
-  }
-}
-
 /**
  * Each route counts apart. `fastify.rateLimit()` and `createRateLimit()` have no route, so only their limits
  * tell them apart in every process alike.
@@ -180,14 +84,6 @@ function scopeOf({ routeInfo, max, timeWindow }) {
     return `${routeInfo.method}${routeInfo.url}`;
   }
   return [max, timeWindow].map((value) => (typeof value === "number" ? value : "any")).join("/");
-}
-
-/**
- * @param {Count} count
- * @returns {Usage}
- */
-function toUsage({ value, expiresInMs }) {
-  return { count: Math.max(value, 0), resetAfterMs: expiresInMs ?? 0 };
 }
 
 /**

@@ -22,6 +22,7 @@ const { toSettings } = require("./settings.js");
 
 /** @import { Limiter as NativeLimiter } from "./addon.js" */
 /** @import * as Api from "../types/index.js" */
+/** @typedef {{ native: NativeLimiter, onFailure: string | undefined, instances: number | undefined }} Internals */
 /** @typedef {(reservation: Api.Reservation) => unknown} Work */
 
 // As src/limiter.rs numbers them.
@@ -32,8 +33,12 @@ const REFUND = 3;
 
 const WAIT_OPTIONS = [...REQUEST_OPTIONS, "patienceMs", "signal"];
 
-/** @type {WeakMap<object, NativeLimiter>} */
-const natives = new WeakMap();
+/**
+ * What the stores and the middleware need of a limiter, and users do not see.
+ *
+ * @type {WeakMap<object, Internals>}
+ */
+const internals = new WeakMap();
 
 /** @implements {Api.Limiter} */
 class Limiter {
@@ -45,10 +50,11 @@ class Limiter {
    * @param {Api.LimiterOptions} [options]
    */
   constructor(urls, options) {
-    const settings = options === undefined && isPlainObject(urls) ? toSettings(undefined, urls) : toSettings(urls, options);
+    const settings =
+      options === undefined && isPlainObject(urls) ? toSettings(undefined, urls) : toSettings(urls, options);
     this.#native = new native.Limiter(calls, settings);
     this.#requests = new PreparedRequests(this.#native);
-    natives.set(this, this.#native);
+    internals.set(this, { native: this.#native, onFailure: settings.onFailure, instances: settings.instances });
     finishAtExit(this.#native);
   }
 
@@ -219,7 +225,9 @@ class Limiter {
    */
   #decide(operation, key, limits, options) {
     try {
-      return Promise.resolve(run(this.#native.decide(operation, checkKey(key), this.#requests.slotOf(limits, options))));
+      return Promise.resolve(
+        run(this.#native.decide(operation, checkKey(key), this.#requests.slotOf(limits, options))),
+      );
     } catch (error) {
       return Promise.reject(error);
     }
@@ -266,9 +274,15 @@ function toLimiter(store, options = {}) {
   return new Limiter(store, options);
 }
 
-/** @param {Limiter} limiter */
+/** @param {Api.Limiter} limiter */
 function nativeOf(limiter) {
-  return /** @type {NativeLimiter} */ (natives.get(limiter));
+  return /** @type {Internals} */ (internals.get(limiter)).native;
 }
 
-module.exports = { Limiter, nativeOf, toLimiter };
+/** @param {Api.Limiter} limiter */
+function policyOf(limiter) {
+  const { onFailure = "open", instances = 1 } = /** @type {Internals} */ (internals.get(limiter));
+  return { onFailure, instances };
+}
+
+module.exports = { Limiter, nativeOf, policyOf, toLimiter };
