@@ -1,16 +1,14 @@
 // Turns native calls into promises. Each thread that loads the package has its own calls.
 
 const { addAbortListener } = require("node:events");
-const { setInterval } = require("node:timers");
+const { MessageChannel } = require("node:worker_threads");
 const { native } = require("./native.js");
 const { MAX_ROWS, decisionAt, idAt, isDecisionAt, rows } = require("./rows.js");
-const { emitWarnings } = require("./warnings.js");
 
 /** @import { Started } from "./addon.js" */
 /** @typedef {{ resolve(value: unknown): void, reject(error: unknown): void, signal: AbortSignal | undefined }} Pending */
 
 const FINISHED = 0;
-const WARNING_INTERVAL_MS = 500;
 
 const calls = new native.Calls(deliver);
 
@@ -24,8 +22,8 @@ const pending = new Map();
  */
 const watched = new WeakMap();
 
-// It is also what keeps the process alive, while any call is pending.
-const timer = setInterval(emitWarnings, WARNING_INTERVAL_MS).unref();
+// Its port keeps the process alive while any call is pending. A timer would not, under a test's fake timers.
+const keepAlive = new MessageChannel();
 
 /**
  * Gives or throws the result of a call that has already finished, and otherwise gives a promise of it.
@@ -42,7 +40,7 @@ function run(id, signal) {
   }
   return new Promise((resolve, reject) => {
     if (pending.size === 0) {
-      timer.ref();
+      keepAlive.port1.ref();
     }
     pending.set(id, { resolve, reject, signal });
     if (signal !== undefined) {
@@ -88,7 +86,7 @@ function remove(id) {
   const call = pending.get(id);
   pending.delete(id);
   if (pending.size === 0) {
-    timer.unref();
+    keepAlive.port1.unref();
   }
   if (call?.signal !== undefined) {
     unwatch(call.signal, id);

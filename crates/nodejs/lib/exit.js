@@ -10,6 +10,9 @@ const EXIT_TIMEOUT_MS = 1000;
 /** @type {Set<WeakRef<Finishable>>} */
 const unfinished = new Set();
 
+/** @type {Set<Finishable>} */
+const kept = new Set();
+
 /** @type {FinalizationRegistry<WeakRef<Finishable>>} */
 const collected = new FinalizationRegistry((reference) => unfinished.delete(reference));
 
@@ -27,6 +30,15 @@ function finishAtExit(object) {
   return () => unfinished.delete(reference);
 }
 
+/**
+ * Saves from garbage collection an object that would take unsent hits with it.
+ *
+ * @param {Finishable} object
+ */
+function keepUntilExit(object) {
+  kept.add(object);
+}
+
 process.on("exit", () => {
   const deadline = performance.now() + EXIT_TIMEOUT_MS;
   for (const reference of [...unfinished].reverse()) {
@@ -35,4 +47,4 @@ process.on("exit", () => {
   emitWarningsAtExit();
 });
 
-module.exports = { finishAtExit };
+module.exports = { finishAtExit, keepUntilExit };

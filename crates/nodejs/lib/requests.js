@@ -9,6 +9,7 @@ const {
   optional,
   wrongType,
 } = require("./checks.js");
+const { keepUntilExit } = require("./exit.js");
 
 /** @import { LimitSpec, Limiter as NativeLimiter, RequestSpec } from "./addon.js" */
 /** @import { Limit, Limits, RequestOptions } from "../types/index.js" */
@@ -127,6 +128,9 @@ class PreparedRequests {
     const slot = this.#slots.size + 1;
     this.#limiter.prepare(slot, request);
     this.#slots.set(text, slot);
+    if (request.syncMs !== undefined) {
+      keepUntilExit(this.#limiter);
+    }
     return slot;
   }
 }

@@ -1,8 +1,12 @@
 // Passes on the native library's warnings, such as that a node is down.
 
+const { setInterval } = require("node:timers");
 const { native } = require("./native.js");
 
 const NAME = "TollgateWarning";
+const INTERVAL_MS = 500;
+
+setInterval(emitWarnings, INTERVAL_MS).unref();
 
 function emitWarnings() {
   for (const message of native.takeWarnings()) {
@@ -17,4 +21,4 @@ function emitWarningsAtExit() {
   }
 }
 
-module.exports = { emitWarnings, emitWarningsAtExit };
+module.exports = { emitWarningsAtExit };

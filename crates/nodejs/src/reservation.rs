@@ -4,7 +4,7 @@ use napi::bindgen_prelude::Uint8Array;
 use napi::{Either, Env};
 use napi_derive::napi;
 
-use crate::arguments::{Bytes, RequestArgument};
+use crate::arguments::{Bytes, RequestArgument, duration};
 use crate::calls::Calls;
 use crate::reports::FullDecision;
 
@@ -56,9 +56,9 @@ impl Reservation {
         calls.start(self.inner.renew())
     }
 
-    /// Settles it, and leaves the sending to its limiter.
+    /// Settles it at exit, when there is no event loop left to block.
     #[napi(catch_unwind)]
-    pub fn finish(&self) {
-        self.inner.settle(None).start();
+    pub fn finish(&self, timeout_ms: f64) {
+        self.inner.settle(None).wait(duration(timeout_ms));
     }
 }
