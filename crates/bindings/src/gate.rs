@@ -16,6 +16,7 @@ pub use self::exchange::Exchange;
 use self::feed::RulesFeed;
 pub use self::headers::{Header, HeaderChanges};
 pub use self::limit_rule::LimitRule;
+use self::messages::RequestHead;
 pub use self::messages::{Admission, HttpRequest, HttpResponse, ResponsePlan};
 pub use self::source::{RulesSource, ServiceSettings};
 use crate::process::{PerProcess, ProcessBound};
@@ -67,6 +68,17 @@ impl Gate {
     /// Takes a request, which is yet to be [admitted](Exchange::admit).
     pub fn begin(&self, request: HttpRequest) -> Result<Exchange, Error> {
         Ok(Exchange::new(self.running()?, request))
+    }
+
+    /// Whether the rules' `trusted_proxies` has this [peer](HttpRequest::peer), so that a host need
+    /// not find the caller's address itself.
+    pub fn trusts_peer(&self, peer: Option<String>) -> Result<bool, Error> {
+        let head = RequestHead::new(HttpRequest {
+            peer,
+            ..HttpRequest::default()
+        });
+        let rules = self.running()?.rules.latest();
+        Ok(rules.is_some_and(|rules| rules.trusts_peer(&head.info(None))))
     }
 
     fn running(&self) -> Result<Arc<ProcessBound<RunningGate>>, Error> {
