@@ -2,6 +2,8 @@
 
 import type { Count, Decision, FullDecision, Key, KeyReport, NodeReport } from "../types/index.js";
 
+export { Gate } from "./middleware/addon.js";
+
 /** The id of a call that has started, or 0 if it has already finished. Pass it to `run` at once. */
 export type Started<T> = number & { readonly result?: T };
 
@@ -82,6 +84,6 @@ export class Reservation {
   settle(calls: Calls, trueCosts: RequestSpec | undefined): Started<boolean>;
   cancel(calls: Calls): Started<boolean>;
   renew(calls: Calls): Started<boolean>;
-  /** Settles, and leaves the sending to the limiter. */
-  finish(): void;
+  /** Settles, and blocks for up to this long. */
+  finish(timeoutMs: number): void;
 }

@@ -11,6 +11,8 @@
 mod arguments;
 mod calls;
 mod error;
+mod gate;
+mod http_messages;
 mod limiter;
 pub mod outcome;
 mod reports;

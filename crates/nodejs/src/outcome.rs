@@ -7,6 +7,7 @@ use tollgate_bindings::Outcome;
 
 use crate::calls::Calls;
 use crate::error::throw;
+use crate::http_messages::{Admission, ResponsePlan};
 use crate::reports::{Count, FullDecision, KeyReport, NodeReport, milliseconds};
 use crate::reservation::Reservation;
 
@@ -36,6 +37,7 @@ fn to_javascript(env: &Env, outcome: Outcome) -> napi::Result<Unknown<'_>> {
             let reports: Vec<_> = reports.into_iter().map(NodeReport::from).collect();
             reports.into_unknown(env)
         }
-        Outcome::Admission(_) | Outcome::ResponsePlan(_) => ().into_unknown(env),
+        Outcome::Admission(admission) => Admission::from(admission).into_unknown(env),
+        Outcome::ResponsePlan(plan) => ResponsePlan::from(plan).into_unknown(env),
     }
 }

@@ -1,0 +1,214 @@
+// One middleware's rules and store, and the deciding of a request, for any framework.
+
+const { run } = require("../calls.js");
+const { nativeOf, toLimiter } = require("../limiter.js");
+const { native } = require("../native.js");
+const { parseHop } = require("./address.js");
+const { showBody } = require("./body.js");
+const { toIdentity } = require("./caller.js");
+const { isClosed } = require("./connection.js");
+const { changeRequest, requestHeaders } = require("./headers.js");
+const { toRulesSource } = require("./options.js");
+const { passageOf } = require("./passage.js");
+
+/** @import { IncomingMessage, ServerResponse } from "node:http" */
+/** @import { MiddlewareOptions } from "../../types/middleware.js" */
+/** @import { Admission, Exchange, Gate, HttpRequest, Refusal } from "./addon.js" */
+/** @import { Limiter } from "../../types/index.js" */
+/** @typedef {ReturnType<typeof passageOf>} Passage */
+
+/**
+ * What a framework knows of a request.
+ *
+ * @template Request
+ * @typedef {object} Framework
+ * @property {(request: Request) => string} target The path and the query, as they were sent.
+ * @property {(request: Request) => string | undefined} address The caller's, by the proxies that it trusts.
+ * @property {(request: Request) => string | undefined} host Likewise.
+ */
+
+/** @typedef {{ isAdmitted: boolean, refusal?: Refusal }} Verdict With neither, the caller has gone. */
+
+const ADMITTED = { isAdmitted: true };
+const ABANDONED = { isAdmitted: false };
+
+/**
+ * Middlewares that name the same nodes share their connections.
+ *
+ * @type {Map<string, Limiter>}
+ */
+const limiters = new Map();
+
+/** @template {{ body?: unknown }} Request */
+class Guard {
+  #framework;
+  #source;
+  #nameCaller;
+  #limiter;
+  #inheritsStore;
+  #gate;
+  /**
+   * A limit in code has a gate for each route, and for each store that it inherits.
+   *
+   * @type {WeakMap<Limiter, Map<string, Gate>>}
+   */
+  #routeGates = new WeakMap();
+
+  /**
+   * @param {Framework<Request>} framework
+   * @param {MiddlewareOptions<Request>} options
+   */
+  constructor(framework, options) {
+    this.#framework = framework;
+    this.#source = toRulesSource(options);
+    this.#nameCaller = options.caller;
+    this.#limiter = limiterFor(options.store, this.#source.limit?.name !== undefined);
+    this.#inheritsStore = options.store === undefined && this.#source.limit !== undefined;
+    this.#gate = new native.Gate(nativeOf(this.#limiter), this.#source);
+  }
+
+  async ready() {
+    await run(this.#gate.ready());
+  }
+
+  close() {
+    this.#gate.close();
+  }
+
+  /**
+   * Decides a request. If it is admitted, its response gets the limit headers, and settles it.
+   *
+   * @param {Request} request
+   * @param {IncomingMessage} raw
+   * @param {ServerResponse} response
+   * @param {string} route The same in every process, or empty.
+   * @returns {Promise<Verdict>}
+   */
+  async admit(request, raw, response, route) {
+    if (isClosed(raw, response)) {
+      return ABANDONED;
+    }
+    const passage = passageOf(raw, response);
+    const outer = passage.innermost();
+    const limiter = this.#inheritsStore ? (outer?.limiter ?? this.#limiter) : this.#limiter;
+    const gate = this.#gateFor(limiter, route);
+    if (passage.hasPassed(gate)) {
+      return ADMITTED;
+    }
+    const head = this.#describe(gate, request, raw);
+    let identity = outer?.identity ?? {};
+    if (this.#nameCaller !== undefined) {
+      identity = toIdentity(await this.#nameCaller(request));
+    }
+    const exchange = gate.begin({ ...head, caller: identity.id, tier: identity.tier });
+    try {
+      const { refusal, changes } = await decide(exchange, passage, raw, request.body);
+      if (passage.isClosed) {
+        exchange.close();
+        return ABANDONED;
+      }
+      if (changes === undefined) {
+        if (refusal?.status === 408 && raw.httpVersionMajor === 1) {
+          // Node would go on waiting for the rest of the body.
+          refusal.headers.push("connection", "close");
+        }
+        return { isAdmitted: false, refusal };
+      }
+      changeRequest(raw, changes);
+      passage.add({ gate, exchange, limiter, identity, hasEstimate: this.#source.limit?.cost !== undefined });
+      return ADMITTED;
+    } catch (error) {
+      exchange.close();
+      if (passage.isClosed || isClosed(raw, response)) {
+        return ABANDONED;
+      }
+      throw error;
+    }
+  }
+
+  /**
+   * @param {Limiter} limiter
+   * @param {string} route
+   */
+  #gateFor(limiter, route) {
+    const { limit } = this.#source;
+    if (limit === undefined || (limiter === this.#limiter && route === "")) {
+      return this.#gate;
+    }
+    const gates = this.#routeGates.get(limiter) ?? new Map();
+    let gate = gates.get(route);
+    if (gate === undefined) {
+      gate = new native.Gate(nativeOf(limiter), { limit: { ...limit, route: route || undefined } });
+      this.#routeGates.set(limiter, gates.set(route, gate));
+    }
+    return /** @type {Gate} */ (gate);
+  }
+
+  /**
+   * @param {Gate} gate
+   * @param {Request} request
+   * @param {IncomingMessage} raw
+   * @returns {Omit<HttpRequest, "caller" | "tier">}
+   */
+  #describe(gate, request, raw) {
+    const headers = requestHeaders(raw);
+    let peer = raw.socket.remoteAddress;
+    // Rules that trust the peer read its headers themselves, and may read more than the framework does.
+    if (raw.headers["x-forwarded-for"] !== undefined && !gate.trustsPeer(peer)) {
+      peer = parseHop(this.#framework.address(request)) ?? peer;
+    }
+    const host = raw.headers["x-forwarded-host"] === undefined ? undefined : this.#framework.host(request);
+    if (host !== undefined) {
+      headers.push("host", host);
+    }
+    return { method: raw.method ?? "", target: this.#framework.target(request), headers, peer };
+  }
+}
+
+/**
+ * @param {Exchange} exchange
+ * @param {Passage} passage
+ * @param {IncomingMessage} raw
+ * @param {unknown} parsedBody
+ */
+async function decide(exchange, passage, raw, parsedBody) {
+  const admission = await admitUnlessClosed(exchange, passage);
+  const needsBody = admission.refusal === undefined && admission.changes === undefined;
+  if (!needsBody || passage.isClosed) {
+    return admission;
+  }
+  passage.discardUnreadBody();
+  await showBody(exchange, raw, parsedBody, passage.signal);
+  return admitUnlessClosed(exchange, passage);
+}
+
+/**
+ * @param {Exchange} exchange
+ * @param {Passage} passage
+ * @returns {Admission | Promise<Admission>}
+ */
+function admitUnlessClosed(exchange, passage) {
+  if (passage.isClosed) {
+    return {};
+  }
+  const call = exchange.admit();
+  // A signal is slow to make, and a call that has finished needs none.
+  return run(call, call === 0 ? undefined : passage.signal);
+}
+
+/**
+ * @param {MiddlewareOptions<never>["store"]} store
+ * @param {boolean} isNamed Limits with a name share their counters, also in this process.
+ */
+function limiterFor(store, isNamed) {
+  const isShared = store === undefined ? isNamed : typeof store === "string" || Array.isArray(store);
+  if (!isShared) {
+    return toLimiter(store);
+  }
+  const key = JSON.stringify(store ?? null);
+  const limiter = limiters.get(key) ?? toLimiter(store);
+  limiters.set(key, limiter);
+  return limiter;
+}
+
+module.exports = { Guard };
