@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
 from ._calls import run
-from ._http.asgi_exchange import Scope, Send, WatchedSend, read_no_body, send_refusal
+from ._http.asgi_exchange import EXCHANGE_KEY, Scope, Send, WatchedSend, read_no_body, send_refusal
 from ._http.exchange import Exchange
 from ._http.gate import Gate, await_caller, check_caller
 from ._http.heads import changed_asgi_headers, head_of_scope
@@ -55,7 +55,10 @@ class RateLimitMiddleware:
         if scope["type"] not in ("http", "websocket"):
             await self.app(scope, receive, send)
             return
-        exchange = self._working_gate().begin(head_of_scope(scope), await self._caller_of(scope))
+        exchange = self._working_gate().begin(
+            head_of_scope(scope), await self._caller_of(scope), scope.get(EXCHANGE_KEY)
+        )
+        scope[EXCHANGE_KEY] = exchange
         inbox = Inbox(receive, exchange.native)
         try:
             await self._serve(exchange, scope, inbox, send)

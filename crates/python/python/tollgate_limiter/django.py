@@ -21,7 +21,7 @@ from . import _native
 from ._calls import run
 from ._errors import TollgateError
 from ._http.bodies import content_length, encode_form, head_for_encoded_form, read_stream
-from ._http.exchange import Exchange
+from ._http.exchange import Exchange, current_exchange
 from ._http.gate import Gate, RouteLimit, await_caller, check_caller, name_of_handler
 from ._http.heads import add_to_header_map, change_environ, change_header_map, head_of_environ, head_of_scope
 from ._http.options import Caller, FindCallerOrAwait, RouteOptions, Strings
@@ -76,11 +76,11 @@ def rate_limit(
 
     def decorate(view: View) -> View:
         def limited_view(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
-            gate = route_limit.gate_of(_route_of(request, view))
+            gate = route_limit.gate_of(_route_of(request, view), current_exchange.get())
             return _serve(gate, caller, request, lambda: view(request, *args, **kwargs))
 
         async def limited_async_view(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
-            gate = route_limit.gate_of(_route_of(request, view))
+            gate = route_limit.gate_of(_route_of(request, view), current_exchange.get())
             return await _serve_async(gate, caller, request, lambda: view(request, *args, **kwargs))
 
         wrapper: Callable[..., Any] = limited_async_view if iscoroutinefunction(view) else limited_view
@@ -148,7 +148,7 @@ def _begin(gate: Gate, request: HttpRequest, caller: Caller) -> Exchange:
         head = head_of_scope(scope)._replace(peer=request.META.get("REMOTE_ADDR"))
     if _has_lost_body(request):
         head = head_for_encoded_form(head)
-    return gate.begin(head, caller)
+    return gate.begin(head, caller, current_exchange.get())
 
 
 def _has_lost_body(request: Any) -> bool:

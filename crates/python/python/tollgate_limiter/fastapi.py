@@ -15,11 +15,11 @@ from fastapi.requests import HTTPConnection
 
 from . import _native
 from ._calls import run
-from ._http.asgi_exchange import Scope, Send, read_no_body, send_refusal
+from ._http.asgi_exchange import EXCHANGE_KEY, Scope, Send, read_no_body, send_refusal
 from ._http.bodies import encode_form, head_for_encoded_form
 from ._http.exchange import Exchange
 from ._http.gate import RouteLimit, await_caller, check_caller, name_of_handler
-from ._http.heads import as_text, change_header_map, head_of_scope
+from ._http.heads import as_text, change_header_map, changed_asgi_headers, head_of_scope
 from ._http.inbox import CallerLeft, Inbox, Receive
 from ._http.options import FindCallerOrAwait, RouteOptions, Strings
 
@@ -67,9 +67,11 @@ class RateLimit:
         head = head_of_scope(request.scope)
         if _has_parsed_form(request):
             head = head_for_encoded_form(head)
-        route = request.scope["route"]
-        gate = self._route_limit.gate_of(f"{route.path} {name_of_handler(request.scope['endpoint'])}")
-        return gate.begin(head, caller)
+        route = f"{request.scope['route'].path} {name_of_handler(request.scope['endpoint'])}"
+        outer = request.scope.get(EXCHANGE_KEY)
+        exchange = self._route_limit.gate_of(route, outer).begin(head, caller, outer)
+        request.scope[EXCHANGE_KEY] = exchange
+        return exchange
 
 
 class _Refused(HTTPException):
@@ -111,7 +113,8 @@ async def _add_headers(exchange: Exchange, response: Response) -> None:
     changes = await run(exchange.native.respond(200, response.raw_headers))
     if changes is not None:
         change_header_map(response.headers, changes)
-        exchange.outermost().route_headers = changes.add
+        outermost = exchange.outermost()
+        outermost.route_headers = changed_asgi_headers(outermost.route_headers, changes)
 
 
 def _has_parsed_form(request: Any) -> bool:

@@ -42,7 +42,7 @@ def rate_limit(
     def decorate(view: View) -> View:
         @functools.wraps(view)
         def limited_view(*args: Any, **kwargs: Any) -> Any:
-            gate = route_limit.gate_of(f"{current_app.name}.{request.endpoint}")
+            gate = route_limit.gate_of(f"{current_app.name}.{request.endpoint}", current_exchange.get())
             found = None if caller is None else current_app.ensure_sync(caller)(request)
             return _serve(gate, found, lambda: current_app.ensure_sync(view)(*args, **kwargs))
 
@@ -55,7 +55,7 @@ def _serve(gate: Gate, caller: Caller, call_view: Callable[[], Any]) -> Any:
     head = head_of_environ(request.environ)
     if _has_parsed_form():
         head = head_for_encoded_form(head)
-    exchange = gate.begin(head, caller)
+    exchange = gate.begin(head, caller, current_exchange.get())
     refusal = exchange.admit(_read_body).refusal
     if refusal is not None:
         return current_app.response_class(refusal.body, refusal.status, as_text(refusal.headers))

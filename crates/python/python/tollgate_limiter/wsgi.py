@@ -10,7 +10,7 @@ from http import HTTPStatus
 from typing import TYPE_CHECKING, Any
 
 from ._http.bodies import read_wsgi_body
-from ._http.exchange import Exchange
+from ._http.exchange import Exchange, current_exchange
 from ._http.gate import Gate, check_caller
 from ._http.heads import as_text, change_environ, changed_wsgi_headers, head_of_environ
 from ._http.options import Caller, FindCaller, MiddlewareOptions
@@ -38,7 +38,7 @@ class RateLimitMiddleware:
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         caller = None if self._find_caller is None else self._find_caller(environ)
-        exchange = self._gate.begin(head_of_environ(environ), caller)
+        exchange = self._gate.begin(head_of_environ(environ), caller, current_exchange.get())
         admission = exchange.admit(lambda native: read_wsgi_body(native, environ))
         refusal = admission.refusal
         if refusal is not None:

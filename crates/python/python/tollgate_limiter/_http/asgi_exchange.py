@@ -12,6 +12,10 @@ from .inbox import Message
 Scope: TypeAlias = MutableMapping[str, Any]
 Send: TypeAlias = Callable[[Message], Awaitable[None]]
 
+# The key of the innermost exchange. The context variable cannot tell a new exchange what encloses it,
+# since uvicorn may start a request in the context of the one before it.
+EXCHANGE_KEY = "tollgate_limiter.exchange"
+
 _POLICY_VIOLATION = 1008
 _HEAD_TYPES = ("http.response.start", "websocket.http.response.start")
 _BODY_TYPES = ("http.response.body", "websocket.http.response.body")
@@ -51,9 +55,9 @@ class WatchedSend:
 
     async def _respond(self, message: Message, status: int) -> Message:
         headers = list(message.get("headers") or ())
-        if self._exchange.route_headers:
-            names = {name.lower() for name, _ in headers}
-            headers += [(name, value) for name, value in self._exchange.route_headers if name not in names]
+        route_headers = self._exchange.route_headers
+        if route_headers and {name.lower() for name, _ in headers}.isdisjoint(name for name, _ in route_headers):
+            headers += route_headers
         changes = await run(self._exchange.native.respond(status, headers))
         return {**message, "headers": changed_asgi_headers(headers, changes) if changes else headers}
 

@@ -19,12 +19,15 @@ class Exchange:
     A stream has a block for each of its pieces. An exception that leaves a block ends the exchange.
     """
 
-    def __init__(self, native: _native.Exchange, limiter: BaseLimiter, *, has_estimate: bool) -> None:
+    def __init__(
+        self, native: _native.Exchange, limiter: BaseLimiter, outer: Exchange | None, *, has_estimate: bool
+    ) -> None:
         self.native = native
         self.limiter = limiter
         self.has_estimate = has_estimate
         self.holds_places = False
-        self.outer = current_exchange.get()
+        # The same request's exchange under the middleware or the limit before this one.
+        self.outer = outer
         # For the ASGI middleware, from FastAPI dependencies, which never see the response.
         self.route_headers: list[tuple[bytes, bytes]] = []
         self._tokens: list[Token[Exchange | None]] = []

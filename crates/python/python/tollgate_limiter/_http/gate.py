@@ -9,7 +9,7 @@ from uuid import UUID
 from .. import _native
 from .._base import BaseLimiter
 from .._limiter import Limiter
-from .exchange import Exchange, current_exchange
+from .exchange import Exchange
 from .heads import RequestHead
 from .options import Caller, Strings, as_list, check_options, is_url
 
@@ -23,10 +23,10 @@ class Gate:
         self.native = _native_gate_of(self.limiter._native, options, route)
         self._has_estimate = options.get("cost") is not None
 
-    def begin(self, head: RequestHead, caller: Caller) -> Exchange:
+    def begin(self, head: RequestHead, caller: Caller, outer: Exchange | None) -> Exchange:
         caller_id, tier = _split_caller(caller)
         native = self.native.begin(head.method, head.target, head.headers, head.peer, caller_id, tier)
-        return Exchange(native, self.limiter, has_estimate=self._has_estimate)
+        return Exchange(native, self.limiter, outer, has_estimate=self._has_estimate)
 
 
 class RouteLimit:
@@ -43,9 +43,9 @@ class RouteLimit:
         # A faulty limit must raise where it is written.
         self._make_gate("", self._limiter or _process_limiter())
 
-    def gate_of(self, route: str) -> Gate:
+    def gate_of(self, route: str, outer: Exchange | None) -> Gate:
         """Every worker must spell `route` alike, since the counters are named after it."""
-        limiter = self._limiter or _enclosing_limiter()
+        limiter = self._limiter or (_process_limiter() if outer is None else outer.outermost().limiter)
         if (route, limiter) not in self._gates:
             self._gates[route, limiter] = self._make_gate(route, limiter)
         return self._gates[route, limiter]
@@ -85,11 +85,6 @@ def _split_caller(caller: Caller) -> tuple[str | bytes | None, str | None]:
 
 def _limiter_of(store: Strings | BaseLimiter | None) -> BaseLimiter:
     return store if isinstance(store, BaseLimiter) else Limiter(store)
-
-
-def _enclosing_limiter() -> BaseLimiter:
-    exchange = current_exchange.get()
-    return _process_limiter() if exchange is None else exchange.outermost().limiter
 
 
 @functools.cache

@@ -6,6 +6,7 @@ from urllib.parse import quote, unquote_to_bytes
 
 from .._native import HeaderChanges
 
+# Servers give these without `HTTP_`, sometimes empty, and sometimes with it as well.
 _UNPREFIXED = ("CONTENT_TYPE", "CONTENT_LENGTH")
 # What a path can have without an escape.
 _PATH_CHARACTERS = "/:@!$&'()*+,;="
@@ -54,11 +55,10 @@ def head_of_environ(environ: Mapping[str, Any], encoding: str = "latin-1") -> Re
 
     headers = []
     for key, value in environ.items():
-        name = key.removeprefix("HTTP_")
-        # Servers give these two without the prefix, and sometimes empty, or with it as well.
-        is_header = key == name and value if name in _UNPREFIXED else key != name
-        if is_header:
-            headers.append((name.replace("_", "-"), value if isinstance(value, str) else str(value)))
+        if key.startswith("HTTP_") and key[5:] not in _UNPREFIXED:
+            headers.append((key[5:].replace("_", "-"), str(value)))
+        elif key in _UNPREFIXED and value:
+            headers.append((key.replace("_", "-"), str(value)))
     return RequestHead(environ["REQUEST_METHOD"], target, headers, environ.get("REMOTE_ADDR"))
 
 

@@ -80,12 +80,15 @@ class Inbox:
             raise
         finally:
             self._waiting_call = None
-            self.stop_watching()
+            # A watcher that has started goes on, since cancelling its read could lose a message.
+            if not isinstance(self._watcher, asyncio.Task):
+                self.stop_watching()
         return result
 
     def watch(self) -> None:
         """Reads ahead, so that a disconnect frees the request's places even if the application never reads."""
-        self._watcher = asyncio.get_running_loop().call_later(_WATCH_DELAY_SECONDS, self._start_watcher)
+        if self._watcher is None:
+            self._watcher = asyncio.get_running_loop().call_later(_WATCH_DELAY_SECONDS, self._start_watcher)
 
     def stop_watching(self) -> None:
         if self._watcher is not None:
