@@ -1,0 +1,1 @@
+"""The middlewares and the limits on routes, under real frameworks and servers."""

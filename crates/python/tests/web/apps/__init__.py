@@ -1,0 +1,1 @@
+"""One application, written for each framework. Its settings are in the environment."""
