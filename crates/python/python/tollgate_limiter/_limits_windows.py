@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Awaitable
+from functools import lru_cache
 from typing import Protocol, TypeVar
 
 from . import _native
@@ -25,6 +26,7 @@ class Runner(Protocol):
     def __call__(self, call: _native.Call[T], /) -> Awaitable[T]: ...
 
 
+@lru_cache(maxsize=1024)
 def _limit_text(count: int, expiry: int, algorithm: str) -> str:
     return f"{min(count, _MAX_AMOUNT)}/{expiry}s {algorithm}"
 
