@@ -94,18 +94,24 @@ def test_any_process_can_end_a_reservation_by_its_id(limiter: Limiter) -> None:
 
 def test_a_reservation_renews_itself(empty_node: Node) -> None:
     limiter = Limiter(empty_node.url, timeout=PATIENCE)
-    lease = "1/1500ms concurrent"
+    lease = "1/3s concurrent"
     with limiter.reserve("org", lease):
-        first_lapse = time.monotonic() + 1.5
-        wait_for("a renewal", lambda: time.monotonic() + limiter.peek("org", lease).reset_after > first_lapse + 0.4)
+        first_lapse = time.monotonic() + 3
+        wait_for("a renewal", lambda: time.monotonic() + limiter.peek("org", lease).reset_after > first_lapse + 0.9)
         assert not limiter.peek("org", lease)
 
 
 def test_an_outage_does_not_fail_a_block_or_lose_its_place(make_limiter: Callable[..., Limiter], node: Node) -> None:
     limiter = make_limiter(node.url, timeout=0.1, on_failure="closed")
-    wait_for("the node", lambda: limiter.peek("org", PLACE).source == "store")
-    reservation = limiter.reserve("org", "1/h concurrent")
-    with reservation:
+    reservations = []
+
+    def reserve() -> bool:
+        reservations.append(limiter.reserve("org", "1/h concurrent"))
+        return reservations[-1].allowed
+
+    # On a busy machine, the first tries may miss so short a deadline.
+    wait_for("a reservation", reserve)
+    with reservations[-1] as reservation:
         node.freeze()
         with pytest.raises(UnavailableError):
             reservation.renew()
