@@ -162,6 +162,11 @@ impl Limiter {
         self.on_key(key, Inner::count)
     }
 
+    fn expire(&self, key: Argument, expires_in: Argument) -> PyResult<Call> {
+        let expires_in = duration_of(expires_in, "expires_in")?;
+        self.on_key(key, |inner, key| inner.expire(key, expires_in))
+    }
+
     fn ban(&self, key: Argument, duration: Argument) -> PyResult<Call> {
         let duration = duration_of(duration, "duration")?;
         self.on_key(key, |inner, key| inner.ban(key, duration))

@@ -89,6 +89,8 @@ def test_plain_counters(limiter: Limiter) -> None:
     limiter.increment("failures", 5, expires_in=900)
     assert limiter.increment("failures", -2).value == 3
     assert limiter.count("failures").expires_in == pytest.approx(900, abs=60)
+    assert limiter.expire("failures", 7200) and not limiter.expire("missing", 7200)
+    assert limiter.count("failures").expires_in == pytest.approx(7200, abs=60)
     with pytest.raises(ValueError, match="wrong kind of value"):
         limiter.hit("failures", "1/s")
 

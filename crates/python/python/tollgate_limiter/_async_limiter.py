@@ -110,6 +110,10 @@ class AsyncLimiter(BaseLimiter):
         """Reads a plain counter."""
         return await run(self._native.count(key))
 
+    async def expire(self, key: Key, expires_in: Seconds) -> bool:
+        """Makes a plain counter expire `expires_in` from now, and says whether there was one."""
+        return await run(self._native.expire(key, expires_in))
+
     async def ban(self, key: Key, duration: Seconds) -> float:
         """Denies every hit on a key for a time, and gives the seconds of ban left. A ban is never shortened."""
         return await run(self._native.ban(key, duration))

@@ -100,6 +100,10 @@ class Limiter(BaseLimiter):
         """Reads a plain counter."""
         return self._native.count(key).wait()
 
+    def expire(self, key: Key, expires_in: Seconds) -> bool:
+        """Makes a plain counter expire `expires_in` from now, and says whether there was one."""
+        return self._native.expire(key, expires_in).wait()
+
     def ban(self, key: Key, duration: Seconds) -> float:
         """Denies every hit on a key for a time, and gives the seconds of ban left. A ban is never shortened."""
         return self._native.ban(key, duration).wait()
