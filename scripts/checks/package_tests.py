@@ -1,23 +1,30 @@
 """The Python and Node.js packages' own tests."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from harness import packages, programs
 
 
-def with_variables(variables: dict[str, str]) -> list[str]:
-    return [f"{name}={value}" for name, value in variables.items()]
+def check_python_and_node() -> None:
+    """They run together, since each spends much of its time waiting."""
+    pytest = [packages.python(), "-m", "pytest", "--quiet", "-p", "no:cacheprovider"]
+    python_variables = packages.python_environment()
+    node_variables = packages.node_environment()
+    with ThreadPoolExecutor() as pool:
+        runs = {
+            "Python": pool.submit(count_passes, pytest, packages.PYTHON_PACKAGE, python_variables, r"(\d+) passed"),
+            "Node.js": pool.submit(count_passes, ["npm", "test"], packages.NODE_PACKAGE, node_variables, r"pass (\d+)"),
+        }
+    for language, run in runs.items():
+        print(f"        {language}: {run.exception() or f'{run.result()} passed'}")
+    assert not any(run.exception() for run in runs.values())
 
 
-def check_python() -> None:
-    env = ["env", f"--chdir={packages.PYTHON_PACKAGE}", *with_variables(packages.python_environment())]
-    report = programs.output(*env, packages.python(), "-m", "pytest", "--quiet", "-p", "no:cacheprovider")
-    print(f"        {report.splitlines()[-1]}")
-
-
-def check_node() -> None:
-    env = ["env", f"--chdir={packages.NODE_PACKAGE}", *with_variables(packages.node_environment())]
-    report = programs.output(*env, "npm", "test")
-    passed = re.search(r"^\S+ pass ([1-9]\d*)$", report, re.MULTILINE)
-    assert passed, report
-    print(f"        {passed[1]} passed")
+def count_passes(command: list[str], folder: Path, variables: dict[str, str], summary: str) -> int:
+    settings = [f"{name}={value}" for name, value in variables.items()]
+    report = programs.output("env", f"--chdir={folder}", *settings, *command)
+    passes = int(re.findall(summary, report)[-1])
+    assert passes > 0, report
+    return passes
