@@ -13,11 +13,11 @@ type Completion = (u64, Result<Outcome, Error>);
 
 /// The results that wait for one event loop. It must not be used after a fork.
 pub struct Completions {
-    shared: Arc<Shared>,
+    results: Arc<Results>,
 }
 
-struct Shared {
-    results: Mutex<Vec<Completion>>,
+pub(crate) struct Results {
+    waiting: Mutex<Vec<Completion>>,
     wake: Box<dyn Fn() + Send + Sync>,
 }
 
@@ -30,12 +30,12 @@ impl Completions {
     /// `wake` must make the loop call [`take`](Completions::take). It is called on any thread, when
     /// a result comes and none was waiting.
     pub fn new(wake: impl Fn() + Send + Sync + 'static) -> Completions {
-        let shared = Shared {
-            results: Mutex::default(),
+        let results = Results {
+            waiting: Mutex::default(),
             wake: Box::new(wake),
         };
         Completions {
-            shared: Arc::new(shared),
+            results: Arc::new(results),
         }
     }
 
@@ -44,14 +44,14 @@ impl Completions {
         let work = match call.take_work() {
             Ok(work) => work,
             Err(error) => {
-                self.shared.add(id, Err(error));
+                self.results.add([(id, Err(error))]);
                 return RunningCall { task: None };
             }
         };
-        let shared = self.shared.clone();
+        let results = self.results();
         let task = work.driver.spawn(async move {
             let result = work.future.await;
-            shared.add(id, result);
+            results.add([(id, result)]);
         });
         RunningCall {
             task: Some((task.abort_handle(), work.driver)),
@@ -60,19 +60,28 @@ impl Completions {
 
     /// The results that have come, with their ids.
     pub fn take(&self) -> Vec<(u64, Result<Outcome, Error>)> {
-        mem::take(&mut self.shared.results.lock())
+        mem::take(&mut self.results.waiting.lock())
+    }
+
+    pub(crate) fn results(&self) -> Arc<Results> {
+        self.results.clone()
     }
 }
 
-impl Shared {
-    fn add(&self, id: u64, result: Result<Outcome, Error>) {
-        let mut results = self.results.lock();
-        let is_first = results.is_empty();
-        results.push((id, result));
-        drop(results);
-        if is_first {
-            (self.wake)();
+impl Results {
+    pub(crate) fn add(&self, results: impl IntoIterator<Item = Completion>) {
+        let mut waiting = self.waiting.lock();
+        let was_empty = waiting.is_empty();
+        waiting.extend(results);
+        let has_first = was_empty && !waiting.is_empty();
+        drop(waiting);
+        if has_first {
+            self.wake();
         }
+    }
+
+    pub(crate) fn wake(&self) {
+        (self.wake)();
     }
 }
 

@@ -12,6 +12,7 @@
 //! This crate is a part of Tollgate's implementation. Applications use `tollgate-limiter`.
 
 mod call;
+mod call_queue;
 mod completions;
 mod driver;
 mod error;
@@ -33,6 +34,7 @@ pub use tollgate_client::{
 pub use tollgate_engine::{BODY_TIMEOUT, BodyError};
 
 pub use crate::call::Call;
+pub use crate::call_queue::CallQueue;
 pub use crate::completions::{Completions, RunningCall};
 pub use crate::error::Error;
 pub use crate::gate::{

@@ -8,12 +8,10 @@ export { Gate } from "./middleware/addon.js";
 export type Started<T> = number & { readonly result?: T };
 
 export class Calls {
-  /** `wake` is called once for each batch of finished calls. It does not keep the process alive. */
-  constructor(wake: () => void);
-  /** Writes the row of the call that finished as it started. */
-  takeImmediate(rows: Float64Array): void;
-  /** Writes a row for each call that has finished, as many as fit, and says how many. */
-  takeBatch(rows: Float64Array): number;
+  /** `wake` must call `takeBatch`. It is called once for each batch of calls, and does not keep the process alive. */
+  constructor(rows: Float64Array, wake: () => void);
+  /** Sends off queued calls, writes a row for each finished one, as many as fit, and says how many. */
+  takeBatch(): number;
   /** Drops the result that `nextValue` would give, and gives back what it reserved. */
   discardValue(): void;
   abort(id: number): void;

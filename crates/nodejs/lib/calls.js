@@ -10,7 +10,7 @@ const { MAX_ROWS, decisionAt, idAt, isDecisionAt, rows } = require("./rows.js");
 
 const FINISHED = 0;
 
-const calls = new native.Calls(deliver);
+const calls = new native.Calls(rows, deliver);
 
 /** @type {Map<number, Pending>} */
 const pending = new Map();
@@ -35,7 +35,6 @@ const keepAlive = new MessageChannel();
  */
 function run(id, signal) {
   if (id === FINISHED) {
-    calls.takeImmediate(rows);
     return /** @type {T} */ (resultAt(0));
   }
   return new Promise((resolve, reject) => {
@@ -52,7 +51,7 @@ function run(id, signal) {
 function deliver() {
   let count = MAX_ROWS;
   while (count === MAX_ROWS) {
-    count = calls.takeBatch(rows);
+    count = calls.takeBatch();
     for (let row = 0; row < count; row++) {
       deliverRow(row);
     }

@@ -20,38 +20,49 @@ pub struct Limiter {
     pub(crate) inner: tollgate_bindings::Limiter,
     pub(crate) calls: Calls,
     /// Requests by slot. `lib/requests.js` chooses the slots, and bounds their number.
-    prepared: RefCell<Vec<Option<Request>>>,
+    prepared: RefCell<Vec<Option<PreparedRequest>>>,
+    has_nodes: bool,
+}
+
+#[derive(Clone)]
+struct PreparedRequest {
+    request: Request,
+    /// Whether it usually waits for a node.
+    is_remote: bool,
 }
 
 #[napi]
 impl Limiter {
     #[napi(constructor, catch_unwind)]
     pub fn new(env: &Env, calls: &Calls, settings: SettingsArgument) -> napi::Result<Limiter> {
+        let has_nodes = !settings.urls.is_empty();
         let made = settings.build().and_then(tollgate_bindings::Limiter::new);
         Ok(Limiter {
             inner: made.map_err(|error| throw(env, error))?,
             calls: calls.clone(),
             prepared: RefCell::default(),
+            has_nodes,
         })
     }
 
     #[napi(catch_unwind)]
     pub fn prepare(&self, env: &Env, slot: u32, request: RequestArgument) -> napi::Result<()> {
+        let is_remote = self.has_nodes && request.sync_ms.is_none();
         let request = request.build(env)?;
         let slot = slot as usize;
         let mut prepared = self.prepared.borrow_mut();
         if slot >= prepared.len() {
             prepared.resize(slot + 1, None);
         }
-        prepared[slot] = Some(request);
+        prepared[slot] = Some(PreparedRequest { request, is_remote });
         Ok(())
     }
 
     #[napi(catch_unwind)]
     pub fn decide(&self, env: &Env, operation: u32, key: Bytes, slot: u32) -> napi::Result<u32> {
         let bug = |what: &str| throw(env, Error::Internal(format!("there is no such {what}")));
-        let request = self.prepared.borrow().get(slot as usize).cloned().flatten();
-        let request = request.ok_or_else(|| bug("slot"))?;
+        let prepared = self.prepared.borrow().get(slot as usize).cloned().flatten();
+        let PreparedRequest { request, is_remote } = prepared.ok_or_else(|| bug("slot"))?;
         let key = bytes(&key);
         let call = match operation {
             HIT => self.inner.hit(key, request),
@@ -60,6 +71,9 @@ impl Limiter {
             REFUND => self.inner.refund(key, request),
             _ => return Err(bug("operation")),
         };
+        if is_remote {
+            return Ok(self.calls.start_or_queue(call));
+        }
         Ok(self.calls.start(call))
     }
 
@@ -190,9 +204,9 @@ impl Limiter {
         self.calls.start(self.inner.flush())
     }
 
-    /// Flushes at exit, when there is no event loop left to block.
+    /// Flushes at exit.
     #[napi(catch_unwind)]
     pub fn finish(&self, timeout_ms: f64) {
-        self.inner.flush().wait(duration(timeout_ms));
+        self.calls.finish(self.inner.flush(), duration(timeout_ms));
     }
 }

@@ -1,6 +1,6 @@
 //! Writes results as numbers, for `lib/rows.js` to read. That is far cheaper than building objects.
 
-use napi::bindgen_prelude::Float64ArraySlice;
+use napi::bindgen_prelude::Float64Array;
 use tollgate_bindings::{Decision, Source};
 
 use crate::reports::milliseconds;
@@ -10,7 +10,7 @@ const ROW_LENGTH: usize = 11;
 pub(crate) type Row = [f64; ROW_LENGTH];
 
 #[expect(unsafe_code, reason = "napi cannot know who else uses an array")]
-pub(crate) fn as_rows<'a>(array: &'a mut Float64ArraySlice) -> &'a mut [Row] {
+pub(crate) fn as_rows(array: &mut Float64Array) -> &mut [Row] {
     // SAFETY: the array is private to `lib/rows.js` on this thread, and no JavaScript runs while
     // rows are written.
     let numbers = unsafe { array.as_mut() };

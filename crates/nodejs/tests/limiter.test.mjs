@@ -116,6 +116,19 @@ for (const [where, limiter] of [
       assert.equal(await limiter.deletePrefixed("plain:"), 2);
     });
 
+    test("calls take effect in the order that they were made", async () => {
+      for (const count of [1, 5, 32, 33, 200]) {
+        const hits = Array.from({ length: count }, () => limiter.hit("order", "200/h log"));
+        const [{ counters }] = await Promise.all([limiter.inspect("order"), limiter.reset("order")]);
+        assert.equal(counters[0].used, count);
+        const remaining = (await Promise.all(hits)).map((decision) => decision.remaining);
+        assert.deepEqual(
+          remaining,
+          Array.from({ length: count }, (_, index) => 199 - index),
+        );
+      }
+    });
+
     test("thousands of mixed calls at once each get their own result", async () => {
       const numbers = Array.from({ length: 1500 }, (_, index) => index + 1);
       const results = numbers.map((number) =>

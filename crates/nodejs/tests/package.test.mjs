@@ -43,10 +43,11 @@ test("a package with no library, or one for another platform, says so", async (t
 
 test("a panic is an exception, and calls go on working", async () => {
   const program = `
-    const { calls } = require("./lib/calls.js");
+    const { native } = require("./lib/native.js");
     const { Limiter } = require("tollgate-limiter");
+    const withNoRows = new native.Calls(new Float64Array(1), () => {});
     try {
-      calls.takeImmediate(new Float64Array(1));
+      new native.Limiter(withNoRows, { urls: [] }).count("ann");
     } catch (error) {
       console.log(error.message);
     }
