@@ -66,6 +66,13 @@ def case_cost_from_a_whole_json_body(caller: Caller) -> None:
     caller.expect(200, allowed(1000, 758), "POST /tokens", headers, b"{}")
 
 
+def case_a_body_that_head_never_sends_has_no_cost_to_read(caller: Caller) -> None:
+    key = {"X-Api-Key": "head"}
+    unsent = reply(headers={"content-type": "application/json"}, pieces=['{"usage": {"input": 1, "output": 1}}'])
+    caller.expect(200, allowed(1000, 900), "HEAD /tokens", key | unsent)
+    caller.expect(200, allowed(1000, 800), "POST /tokens", key, b"{}")
+
+
 def case_cost_from_streams(caller: Caller) -> None:
     streams = {
         "application/json": ['{"text": "hi", "usage": {"inp', 'ut": 200, "output": 5', "0}}"],

@@ -31,6 +31,8 @@ pub struct Exchange {
 struct Shared {
     gate: Arc<ProcessBound<RunningGate>>,
     costs: ReportedCosts,
+    /// Frameworks make a body for `HEAD` too, which the server drops.
+    sends_body: bool,
     state: Mutex<State>,
 }
 
@@ -61,6 +63,7 @@ struct BodyReading {
 
 impl Exchange {
     pub(super) fn new(gate: Arc<ProcessBound<RunningGate>>, request: HttpRequest) -> Exchange {
+        let sends_body = request.method != b"HEAD";
         let arrival = Arrival {
             head: RequestHead::new(request),
             reading: None,
@@ -73,6 +76,7 @@ impl Exchange {
         let shared = Shared {
             gate,
             costs: ReportedCosts::default(),
+            sends_body,
             state: Mutex::new(state),
         };
         Exchange {
@@ -167,6 +171,9 @@ impl Exchange {
         let Stage::Responding(watch) = &mut self.shared.state.lock().stage else {
             return false;
         };
+        if !self.shared.sends_body {
+            return false;
+        }
         watch.read_data(bytes);
         watch.is_complete()
     }
