@@ -145,7 +145,8 @@ def _begin(gate: Gate, request: HttpRequest, caller: Caller) -> Exchange:
         head = head_of_environ(request.META, "utf-8")
     else:
         # An earlier middleware may have set the address.
-        head = head_of_scope(scope)._replace(peer=request.META.get("REMOTE_ADDR"))
+        head = head_of_scope(scope)
+        head = head._replace(peer=request.META.get("REMOTE_ADDR", head.peer))
     if _has_lost_body(request):
         head = head_for_encoded_form(head)
     return gate.begin(head, caller, current_exchange.get())

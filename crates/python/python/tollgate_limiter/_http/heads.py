@@ -10,6 +10,7 @@ from .._native import HeaderChanges
 _UNPREFIXED = ("CONTENT_TYPE", "CONTENT_LENGTH")
 # What a path can have without an escape.
 _PATH_CHARACTERS = "/:@!$&'()*+,;="
+_UNKNOWN_ADDRESS = "0.0.0.0"
 
 
 class RequestHead(NamedTuple):
@@ -37,8 +38,7 @@ def head_of_scope(scope: Mapping[str, Any]) -> RequestHead:
         query = wire_bytes(query)
     # Some test clients leave the query in `raw_path`.
     target = _join_target(path.partition(b"?")[0], query)
-    client = scope.get("client")
-    return RequestHead(scope.get("method", "GET"), target, list(scope["headers"]), client[0] if client else None)
+    return RequestHead(scope.get("method", "GET"), target, list(scope["headers"]), _peer_of(scope))
 
 
 def head_of_environ(environ: Mapping[str, Any], encoding: str = "latin-1") -> RequestHead:
@@ -102,6 +102,15 @@ def change_environ(environ: MutableMapping[str, Any], changes: HeaderChanges) ->
         environ.pop(_environ_key(removed.decode()), None)
     for name, value in as_text(changes.add):
         environ[_environ_key(name)] = value
+
+
+def _peer_of(scope: Mapping[str, Any]) -> str | None:
+    client, server = scope.get("client"), scope.get("server")
+    if client:
+        return str(client[0])
+    # A TCP connection that was reset at once has no address. It must not pass for loopback, which may be trusted.
+    is_tcp = server is not None and server[1] is not None
+    return _UNKNOWN_ADDRESS if is_tcp else None
 
 
 def _environ_key(header_name: str) -> str:
