@@ -104,8 +104,19 @@ async def _admit(exchange: Exchange, request: Any, inbox: Inbox) -> None:
         handlers, _ = request.scope.get("starlette.exception_handlers", ({}, {}))
         handlers[_Refused] = _answer_refusal
         raise _Refused(admission.refusal)
-    if admission.holds_places:
+    if exchange.outer is None and not _repeats_disconnects(request.scope):
+        inbox.stop_watching()
+    elif admission.holds_places:
         inbox.watch()
+
+
+def _repeats_disconnects(scope: Scope) -> bool:
+    """A streamed response waits for a disconnect too, and never ends if that has gone to us alone.
+
+    The middleware and uvicorn tell every reader. Hypercorn, whose version of ASGI is older, tells one.
+    """
+    version = scope.get("asgi", {}).get("spec_version", "2.0")
+    return [int(number) for number in version.split(".")] >= [2, 3]
 
 
 async def _add_headers(exchange: Exchange, response: Response) -> None:

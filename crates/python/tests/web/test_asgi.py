@@ -218,3 +218,36 @@ def test_an_applications_own_handler_for_429_comes_first() -> None:
 
     denied = [TestClient(app).get("/") for _ in range(2)][-1]
     assert (denied.text, denied.headers["x-ratelimit-limit"]) == ("slow down", "1")
+
+
+@pytest.mark.parametrize(("version", "is_watched"), [("2.1", False), ("2.3", True)])
+def test_the_dependency_leaves_a_single_disconnect_to_the_stream(version: str, is_watched: bool) -> None:
+    app = FastAPI()
+    reads_during_handler = []
+    reads = 0
+
+    @app.get("/", dependencies=[Depends(RateLimit("1 concurrent"))])
+    async def slow() -> None:
+        # Timers fire in order, so the watcher's has fired by the end of this one.
+        await asyncio.sleep(0.02)
+        await asyncio.sleep(0)
+        reads_during_handler.append(reads)
+
+    async def server(scope: Any, receive: Any, send: Any) -> None:
+        async def counting_receive() -> Any:
+            nonlocal reads
+            reads += 1
+            return await receive()
+
+        await app({**scope, "asgi": {"spec_version": version}}, counting_receive, send)
+
+    assert TestClient(server).get("/").status_code == 200
+    assert (reads_during_handler[0] > 0) == is_watched
+
+
+def test_a_tcp_connection_with_no_address_is_not_a_trusted_proxy() -> None:
+    app = app_with(limit="1/h log", trusted_proxies="127.0.0.1")
+    no_address: Any = None
+    client = TestClient(app, client=no_address)
+    statuses = [client.get("/", headers={"x-forwarded-for": f"192.0.2.{host}"}).status_code for host in (1, 2)]
+    assert statuses == [200, 429]
