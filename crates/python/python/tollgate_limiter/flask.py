@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from flask import Request, Response, after_this_request, current_app, request
 
 from . import _native
-from ._http.bodies import encode_form, head_for_encoded_form, read_wsgi_body
+from ._http.bodies import encode_form, head_for_encoded_form, read_stream, read_wsgi_body
 from ._http.exchange import Exchange, current_exchange
 from ._http.gate import Gate, RouteLimit, check_caller
 from ._http.heads import as_text, change_header_map, head_of_environ
@@ -90,8 +90,10 @@ def _has_parsed_form() -> bool:
 def _read_body(exchange: _native.Exchange) -> None:
     if _has_parsed_form():
         exchange.push_body(encode_form(request.form.items(multi=True)))
-    elif "stream" in request.__dict__:
-        # Werkzeug has the stream already, and may have read it and kept the data.
+    elif getattr(request, "_cached_data", None) is not None:
         exchange.push_body(request.get_data())
+    elif "stream" in request.__dict__:
+        # Werkzeug would not look at `wsgi.input` again.
+        request.stream = read_stream(exchange, request.stream, None, request.environ)
     else:
         read_wsgi_body(exchange, request.environ)

@@ -135,3 +135,22 @@ def test_the_decorator_needs_no_middleware_and_marks_an_abort() -> None:
     replies = [app.test_client().post("/login", data={"user": user}) for user in "aaab"]
     assert [reply.status_code for reply in replies] == [401, 401, 429, 401]
     assert [reply.headers["x-ratelimit-remaining"] for reply in replies] == ["1", "0", "0", "1"]
+
+
+@pytest.mark.parametrize("touched", ["method", "form", "json"])
+def test_the_decorator_reads_a_body_whatever_has_been_read_before(touched: str) -> None:
+    app = Flask(touched)
+
+    @app.before_request
+    def touch() -> None:
+        getattr(request, touched)
+
+    @app.post("/")
+    @rate_limit("1/h log", by="json:/user")
+    def echo() -> Any:
+        return request.json
+
+    replies = [app.test_client().post("/", json={"user": user}) for user in "aab"]
+    assert [reply.status_code for reply in replies] == [200, 429, 200]
+    assert replies[2].json == {"user": "b"}
+    assert app.test_client().post("/", json={"user": "c" * (1 << 20)}).status_code == 413
