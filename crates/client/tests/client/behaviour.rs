@@ -195,12 +195,27 @@ async fn only_the_keys_with_a_prefix_are_deleted(limiter: &Limiter) {
     assert!(limiter.delete_prefixed("").await.is_err());
 }
 
+async fn a_plain_counters_expiry_can_be_moved(limiter: &Limiter) {
+    assert_eq!(limiter.expire("moved", HOUR).await, Ok(false));
+    limiter.increment("moved", 3, Some(HOUR)).await.unwrap();
+    assert_eq!(limiter.expire("moved", HOUR * 5).await, Ok(true));
+    let count = limiter.count("moved").await.unwrap();
+    assert_eq!(count.value, 3);
+    assert!(count.expires_in > Some(HOUR * 4));
+
+    limiter.hit("limited", request("1/h log")).await.unwrap();
+    let wrong_type = Err(Error::Invalid(InvalidLimit::WrongType));
+    assert_eq!(limiter.expire("limited", HOUR).await, wrong_type);
+    assert!(limiter.expire("moved", Duration::ZERO).await.is_err());
+}
+
 async fn behaves(limiter: Limiter) {
     has_the_released_features(&limiter).await;
     has_every_feature(&limiter).await;
     a_key_shows_its_reservations_until_it_is_deleted(&limiter).await;
     an_operators_call_refuses_a_plain_counter(&limiter).await;
     only_the_keys_with_a_prefix_are_deleted(&limiter).await;
+    a_plain_counters_expiry_can_be_moved(&limiter).await;
 }
 
 async fn refuses_keys_that_share_no_tag(limiter: &Limiter) {
