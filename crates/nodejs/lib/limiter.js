@@ -111,9 +111,7 @@ class Limiter {
       throw new RateLimitError(decision);
     }
     const reservation = new Reservation(held, { ...decision, holdMs: 0 });
-    if (decision.holdMs > 0) {
-      await sleepOrCancel(reservation, decision.holdMs, signal);
-    }
+    await sleepOrCancel(reservation, decision.holdMs, signal);
     return reservation;
   }
 

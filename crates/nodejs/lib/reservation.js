@@ -57,7 +57,7 @@ class Reservation {
 }
 
 /**
- * Waits out a hold. If the signal is aborted meanwhile, everything is given back.
+ * Waits out any hold. If the signal is aborted by then, everything is given back.
  *
  * @param {Reservation} reservation
  * @param {number} holdMs
@@ -65,6 +65,7 @@ class Reservation {
  */
 async function sleepOrCancel(reservation, holdMs, signal) {
   try {
+    signal?.throwIfAborted();
     for (let leftMs = holdMs; leftMs > 0; leftMs -= MAX_TIMER_MS) {
       await sleep(Math.min(leftMs, MAX_TIMER_MS), undefined, { signal });
     }

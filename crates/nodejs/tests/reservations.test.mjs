@@ -110,6 +110,14 @@ for (const [where, limiter] of [
       await waitFor("nothing to be held", async () => (await remaining("abort", TOKENS)) === 1000);
     });
 
+    test("work does not start after an abort, even if its hit was allowed at once", async () => {
+      const controller = new AbortController();
+      const work = limiter.withReservation("late", TOKENS, { signal: controller.signal }, () => assert.fail("it ran"));
+      controller.abort();
+      await assert.rejects(work, { name: "AbortError" });
+      await waitFor("the cancel", async () => (await remaining("late", TOKENS)) === 1000);
+    });
+
     test("a signal is let go of when its calls have ended", async () => {
       const { signal } = new AbortController();
       await Promise.all([1, 2].map(() => limiter.untilAllowed("let-go", "1/10ms token", { signal })));
