@@ -124,7 +124,7 @@ async def _add_headers(exchange: Exchange, response: Response) -> None:
     changes = await run(exchange.native.respond(200, response.raw_headers))
     if changes is not None:
         change_header_map(response.headers, changes)
-        outermost = exchange.outermost()
+        outermost = exchange.outwards()[-1]
         outermost.route_headers = changed_asgi_headers(outermost.route_headers, changes)
 
 

@@ -16,7 +16,7 @@ from flask import Request, Response, after_this_request, current_app, request
 from . import _native
 from ._http.bodies import encode_form, head_for_encoded_form, read_stream, read_wsgi_body
 from ._http.exchange import Exchange, current_exchange
-from ._http.gate import Gate, RouteLimit, check_caller
+from ._http.gate import Gate, RouteLimit, check_caller, name_of_handler
 from ._http.heads import as_text, change_header_map, head_of_environ
 from ._http.options import Caller, FindCallerOrAwait, RouteOptions, Strings
 from ._http.streams import WatchedStream, closers_of
@@ -42,7 +42,9 @@ def rate_limit(
     def decorate(view: View) -> View:
         @functools.wraps(view)
         def limited_view(*args: Any, **kwargs: Any) -> Any:
-            gate = route_limit.gate_of(f"{current_app.name}.{request.endpoint}", current_exchange.get())
+            # The methods of a class share an endpoint.
+            route = f"{current_app.name}.{request.endpoint} {name_of_handler(view)}"
+            gate = route_limit.gate_of(route, current_exchange.get())
             found = None if caller is None else current_app.ensure_sync(caller)(request)
             return _serve(gate, found, lambda: current_app.ensure_sync(view)(*args, **kwargs))
 

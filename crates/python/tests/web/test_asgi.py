@@ -251,3 +251,18 @@ def test_a_tcp_connection_with_no_address_is_not_a_trusted_proxy() -> None:
     client = TestClient(app, client=no_address)
     statuses = [client.get("/", headers={"x-forwarded-for": f"192.0.2.{host}"}).status_code for host in (1, 2)]
     assert statuses == [200, 429]
+
+
+@pytest.mark.parametrize("limit", ["4/h log", "1 concurrent"])
+def test_equal_limits_on_one_request_count_apart(limit: str) -> None:
+    store = Limiter()
+    inner = FastAPI(dependencies=[Depends(RateLimit(limit))])
+    inner.get("/", dependencies=[Depends(RateLimit(limit))])(lambda: "ok")
+    inner.add_middleware(RateLimitMiddleware, limit=limit, store=store)
+    client = TestClient(RateLimitMiddleware(inner, limit=limit, store=store))
+    assert [client.get("/").status_code for _ in range(4)] == [200] * 4
+
+
+def test_limits_with_one_url_share_their_connections(dead_url: str) -> None:
+    limits = [RateLimit("5/min", store=dead_url) for _ in range(3)]
+    assert len({limit._route_limit._limiter for limit in limits}) == 1

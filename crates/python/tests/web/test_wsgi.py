@@ -14,6 +14,7 @@ from wsgiref.validate import validator
 
 import pytest
 from flask import Flask, abort, request, send_file
+from flask.views import MethodView
 from support import PATIENCE
 from werkzeug import serving
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
@@ -154,3 +155,19 @@ def test_the_decorator_reads_a_body_whatever_has_been_read_before(touched: str) 
     assert [reply.status_code for reply in replies] == [200, 429, 200]
     assert replies[2].json == {"user": "b"}
     assert app.test_client().post("/", json={"user": "c" * (1 << 20)}).status_code == 413
+
+
+def test_the_methods_of_a_class_count_apart() -> None:
+    class Item(MethodView):
+        @rate_limit("1/h log")
+        def get(self) -> str:
+            return "read"
+
+        @rate_limit("1/h log")
+        def post(self) -> str:
+            return "written"
+
+    app = Flask("methods")
+    app.add_url_rule("/", view_func=Item.as_view("item"))
+    statuses = [app.test_client().open("/", method=method).status_code for method in ("GET", "POST", "GET")]
+    assert statuses == [200, 200, 429]

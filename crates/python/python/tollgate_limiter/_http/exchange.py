@@ -20,10 +20,18 @@ class Exchange:
     """
 
     def __init__(
-        self, native: _native.Exchange, limiter: BaseLimiter, outer: Exchange | None, *, has_estimate: bool
+        self,
+        native: _native.Exchange,
+        limiter: BaseLimiter,
+        outer: Exchange | None,
+        default_name: str | None,
+        *,
+        has_estimate: bool,
     ) -> None:
         self.native = native
         self.limiter = limiter
+        # What tells a limit in code from others, unless it has a name.
+        self.default_name = default_name
         self.has_estimate = has_estimate
         self.holds_places = False
         # The same request's exchange under the middleware or the limit before this one.
@@ -32,8 +40,9 @@ class Exchange:
         self.route_headers: list[tuple[bytes, bytes]] = []
         self._tokens: list[Token[Exchange | None]] = []
 
-    def outermost(self) -> Exchange:
-        return self if self.outer is None else self.outer.outermost()
+    def outwards(self) -> list[Exchange]:
+        """This exchange, and then each one around it."""
+        return [self] if self.outer is None else [self, *self.outer.outwards()]
 
     def admit(self, read_body: Callable[[_native.Exchange], None]) -> _native.Admission:
         admission = self.native.admit().wait()
@@ -102,10 +111,8 @@ def set_cost(cost: int, rule: str | None = None) -> None:
         warnings.warn("set_cost has no effect outside a request that is limited", RuntimeWarning, stacklevel=2)
         return
     expecting = []
-    exchange: Exchange | None = innermost
-    while exchange is not None:
+    for exchange in innermost.outwards():
         if exchange.native.expects_cost(rule) or (rule is None and exchange.has_estimate):
             expecting.append(exchange)
-        exchange = exchange.outer
     for exchange in expecting or [innermost]:
         exchange.native.set_cost(cost, rule)

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import weakref
 from collections.abc import Callable, Mapping
 from typing import Any
 from uuid import UUID
@@ -13,6 +14,9 @@ from .exchange import Exchange
 from .heads import RequestHead
 from .options import Caller, Strings, as_list, check_options, is_url
 
+# Limits that name the same nodes share their connections.
+_limiters_by_urls: weakref.WeakValueDictionary[tuple[str, ...], Limiter] = weakref.WeakValueDictionary()
+
 
 class Gate:
     """Rules, and the store in which they count."""
@@ -21,12 +25,29 @@ class Gate:
         check_options(options)
         self.limiter = _limiter_of(options.get("store"))
         self.native = _native_gate_of(self.limiter._native, options, route)
-        self._has_estimate = options.get("cost") is not None
+        self._options = options
+        self._route = route
+        self._repeats: dict[int, _native.Gate] = {0: self.native}
+        self._default_name = None
+        if options.get("limit") is not None and options.get("name") is None:
+            self._default_name = f"{route} {as_list(options['limit'])}"
 
     def begin(self, head: RequestHead, caller: Caller, outer: Exchange | None) -> Exchange:
         caller_id, tier = _split_caller(caller)
-        native = self.native.begin(head.method, head.target, head.headers, head.peer, caller_id, tier)
-        return Exchange(native, self.limiter, outer, has_estimate=self._has_estimate)
+        gate = self._native_inside(outer)
+        native = gate.begin(head.method, head.target, head.headers, head.peer, caller_id, tier)
+        has_estimate = self._options.get("cost") is not None
+        return Exchange(native, self.limiter, outer, self._default_name, has_estimate=has_estimate)
+
+    def _native_inside(self, outer: Exchange | None) -> _native.Gate:
+        """Equal limits on one request are numbered, or they would count it twice on one counter."""
+        repeat = 0
+        if outer is not None and self._default_name is not None:
+            repeat = sum(exchange.default_name == self._default_name for exchange in outer.outwards())
+        if repeat not in self._repeats:
+            route = f"{self._route or ''} #{repeat + 1}".strip()
+            self._repeats[repeat] = _native_gate_of(self.limiter._native, self._options, route)
+        return self._repeats[repeat]
 
 
 class RouteLimit:
@@ -45,7 +66,7 @@ class RouteLimit:
 
     def gate_of(self, route: str, outer: Exchange | None) -> Gate:
         """Every worker must spell `route` alike, since the counters are named after it."""
-        limiter = self._limiter or (_process_limiter() if outer is None else outer.outermost().limiter)
+        limiter = self._limiter or (_process_limiter() if outer is None else outer.outwards()[-1].limiter)
         if (route, limiter) not in self._gates:
             self._gates[route, limiter] = self._make_gate(route, limiter)
         return self._gates[route, limiter]
@@ -84,7 +105,15 @@ def _split_caller(caller: Caller) -> tuple[str | bytes | None, str | None]:
 
 
 def _limiter_of(store: Strings | BaseLimiter | None) -> BaseLimiter:
-    return store if isinstance(store, BaseLimiter) else Limiter(store)
+    if isinstance(store, BaseLimiter):
+        return store
+    if store is None:
+        return Limiter()
+    urls = (store,) if isinstance(store, str) else tuple(store)
+    limiter = _limiters_by_urls.get(urls)
+    if limiter is None:
+        limiter = _limiters_by_urls[urls] = Limiter(urls)
+    return limiter
 
 
 @functools.cache
