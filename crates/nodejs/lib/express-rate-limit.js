@@ -1,9 +1,8 @@
 // A store for express-rate-limit.
 
 const { checkOptions, checkString } = require("./checks.js");
-const { toLimiter } = require("./limiter.js");
 const { FixedWindows } = require("./stores/fixed-windows.js");
-const { toMax, toWindowMs } = require("./stores/options.js");
+const { toMax, toStoreLimiter, toWindowMs } = require("./stores/options.js");
 
 /** @import * as Api from "../types/express-rate-limit.js" */
 /** @import { Usage } from "./stores/fixed-windows.js" */
@@ -20,7 +19,7 @@ class TollgateStore {
     checkOptions("options", options, ["store", "prefix"]);
     this.prefix = checkString("prefix", options.prefix ?? "rl:");
     this.localKeys = options.store === undefined;
-    this.#limiter = toLimiter(options.store, { onFailure: "throw" });
+    this.#limiter = toStoreLimiter(options.store);
     this.#windows = new FixedWindows(this.#limiter, this.prefix);
   }
 

@@ -1,10 +1,9 @@
 // A store for @fastify/rate-limit.
 
 const { checkOptions, checkString } = require("./checks.js");
-const { toLimiter } = require("./limiter.js");
 const { FixedWindows } = require("./stores/fixed-windows.js");
 const { MovingWindows } = require("./stores/moving-windows.js");
-const { toMax, toWindowMs } = require("./stores/options.js");
+const { toMax, toStoreLimiter, toWindowMs } = require("./stores/options.js");
 
 /** @import * as Api from "../types/fastify-rate-limit.js" */
 /** @import { Limiter } from "../types/index.js" */
@@ -24,7 +23,7 @@ const { toMax, toWindowMs } = require("./stores/options.js");
 function createStore(options = {}) {
   checkOptions("options", options, ["store", "prefix"]);
   const prefix = checkString("prefix", options.prefix ?? "fastify-rate-limit-");
-  const limiter = toLimiter(options.store, { onFailure: "throw" });
+  const limiter = toStoreLimiter(options.store);
   return class extends Store {
     /** @param {object} pluginOptions */
     constructor(pluginOptions) {

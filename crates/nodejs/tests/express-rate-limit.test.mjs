@@ -90,6 +90,15 @@ test("with a URL, passOnStoreError decides in an outage", async () => {
   assert.deepEqual(await statuses({ store: new TollgateStore({ store: DEAD_URL }), passOnStoreError: true }, 1), [200]);
 });
 
+test("with a URL, a stall that is longer than a limiter's own deadline is no error", async () => {
+  const store = new TollgateStore({ store: node.url, prefix: "stall:" });
+  store.init({ windowMs: 60_000, limit: 5 });
+  await store.increment("ann");
+  node.freeze();
+  setTimeout(node.thaw, 100);
+  assert.equal((await store.increment("ann")).totalHits, 2);
+});
+
 test("with a limiter, its policy decides in an outage", async () => {
   for (const limit of [5, () => 5]) {
     const on = (options) => ({ limit, store: new TollgateStore({ store: new Limiter(DEAD_URL, options) }) });

@@ -1,7 +1,16 @@
-// Reads the numbers that express-rate-limit and @fastify/rate-limit pass to a store. Both libraries take them from
+// Reads the options of a store for express-rate-limit or @fastify/rate-limit. Both libraries take their numbers from
 // anywhere, such as the text of an environment variable.
 
 const { MAX_AMOUNT, MAX_DURATION_MS, outOfRange } = require("../checks.js");
+const { toLimiter } = require("../limiter.js");
+
+/** By default these libraries answer a store's error with a 500, so a short stall of the node must not be one. */
+const TIMEOUT_MS = 1000;
+
+/** @param {Parameters<typeof toLimiter>[0]} store */
+function toStoreLimiter(store) {
+  return toLimiter(store, { onFailure: "throw", timeoutMs: TIMEOUT_MS });
+}
 
 /**
  * A window that is longer than the longest, as in "never reset", gets the longest.
@@ -26,4 +35,4 @@ function toMax(value) {
   return max >= 0 && max < MAX_AMOUNT ? max : MAX_AMOUNT;
 }
 
-module.exports = { toMax, toWindowMs };
+module.exports = { toMax, toStoreLimiter, toWindowMs };
