@@ -16,20 +16,9 @@ const EXPRESS = {
   host: (request) => request.hostname,
 };
 
-/**
- * How many middlewares have been made of each unnamed limit.
- *
- * @type {Map<string, number>}
- */
-const uses = new Map();
-
 /** @type {typeof Api.rateLimit} */
 function rateLimit(options) {
   const guard = new Guard(EXPRESS, options);
-  // A router does not know the pattern that it is mounted at, and the caller chooses `baseUrl`. So
-  // the order in which they were made tells apart the limits on two routers' `/`.
-  const ordinal = options.limit !== undefined && options.name === undefined ? countUse(String(options.limit)) : 1;
-  const suffix = ordinal === 1 ? "" : ` #${ordinal}`;
 
   /**
    * @param {Request} request
@@ -37,9 +26,8 @@ function rateLimit(options) {
    * @param {NextFunction} next
    */
   function tollgate(request, response, next) {
-    const route = `${routeOf(request, tollgate)}${suffix}`.trim();
     guard
-      .admit(request, request, response, route)
+      .admit(request, request, response, routeOf(request, tollgate))
       .then(({ isAdmitted, refusal }) => {
         if (isAdmitted) {
           next();
@@ -53,13 +41,6 @@ function rateLimit(options) {
       .catch(next);
   }
   return /** @type {Api.RateLimitMiddleware} */ (Object.assign(tollgate, { ready: () => guard.ready() }));
-}
-
-/** @param {string} limit */
-function countUse(limit) {
-  const count = (uses.get(limit) ?? 0) + 1;
-  uses.set(limit, count);
-  return count;
 }
 
 /**

@@ -141,3 +141,21 @@ test("over HTTP/2, rules see the host and the body, and a reset frees a place", 
     session.destroy();
   }
 });
+
+test("equal limits count apart, on one route and in scopes with no prefix", async () => {
+  const options = { limit: "2/h log", store: shared.store };
+  const app = Fastify().get("/twice", { onRequest: [routeLimit(options), routeLimit({ ...options, by: "ip" })] }, ok);
+  for (const path of ["/first", "/second"]) {
+    app.register(async (scope) => scope.register(rateLimit, options).get(path, ok));
+  }
+  assert.deepEqual(await statusesOf(app, ["/twice", "/twice", "/twice"]), [200, 200, 429]);
+  assert.deepEqual(await statusesOf(app, ["/first", "/first", "/second", "/first"]), [200, 200, 200, 429]);
+});
+
+test("a caller with an empty id is counted by its address", async () => {
+  for (const nobody of ["", false, new Uint8Array(), { tier: "pro" }]) {
+    const app = Fastify().get("/", { onRequest: routeLimit({ limit: "1/h log", caller: () => nobody }) }, ok);
+    const requests = ["192.0.2.1", "192.0.2.2", "192.0.2.1"].map((remoteAddress) => ({ url: "/", remoteAddress }));
+    assert.deepEqual(await statusesOf(app, requests), [200, 200, 429]);
+  }
+});

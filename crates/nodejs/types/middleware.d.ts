@@ -6,7 +6,7 @@ export type CallerId = Key | number | bigint;
 
 /** Who is calling. With no id, the rules' `client` sources decide. With no tier, the rules look it up. */
 export type Caller =
-  CallerId | { id: CallerId | null | undefined; tier?: string | null | undefined } | null | undefined;
+  CallerId | { id: CallerId | null | undefined; tier?: string | null | undefined } | false | null | undefined;
 
 export interface CommonOptions<Request> {
   /** Where to count. Left out, it is this process, or the store of the middleware around a `limit`. */

@@ -10,10 +10,10 @@ const { checkString, optional, wrongType } = require("../checks.js");
  * @returns {Identity}
  */
 function toIdentity(caller) {
-  if (typeof caller !== "object" || caller === null || !("id" in caller)) {
+  if (typeof caller !== "object" || caller === null || !("id" in caller || "tier" in caller)) {
     return withTier(caller, undefined);
   }
-  return withTier(caller.id, "tier" in caller ? caller.tier : undefined);
+  return withTier("id" in caller ? caller.id : undefined, "tier" in caller ? caller.tier : undefined);
 }
 
 /**
@@ -22,7 +22,9 @@ function toIdentity(caller) {
  * @returns {Identity}
  */
 function withTier(id, tier) {
-  if (id === undefined || id === null) {
+  // An empty header names nobody. Taken for an id, it would let one anonymous caller lock the others out.
+  const isEmpty = id === "" || (isUint8Array(id) && id.length === 0);
+  if (id === undefined || id === null || id === false || isEmpty) {
     return {};
   }
   return { id: toId(id), tier: optional(checkString, "the caller's tier", tier ?? undefined) };

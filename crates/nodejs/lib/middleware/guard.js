@@ -39,6 +39,13 @@ const ABANDONED = { isAdmitted: false };
  */
 const limiters = new Map();
 
+/**
+ * How many guards have been made of each unnamed limit.
+ *
+ * @type {Map<string, number>}
+ */
+const uses = new Map();
+
 /** @template {{ body?: unknown }} Request */
 class Guard {
   #framework;
@@ -46,6 +53,8 @@ class Guard {
   #nameCaller;
   #limiter;
   #inheritsStore;
+  /** Routes and scopes do not always have names of their own, so equal limits are also numbered as they are made. */
+  #ordinalSuffix = "";
   #gate;
   /**
    * A limit in code has a gate for each route, and for each store that it inherits.
@@ -62,9 +71,13 @@ class Guard {
     this.#framework = framework;
     this.#source = toRulesSource(options);
     this.#nameCaller = options.caller;
-    this.#limiter = limiterFor(options.store, this.#source.limit?.name !== undefined);
+    this.#limiter = limiterFor(options.store, this.#source.limit !== undefined);
     this.#inheritsStore = options.store === undefined && this.#source.limit !== undefined;
     this.#gate = new native.Gate(nativeOf(this.#limiter), this.#source);
+    if (options.limit !== undefined && options.name === undefined) {
+      const ordinal = countUse(String(options.limit));
+      this.#ordinalSuffix = ordinal === 1 ? "" : ` #${ordinal}`;
+    }
   }
 
   async ready() {
@@ -91,7 +104,7 @@ class Guard {
     const passage = passageOf(raw, response);
     const outer = passage.innermost();
     const limiter = this.#inheritsStore ? (outer?.limiter ?? this.#limiter) : this.#limiter;
-    const gate = this.#gateFor(limiter, route);
+    const gate = this.#gateFor(limiter, `${route}${this.#ordinalSuffix}`.trim());
     if (passage.hasPassed(gate)) {
       return ADMITTED;
     }
@@ -196,12 +209,19 @@ function admitUnlessClosed(exchange, passage) {
   return run(call, call === 0 ? undefined : passage.signal);
 }
 
+/** @param {string} limit */
+function countUse(limit) {
+  const count = (uses.get(limit) ?? 0) + 1;
+  uses.set(limit, count);
+  return count;
+}
+
 /**
  * @param {MiddlewareOptions<never>["store"]} store
- * @param {boolean} isNamed Limits with a name share their counters, also in this process.
+ * @param {boolean} isInCode Limits in code share one store in this process, where their names tell them apart.
  */
-function limiterFor(store, isNamed) {
-  const isShared = store === undefined ? isNamed : typeof store === "string" || Array.isArray(store);
+function limiterFor(store, isInCode) {
+  const isShared = store === undefined ? isInCode : typeof store === "string" || Array.isArray(store);
   if (!isShared) {
     return toLimiter(store);
   }
