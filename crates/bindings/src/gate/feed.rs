@@ -23,6 +23,8 @@ use crate::driver::Driver;
 /// How long after the start requests wait for the first try. It is longer than the wait for a frozen
 /// service, after which a copy on disk is used.
 const START_TIMEOUT: Duration = Duration::from_secs(3);
+/// The same for a forked process, which has its parent's rules. They are as old as the fork.
+const RESTART_TIMEOUT: Duration = Duration::from_millis(100);
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) struct RulesFeed {
@@ -48,7 +50,7 @@ impl RulesFeed {
     ) -> Result<RulesFeed, Error> {
         if let RulesSource::Service(service) = source {
             service.check().map_err(Error::invalid)?;
-            return RulesFeed::load_in_background(source.clone(), policy, counter);
+            return RulesFeed::load_in_background(source.clone(), policy, counter, None);
         }
         let result = source.load(policy, counter).now_or_never();
         let loaded = result.expect("only the service makes a load wait");
@@ -66,9 +68,7 @@ impl RulesFeed {
         policy: FailurePolicy,
         counter: Option<TrafficCounter>,
     ) -> Result<RulesFeed, Error> {
-        let mut feed = RulesFeed::load_in_background(source.clone(), policy, counter)?;
-        feed.inherited = self.latest();
-        Ok(feed)
+        RulesFeed::load_in_background(source.clone(), policy, counter, self.latest())
     }
 
     /// Waits for the first try, and fails if trying again is unlikely to help.
@@ -102,7 +102,12 @@ impl RulesFeed {
         source: RulesSource,
         policy: FailurePolicy,
         counter: Option<TrafficCounter>,
+        inherited: Option<Arc<RuleSet>>,
     ) -> Result<RulesFeed, Error> {
+        let (timeout, consequence) = match inherited {
+            Some(_) => (RESTART_TIMEOUT, "the parent process's rules stay in force"),
+            None => (START_TIMEOUT, "there are no rules yet"),
+        };
         let loaded = Arc::new(OnceLock::new());
         let slot = loaded.clone();
         let (tried, last_try) = watch::channel(None);
@@ -110,7 +115,7 @@ impl RulesFeed {
             let rules = loop {
                 match source.load(policy, counter.clone()).await {
                     Ok(rules) => break rules,
-                    Err(error) => tried.send_replace(Some(report(error))),
+                    Err(error) => tried.send_replace(Some(report(error, consequence))),
                 };
                 sleep(RETRY_INTERVAL).await;
             };
@@ -119,21 +124,21 @@ impl RulesFeed {
         });
         let loading = Loading {
             last_try,
-            deadline: Instant::now() + START_TIMEOUT,
+            deadline: Instant::now() + timeout,
             _task: AbortOnDropHandle::new(task),
         };
         Ok(RulesFeed {
             loaded,
-            inherited: None,
+            inherited,
             loading: Some(loading),
         })
     }
 }
 
 /// Logs a try that failed, and gives it as an error if somebody has to mend it.
-fn report(error: ServiceError) -> Result<(), Error> {
+fn report(error: ServiceError, consequence: &str) -> Result<(), Error> {
     static LOG: LogThrottle = LogThrottle::new();
-    LOG.error(format_args!("the rules are not loaded yet: {error}"));
+    LOG.error(format_args!("{error}; {consequence}"));
     match error {
         ServiceError::Unreachable { .. } => Ok(()),
         ServiceError::Refused(_) => Err(Error::Refused(error.to_string())),
