@@ -1,5 +1,7 @@
 //! What can go wrong, by the kinds that a host raises as exceptions.
 
+use tollgate_client::InvalidLimit;
+
 /// A fault that somebody has to mend. A denial is not one.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -39,7 +41,31 @@ impl From<tollgate_client::Error> for Error {
             tollgate_client::Error::Refused(cause) => Error::Refused(cause),
             tollgate_client::Error::Unavailable => Error::Unavailable,
             tollgate_client::Error::UpgradeNeeded(cause) => Error::UpgradeNeeded(cause),
+            tollgate_client::Error::Invalid(cause) => cause.into(),
             other => Error::invalid(other),
         }
+    }
+}
+
+/// Some of these name a command's keywords, which a package's user has never seen.
+impl From<InvalidLimit> for Error {
+    fn from(cause: InvalidLimit) -> Error {
+        Error::invalid(match cause {
+            InvalidLimit::Name => "a limit's name must have 1 to 64 bytes",
+            InvalidLimit::SameCounter => {
+                "two limits have the same algorithm and window, and so the same counter: give one a name"
+            }
+            InvalidLimit::ConcurrentWithoutId => {
+                "a concurrent limit needs a reservation: use reserve, or give the hit an id"
+            }
+            InvalidLimit::ConcurrentCharge => {
+                "a concurrent limit cannot be charged or refunded: use reserve"
+            }
+            InvalidLimit::MaxWait => "the longest wait must be from 0 to 400 days",
+            InvalidLimit::MaxWaitAlgorithm => "a longest wait needs a leaky limit",
+            InvalidLimit::Keep => "the time to keep a reservation must be from 1 ms to 400 days",
+            InvalidLimit::KeepWithoutId => "a time to keep a reservation needs an id",
+            other => return Error::invalid(other),
+        })
     }
 }

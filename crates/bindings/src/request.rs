@@ -101,10 +101,10 @@ impl LimitSpec {
     fn build(&self) -> Result<Limit, Error> {
         let mut limit = parse_limit(&self.text)?;
         if let Some(name) = &self.name {
-            limit = limit.with_name(name).map_err(Error::invalid)?;
+            limit = limit.with_name(name)?;
         }
         if let Some(units) = self.units {
-            limit = limit.with_units(units).map_err(Error::invalid)?;
+            limit = limit.with_units(units)?;
         }
         Ok(limit)
     }

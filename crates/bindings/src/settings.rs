@@ -54,6 +54,12 @@ impl Settings {
 
     /// It must be called within the runtime.
     pub(crate) fn build(&self) -> Result<Limiter, Error> {
+        let uses_tls = |url: &String| url.trim().to_ascii_lowercase().starts_with("rediss:");
+        if self.ca_file.is_some() && !self.urls.iter().flatten().any(uses_tls) {
+            return Err(Error::invalid(
+                "a CA file needs a rediss:// URL, and there is none",
+            ));
+        }
         let mut builder = Limiter::builder();
         if let Some(timeout) = self.timeout {
             builder = builder.timeout(timeout);

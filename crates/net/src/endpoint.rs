@@ -18,6 +18,8 @@ pub enum UrlError {
     Port,
     /// Its host is faulty.
     Host,
+    /// Something follows its port.
+    Suffix,
 }
 
 impl UrlError {
@@ -27,6 +29,7 @@ impl UrlError {
             UrlError::Scheme => "one's scheme is neither redis nor rediss",
             UrlError::Port => "one's port is not a number up to 65535",
             UrlError::Host => "one's host is not a name or an address",
+            UrlError::Suffix => "one ends in options or a database, and a node has only database 0",
         }
     }
 }
@@ -62,6 +65,9 @@ impl Endpoint {
             .strip_suffix("/0")
             .or(address.strip_suffix('/'))
             .unwrap_or(address);
+        if address.contains(['/', '?']) {
+            return Err(UrlError::Suffix);
+        }
         let has_port = address.contains(':') && !address.ends_with(']');
         let (host, port) = if has_port {
             split_address(address).ok_or(UrlError::Port)?

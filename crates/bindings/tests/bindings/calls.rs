@@ -74,3 +74,27 @@ fn a_reservation_costs_nothing_unless_the_application_got_it() {
     reserve().hand_over();
     assert_eq!(remaining(), 4);
 }
+
+#[test]
+fn a_fault_is_named_in_the_packages_own_words() {
+    let error = |url: &str, ca_file: Option<&str>| {
+        let settings = Settings {
+            urls: Some(vec![url.to_owned()]),
+            ca_file: ca_file.map(Into::into),
+            ..Settings::default()
+        };
+        Limiter::new(settings).err().unwrap().to_string()
+    };
+    assert!(error("redis://127.0.0.1:0/3", None).contains("only database 0"));
+    assert!(error("redis://127.0.0.1:0?timeout=2", None).contains("options"));
+    assert!(error("redis://127.0.0.1:0", Some("ca.pem")).contains("rediss://"));
+
+    let refused = in_process().hit(b"ann", request("1 concurrent")).start();
+    assert!(
+        refused
+            .unwrap()
+            .unwrap_err()
+            .to_string()
+            .contains("use reserve")
+    );
+}
