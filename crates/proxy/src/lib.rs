@@ -13,6 +13,5 @@ mod upgrade;
 mod upstream;
 
 pub use crate::check_headers::CheckHeaders;
-pub use crate::request_body::RequestBody;
 pub use crate::server::Gateway;
 pub use crate::upstream::{Upstream, UpstreamError};

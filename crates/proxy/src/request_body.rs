@@ -9,7 +9,7 @@ use tollgate_engine::{BodyError, ReadBody, read_body};
 use tollgate_net::http_server::CallerBody;
 
 /// A request's body: what has been read of it already, and then what the caller sends.
-pub struct RequestBody(ReadBody<CallerBody>);
+pub(crate) struct RequestBody(ReadBody<CallerBody>);
 
 impl RequestBody {
     /// Reads the body up to `limit`, if a rule needs it. Otherwise it is streamed from the caller.

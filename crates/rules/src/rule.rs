@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use ahash::AHashMap;
-use tollgate_core::{Algorithm, BanPolicy, Limit};
+use tollgate_core::{Algorithm, BanPolicy};
 
 use crate::condition::Condition;
 use crate::cost::CostSource;
@@ -163,11 +163,6 @@ impl Rule {
     pub fn reads_response_body(&self) -> bool {
         let is_header = |source: &CostSource| matches!(source, CostSource::Header(_));
         !self.cost_from.iter().all(is_header)
-    }
-
-    /// Its limits for a tier, on the plain calendar.
-    pub fn limits_for(&self, tier: &str) -> &[Limit] {
-        self.limit_list_for(tier)
     }
 
     pub(crate) fn limit_list_for(&self, tier: &str) -> &LimitList {

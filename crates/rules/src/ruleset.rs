@@ -220,7 +220,7 @@ impl RuleSet {
     }
 
     /// Whether clients are named by the `Authorization` header. An id can then start with a scheme.
-    pub fn reads_credentials(&self) -> bool {
+    fn reads_credentials(&self) -> bool {
         let mut sources = self.client_sources.iter();
         sources.any(|source| *source.base() == Source::Header(AUTHORIZATION))
     }
