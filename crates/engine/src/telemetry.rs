@@ -7,7 +7,7 @@ use metrics::{counter, describe_counter, describe_gauge, describe_histogram, gau
 use tollgate_client::{Error, Source};
 use tollgate_core::Operation;
 use tollgate_net::LogThrottle;
-use tollgate_rules::{OnFailure, Rule, Step};
+use tollgate_rules::{OnFailure, Rule, RuleSet, Step};
 
 use crate::TakenStep;
 use crate::event::Outcome;
@@ -153,8 +153,20 @@ pub fn rules_reloaded(count: usize) {
     tracing::info!(rules = count, "rules reloaded");
 }
 
+/// As [`rules_loaded`], for a rules file.
+pub(crate) fn rule_set_loaded(rules: &RuleSet) {
+    rules_warnings(rules);
+    rules_loaded(rules.rules().len());
+}
+
+/// As [`rules_reloaded`], for a rules file.
+pub(crate) fn rule_set_reloaded(rules: &RuleSet) {
+    rules_warnings(rules);
+    rules_reloaded(rules.rules().len());
+}
+
 /// Logs what the rules say but probably do not mean.
-pub(crate) fn rules_warnings(rules: &tollgate_rules::RuleSet) {
+pub(crate) fn rules_warnings(rules: &RuleSet) {
     for warning in rules.warnings() {
         tracing::warn!("in the rules, {warning}");
     }

@@ -56,8 +56,7 @@ pub fn watch_rules(path: &Path, visibility: Visibility) -> Result<Live<RuleSet>,
         visibility,
     };
     let rules = watch(file)?;
-    telemetry::rules_warnings(&rules.current());
-    telemetry::rules_loaded(rules.current().rules().len());
+    telemetry::rule_set_loaded(&rules.current());
     Ok(rules)
 }
 
@@ -83,8 +82,7 @@ impl Watched for RulesFile {
     }
 
     fn report_reloaded(&self, rules: &RuleSet) {
-        telemetry::rules_warnings(rules);
-        telemetry::rules_reloaded(rules.rules().len());
+        telemetry::rule_set_reloaded(rules);
     }
 
     fn report_refused(&self, error: &LoadError) {

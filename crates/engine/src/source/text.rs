@@ -12,16 +12,14 @@ use crate::telemetry;
 /// The rules in the text of a rules file.
 pub fn parse_rules(text: &str) -> Result<Live<RuleSet>, RulesError> {
     let rules = compile(text)?;
-    telemetry::rules_warnings(&rules);
-    telemetry::rules_loaded(rules.rules().len());
+    telemetry::rule_set_loaded(&rules);
     Ok(Live::new(rules))
 }
 
 /// Puts the rules in a text in force, unless they are faulty.
 pub fn replace_rules(live: &Live<RuleSet>, text: &str) -> Result<(), RulesError> {
     let rules = compile(text).inspect_err(|error| telemetry::rules_refused(error))?;
-    telemetry::rules_warnings(&rules);
-    telemetry::rules_reloaded(rules.rules().len());
+    telemetry::rule_set_reloaded(&rules);
     live.publisher().publish(Arc::new(rules));
     Ok(())
 }
