@@ -10,6 +10,8 @@ pub use tollgate_net::{Live, Secrets};
 
 pub use self::file::{LoadError, load_rules, load_rules_and_keys, watch_rules};
 #[cfg(feature = "service")]
-pub use self::service::{DryRun, GatewayName, Reporter, ServiceClient, ServiceError};
+pub use self::service::{
+    DryRun, FollowedRules, GatewayName, Reporter, ServiceClient, ServiceError,
+};
 pub use self::text::{parse_rules, replace_rules};
 pub use crate::telemetry::{rules_loaded, rules_refused, rules_reloaded};

@@ -4,8 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use tollgate_engine::TrafficCounter;
-use tollgate_engine::source::{GatewayName, Reporter, Secrets, ServiceClient};
-use tollgate_rules::Visibility;
+use tollgate_engine::source::{FollowedRules, GatewayName, Secrets, ServiceClient};
 
 use crate::{Rules, ServiceError};
 
@@ -118,12 +117,11 @@ impl Rules {
         };
         let client = ServiceClient::new(&service.url, tokens, service.ca_file.as_deref())?;
         let copy = service.cache_file.as_deref();
-        let live = client
-            .clone()
-            .follow(copy, Visibility::RequestsAndResponses)
-            .await?;
         let counter = service.reports_traffic.then(TrafficCounter::new);
-        let reporter = Some(Reporter::start(client, live.clone(), name, counter));
-        Ok(Rules { live, reporter })
+        let followed = FollowedRules::start(client, copy, name, counter).await?;
+        Ok(Rules {
+            live: followed.live,
+            reporter: Some(followed.reporter),
+        })
     }
 }

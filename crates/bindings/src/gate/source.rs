@@ -6,15 +6,13 @@ use std::{env, process};
 use tollgate_client::FailurePolicy;
 use tollgate_engine::TrafficCounter;
 use tollgate_engine::source::{
-    GatewayName, Live, Reporter, Secrets, ServiceClient, ServiceError, watch_rules,
+    FollowedRules, GatewayName, Live, Reporter, Secrets, ServiceClient, ServiceError, watch_rules,
 };
 use tollgate_rules::{RuleSet, Visibility};
 
 use super::LimitRule;
 use crate::Error;
 use crate::settings::absolute;
-
-const VISIBILITY: Visibility = Visibility::RequestsAndResponses;
 
 /// Where rules come from.
 #[derive(Clone)]
@@ -88,7 +86,9 @@ impl RulesSource {
         counter: Option<TrafficCounter>,
     ) -> Result<LoadedRules, ServiceError> {
         let live = match self {
-            RulesSource::File(path) => watch_rules(path, VISIBILITY).map_err(unusable)?,
+            RulesSource::File(path) => {
+                watch_rules(path, Visibility::RequestsAndResponses).map_err(unusable)?
+            }
             RulesSource::Limit(rule) => rule.compile(policy).map_err(unusable)?,
             RulesSource::Service(service) => return service.follow(counter).await,
         };
@@ -110,11 +110,10 @@ impl ServiceSettings {
     async fn follow(&self, counter: Option<TrafficCounter>) -> Result<LoadedRules, ServiceError> {
         let client = self.client()?;
         let copy = self.cache_file.as_deref();
-        let live = client.clone().follow(copy, VISIBILITY).await?;
-        let reporter = Reporter::start(client, live.clone(), self.gateway_name()?, counter);
+        let followed = FollowedRules::start(client, copy, self.gateway_name()?, counter).await?;
         Ok(LoadedRules {
-            live,
-            _reporter: Some(reporter),
+            live: followed.live,
+            _reporter: Some(followed.reporter),
         })
     }
 
@@ -127,7 +126,9 @@ impl ServiceSettings {
             return Secrets::watch_tokens(path).map_err(unusable);
         }
         let variable = |name| env::var(name).ok().filter(|token| !token.is_empty());
-        let token = (self.token.clone())
+        let token = self
+            .token
+            .clone()
             .or_else(|| variable("TOLLGATE_RULES_TOKEN"))
             .or_else(|| variable("TOLLGATE_ADMIN_TOKEN"));
         match token {

@@ -7,8 +7,10 @@
 mod client;
 mod copy;
 mod follow;
+mod followed;
 mod replica;
 mod reporter;
 
 pub use self::client::{DryRun, ServiceClient, ServiceError};
+pub use self::followed::FollowedRules;
 pub use self::reporter::{GatewayName, Reporter};
