@@ -29,27 +29,13 @@ enum Token {
 impl RulesService {
     /// The service at an `http` or `https` URL, and the token with which gateways read from it.
     pub fn new(url: impl Into<String>, token: impl Into<String>) -> RulesService {
-        RulesService {
-            url: url.into(),
-            token: Token::Fixed(token.into()),
-            cache_file: None,
-            ca_file: None,
-            name: None,
-            reports_traffic: true,
-        }
+        RulesService::with_defaults(url.into(), Token::Fixed(token.into()))
     }
 
     /// As [`RulesService::new`], with the token in a file. The file is read again when it changes.
     /// If it has several lines, they are tried in order.
     pub fn with_token_file(url: impl Into<String>, path: impl Into<PathBuf>) -> RulesService {
-        RulesService {
-            url: url.into(),
-            token: Token::InFile(path.into()),
-            cache_file: None,
-            ca_file: None,
-            name: None,
-            reports_traffic: true,
-        }
+        RulesService::with_defaults(url.into(), Token::InFile(path.into()))
     }
 
     /// Keeps a copy of the rules in a file, to start from while the service is down.
@@ -75,6 +61,17 @@ impl RulesService {
     pub fn no_traffic_reports(mut self) -> RulesService {
         self.reports_traffic = false;
         self
+    }
+
+    fn with_defaults(url: String, token: Token) -> RulesService {
+        RulesService {
+            url,
+            token,
+            cache_file: None,
+            ca_file: None,
+            name: None,
+            reports_traffic: true,
+        }
     }
 }
 
