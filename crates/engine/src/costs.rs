@@ -102,11 +102,7 @@ impl ResponseCosts {
 
     /// Whether a step's cost is in the body or the trailers, or may be reported while they are sent.
     pub(crate) fn waits_for_body(&self, step: &Step) -> bool {
-        let rules = || step.parts.iter().map(|part| &*part.rule);
-        let reads_body = |rule: &Rule| rule.reads_response_body() && !self.is_refunded(rule);
-        let waits_for_report =
-            self.reported.is_some() && !rules().any(|rule| self.is_known_by_head(rule));
-        waits_for_report || rules().any(reads_body)
+        self.may_get_report(step) || self.has_cost_in_body(step)
     }
 
     /// Whether the body has reached its length or said `[DONE]`, where clients stop reading, and no
@@ -139,14 +135,7 @@ impl ResponseCosts {
             .map(|source| self.reading(source))
             .collect();
         let sum = sum_of(&readings);
-        let fault = if readings.contains(&Reading::Unreadable) {
-            Some(CostFault::Unreadable)
-        } else if readings.iter().all(|reading| *reading == Reading::Missing) {
-            Some(CostFault::Missing)
-        } else {
-            None
-        };
-        if let Some(fault) = fault {
+        if let Some(fault) = fault_in(&readings) {
             if extent == Extent::Whole {
                 telemetry::cost_not_read(rule, fault);
             }
@@ -167,13 +156,40 @@ impl ResponseCosts {
             .is_some_and(|status| rule.refunds(status.as_u16()))
     }
 
-    fn is_known_by_head(&self, rule: &Rule) -> bool {
+    fn has_cost_in_body(&self, step: &Step) -> bool {
+        for part in &step.parts {
+            if part.rule.reads_response_body() && !self.is_refunded(&part.rule) {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Whether the handler may yet report the step's cost. A step is settled as a whole, so it stops
+    /// waiting for a report once any of its rules has a cost.
+    fn may_get_report(&self, step: &Step) -> bool {
+        if self.reported.is_none() {
+            return false;
+        }
+        !step
+            .parts
+            .iter()
+            .any(|part| self.has_cost_by_head(&part.rule))
+    }
+
+    /// Whether a rule has a cost when the head is sent: from the status, the handler or a header.
+    fn has_cost_by_head(&self, rule: &Rule) -> bool {
+        if self.is_refunded(rule) {
+            return true;
+        }
         // A handler that streams may report its usage so far again and again.
-        let is_reported = self.bytes_left.is_some() && self.reported_cost(rule).is_some();
-        let mut sources = rule.cost_from.iter();
-        is_reported
-            || self.is_refunded(rule)
-            || sources.any(|source| self.reading(source) != Reading::Missing)
+        let is_streamed = self.bytes_left.is_none();
+        if !is_streamed && self.reported_cost(rule).is_some() {
+            return true;
+        }
+        rule.cost_from
+            .iter()
+            .any(|source| self.reading(source) != Reading::Missing)
     }
 
     fn reported_cost(&self, rule: &Rule) -> Option<u64> {
@@ -241,4 +257,14 @@ fn sum_of(readings: &[Reading]) -> u64 {
         }
     }
     sum
+}
+
+fn fault_in(readings: &[Reading]) -> Option<CostFault> {
+    if readings.contains(&Reading::Unreadable) {
+        Some(CostFault::Unreadable)
+    } else if readings.iter().all(|reading| *reading == Reading::Missing) {
+        Some(CostFault::Missing)
+    } else {
+        None
+    }
 }
