@@ -183,7 +183,7 @@ impl Verdict {
     }
 
     /// How long the request's queues ask that it be held.
-    pub(crate) fn hold_time(&self) -> Duration {
+    pub fn hold_time(&self) -> Duration {
         let holds = self.enforced_charges().map(|(_, decision)| decision.hold);
         holds.max().unwrap_or_default()
     }

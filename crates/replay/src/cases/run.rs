@@ -1,6 +1,6 @@
 //! Sends a case's requests through the engine, as the proxy would, and compares the answers.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use http::header::RETRY_AFTER;
 use http::{HeaderMap, HeaderName, Response, StatusCode};
@@ -98,7 +98,7 @@ fn call_backend(
     backend: &Backend,
     simulation: &mut Simulation,
 ) -> Response<String> {
-    let duration = backend.duration.saturating_add(hold_of(&verdict));
+    let duration = backend.duration.saturating_add(verdict.hold_time());
     let mut response = Response::new(String::new());
     *response.status_mut() = backend.status;
     *response.headers_mut() = backend.message.headers.clone();
@@ -109,13 +109,6 @@ fn call_backend(
         simulation.end_after(duration, async move { watch.finish().await });
     }
     response
-}
-
-fn hold_of(verdict: &Verdict) -> Duration {
-    let steps = verdict.steps().iter();
-    let enforced = steps.filter(|taken| !taken.step.is_shadow());
-    let holds = enforced.filter_map(|taken| Some(taken.counter_decision()?.hold));
-    holds.max().unwrap_or_default()
 }
 
 fn compare(expected: &Expected, answer: &Answer) -> Option<String> {
