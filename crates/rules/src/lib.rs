@@ -55,6 +55,7 @@ mod subject;
 mod subject_identities;
 mod terms;
 mod terms_record;
+mod typed_ids;
 mod unusable_id;
 
 pub use crate::blocks::{AllExempt, BlockEnd, BlockTarget};

@@ -1,12 +1,10 @@
 //! A compiled rules file: its settings, rules and clients, and look-ups in them.
 
-use std::borrow::Cow;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use ahash::AHashSet;
-use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderName};
 use ipnet::Ipv6Net;
 
@@ -16,9 +14,8 @@ use crate::claims::Claims;
 use crate::client_table::{ClientId, ClientTable, TierAssignment};
 use crate::cors::{AllowedOrigins, CorsAccess};
 use crate::error::{AssignmentError, RulesError};
-use crate::hashed_id::parse_hashed_id;
 use crate::host::{Host, request_hosts};
-use crate::jwt::{Jwt, JwtSettings, TokenError, TokenVerifier, claim_value_in};
+use crate::jwt::{Jwt, JwtSettings, TokenError, TokenVerifier};
 use crate::key::{format_hashed_identity, format_identity};
 use crate::name::parse_name;
 use crate::networks::NetworkMap;
@@ -26,7 +23,7 @@ use crate::proxies::TrustedProxies;
 use crate::request::RequestInfo;
 use crate::routes::Router;
 use crate::rule::Rule;
-use crate::source::{Source, normalize_credentials, to_lower_case};
+use crate::source::Source;
 use crate::terms::Terms;
 
 /// What a front end sees of the traffic.
@@ -157,29 +154,6 @@ impl RuleSet {
             .is_some_and(|cors| cors.is_preflight(request))
     }
 
-    /// The client that an id names. An id is an address, `jwt:VALUE`, a value of another `client`
-    /// source, or the hashed form of one of those.
-    pub fn client_id(&self, id: &str) -> ClientId {
-        if let Some((_, hash)) = parse_hashed_id(id) {
-            return hash;
-        }
-        if let Some(value) = self.claim_value_of(id) {
-            return ClientId::of_claim(&value);
-        }
-        match id.trim().parse() {
-            Ok(address) => ClientId::of_address(address),
-            Err(_) => ClientId::of_name(&self.normalize_client_name(id)),
-        }
-    }
-
-    /// Whether [`RuleSet::client_id`] gives the same results under both sets of rules.
-    pub fn reads_ids_like(&self, other: &RuleSet) -> bool {
-        self.reads_credentials() == other.reads_credentials()
-            && self.lowercases_client_names() == other.lowercases_client_names()
-            && self.jwt.is_some() == other.jwt.is_some()
-            && self.lowercases_claims() == other.lowercases_claims()
-    }
-
     /// The `[jwt]` table.
     pub fn jwt_settings(&self) -> Option<&JwtSettings> {
         Some(&self.jwt.as_ref()?.settings)
@@ -199,30 +173,6 @@ impl RuleSet {
         now: SystemTime,
     ) -> Option<Result<Arc<Claims>, TokenError>> {
         Some(self.jwt.as_ref()?.verify(token, now))
-    }
-
-    /// The value in an id that is written `jwt:VALUE`. Without `[jwt]`, that is a name like any other.
-    pub(crate) fn claim_value_of<'a>(&self, id: &'a str) -> Option<Cow<'a, [u8]>> {
-        self.jwt.as_ref()?;
-        let value = claim_value_in(id)?.as_bytes();
-        if self.lowercases_claims() {
-            return Some(Cow::Owned(to_lower_case(value)));
-        }
-        Some(Cow::Borrowed(value))
-    }
-
-    /// Whether every claim that names a client is `lowercase:`.
-    fn lowercases_claims(&self) -> bool {
-        are_all_lowercase(
-            self.client_name_sources()
-                .filter(|source| source.reads_claim()),
-        )
-    }
-
-    /// Whether clients are named by the `Authorization` header. An id can then start with a scheme.
-    fn reads_credentials(&self) -> bool {
-        let mut sources = self.client_sources.iter();
-        sources.any(|source| *source.base() == Source::Header(AUTHORIZATION))
     }
 
     /// Makes an assignment, if the tier exists and the account's name is valid.
@@ -270,29 +220,6 @@ impl RuleSet {
             .take_while(|source| !matches!(source.base(), Source::Ip))
     }
 
-    /// An id that an operator typed, in the form that it has when it is read from a request.
-    pub(crate) fn normalize_client_name<'a>(&self, id: &'a str) -> Cow<'a, [u8]> {
-        let name = id.trim().as_bytes();
-        let name = if self.reads_credentials() {
-            normalize_credentials(name)
-        } else {
-            Cow::Borrowed(name)
-        };
-        if self.lowercases_client_names() {
-            return Cow::Owned(to_lower_case(&name));
-        }
-        name
-    }
-
-    /// Whether every source of a client's name, claims aside, is `lowercase:`. An id can then be in
-    /// any case.
-    pub fn lowercases_client_names(&self) -> bool {
-        are_all_lowercase(
-            self.client_name_sources()
-                .filter(|source| !source.reads_claim()),
-        )
-    }
-
     /// Whether a rule reads a source of some kind, itself or through `client`.
     pub(crate) fn reads(&self, rule: &Rule, is_of_kind: fn(&Source) -> bool) -> bool {
         let resolves_client = self.limits_vary_by_client(rule) || rule.by.contains(&Source::Client);
@@ -336,10 +263,4 @@ impl RuleSet {
         }
         request_hosts(request, &self.trusted_proxies)
     }
-}
-
-/// It is false if there are none.
-fn are_all_lowercase<'a>(sources: impl Iterator<Item = &'a Source>) -> bool {
-    let mut sources = sources.peekable();
-    sources.peek().is_some() && sources.all(|source| matches!(source, Source::Lowercase(_)))
 }
