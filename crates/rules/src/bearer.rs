@@ -8,7 +8,7 @@ use http::header::AUTHORIZATION;
 use crate::claims::Claims;
 use crate::request::RequestInfo;
 use crate::ruleset::RuleSet;
-use crate::source::Values;
+use crate::values::Values;
 
 /// The claims of the first and the last `Authorization` header. A token that fails has none.
 #[derive(Default)]

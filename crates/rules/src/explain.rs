@@ -14,7 +14,7 @@ use crate::plan::Step;
 use crate::request::RequestInfo;
 use crate::rule::Rule;
 use crate::ruleset::RuleSet;
-use crate::source::normalize_credentials;
+use crate::values::normalize_credentials;
 
 /// Who a request is from, and what it would be counted under. It is shown as text, or as JSON.
 #[derive(Debug, PartialEq, Eq, Serialize)]

@@ -20,7 +20,8 @@ use crate::path::Segment;
 use crate::pattern::PathPattern;
 use crate::request::RequestInfo;
 use crate::ruleset::RuleSet;
-use crate::source::{Source, Values};
+use crate::source::Source;
+use crate::values::Values;
 
 const FINGERPRINT_HEADERS: [&str; 3] = ["user-agent", "accept-language", "accept-encoding"];
 

@@ -57,6 +57,7 @@ mod terms;
 mod terms_record;
 mod typed_ids;
 mod unusable_id;
+mod values;
 
 pub use crate::blocks::{AllExempt, BlockEnd, BlockTarget};
 pub use crate::claims::Claims;

@@ -8,7 +8,8 @@ use crate::client_table::ClientId;
 use crate::hashed_id::parse_hashed_id;
 use crate::jwt::claim_value_in;
 use crate::ruleset::RuleSet;
-use crate::source::{Source, normalize_credentials, to_lower_case};
+use crate::source::{Source, to_lower_case};
+use crate::values::normalize_credentials;
 
 impl RuleSet {
     /// The client that an id names. An id is an address, `jwt:VALUE`, a value of another `client`

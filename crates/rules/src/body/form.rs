@@ -2,7 +2,7 @@
 
 use super::{Field, FirstAndLast, without_bom};
 use crate::bytes::{before, split_once};
-use crate::source::decode_query;
+use crate::values::decode_query;
 
 /// PHP and Express ignore the fields after this many, so their last value is an earlier one.
 const FIELDS_READ_BY_ALL: usize = 1000;
