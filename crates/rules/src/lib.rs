@@ -51,6 +51,7 @@ mod routes;
 mod rule;
 mod ruleset;
 mod source;
+mod steps;
 mod subject;
 mod subject_identities;
 mod terms;

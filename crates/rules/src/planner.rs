@@ -1,10 +1,7 @@
 //! Turns a request into the plan that decides it.
 
 use std::borrow::Cow;
-use std::cmp::Reverse;
 use std::sync::Arc;
-
-use tollgate_core::{Limit, MAX_LIMITS, Operation};
 
 use crate::access::Target;
 use crate::error::PlanError;
@@ -12,13 +9,14 @@ use crate::identity::{IdentityResolver, PathMatch};
 use crate::key::StoreKey;
 use crate::path::{Path, Reading};
 use crate::pattern::match_every_reading;
-use crate::plan::{Part, Plan, Step};
+use crate::plan::{Plan, Step};
 use crate::request::RequestInfo;
 use crate::request_client::RequestClient;
 use crate::routes::Route;
 use crate::rule::Rule;
 use crate::ruleset::RuleSet;
 use crate::source::Source;
+use crate::steps::{StepOrder, add_part};
 
 impl RuleSet {
     /// How much of the body to read before [`RuleSet::plan`], if a matching rule needs it. A front
@@ -221,74 +219,4 @@ fn apply_rule<'a>(
     let key = StoreKey::for_identities(rule.key_scope(), identities);
     add_part(steps, key, rule, &limits, cost);
     Ok(())
-}
-
-/// Adds a rule's limits to a step on the same key if one has room, or else to a new step.
-fn add_part(steps: &mut Vec<Step>, key: StoreKey, rule: &Arc<Rule>, limits: &[Limit], cost: u64) {
-    if let Some(part) = find_part(steps, &key, rule) {
-        // Another reading of the request has the same counters. They are charged only once.
-        part.cost = part.cost.max(cost);
-        return;
-    }
-    let part = Part {
-        rule: Arc::clone(rule),
-        limits: limits.to_vec(),
-        cost,
-    };
-    for step in steps.iter_mut() {
-        if step.key == key
-            && step.sync() == rule.sync
-            // A synced decision reports one limit, so a rule that reports itself needs its own.
-            && (rule.sync.is_none()
-                || (rule.own_headers.is_none() && step.first_rule().own_headers.is_none()))
-            && step.limits().count() + limits.len() <= MAX_LIMITS
-        {
-            step.parts.push(part);
-            return;
-        }
-    }
-    steps.push(Step {
-        key,
-        operation: Operation::Hit,
-        parts: vec![part],
-    });
-}
-
-fn find_part<'a>(steps: &'a mut [Step], key: &StoreKey, rule: &Arc<Rule>) -> Option<&'a mut Part> {
-    steps
-        .iter_mut()
-        .filter(|step| step.key == *key)
-        .flat_map(|step| &mut step.parts)
-        .find(|part| Arc::ptr_eq(&part.rule, rule))
-}
-
-/// The sort key of a step. Earlier fields matter more, and `false` sorts first.
-///
-/// A step is refunded if a later one denies, so the steps that a refund harms run late.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct StepOrder {
-    /// Shadow rules run last.
-    is_shadow: bool,
-    /// Bans run first, so that a banned client touches no other counter.
-    has_no_ban: bool,
-    /// A refund disturbs the spacing of a queue.
-    has_leaky_limit: bool,
-    /// Until its refund, a hit takes from every client that shares the key.
-    is_shared_by_clients: bool,
-    /// Fewer requests share a key that has more sources.
-    source_count: Reverse<usize>,
-}
-
-impl StepOrder {
-    fn of(step: &Step) -> StepOrder {
-        let rule = step.first_rule();
-        let is_per_client = |source: &Source| matches!(source, Source::Client | Source::Ip);
-        StepOrder {
-            is_shadow: rule.shadow,
-            has_no_ban: rule.ban.is_none(),
-            has_leaky_limit: step.parts.iter().any(Part::has_leaky_limit),
-            is_shared_by_clients: !rule.by.iter().any(is_per_client),
-            source_count: Reverse(rule.by.len()),
-        }
-    }
 }
