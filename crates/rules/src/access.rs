@@ -4,7 +4,7 @@
 
 use ahash::AHashSet;
 
-use crate::client_table::ClientId;
+use crate::client_id::ClientId;
 use crate::error::PlanError;
 use crate::host::{Host, host_matches};
 use crate::identity::IdentityResolver;

@@ -11,7 +11,8 @@ use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 
 pub use self::reach::AllExempt;
-use crate::client_table::{ClientId, ClientMap};
+use crate::client_id::ClientId;
+use crate::client_map::ClientMap;
 use crate::networks::NetworkMap;
 
 /// Whom a block is on. The order of the variants is the feed's format.

@@ -5,7 +5,8 @@ use std::time::SystemTime;
 
 use tollgate_core::{Limit, Start};
 
-use crate::client_table::{ClientId, TierAssignment};
+use crate::client_id::ClientId;
+use crate::client_table::TierAssignment;
 use crate::rule::Rule;
 use crate::ruleset::{RuleSet, Visibility};
 

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
+use crate::client_id::ClientId;
 use crate::client_limits::ClientEntry;
-use crate::client_table::ClientId;
 use crate::source::Source;
 
 /// What a client calls itself, such as an API key.

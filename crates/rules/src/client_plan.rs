@@ -5,8 +5,9 @@ use std::time::SystemTime;
 
 use tollgate_core::Limit;
 
+use crate::client_id::ClientId;
 use crate::client_limits::ClientEntry;
-use crate::client_table::{ClientId, TierAssignment};
+use crate::client_table::TierAssignment;
 use crate::key::StoreKey;
 use crate::rule::Rule;
 use crate::ruleset::{RuleSet, UnknownClients};

@@ -1,6 +1,6 @@
 //! The id of a client whose name is a secret: the start of the name, and the client's hash.
 
-use crate::client_table::ClientId;
+use crate::client_id::ClientId;
 use crate::key::{SHOWN_SECRET_BYTES, shown_prefix};
 
 const HASH_DIGITS: usize = 32;

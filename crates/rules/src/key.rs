@@ -8,7 +8,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use sha2::{Digest, Sha256};
 use tollgate_core::MAX_KEY_BYTES;
 
-use crate::client_table::ClientId;
+use crate::client_id::ClientId;
 
 /// Everything that separates a key's parts, picks its slot or needs quoting in a shell is escaped.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC

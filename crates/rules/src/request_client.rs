@@ -4,8 +4,8 @@ use std::net::IpAddr;
 
 use ipnet::{IpNet, Ipv6Net};
 
+use crate::client_id::ClientId;
 use crate::client_name::FoundClient;
-use crate::client_table::ClientId;
 use crate::hashed_id::format_hashed_id;
 use crate::report::MAX_TEXT_BYTES;
 use crate::ruleset::RuleSet;

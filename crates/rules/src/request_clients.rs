@@ -1,6 +1,6 @@
 //! Which entries of the client table a request could be decided by.
 
-use crate::client_table::ClientId;
+use crate::client_id::ClientId;
 use crate::identity::{IdentityResolver, PathMatch};
 use crate::path::Path;
 use crate::request::RequestInfo;

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use ipnet::{IpNet, Ipv6Net};
 
 use crate::blocks::BlockTarget;
-use crate::client_table::ClientId;
+use crate::client_id::ClientId;
 use crate::hashed_id::{format_hashed_id, parse_hashed_id};
 use crate::name::parse_name;
 use crate::networks::parse_network;

@@ -9,7 +9,8 @@ use std::time::SystemTime;
 use ahash::AHashSet;
 use tollgate_core::{Algorithm, Start};
 
-use crate::client_table::{ClientId, ClientMap};
+use crate::client_id::ClientId;
+use crate::client_map::ClientMap;
 use crate::limit_list::LimitList;
 use crate::rule::Rule;
 

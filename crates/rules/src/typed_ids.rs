@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use http::header::AUTHORIZATION;
 
-use crate::client_table::ClientId;
+use crate::client_id::ClientId;
 use crate::hashed_id::parse_hashed_id;
 use crate::jwt::claim_value_in;
 use crate::ruleset::RuleSet;

@@ -6,7 +6,7 @@
 use ipnet::IpNet;
 
 use super::{BlockEnd, BlockTarget};
-use crate::client_table::ClientId;
+use crate::client_id::ClientId;
 use crate::error::PlanError;
 use crate::identity::{IdentityResolver, PathMatch};
 use crate::request::RequestInfo;

@@ -7,7 +7,7 @@ use super::hashed_ids::parse_listed_id;
 use super::syntax::{Entry, File, List, Text};
 use super::value::{CompileError, parse_each, parse_optional_list};
 use crate::access::{AccessEntry, AccessLists};
-use crate::client_table::ClientId;
+use crate::client_id::ClientId;
 use crate::host::parse_host;
 use crate::methods::{Methods, parse_method};
 use crate::networks::{NetworkMap, parse_network};

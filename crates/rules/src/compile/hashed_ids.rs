@@ -5,7 +5,7 @@ use toml_parser::Source;
 
 use super::document::Document;
 use super::value::CompileError;
-use crate::client_table::ClientId;
+use crate::client_id::ClientId;
 use crate::ruleset::RuleSet;
 
 const HASH_PREFIX: &str = "hashed-id:";

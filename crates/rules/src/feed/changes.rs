@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::blocks::{BlockEnd, BlockTarget, Blocks};
-use crate::client_table::{ClientId, ClientTable, TierAssignment};
+use crate::client_id::ClientId;
+use crate::client_table::{ClientTable, TierAssignment};
 use crate::compile::TermsCompiler;
 use crate::error::RulesError;
 use crate::terms::TermsTable;

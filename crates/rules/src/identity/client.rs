@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 
 use super::{IdentityResolver, Occurrence, PathMatch};
+use crate::client_id::ClientId;
 use crate::client_limits::ClientEntry;
 use crate::client_name::{ClientName, FoundClient};
-use crate::client_table::{ClientId, TierAssignment};
+use crate::client_table::TierAssignment;
 use crate::error::PlanError;
 use crate::key::{Label, format_identity};
 use crate::ruleset::UnknownClients;
