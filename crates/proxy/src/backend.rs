@@ -1,25 +1,25 @@
 //! Calls the backend over pooled connections, with a timeout and one retry.
 
 mod attempt;
+mod body;
 mod http1;
 mod http2;
+mod lease;
 mod socket;
 mod upload;
 
 use std::io;
-use std::pin::Pin;
 use std::sync::{Arc, Weak};
-use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use bytes::Bytes;
 use http::{Request, Response};
-use hyper::body::{Body, Frame, Incoming, SizeHint};
 use tokio::time::{sleep, timeout};
 use tollgate_net::http_client::{HttpDialer, Protocol};
 
 pub(crate) use self::attempt::CallError;
 use self::attempt::{Failure, IDLE_TIMEOUT, Reach, Reuse};
+pub(crate) use self::body::BackendBody;
+use self::lease::Lease;
 use self::upload::{OutgoingBody, Upload};
 use crate::request_body::RequestBody;
 
@@ -33,12 +33,6 @@ pub(crate) struct Backend {
 enum Pool {
     Http1(Arc<http1::Pool>),
     Http2(http2::Pool),
-}
-
-/// A connection, or one stream's share of it. Dropping it gives up on the request.
-enum Lease {
-    Http1(http1::Lease),
-    Http2(http2::Lease),
 }
 
 impl Backend {
@@ -137,110 +131,4 @@ fn copy_head(request: &Request<OutgoingBody>) -> Request<()> {
     *copy.headers_mut() = request.headers().clone();
     *copy.extensions_mut() = request.extensions().clone();
     copy
-}
-
-impl Lease {
-    fn is_reused(&self) -> bool {
-        match self {
-            Lease::Http1(lease) => lease.is_reused(),
-            Lease::Http2(lease) => lease.is_reused(),
-        }
-    }
-
-    async fn send(
-        &mut self,
-        request: Request<OutgoingBody>,
-        upload: &Upload,
-        timeout: Duration,
-    ) -> Result<Response<Incoming>, Failure> {
-        match self {
-            Lease::Http1(lease) => lease.send(request, upload, timeout).await,
-            Lease::Http2(lease) => lease.send(request, upload, timeout).await,
-        }
-    }
-}
-
-/// The body of the backend's response. Its connection goes back to the pool at its end, and is closed
-/// if it is dropped before that.
-pub(crate) struct BackendBody {
-    incoming: Incoming,
-    lease: Option<Lease>,
-    upload: Upload,
-    is_length_hidden: bool,
-    upload_may_outlast: bool,
-}
-
-impl BackendBody {
-    fn new(
-        incoming: Incoming,
-        lease: Lease,
-        upload: Upload,
-        upload_may_outlast: bool,
-    ) -> BackendBody {
-        let mut body = BackendBody {
-            incoming,
-            lease: Some(lease),
-            upload,
-            is_length_hidden: false,
-            upload_may_outlast,
-        };
-        if body.incoming.is_end_stream() {
-            body.release();
-        }
-        body
-    }
-
-    /// Has the body sent as one of unknown length, which can end with trailers.
-    pub(crate) fn hide_length(&mut self) {
-        self.is_length_hidden = true;
-    }
-
-    fn release(&mut self) {
-        let upload = std::mem::take(&mut self.upload);
-        if upload.is_withheld() || (!self.upload_may_outlast && !upload.is_finished()) {
-            upload.abort();
-            self.lease = None;
-        }
-        if let Some(Lease::Http1(lease)) = self.lease.take() {
-            lease.release(upload);
-        }
-    }
-}
-
-impl Body for BackendBody {
-    type Data = Bytes;
-    type Error = hyper::Error;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, hyper::Error>>> {
-        let frame = ready!(Pin::new(&mut self.incoming).poll_frame(cx));
-        let has_ended = match &frame {
-            Some(Ok(frame)) => frame.is_trailers() || self.incoming.is_end_stream(),
-            Some(Err(_)) => false,
-            None => true,
-        };
-        if has_ended {
-            self.release();
-        }
-        Poll::Ready(frame)
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.incoming.is_end_stream()
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        if self.is_length_hidden {
-            return SizeHint::new();
-        }
-        self.incoming.size_hint()
-    }
-}
-
-impl Drop for BackendBody {
-    fn drop(&mut self) {
-        self.upload.abort();
-    }
 }
