@@ -5,14 +5,16 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::FutureExt;
-use http::{Request, Response, StatusCode};
+use http::header::HOST;
+use http::request::Parts;
+use http::{HeaderValue, Method, Request, Response, StatusCode, Version};
 use http_body_util::{Either, Full};
 use tollgate_engine::{Engine, Refusal, WatchedBody, problem};
 use tollgate_net::http_server::{CallerBody, HttpConnection, RawTarget};
 use tollgate_rules::{RequestInfo, RuleSet};
 
 use crate::request_body::RequestBody;
-use crate::upstream::{Body, Hop, Upstream, fault_in};
+use crate::upstream::{Body, Hop, Upstream};
 use crate::{headers, upgrade};
 
 pub(crate) async fn answer(
@@ -67,4 +69,24 @@ pub(crate) async fn answer(
 /// The body of one of the gateway's own answers.
 pub(crate) fn own_body(body: Full<Bytes>) -> WatchedBody<Body> {
     WatchedBody::new(Either::Right(body), None)
+}
+
+/// Why a request cannot be passed on, if it cannot.
+fn fault_in(head: &Parts) -> Option<&'static str> {
+    if head.method == Method::CONNECT || head.uri.path_and_query().is_none() {
+        return Some("the request's target must be a path");
+    }
+    let mut hosts = head.headers.get_all(HOST).iter();
+    match (hosts.next(), hosts.next()) {
+        (None, _) if head.version == Version::HTTP_10 => None,
+        (None, _) => Some("the request has no Host header"),
+        (Some(_), Some(_)) => Some("the request has more than one Host header"),
+        (Some(host), None) if !is_host(host) => Some("the request's Host header is not a host"),
+        (Some(_), None) => None,
+    }
+}
+
+fn is_host(value: &HeaderValue) -> bool {
+    let is_forbidden = |byte: &u8| b" \t/\\?#@".contains(byte);
+    !value.as_bytes().iter().any(is_forbidden)
 }

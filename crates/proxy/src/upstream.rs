@@ -8,7 +8,7 @@ use bytes::Bytes;
 use http::header::{CONNECTION, CONTENT_LENGTH, HOST, TE, TRAILER, TRANSFER_ENCODING};
 use http::request::Parts;
 use http::uri::{Authority, PathAndQuery};
-use http::{HeaderValue, Method, Request, Response, StatusCode, Uri, Version};
+use http::{HeaderValue, Request, Response, StatusCode, Uri, Version};
 use http_body_util::{Either, Full};
 use hyper::body::Body as _;
 use tollgate_engine::problem;
@@ -149,28 +149,6 @@ impl Upstream {
         uri.path_and_query = Some(path_and_query(&head.uri));
         head.uri = Uri::from_parts(uri).expect("it has a scheme, a host and a path");
         head.version = Version::HTTP_2;
-    }
-}
-
-/// Why a request cannot be passed on, if it cannot.
-pub(crate) fn fault_in(head: &Parts) -> Option<&'static str> {
-    if head.method == Method::CONNECT || head.uri.path_and_query().is_none() {
-        return Some("the request's target must be a path");
-    }
-    let mut hosts = head.headers.get_all(HOST).iter();
-    match (hosts.next(), hosts.next()) {
-        (None, _) if head.version == Version::HTTP_10 => None,
-        (None, _) => Some("the request has no Host header"),
-        (Some(_), Some(_)) => Some("the request has more than one Host header"),
-        (Some(host), None)
-            if host
-                .as_bytes()
-                .iter()
-                .any(|byte| b" \t/\\?#@".contains(byte)) =>
-        {
-            Some("the request's Host header is not a host")
-        }
-        (Some(_), None) => None,
     }
 }
 
