@@ -5,11 +5,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{AUTHORIZATION, CONTENT_TYPE, IF_MATCH};
+use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderValue, Request, Response, StatusCode, Uri, request};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
-use serde_json::Value;
 use tokio::sync::watch;
 use tollgate_net::http_client::{self, HttpClient, parse_url, root_cause};
 use tollgate_net::{Live, Problem, Secrets};
@@ -18,8 +17,6 @@ use tollgate_rules::{ChangeId, FeedFormat, Update};
 
 /// How long the service may send nothing. Its stream has a heartbeat every 5 s.
 pub(super) const READ_TIMEOUT: Duration = Duration::from_secs(15);
-/// The service checks a file before it answers, and the file may be large.
-const APPLY_TIMEOUT: Duration = Duration::from_secs(60);
 /// Traffic gathers meanwhile, so a longer wait would make a spike in the chart.
 const REPORT_TIMEOUT: Duration = Duration::from_secs(4);
 const MAX_REPLY_BYTES: usize = 1 << 30;
@@ -72,23 +69,11 @@ pub(super) struct RulesStatus {
     pub(super) keeps_clients: bool,
 }
 
-/// What putting a rules file in force would do.
-#[derive(Debug, serde::Deserialize)]
-#[non_exhaustive]
-pub struct DryRun {
-    /// The version in force.
-    pub version: u64,
-    /// A unified diff from that version. It is empty if the file is the same.
-    pub diff: String,
-    /// Every reason why the service would refuse the file.
-    pub refusals: Vec<String>,
-}
-
 /// A rules service. Clones share their connections.
 #[derive(Clone)]
 pub struct ServiceClient {
     /// With no slash at the end.
-    url: String,
+    pub(super) url: String,
     tokens: Live<Secrets>,
     client: Live<HttpClient<Full<Bytes>>>,
     /// The clone that follows the service sets it, for the clone that reports.
@@ -116,35 +101,6 @@ impl ServiceClient {
             client,
             rules_status: watch::Sender::default(),
         })
-    }
-
-    /// Puts a rules file in force, and gives its version. With `if_version`, the rules in force must
-    /// have that version.
-    pub async fn apply(&self, file: Vec<u8>, if_version: Option<u64>) -> Result<u64, ServiceError> {
-        let request = Request::put(format!("{}/v1/rules", self.url));
-        let request = with_if_match(request, if_version);
-        let response = self.call(request, file.into(), APPLY_TIMEOUT).await?;
-        let reply = self.read_body(response).await?;
-        let reply: Value = serde_json::from_slice(&reply).map_err(|_| self.not_tollgate())?;
-        reply["version"].as_u64().ok_or_else(|| self.not_tollgate())
-    }
-
-    /// What [`apply`](ServiceClient::apply) would change, and why it would be refused.
-    pub async fn dry_run(
-        &self,
-        file: Vec<u8>,
-        if_version: Option<u64>,
-    ) -> Result<DryRun, ServiceError> {
-        let request = Request::post(format!("{}/v1/rules/dry-run", self.url));
-        let request = with_if_match(request, if_version);
-        let response = self.send(request, file.into(), APPLY_TIMEOUT).await?;
-        if response.status() == StatusCode::NOT_FOUND {
-            let cause = "this rules service is too old for a dry run, and has changed nothing";
-            return Err(ServiceError::unusable(cause));
-        }
-        let response = self.require_success(response).await?;
-        let reply = self.read_body(response).await?;
-        serde_json::from_slice(&reply).map_err(|_| self.not_tollgate())
     }
 
     /// What has changed since `position`. It is `None` if the service has no rules yet.
@@ -203,7 +159,7 @@ impl ServiceClient {
     }
 
     /// A response that is not a success is an error.
-    async fn call(
+    pub(super) async fn call(
         &self,
         request: request::Builder,
         body: Bytes,
@@ -213,7 +169,7 @@ impl ServiceClient {
         self.require_success(response).await
     }
 
-    async fn require_success(
+    pub(super) async fn require_success(
         &self,
         response: Response<Incoming>,
     ) -> Result<Response<Incoming>, ServiceError> {
@@ -221,17 +177,16 @@ impl ServiceClient {
         if status.is_success() {
             return Ok(response);
         }
-        Err(
-            match Problem::read_detail(&self.read_body(response).await?) {
-                Some(detail) if status.is_client_error() => ServiceError::Refused(detail),
-                Some(detail) => self.unreachable(detail),
-                None => self.unreachable(format!("it answers {status}")),
-            },
-        )
+        let body = self.read_body(response).await?;
+        Err(match Problem::read_detail(&body) {
+            Some(detail) if status.is_client_error() => ServiceError::Refused(detail),
+            Some(detail) => self.unreachable(detail),
+            None => self.unreachable(format!("it answers {status}")),
+        })
     }
 
     /// During a rotation, the service may not have the first token yet.
-    async fn send(
+    pub(super) async fn send(
         &self,
         request: request::Builder,
         body: Bytes,
@@ -265,7 +220,10 @@ impl ServiceClient {
             .await
     }
 
-    async fn read_body(&self, mut response: Response<Incoming>) -> Result<Vec<u8>, ServiceError> {
+    pub(super) async fn read_body(
+        &self,
+        mut response: Response<Incoming>,
+    ) -> Result<Vec<u8>, ServiceError> {
         let mut body = Vec::new();
         while let Some(bytes) = self.next_chunk(response.body_mut()).await? {
             body.extend_from_slice(&bytes);
@@ -301,7 +259,7 @@ impl ServiceClient {
         }
     }
 
-    fn not_tollgate(&self) -> ServiceError {
+    pub(super) fn not_tollgate(&self) -> ServiceError {
         self.unreachable("its answer is not Tollgate's")
     }
 }
@@ -319,13 +277,6 @@ fn client_for(
         }
     };
     client.map_err(ServiceError::unusable)
-}
-
-fn with_if_match(request: request::Builder, version: Option<u64>) -> request::Builder {
-    match version {
-        Some(version) => request.header(IF_MATCH, format!("\"{version}\"")),
-        None => request,
-    }
 }
 
 fn credentials(token: &str) -> Result<HeaderValue, ServiceError> {
