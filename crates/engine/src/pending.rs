@@ -4,7 +4,7 @@ use tollgate_client::{Decision, Error, Limiter, Request, Source};
 use tollgate_core::Operation;
 use tollgate_rules::{Part, Step};
 
-use crate::requests::request_for;
+use crate::store_requests::request_for;
 use crate::taken::Reply;
 use crate::{TakenStep, Unavailable};
 

@@ -10,8 +10,8 @@ use futures_util::future::{BoxFuture, join_all, ready};
 use tollgate_client::{Algorithm, Decision, Error, LimitStatus};
 use tollgate_core::Operation;
 
-use crate::requests::{correction_for, is_concurrent, true_costs_for};
 use crate::store::StoreCaller;
+use crate::store_requests::{correction_for, is_concurrent, true_costs_for};
 use crate::{Options, TakenStep, telemetry};
 
 /// Gives back all that a step took, and says whether that is done.

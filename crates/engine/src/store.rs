@@ -13,7 +13,7 @@ use crate::background::Background;
 use crate::event::Outcome;
 use crate::pending::{CallKind, PendingStep, call, send};
 use crate::recent::{DeniedKeys, RecentEvent};
-use crate::requests::{request_for, suits_old_nodes};
+use crate::store_requests::{request_for, suits_old_nodes};
 use crate::taken::Reply;
 use crate::telemetry;
 use crate::{Options, TakenStep, Unavailable};

@@ -10,7 +10,7 @@ use tollgate_client::{
 use tollgate_core::Operation;
 use tollgate_rules::Step;
 
-use crate::requests::is_concurrent;
+use crate::store_requests::is_concurrent;
 use crate::{Options, Unavailable};
 
 /// A place usually comes free long before its lease ends, which is the wait that the store gives.

@@ -8,7 +8,7 @@ use tollgate_rules::report::Outcome;
 use tollgate_rules::{PlanError, RequestClient, Rule};
 
 use super::sketch::{ClientKey, ReasonKey, Sketch};
-use crate::requests::is_concurrent;
+use crate::store_requests::is_concurrent;
 use crate::{Refusal, TakenStep};
 
 /// Each override and billing start makes a policy of its own. Past this, the policy is left out.
