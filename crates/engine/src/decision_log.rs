@@ -14,7 +14,7 @@ use metrics::{Counter, counter, describe_counter};
 use tokio::time::{Instant, sleep};
 
 use self::output::Output;
-use crate::event::{Event, Outcome, Subject};
+use crate::event::{Event, Outcome, PlanOrigin};
 
 const DROPPED: &str = "tollgate_gateway_decision_log_dropped_total";
 const MAX_QUEUED_LINES: usize = 8192;
@@ -63,11 +63,11 @@ impl DecisionLog {
         })
     }
 
-    pub(crate) fn record(&self, subject: Subject, event: &Event) {
+    pub(crate) fn record(&self, origin: PlanOrigin, event: &Event) {
         if event.outcome == Outcome::Allowed && !self.includes_allowed {
             return;
         }
-        let line = line::format(subject, event);
+        let line = line::format(origin, event);
         self.tally.unwritten.fetch_add(1, Relaxed);
         if self.queue.try_send(line).is_err() {
             self.tally.unwritten.fetch_sub(1, Relaxed);

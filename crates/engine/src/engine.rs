@@ -7,7 +7,7 @@ use tollgate_client::Limiter;
 use tollgate_rules::{Plan, RequestInfo, RuleSet};
 
 use crate::background::Background;
-use crate::event::Subject;
+use crate::event::PlanOrigin;
 use crate::hold::Holds;
 use crate::recorder::Recorder;
 use crate::store::StoreCaller;
@@ -105,13 +105,13 @@ impl Engine {
         options: Options,
         set_held: impl Fn(bool),
     ) -> Result<Verdict, Refusal> {
-        let subject = Subject::Request(rules, &request);
+        let origin = PlanOrigin::Request(rules, &request);
         let (plan, client) = match self.counter {
             Some(_) => rules.plan_with_client(&request),
             None => (rules.plan(&request), None),
         };
         let plan = plan.map_err(|error| {
-            self.recorder.not_planned(subject, error);
+            self.recorder.not_planned(origin, error);
             let refusal = Refusal::Undecidable(error);
             if let Some(counter) = &self.counter {
                 counter.count_refusal(client.as_ref(), &refusal);
@@ -121,7 +121,7 @@ impl Engine {
         let suffixed_steps = suffixed::steps_of(&plan);
         let result = {
             // In a block of its own, so that the future has no room for a second verdict.
-            let verdict = self.admit_with(subject, plan, options, set_held).await;
+            let verdict = self.admit_with(origin, plan, options, set_held).await;
             if let Some(counter) = &self.counter {
                 counter.count_verdict(client.as_ref(), &verdict);
             }
@@ -139,26 +139,26 @@ impl Engine {
 
     /// Decides a plan, holds the request for as long as its queues ask, and records the outcome.
     pub async fn admit(&self, plan: Plan, options: Options) -> Verdict {
-        self.admit_with(Subject::OwnPlan, plan, options, |_| {})
+        self.admit_with(PlanOrigin::OwnPlan, plan, options, |_| {})
             .await
     }
 
     async fn admit_with(
         &self,
-        subject: Subject<'_>,
+        origin: PlanOrigin<'_>,
         plan: Plan,
         options: Options,
         set_held: impl Fn(bool),
     ) -> Verdict {
         let mut verdict = self.decide(plan, options).await;
-        self.recorder.decided(subject, &verdict);
+        self.recorder.decided(origin, &verdict);
         if verdict.refusal().is_some() {
             return verdict;
         }
         if self.holds.try_hold(&verdict, set_held).await {
-            self.recorder.allowed(subject, &verdict);
+            self.recorder.allowed(origin, &verdict);
         } else {
-            self.recorder.refused(subject, Unavailable::TooManyHeld);
+            self.recorder.refused(origin, Unavailable::TooManyHeld);
             let refusal = Refusal::Unavailable(Unavailable::TooManyHeld);
             verdict = verdict.refuse(refusal).await;
         }

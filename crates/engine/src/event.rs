@@ -92,18 +92,18 @@ impl<'a> Event<'a> {
 
 /// What a plan was made from.
 #[derive(Clone, Copy)]
-pub(crate) enum Subject<'a> {
+pub(crate) enum PlanOrigin<'a> {
     Request(&'a RuleSet, &'a RequestInfo<'a>),
     /// The front end made the plan itself, as Envoy's service does.
     OwnPlan,
 }
 
-impl Subject<'_> {
+impl PlanOrigin<'_> {
     /// An event's client and tier. They are worked out only here, so only those who ask pay for them.
     pub(crate) fn client(&self, event: &Event) -> ClientInfo {
         match self {
-            Subject::Request(rules, request) => rules.client_of(request),
-            Subject::OwnPlan => ClientInfo {
+            PlanOrigin::Request(rules, request) => rules.client_of(request),
+            PlanOrigin::OwnPlan => ClientInfo {
                 identity: event
                     .step
                     .and_then(|step| step.key.identity())

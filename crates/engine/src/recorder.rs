@@ -4,7 +4,7 @@ use tollgate_client::Source;
 use tollgate_core::Operation;
 use tollgate_rules::{OnFailure, PlanError};
 
-use crate::event::{Event, Outcome, Subject};
+use crate::event::{Event, Outcome, PlanOrigin};
 use crate::refusal::time_left;
 use crate::{DecisionLog, Refusal, TakenStep, Unavailable, Verdict, telemetry};
 
@@ -15,7 +15,7 @@ pub(crate) struct Recorder {
 
 impl Recorder {
     /// For a request that has no plan.
-    pub(crate) fn not_planned(&self, subject: Subject, error: PlanError) {
+    pub(crate) fn not_planned(&self, origin: PlanOrigin, error: PlanError) {
         let cause = error.to_string();
         let mut event = Event::new(Outcome::Refused);
         event.cause = Some(&cause);
@@ -27,31 +27,31 @@ impl Recorder {
             event.outcome = Outcome::Blocked;
             event.wait = until.map(time_left);
         }
-        self.record(subject, event);
+        self.record(origin, event);
     }
 
     /// For the denials and fallbacks among a request's steps. A refund decides nothing.
-    pub(crate) fn decided(&self, subject: Subject, verdict: &Verdict) {
+    pub(crate) fn decided(&self, origin: PlanOrigin, verdict: &Verdict) {
         for taken in verdict.steps() {
             if taken.step.operation != Operation::Refund {
-                self.record_step(subject, taken);
+                self.record_step(origin, taken);
             }
         }
         if let Some(Refusal::Unavailable(cause)) = verdict.refusal()
             && *cause != Unavailable::StoreDown
         {
-            self.refused(subject, *cause);
+            self.refused(origin, *cause);
         }
     }
 
-    pub(crate) fn refused(&self, subject: Subject, cause: Unavailable) {
+    pub(crate) fn refused(&self, origin: PlanOrigin, cause: Unavailable) {
         let mut event = Event::new(Outcome::Refused);
         event.cause = Some(cause.message());
-        self.record(subject, event);
+        self.record(origin, event);
     }
 
     /// For a request that goes ahead. Its one event names its most constraining limit.
-    pub(crate) fn allowed(&self, subject: Subject, verdict: &Verdict) {
+    pub(crate) fn allowed(&self, origin: PlanOrigin, verdict: &Verdict) {
         telemetry::count_allowed(verdict.steps());
         let charges = verdict.enforced_charges();
         let mut event = match charges.min_by_key(|(_, decision)| decision.remaining) {
@@ -59,10 +59,10 @@ impl Recorder {
             None => Event::new(Outcome::Allowed),
         };
         event.wait = Some(verdict.hold_time());
-        self.record(subject, event);
+        self.record(origin, event);
     }
 
-    fn record_step(&self, subject: Subject, taken: &TakenStep) {
+    fn record_step(&self, origin: PlanOrigin, taken: &TakenStep) {
         let step = &taken.step;
         let fallback = fallback_of(taken);
         if let Some(denial) = taken.denial() {
@@ -76,7 +76,7 @@ impl Recorder {
             let (_, part) = step.limit_at(denial.which);
             telemetry::count_rule(&part.rule, outcome);
             let event = Event::of_limit(outcome, step, denial);
-            self.record(subject, Event { fallback, ..event });
+            self.record(origin, Event { fallback, ..event });
             return;
         }
         // Fallbacks are in the metrics already, with those of the steps that a verdict does not keep.
@@ -90,13 +90,13 @@ impl Recorder {
             let mut event = Event::of_rule(outcome, step, &part.rule);
             event.limit = part.limits.first();
             event.fallback = fallback;
-            self.record(subject, event);
+            self.record(origin, event);
         }
     }
 
-    fn record(&self, subject: Subject, event: Event) {
+    fn record(&self, origin: PlanOrigin, event: Event) {
         if let Some(log) = &self.log {
-            log.record(subject, &event);
+            log.record(origin, &event);
         }
     }
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use tollgate_rules::{OnFailure, RequestInfo};
 
-use crate::event::{Event, Subject};
+use crate::event::{Event, PlanOrigin};
 
 const MAX_PATH_BYTES: usize = 1024;
 /// For each other value that a request gives.
@@ -35,12 +35,12 @@ struct Line<'a> {
 }
 
 /// The line, with its end.
-pub(super) fn format(subject: Subject, event: &Event) -> Vec<u8> {
-    let (request, path) = match subject {
-        Subject::Request(rules, request) => (Some(request), Some(rules.path_to_log(request))),
-        Subject::OwnPlan => (None, None),
+pub(super) fn format(origin: PlanOrigin, event: &Event) -> Vec<u8> {
+    let (request, path) = match origin {
+        PlanOrigin::Request(rules, request) => (Some(request), Some(rules.path_to_log(request))),
+        PlanOrigin::OwnPlan => (None, None),
     };
-    let client = subject.client(event);
+    let client = origin.client(event);
     let tier = client.tier.as_deref();
     let line = Line {
         time: format!("{:.3}", Timestamp::now()),
