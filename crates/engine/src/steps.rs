@@ -172,8 +172,8 @@ async fn keep_one_refusal(
         let not_sent = not_sent
             .into_iter()
             .filter(|next| can_refuse_alone(&next.step));
-        let looks = not_sent.map(|next| look_at(store, next, first_denial.source));
-        refusals.extend(join_all(looks).await.into_iter().flatten());
+        let peeks = not_sent.map(|next| peek_unsent(store, next, first_denial.source));
+        refusals.extend(join_all(peeks).await.into_iter().flatten());
     }
     for other in refusals {
         let Some(denial) = other.denial() else {
@@ -192,7 +192,11 @@ async fn keep_one_refusal(
 
 /// How a step that was not sent would have fared, if that is cheap to know. `denied_by` is the source
 /// of the request's denial.
-async fn look_at(store: &StoreCaller, next: PendingStep, denied_by: Source) -> Option<TakenStep> {
+async fn peek_unsent(
+    store: &StoreCaller,
+    next: PendingStep,
+    denied_by: Source,
+) -> Option<TakenStep> {
     let recent = store.recent_denial(&next).map(Reply::from);
     let reply = match denied_by {
         Source::Store if recent.is_none() => store.peek(&next).await,

@@ -178,7 +178,7 @@ impl StoreCaller {
     fn reduce_to_plain_hit(&self, pending: &mut PendingStep, error: &Error) -> bool {
         static OLD_NODE_LOG: LogThrottle = LogThrottle::new();
         static FULL_KEY_LOG: LogThrottle = LogThrottle::new();
-        const MEANWHILE: &str = "costs are corrected by charges and refunds meanwhile";
+        const CONSEQUENCE: &str = "costs are corrected by charges and refunds meanwhile";
         match error {
             Error::UpgradeNeeded(_) => {
                 let has_new_limits = !pending
@@ -194,7 +194,7 @@ impl StoreCaller {
                 } else {
                     self.met_old_node.record();
                     OLD_NODE_LOG.warn(format_args!(
-                        "{error}; {MEANWHILE}, and a `header_suffix` may be left out"
+                        "{error}; {CONSEQUENCE}, and a `header_suffix` may be left out"
                     ));
                 }
             }
@@ -203,7 +203,7 @@ impl StoreCaller {
                     FULL_KEY_LOG.error(format_args!("{error}; further requests get 503"));
                     return false;
                 }
-                FULL_KEY_LOG.error(format_args!("{error}; {MEANWHILE}"));
+                FULL_KEY_LOG.error(format_args!("{error}; {CONSEQUENCE}"));
             }
             _ => return false,
         }

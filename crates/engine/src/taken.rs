@@ -171,7 +171,7 @@ impl TakenStep {
                 decisions.push(whole);
             } else if let Some((index, status)) = self.tightest_limit(indexes) {
                 let mut decision = whole;
-                report(&mut decision, index, &status);
+                report_limit(&mut decision, index, &status);
                 decision.allowed = status.allowed && !whole.banned;
                 decisions.push(decision);
             }
@@ -183,7 +183,7 @@ impl TakenStep {
     pub(crate) fn report_tightest_limit(&mut self) {
         let tightest = self.tightest_limit(0..self.limits.len());
         if let (Ok(decision), Some((index, status))) = (&mut self.answer, tightest) {
-            report(decision, index, &status);
+            report_limit(decision, index, &status);
         }
     }
 
@@ -193,7 +193,7 @@ impl TakenStep {
     }
 }
 
-fn report(decision: &mut Decision, index: usize, status: &LimitStatus) {
+fn report_limit(decision: &mut Decision, index: usize, status: &LimitStatus) {
     decision.which = index;
     decision.limit = status.limit;
     decision.remaining = status.remaining;
@@ -228,7 +228,7 @@ fn with_short_wait_for_places(
         {
             longest = wait;
             if !denial.banned {
-                report(&mut denial, index, &status);
+                report_limit(&mut denial, index, &status);
             }
         }
     }

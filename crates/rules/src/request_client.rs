@@ -17,14 +17,14 @@ use crate::subject::SubjectKind;
 /// It has no `Debug`, since it may hold a secret.
 #[derive(Clone, Hash)]
 pub struct RequestClient {
-    who: Who,
+    identifier: Identifier,
     /// Whether its source is `hashed`.
     is_secret: bool,
     is_known: bool,
 }
 
 #[derive(Clone, Hash)]
-enum Who {
+enum Identifier {
     Name(Vec<u8>),
     Claim(Vec<u8>),
     Address(IpAddr),
@@ -43,29 +43,29 @@ impl RequestClient {
         let is_listed = found.entry.assignment.is_some();
         let Some(name) = found.name else {
             let is_secret = rules.is_hashed(&Source::Ip);
-            let who = match address? {
+            let identifier = match address? {
                 // One IPv6 client has a whole network, but only an address can be listed or hashed.
                 IpAddr::V6(address) if !is_listed && !is_secret && rules.ipv6_prefix < 128 => {
                     let network = Ipv6Net::new_assert(address, rules.ipv6_prefix);
-                    Who::Network(network.trunc().into())
+                    Identifier::Network(network.trunc().into())
                 }
-                address => Who::Address(address),
+                address => Identifier::Address(address),
             };
             return Some(RequestClient {
-                who,
+                identifier,
                 is_secret,
                 is_known: is_listed,
             });
         };
         let is_known = is_listed || !name.could_be_invented();
         let is_secret = name.source.is_some_and(|source| rules.is_hashed(source));
-        let who = if name.source.is_some_and(Source::reads_claim) {
-            Who::Claim(name.value.into_owned())
+        let identifier = if name.source.is_some_and(Source::reads_claim) {
+            Identifier::Claim(name.value.into_owned())
         } else {
-            Who::Name(name.value.into_owned())
+            Identifier::Name(name.value.into_owned())
         };
         Some(RequestClient {
-            who,
+            identifier,
             is_secret,
             is_known,
         })
@@ -78,29 +78,32 @@ impl RequestClient {
 
     /// A copy that is small, however long the name is.
     pub fn to_bounded(&self) -> RequestClient {
-        let who = match &self.who {
-            Who::Name(name) if name.len() > MAX_TEXT_BYTES => {
-                Who::Hashed(format_hashed_id(name, ClientId::of_name(name)))
+        let identifier = match &self.identifier {
+            Identifier::Name(name) if name.len() > MAX_TEXT_BYTES => {
+                Identifier::Hashed(format_hashed_id(name, ClientId::of_name(name)))
             }
-            Who::Claim(value) if value.len() > MAX_TEXT_BYTES => {
-                Who::Hashed(format_hashed_id(value, ClientId::of_claim(value)))
+            Identifier::Claim(value) if value.len() > MAX_TEXT_BYTES => {
+                Identifier::Hashed(format_hashed_id(value, ClientId::of_claim(value)))
             }
-            who => who.clone(),
+            identifier => identifier.clone(),
         };
-        RequestClient { who, ..*self }
+        RequestClient {
+            identifier,
+            ..*self
+        }
     }
 }
 
 impl RuleSet {
     /// A client's id, which the rules service reads as that client and no other.
     pub fn reported_id(&self, client: &RequestClient) -> String {
-        let (prefix, value, digest) = match &client.who {
-            Who::Hashed(id) => return id.clone(),
-            Who::Network(network) => return network.to_string(),
-            Who::Address(address) if client.is_secret => return hashed_address(*address),
-            Who::Address(address) => return address.to_string(),
-            Who::Name(name) => ("", name, ClientId::of_name(name)),
-            Who::Claim(value) => ("jwt:", value, ClientId::of_claim(value)),
+        let (prefix, value, digest) = match &client.identifier {
+            Identifier::Hashed(id) => return id.clone(),
+            Identifier::Network(network) => return network.to_string(),
+            Identifier::Address(address) if client.is_secret => return hashed_address(*address),
+            Identifier::Address(address) => return address.to_string(),
+            Identifier::Name(name) => ("", name, ClientId::of_name(name)),
+            Identifier::Claim(value) => ("jwt:", value, ClientId::of_claim(value)),
         };
         if !client.is_secret
             && let Ok(text) = str::from_utf8(value)

@@ -14,7 +14,7 @@ const LONGEST_MONTH: Duration = Duration::from_hours(31 * 24);
 const LONGEST_YEAR: Duration = Duration::from_hours(366 * 24);
 
 /// What became of the units that a sync had for one limit.
-pub(super) enum Delivery {
+pub(super) enum SyncResult {
     /// The node counted them, and this is how the limit then stood.
     Confirmed(Decision),
     /// The node never saw them, so they are sent later.
@@ -87,15 +87,15 @@ impl Account {
         units
     }
 
-    /// Takes one delivery for each limit.
-    pub(super) fn end_sync(&mut self, deliveries: Vec<Delivery>) {
+    /// Takes one result for each limit.
+    pub(super) fn end_sync(&mut self, results: Vec<SyncResult>) {
         self.at_sync.clear();
-        for (usage, delivery) in self.usage.iter_mut().zip(deliveries) {
+        for (usage, result) in self.usage.iter_mut().zip(results) {
             let units = mem::take(&mut usage.in_flight);
-            match delivery {
-                Delivery::Confirmed(decision) => self.at_sync.push(decision),
-                Delivery::NotSent => usage.add(units),
-                Delivery::Unconfirmed => {}
+            match result {
+                SyncResult::Confirmed(decision) => self.at_sync.push(decision),
+                SyncResult::NotSent => usage.add(units),
+                SyncResult::Unconfirmed => {}
             }
         }
         if self.at_sync.len() == self.usage.len() {

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 /// Past this, counting starts afresh. A busy key is soon found again.
 const MAX_KEYS: usize = 16_384;
 
-struct Tally {
+struct HitCount {
     since: Instant,
     hits: usize,
 }
@@ -19,7 +19,7 @@ struct Tally {
 pub(super) struct RecentHits {
     hasher: RandomState,
     /// By the key's hash. A collision only opens an account early.
-    tallies: Mutex<AHashMap<u64, Tally>>,
+    counts: Mutex<AHashMap<u64, HitCount>>,
 }
 
 impl RecentHits {
@@ -27,19 +27,19 @@ impl RecentHits {
     pub(super) fn count(&self, key: impl Hash, interval: Duration) -> usize {
         let hash = self.hasher.hash_one(key);
         let now = Instant::now();
-        let fresh = || Tally {
+        let fresh = || HitCount {
             since: now,
             hits: 0,
         };
-        let mut tallies = self.tallies.lock();
-        if tallies.len() >= MAX_KEYS {
-            tallies.clear();
+        let mut counts = self.counts.lock();
+        if counts.len() >= MAX_KEYS {
+            counts.clear();
         }
-        let tally = tallies.entry(hash).or_insert_with(fresh);
-        if now >= tally.since + interval {
-            *tally = fresh();
+        let count = counts.entry(hash).or_insert_with(fresh);
+        if now >= count.since + interval {
+            *count = fresh();
         }
-        tally.hits += 1;
-        tally.hits
+        count.hits += 1;
+        count.hits
     }
 }

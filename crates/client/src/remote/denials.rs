@@ -49,9 +49,9 @@ pub(super) struct Ticket {
 
 /// What a caller does if the denial is due for renewal.
 #[derive(PartialEq)]
-enum Renewal {
-    Claim,
-    Leave,
+enum IfDue {
+    ClaimRenewal,
+    LeaveRenewal,
 }
 
 pub(super) struct RecentDenials {
@@ -76,12 +76,12 @@ impl RecentDenials {
 
     /// The denial that a hit with this very request would get.
     pub(super) fn find(&self, key: &[u8], request: &Request) -> Option<Decision> {
-        self.look_up(key, request, Renewal::Leave, Denial::decision_at)
+        self.look_up(key, request, IfDue::LeaveRenewal, Denial::decision_at)
     }
 
     /// Like `find`, but it may give `None` so that this caller renews the denial at the node.
     pub(super) fn find_or_claim_renewal(&self, key: &[u8], request: &Request) -> Option<Decision> {
-        self.look_up(key, request, Renewal::Claim, Denial::decision_at)
+        self.look_up(key, request, IfDue::ClaimRenewal, Denial::decision_at)
     }
 
     /// Like `find_or_claim_renewal`, for a caller that needs every limit's status.
@@ -90,7 +90,7 @@ impl RecentDenials {
             decision: denial.decision_at(now),
             limits: denial.limits_at(now),
         };
-        let full = self.look_up(key, request, Renewal::Claim, read)?;
+        let full = self.look_up(key, request, IfDue::ClaimRenewal, read)?;
         if full.limits.is_empty() {
             None
         } else {
@@ -153,7 +153,7 @@ impl RecentDenials {
         &self,
         key: &[u8],
         request: &Request,
-        renewal: Renewal,
+        if_due: IfDue,
         read: impl FnOnce(&Denial, Instant) -> T,
     ) -> Option<T> {
         if self.len.load(SeqCst) == 0 {
@@ -168,7 +168,7 @@ impl RecentDenials {
                 && denial.request == *request
         })?;
         if !denial.is_being_renewed && now >= denial.ticket.asked_at + RENEWAL_AGE {
-            denial.is_being_renewed = renewal == Renewal::Claim;
+            denial.is_being_renewed = if_due == IfDue::ClaimRenewal;
             return None;
         }
         Some(read(denial, now))

@@ -12,7 +12,7 @@ use tokio::sync::MutexGuard;
 use tokio::time::sleep;
 use tollgate_core::{Limit, MAX_AMOUNT, Operation};
 
-use super::account::{Account, Delivery};
+use super::account::{Account, SyncResult};
 use super::busy::RecentHits;
 use super::in_flight::CallError;
 use super::nodes::Nodes;
@@ -149,12 +149,11 @@ impl SyncedKey {
         let units = self.account.lock().begin_sync();
         // A reply reports one limit, so each limit gets a command of its own.
         let limits = self.id.limits.iter().zip(units);
-        let deliveries =
-            join_all(limits.map(|(limit, units)| self.send(nodes, limit, units))).await;
-        self.account.lock().end_sync(deliveries);
+        let results = join_all(limits.map(|(limit, units)| self.send(nodes, limit, units))).await;
+        self.account.lock().end_sync(results);
     }
 
-    async fn send(&self, nodes: &Nodes, limit: &Limit, units: i64) -> Delivery {
+    async fn send(&self, nodes: &Nodes, limit: &Limit, units: i64) -> SyncResult {
         let operation = if units < 0 {
             Operation::Refund
         } else {
@@ -162,10 +161,10 @@ impl SyncedKey {
         };
         let request = Request::new(with_units(limit, units.unsigned_abs()));
         match nodes.send(operation, &self.id.key, &request).await {
-            Err(CallError::NotSent | CallError::Refused(_)) => Delivery::NotSent,
+            Err(CallError::NotSent | CallError::Refused(_)) => SyncResult::NotSent,
             reply @ (Ok(_) | Err(CallError::NoReply)) => match read_decision(reply, &request) {
-                Ok(decision) => Delivery::Confirmed(decision),
-                Err(_) => Delivery::Unconfirmed,
+                Ok(decision) => SyncResult::Confirmed(decision),
+                Err(_) => SyncResult::Unconfirmed,
             },
         }
     }
