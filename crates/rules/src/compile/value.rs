@@ -19,10 +19,7 @@ pub(super) struct CompileError {
 
 impl CompileError {
     pub(super) fn at<T>(value: &Spanned<T>, cause: impl Display) -> CompileError {
-        CompileError {
-            offset: value.span().start,
-            cause: cause.to_string(),
-        }
+        CompileError::at_offset(value.span().start, cause)
     }
 
     pub(super) fn at_offset(offset: usize, cause: impl Display) -> CompileError {
@@ -34,10 +31,7 @@ impl CompileError {
 
     /// An error in the file as a whole.
     pub(super) fn at_start(cause: impl Display) -> CompileError {
-        CompileError {
-            offset: 0,
-            cause: cause.to_string(),
-        }
+        CompileError::at_offset(0, cause)
     }
 
     /// An error whose message starts by quoting the bad value.
@@ -61,10 +55,7 @@ impl CompileError {
 /// Takes only the message. The `toml` crate's full report quotes the line, which may hold an API key.
 impl From<toml::de::Error> for CompileError {
     fn from(error: toml::de::Error) -> CompileError {
-        CompileError {
-            offset: error.span().unwrap_or_default().start,
-            cause: error.message().to_owned(),
-        }
+        CompileError::at_offset(error.span().unwrap_or_default().start, error.message())
     }
 }
 
