@@ -83,12 +83,7 @@ impl RuleInput {
             Source::Lowercase(inner) => return RuleInput::of_source(inner, purpose),
             Source::Client | Source::Ip | Source::Param(_) => return None,
         };
-        let label = source.label();
-        let name = match label.name {
-            "" => label.kind.to_owned(),
-            name => format!("{}:{name}", label.kind),
-        };
-        Some(RuleInput::new(name, place, purpose))
+        Some(RuleInput::new(source.to_string(), place, purpose))
     }
 
     fn of_cost(source: &CostSource) -> RuleInput {
