@@ -33,7 +33,7 @@ impl RuleSet {
         let mut secrets = Vec::new();
         let mut shown = None;
         for route in self.router.find(&self.hosts_to_match(request), &readings) {
-            let pattern = &self.rules[route.rule_index].paths[route.path_index];
+            let pattern = self.pattern_of(&route);
             let reading = &readings[route.reading_index];
             for source in &self.hashed {
                 if let Source::Param(name) = source

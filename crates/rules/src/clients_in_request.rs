@@ -16,7 +16,7 @@ impl RuleSet {
         let readings = path.readings();
         let mut paths = vec![PathMatch::NONE];
         for route in self.router.find(&self.hosts_to_match(request), &readings) {
-            let pattern = &self.rules[route.rule_index].paths[route.path_index];
+            let pattern = self.pattern_of(&route);
             for segments in &readings {
                 paths.push(PathMatch { pattern, segments });
             }

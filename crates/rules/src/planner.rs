@@ -125,7 +125,7 @@ impl RuleSet {
             }
         }
         let paths = all_routes.iter().map(|route| PathMatch {
-            pattern: &self.rules[route.rule_index].paths[route.path_index],
+            pattern: self.pattern_of(route),
             segments: &readings[route.reading_index],
         });
         self.check_not_blocked(request, paths, resolver)?;

@@ -20,9 +20,10 @@ use crate::jwt::{Jwt, JwtSettings, TokenError, TokenVerifier};
 use crate::key::{format_hashed_identity, format_identity};
 use crate::name::parse_name;
 use crate::networks::NetworkMap;
+use crate::pattern::PathPattern;
 use crate::proxies::TrustedProxies;
 use crate::request::RequestInfo;
-use crate::routes::Router;
+use crate::routes::{Route, Router};
 use crate::rule::Rule;
 use crate::source::Source;
 use crate::terms::Terms;
@@ -255,6 +256,11 @@ impl RuleSet {
     /// How a store key spells an address, such as `ip=192.0.2.1`.
     pub(crate) fn address_identity(&self, address: IpAddr) -> String {
         self.source_identity(&Source::Ip, self.client_network(address).as_bytes())
+    }
+
+    /// The path pattern that a route stands for.
+    pub(crate) fn pattern_of(&self, route: &Route) -> &PathPattern {
+        &self.rules[route.rule_index].paths[route.path_index]
     }
 
     /// The request's hosts. They are not read if nothing has `hosts`.
