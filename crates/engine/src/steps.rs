@@ -28,9 +28,7 @@ pub(crate) async fn take_all(
     instances: u32,
     options: Options,
 ) -> Vec<TakenStep> {
-    let has_queue = steps
-        .iter()
-        .any(|step| step.has_queue() && !step.is_shadow());
+    let has_queue = steps.iter().any(has_enforced_queue);
     let may_be_held = has_queue && !options.keep_if_cancelled;
     let mut pending = steps.into_iter().map(|step| {
         let may_get_refund = options.expects_report && step.parts.iter().any(|part| part.cost > 1);
@@ -96,8 +94,7 @@ fn batch_length(pending: &VecDeque<PendingStep>, denied_keys: &DeniedKeys) -> us
     for index in 1..pending.len() {
         let step = &pending[index].step;
         let earlier = &pending[index - 1].step;
-        let is_queue = step.has_queue() && !step.is_shadow();
-        if step.ban().is_some() || is_queue || denied_keys.contains(&earlier.key) {
+        if step.ban().is_some() || has_enforced_queue(step) || denied_keys.contains(&earlier.key) {
             return index;
         }
     }
@@ -206,6 +203,10 @@ async fn peek_unsent(
         _ => None,
     };
     Some(next.answered(reply?))
+}
+
+fn has_enforced_queue(step: &Step) -> bool {
+    step.has_queue() && !step.is_shadow()
 }
 
 fn refuses_alone(taken: &TakenStep) -> bool {
