@@ -110,8 +110,10 @@ impl ClientPlan {
                  add the id's source to `client`.",
             );
         }
-        self.is_counted_by_address
-            .then_some("This client is not listed, so it counts by its address.")
+        if self.is_counted_by_address {
+            return Some("This client is not listed, so it counts by its address.");
+        }
+        None
     }
 
     /// Whether no rule limits it.

@@ -24,15 +24,15 @@ pub(crate) enum AddressFrom {
 impl AddressFrom {
     pub(crate) fn parse(text: &str) -> Result<AddressFrom, &'static str> {
         let text = text.to_ascii_lowercase();
-        let header = match text.split_once(':') {
-            Some((kind, name)) if kind.trim() == "header" => Some(name.trim()),
-            _ => None,
+        let (name, has_prefix) = match text.split_once(':') {
+            Some((kind, name)) if kind.trim() == "header" => (name.trim(), true),
+            _ => (text.as_str(), false),
         };
-        match (header.unwrap_or(&text), header) {
-            ("x-forwarded-for", _) => Ok(AddressFrom::XForwardedFor),
-            ("forwarded", _) => Ok(AddressFrom::Forwarded),
-            (_, Some(name)) => Ok(AddressFrom::Header(parse_header_name(name)?)),
-            (_, None) => Err("expected x-forwarded-for, forwarded or header:NAME"),
+        match name {
+            "x-forwarded-for" => Ok(AddressFrom::XForwardedFor),
+            "forwarded" => Ok(AddressFrom::Forwarded),
+            _ if has_prefix => Ok(AddressFrom::Header(parse_header_name(name)?)),
+            _ => Err("expected x-forwarded-for, forwarded or header:NAME"),
         }
     }
 }

@@ -85,13 +85,11 @@ impl RuleSet {
     /// Whom a block on an id covers. One IPv6 client has a whole network.
     pub fn subject_to_block(&self, id: &str) -> Subject {
         let subject = self.subject(id);
-        match subject.kind {
-            SubjectKind::Address(IpAddr::V6(address)) => {
-                let network = Ipv6Net::new_assert(address, self.ipv6_prefix);
-                self.subject(&network.to_string())
-            }
-            _ => subject,
+        if let SubjectKind::Address(IpAddr::V6(address)) = subject.kind {
+            let network = Ipv6Net::new_assert(address, self.ipv6_prefix);
+            return self.subject(&network.to_string());
         }
+        subject
     }
 
     /// The value in an id, if it could be that of a hashed source.
@@ -103,11 +101,8 @@ impl RuleSet {
             return self.is_hashed(&Source::Ip).then(|| id.into());
         }
         if let Some(value) = self.claim_value_of(id) {
-            return self
-                .hashed
-                .iter()
-                .any(Source::reads_claim)
-                .then(|| value.into());
+            let is_secret = self.hashed.iter().any(Source::reads_claim);
+            return is_secret.then(|| value.into());
         }
         let is_name = |source: &Source| *source != Source::Ip && !source.reads_claim();
         let is_secret = self.hashed.iter().any(is_name);

@@ -66,10 +66,8 @@ impl RuleSet {
             if address.is_ipv6() && self.is_hashed(&Source::Ip) {
                 // Reports show only the hash of such a client's network.
                 let network = IpNet::new_assert(address, self.ipv6_prefix).trunc();
-                end = end.max(
-                    self.blocks
-                        .get(BlockTarget::Id(ClientId::of_network(network))),
-                );
+                let target = BlockTarget::Id(ClientId::of_network(network));
+                end = end.max(self.blocks.get(target));
             }
         }
         if let Some(caller) = request.caller {

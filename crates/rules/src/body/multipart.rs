@@ -49,13 +49,11 @@ fn boundary(headers: &HeaderMap) -> Result<Option<&[u8]>, PlanError> {
     if !lines.any(|line| count_ignoring_case(line.as_bytes(), b"multipart/") > 0) {
         return Ok(None);
     }
-    let lines = headers.get_all("content-type").into_iter();
-    let count: usize = lines
-        .map(|line| {
-            let line = line.as_bytes();
-            count_ignoring_case(line, b"boundary=") + count_ignoring_case(line, b"boundary*")
-        })
-        .sum();
+    let mut count = 0;
+    for line in headers.get_all("content-type") {
+        count += count_ignoring_case(line.as_bytes(), b"boundary=");
+        count += count_ignoring_case(line.as_bytes(), b"boundary*");
+    }
     let is_plain = |boundary: &[u8]| !boundary.iter().any(|byte| b"\"\\,".contains(byte));
     match content_type_parameters(headers, "boundary").next() {
         Some(boundary) if count <= 1 && !boundary.is_empty() && is_plain(boundary) => {
@@ -110,25 +108,21 @@ fn read_part(part: &[u8], loose_name: &[u8], field: &mut Field) -> Result<(), Pl
 
 fn names_field(header_value: &[u8], loose_name: &[u8]) -> Result<bool, PlanError> {
     // RFC 2231 spells a name in pieces, or in another character set. No form is sent that way.
-    let mut pieces = header_value.split(|byte| *byte == b';');
-    if pieces.any(|piece| {
-        piece
-            .trim_ascii()
-            .to_ascii_lowercase()
-            .starts_with(b"name*")
-    }) {
-        return Err(PlanError::AmbiguousBody);
+    for piece in header_value.split(|byte| *byte == b';') {
+        let piece = piece.trim_ascii().to_ascii_lowercase();
+        if piece.starts_with(b"name*") {
+            return Err(PlanError::AmbiguousBody);
+        }
     }
     for name in parameters(header_value, "name") {
         let unescaped: Vec<u8> = percent_decode(name).filter(|byte| *byte != b'\\').collect();
+        if loose_spelling(&unescaped) == loose_name {
+            return Ok(true);
+        }
         // A backend may stop at a quote or a space, whatever follows it.
         let mut words = unescaped.split(|byte| b"\"' \t,".contains(byte));
-        if loose_spelling(&unescaped) == loose_name
-            || words
-                .find(|word| !word.is_empty())
-                .map(loose_spelling)
-                .as_deref()
-                == Some(loose_name)
+        if let Some(first_word) = words.find(|word| !word.is_empty())
+            && loose_spelling(first_word) == loose_name
         {
             return Ok(true);
         }
@@ -137,10 +131,8 @@ fn names_field(header_value: &[u8], loose_name: &[u8]) -> Result<bool, PlanError
 }
 
 fn encodes_value(header: &[u8], value: &[u8]) -> bool {
-    if header
-        .trim_ascii()
-        .eq_ignore_ascii_case(b"content-transfer-encoding")
-    {
+    let header = header.trim_ascii();
+    if header.eq_ignore_ascii_case(b"content-transfer-encoding") {
         let encoding = value.trim_ascii().to_ascii_lowercase();
         return !PLAIN_TRANSFER_ENCODINGS.contains(&&encoding[..]);
     }

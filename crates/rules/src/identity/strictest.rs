@@ -63,11 +63,10 @@ impl<'a> IdentityResolver<'a> {
 
 /// Python and Ruby read `4_000` as a number.
 fn parse_estimate(value: &[u8]) -> Option<u64> {
-    let cost: f64 = str::from_utf8(value)
-        .ok()?
-        .trim()
-        .replace('_', "")
-        .parse()
-        .ok()?;
-    (cost >= 0.0).then(|| (cost.ceil() as u64).min(tollgate_core::MAX_AMOUNT))
+    let digits = str::from_utf8(value).ok()?.trim().replace('_', "");
+    let cost: f64 = digits.parse().ok()?;
+    if cost.is_nan() || cost < 0.0 {
+        return None;
+    }
+    Some((cost.ceil() as u64).min(tollgate_core::MAX_AMOUNT))
 }
