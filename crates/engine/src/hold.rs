@@ -136,17 +136,14 @@ impl Drop for Waiter<'_> {
 fn queue_id(verdict: &Verdict) -> QueueId {
     let mut entries = Vec::new();
     for (taken, _) in verdict.enforced_charges() {
-        for part in taken
-            .step
-            .parts
-            .iter()
-            .filter(|part| part.has_leaky_limit())
-        {
-            entries.push(QueueEntry {
-                key: taken.step.key.clone(),
-                rule: part.rule.name.clone(),
-                cost: part.cost,
-            });
+        for part in &taken.step.parts {
+            if part.has_leaky_limit() {
+                entries.push(QueueEntry {
+                    key: taken.step.key.clone(),
+                    rule: part.rule.name.clone(),
+                    cost: part.cost,
+                });
+            }
         }
     }
     entries

@@ -47,7 +47,9 @@ impl RecentEvent {
         if self.now_ms() < forgotten_at {
             return true;
         }
-        let _ = (self.forgotten_at).compare_exchange(forgotten_at, 0, Relaxed, Relaxed);
+        let _ = self
+            .forgotten_at
+            .compare_exchange(forgotten_at, 0, Relaxed, Relaxed);
         false
     }
 

@@ -47,7 +47,13 @@ pub(crate) fn settle<'a>(
             return ready(None).boxed();
         }
     };
-    ending.map(is_ended).map(|_| None).boxed()
+    async move {
+        if let Err(error) = ending.await {
+            telemetry::store_failed(&error);
+        }
+        None
+    }
+    .boxed()
 }
 
 /// Settles a step, and updates its decision to how its limits then stand.
@@ -125,7 +131,8 @@ fn correct<'a>(
             calls.push(store.correct(taken, operation, request, options));
         }
     }
-    join_all(calls).map(|mut replies| replies.pop()?).boxed()
+    let last_reply = |mut replies: Vec<Option<Decision>>| replies.pop().flatten();
+    join_all(calls).map(last_reply).boxed()
 }
 
 /// Whether a refund might now take from other requests. That is known only of a step whose
@@ -145,5 +152,11 @@ fn may_have_left_its_window(taken: &TakenStep) -> bool {
 }
 
 fn is_ended(result: Result<bool, Error>) -> bool {
-    result.inspect_err(telemetry::store_failed) == Ok(true)
+    match result {
+        Ok(was_held) => was_held,
+        Err(error) => {
+            telemetry::store_failed(&error);
+            false
+        }
+    }
 }

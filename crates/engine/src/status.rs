@@ -60,11 +60,11 @@ impl LimitStatus {
     /// A set of the backend's own stays, if it has less remaining.
     pub fn write_headers(&self, headers: &mut HeaderMap) {
         self.header_set().write(headers, &MAIN_NAMES);
-        let denying = (!self.decision.allowed).then_some(self);
-        for status in self.suffixed.iter().chain(denying) {
-            if let Some(names) = &status.rule.own_headers {
-                status.header_set().write(headers, names);
-            }
+        for status in &self.suffixed {
+            status.write_suffixed_headers(headers);
+        }
+        if !self.decision.allowed {
+            self.write_suffixed_headers(headers);
         }
         if self.ietf_headers {
             self.ietf_items().write(headers);
@@ -75,6 +75,12 @@ impl LimitStatus {
     pub(crate) fn retry_after_s(&self) -> Option<u64> {
         let wait = self.decision.retry_after?;
         Some(whole_seconds(wait).max(1))
+    }
+
+    fn write_suffixed_headers(&self, headers: &mut HeaderMap) {
+        if let Some(names) = &self.rule.own_headers {
+            self.header_set().write(headers, names);
+        }
     }
 
     fn remaining(&self) -> u64 {

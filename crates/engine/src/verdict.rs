@@ -1,7 +1,6 @@
 //! A decided request, which owns its charges until they are given back or settled.
 
 use std::cmp::Reverse;
-use std::mem;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -191,7 +190,8 @@ impl Verdict {
     /// Gives the charges back before the refusal is sent, so that a retry does not meet them.
     pub(crate) async fn refuse(mut self, refusal: Refusal) -> Verdict {
         self.refusal = Some(refusal);
-        if mem::take(&mut self.is_refundable) {
+        if self.is_refundable {
+            self.is_refundable = false;
             let results = give_back(&self.store, &mut self.steps, self.options).await;
             for (taken, is_done) in charged_mut(&mut self.steps).zip(results) {
                 taken.is_given_back = is_done;
@@ -227,7 +227,10 @@ impl Verdict {
         if let Some(limit_status) = status_of(steps, self.ietf_headers) {
             limit_status.write_headers(headers);
         }
-        (!watch.open_steps().is_empty()).then_some(watch)
+        if watch.open_steps().is_empty() {
+            return None;
+        }
+        Some(watch)
     }
 
     fn costs_by_head(&self, status: StatusCode, headers: &HeaderMap) -> ResponseCosts {
