@@ -73,7 +73,10 @@ impl<T> PerProcess<T> {
     /// This process's value, if it has made one.
     pub(crate) fn existing(&self) -> Option<Arc<ProcessBound<T>>> {
         let current = self.current.lock();
-        (!current.driver.is_inherited()).then(|| current.clone())
+        if current.driver.is_inherited() {
+            return None;
+        }
+        Some(current.clone())
     }
 }
 

@@ -160,7 +160,10 @@ impl Exchange {
                 changes: HeaderChanges::between(&before, response.headers()),
                 is_watched: watch.is_some(),
             };
-            shared.put_stage(watch.map(Box::new).map_or(Stage::Ended, Stage::Responding));
+            shared.put_stage(match watch {
+                Some(watch) => Stage::Responding(Box::new(watch)),
+                None => Stage::Ended,
+            });
             Ok(Outcome::ResponsePlan(plan))
         })
     }

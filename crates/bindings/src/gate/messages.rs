@@ -112,8 +112,10 @@ impl From<Response<String>> for HttpResponse {
 
 /// A caller may send a whole URL, which frameworks route by its path. This gives its host apart.
 fn split_target(target: Vec<u8>) -> (Option<Vec<u8>>, Vec<u8>) {
-    let scheme_end = target.windows(3).position(|bytes| bytes == b"://");
-    let Some(scheme_end) = scheme_end.filter(|_| !target.starts_with(b"/")) else {
+    if target.starts_with(b"/") {
+        return (None, target);
+    }
+    let Some(scheme_end) = target.windows(3).position(|bytes| bytes == b"://") else {
         return (None, target);
     };
     let rest = &target[scheme_end + 3..];
