@@ -117,9 +117,8 @@ impl Renewals {
 
     fn renew(&self, name: &ReservationName, duration_ms: u64) -> bool {
         let key = self.store.key(&name.key);
-        self.store
-            .renew(key, &name.id, duration_ms, self.clock.now())
-            == Ok(true)
+        let now = self.clock.now();
+        self.store.renew(key, &name.id, duration_ms, now) == Ok(true)
     }
 }
 

@@ -105,10 +105,8 @@ impl Nodes {
         command: Vec<u8>,
     ) -> Result<bool, Error> {
         let mut node = Some(node.clone());
-        read_flag(
-            self.send_until_answered(key, &command, &mut node, self.deadline())
-                .await,
-        )
+        let deadline = self.deadline();
+        read_flag(send_until_answered(&self.router, key, &command, &mut node, deadline).await)
     }
 
     /// The same, for a command whose reply has been lost.
@@ -131,10 +129,8 @@ impl Nodes {
     ) -> Result<bool, Error> {
         let deadline = self.deadline();
         let mut owner = None;
-        let result = read_flag(
-            self.send_until_answered(key, &command, &mut owner, deadline)
-                .await,
-        );
+        let reply = send_until_answered(&self.router, key, &command, &mut owner, deadline).await;
+        let result = read_flag(reply);
         if result != Ok(false) || !self.router.has_independent_nodes() {
             return result;
         }
@@ -143,11 +139,8 @@ impl Nodes {
         others.retain(|link| !owner.as_ref().is_some_and(|owner| Arc::ptr_eq(owner, link)));
         let ask = |link: Arc<Link>| async {
             let mut node = Some(link);
-            let reply = timeout_at(
-                deadline,
-                self.send_until_answered(key, &command, &mut node, deadline),
-            )
-            .await;
+            let send = send_until_answered(&self.router, key, &command, &mut node, deadline);
+            let reply = timeout_at(deadline, send).await;
             read_flag(reply.unwrap_or(Err(CallError::NoReply)))
         };
         let results = join_all(others.into_iter().map(ask)).await;
