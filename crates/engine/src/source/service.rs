@@ -2,17 +2,16 @@
 //!
 //! [`client`] calls the service. [`follow`] polls it, applies its updates to a [`replica`], and keeps
 //! a [`copy`] on disk to start from while the service is down. The [`reporter`] tells the service of
-//! the traffic, and [`followed`] starts both. [`apply`] sends the service a new rules file.
+//! the traffic. [`apply`] sends the service a new rules file.
 
 mod apply;
 mod client;
 mod copy;
 mod follow;
-mod followed;
 mod replica;
 mod reporter;
 
 pub use self::apply::DryRun;
 pub use self::client::{ServiceClient, ServiceError};
-pub use self::followed::FollowedRules;
+pub use self::follow::FollowedRules;
 pub use self::reporter::{GatewayName, Reporter};

@@ -14,7 +14,8 @@ use tollgate_rules::{RuleSet, Update, Visibility};
 use super::client::{READ_TIMEOUT, ServiceClient, ServiceError};
 use super::copy::DiskCopy;
 use super::replica::{Replica, UpdateError};
-use crate::telemetry;
+use super::reporter::{GatewayName, Reporter};
+use crate::{TrafficCounter, telemetry};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(30);
 /// On average. While the service is down.
@@ -56,6 +57,30 @@ impl ServiceClient {
             }
         });
         Ok(live.updated_by(task))
+    }
+}
+
+/// The service's rules, and the task that reports on them.
+pub struct FollowedRules {
+    /// They stay current until they are dropped.
+    pub live: Live<RuleSet>,
+    /// It reports until it is dropped.
+    pub reporter: Reporter,
+}
+
+impl FollowedRules {
+    /// Calls [`ServiceClient::follow`] for a front end that sees responses, and then
+    /// [`Reporter::start`].
+    pub async fn start(
+        service: ServiceClient,
+        copy: Option<&Path>,
+        name: GatewayName,
+        counter: Option<TrafficCounter>,
+    ) -> Result<FollowedRules, ServiceError> {
+        let visibility = Visibility::RequestsAndResponses;
+        let live = service.clone().follow(copy, visibility).await?;
+        let reporter = Reporter::start(service, live.clone(), name, counter);
+        Ok(FollowedRules { live, reporter })
     }
 }
 
