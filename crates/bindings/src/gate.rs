@@ -1,9 +1,9 @@
 //! The engine and its rules, for a host's HTTP middleware.
 
 mod exchange;
-mod feed;
 mod headers;
 mod limit_rule;
+mod loader;
 mod messages;
 mod source;
 
@@ -13,9 +13,9 @@ use tollgate_client::FailurePolicy;
 use tollgate_engine::{Engine, TrafficCounter};
 
 pub use self::exchange::Exchange;
-use self::feed::RulesFeed;
 pub use self::headers::{Header, HeaderChanges};
 pub use self::limit_rule::LimitRule;
+use self::loader::RulesLoader;
 use self::messages::RequestHead;
 pub use self::messages::{Admission, HttpRequest, HttpResponse, ResponsePlan};
 pub use self::source::{RulesSource, ServiceSettings};
@@ -32,7 +32,7 @@ pub struct Gate {
 /// What a gate has in each process.
 struct RunningGate {
     engine: Engine,
-    rules: RulesFeed,
+    rules: RulesLoader,
     /// Whether requests are refused while there have never been rules.
     fails_closed: bool,
 }
@@ -43,7 +43,7 @@ impl Gate {
         let source = source.with_absolute_paths()?;
         let running = PerProcess::new(|| {
             let counter = source.traffic_counter();
-            let rules = RulesFeed::start(&source, limiter.policy(), counter.clone())?;
+            let rules = RulesLoader::start(&source, limiter.policy(), counter.clone())?;
             RunningGate::new(limiter, rules, counter)
         })?;
         Ok(Gate {
@@ -96,7 +96,7 @@ impl Gate {
 impl RunningGate {
     fn new(
         limiter: &Limiter,
-        rules: RulesFeed,
+        rules: RulesLoader,
         counter: Option<TrafficCounter>,
     ) -> Result<RunningGate, Error> {
         let engine = Engine::without_backend(&*limiter.client()?).with_traffic_counter(counter);

@@ -27,7 +27,7 @@ const START_TIMEOUT: Duration = Duration::from_secs(3);
 const RESTART_TIMEOUT: Duration = Duration::from_millis(100);
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
-pub(super) struct RulesFeed {
+pub(super) struct RulesLoader {
     loaded: Arc<OnceLock<LoadedRules>>,
     /// The parent process's rules.
     inherited: Option<Arc<RuleSet>>,
@@ -41,34 +41,34 @@ struct Loading {
     _task: AbortOnDropHandle<()>,
 }
 
-impl RulesFeed {
+impl RulesLoader {
     /// Loads the rules at once, unless they are the service's.
     pub(super) fn start(
         source: &RulesSource,
         policy: FailurePolicy,
         counter: Option<TrafficCounter>,
-    ) -> Result<RulesFeed, Error> {
+    ) -> Result<RulesLoader, Error> {
         if let RulesSource::Service(service) = source {
             service.check().map_err(Error::invalid)?;
-            return RulesFeed::load_in_background(source.clone(), policy, counter, None);
+            return RulesLoader::load_in_background(source.clone(), policy, counter, None);
         }
         let result = source.load(policy, counter).now_or_never();
         let loaded = result.expect("only the service makes a load wait");
-        Ok(RulesFeed {
+        Ok(RulesLoader {
             loaded: Arc::new(OnceLock::from(loaded.map_err(Error::invalid)?)),
             inherited: None,
             loading: None,
         })
     }
 
-    /// The feed for a child of this one's process.
+    /// The loader for a child of this one's process.
     pub(super) fn restart(
         &self,
         source: &RulesSource,
         policy: FailurePolicy,
         counter: Option<TrafficCounter>,
-    ) -> Result<RulesFeed, Error> {
-        RulesFeed::load_in_background(source.clone(), policy, counter, self.latest())
+    ) -> Result<RulesLoader, Error> {
+        RulesLoader::load_in_background(source.clone(), policy, counter, self.latest())
     }
 
     /// Waits for the first try, and fails if trying again is unlikely to help.
@@ -103,7 +103,7 @@ impl RulesFeed {
         policy: FailurePolicy,
         counter: Option<TrafficCounter>,
         inherited: Option<Arc<RuleSet>>,
-    ) -> Result<RulesFeed, Error> {
+    ) -> Result<RulesLoader, Error> {
         let (timeout, consequence) = match inherited {
             Some(_) => (RESTART_TIMEOUT, "the parent process's rules stay in force"),
             None => (START_TIMEOUT, "there are no rules yet"),
@@ -127,7 +127,7 @@ impl RulesFeed {
             deadline: Instant::now() + timeout,
             _task: AbortOnDropHandle::new(task),
         };
-        Ok(RulesFeed {
+        Ok(RulesLoader {
             loaded,
             inherited,
             loading: Some(loading),
