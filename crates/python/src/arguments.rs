@@ -7,6 +7,8 @@ use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDelta, PyString};
 
+pub(crate) type Argument<'a, 'py> = &'a Bound<'py, PyAny>;
+
 /// A `bytes`, or a `str` as UTF-8. Lone surrogates are encoded too, so that every `str` is a key.
 pub(crate) fn bytes_of<'a>(value: &'a Bound<'_, PyAny>, name: &str) -> PyResult<Cow<'a, [u8]>> {
     if let Ok(text) = value.cast::<PyString>() {

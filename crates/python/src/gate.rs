@@ -10,13 +10,11 @@ use tollgate_bindings::{
     ServiceSettings,
 };
 
-use crate::arguments::{integer_of, optional, owned_bytes_of};
+use crate::arguments::{Argument, integer_of, optional, owned_bytes_of};
 use crate::call::Call;
 use crate::errors::to_exception;
 use crate::limiter::Limiter;
 use crate::logs::forward_logs;
-
-type Argument<'a, 'py> = &'a Bound<'py, PyAny>;
 
 pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("BODY_TIMEOUT", BODY_TIMEOUT.as_secs_f64())?;

@@ -7,12 +7,11 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tollgate_bindings::{Request, Settings, parse_policy};
 
-use crate::arguments::{bytes_of, duration_of, integer_of, optional, owned_bytes_of};
+use crate::arguments::{Argument, bytes_of, duration_of, integer_of, optional, owned_bytes_of};
 use crate::call::Call;
 use crate::errors::to_exception;
 use crate::request::{request_of, true_costs_of};
 
-type Argument<'a, 'py> = &'a Bound<'py, PyAny>;
 type Options<'a, 'py> = &'a Bound<'py, PyDict>;
 type Inner = tollgate_bindings::Limiter;
 
