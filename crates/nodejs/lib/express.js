@@ -3,7 +3,7 @@
 const { nearestHop } = require("./middleware/address.js");
 const { Guard } = require("./middleware/guard.js");
 const { writeRefusalHeaders } = require("./middleware/headers.js");
-const { reportCost } = require("./middleware/passage.js");
+const { reportCost } = require("./middleware/tracked-request.js");
 
 /** @import { NextFunction, Request, Response } from "express" */
 /** @import * as Api from "../types/express.js" */

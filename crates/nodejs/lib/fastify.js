@@ -4,7 +4,7 @@ const { outOfRange } = require("./checks.js");
 const { nearestHop } = require("./middleware/address.js");
 const { Guard } = require("./middleware/guard.js");
 const { writeRefusalHeaders } = require("./middleware/headers.js");
-const { reportCost } = require("./middleware/passage.js");
+const { reportCost } = require("./middleware/tracked-request.js");
 
 /** @import { FastifyInstance, FastifyReply, FastifyRequest, onRequestHookHandler } from "fastify" */
 /** @import * as Api from "../types/fastify.js" */

@@ -9,13 +9,13 @@ const { toIdentity } = require("./caller.js");
 const { isClosed } = require("./connection.js");
 const { changeRequest, requestHeaders } = require("./headers.js");
 const { toRulesSource } = require("./options.js");
-const { passageOf } = require("./passage.js");
+const { track } = require("./tracked-request.js");
 
 /** @import { IncomingMessage, ServerResponse } from "node:http" */
 /** @import { MiddlewareOptions } from "../../types/middleware.js" */
 /** @import { Admission, Exchange, Gate, HttpRequest, Refusal } from "./addon.js" */
 /** @import { Limiter } from "../../types/index.js" */
-/** @typedef {ReturnType<typeof passageOf>} Passage */
+/** @typedef {ReturnType<typeof track>} TrackedRequest */
 
 /**
  * What a framework knows of a request.
@@ -101,11 +101,11 @@ class Guard {
     if (isClosed(raw, response)) {
       return ABANDONED;
     }
-    const passage = passageOf(raw, response);
-    const outer = passage.innermost();
+    const tracked = track(raw, response);
+    const outer = tracked.innermost();
     const limiter = this.#inheritsStore ? (outer?.limiter ?? this.#limiter) : this.#limiter;
     const gate = this.#gateFor(limiter, `${route}${this.#ordinalSuffix}`.trim());
-    if (passage.hasPassed(gate)) {
+    if (tracked.hasPassed(gate)) {
       return ADMITTED;
     }
     const head = this.#describe(gate, request, raw);
@@ -115,8 +115,8 @@ class Guard {
     }
     const exchange = gate.begin({ ...head, caller: identity.id, tier: identity.tier });
     try {
-      const { refusal, changes } = await decide(exchange, passage, raw, request.body);
-      if (passage.isClosed) {
+      const { refusal, changes } = await decide(exchange, tracked, raw, request.body);
+      if (tracked.isClosed) {
         exchange.close();
         return ABANDONED;
       }
@@ -128,11 +128,11 @@ class Guard {
         return { isAdmitted: false, refusal };
       }
       changeRequest(raw, changes);
-      passage.add({ gate, exchange, limiter, identity, hasEstimate: this.#source.limit?.cost !== undefined });
+      tracked.add({ gate, exchange, limiter, identity, hasEstimate: this.#source.limit?.cost !== undefined });
       return ADMITTED;
     } catch (error) {
       exchange.close();
-      if (passage.isClosed || isClosed(raw, response)) {
+      if (tracked.isClosed || isClosed(raw, response)) {
         return ABANDONED;
       }
       throw error;
@@ -180,33 +180,33 @@ class Guard {
 
 /**
  * @param {Exchange} exchange
- * @param {Passage} passage
+ * @param {TrackedRequest} tracked
  * @param {IncomingMessage} raw
  * @param {unknown} parsedBody
  */
-async function decide(exchange, passage, raw, parsedBody) {
-  const admission = await admitUnlessClosed(exchange, passage);
+async function decide(exchange, tracked, raw, parsedBody) {
+  const admission = await admitUnlessClosed(exchange, tracked);
   const needsBody = admission.refusal === undefined && admission.changes === undefined;
-  if (!needsBody || passage.isClosed) {
+  if (!needsBody || tracked.isClosed) {
     return admission;
   }
-  passage.discardUnreadBody();
-  await showBody(exchange, raw, parsedBody, passage.signal);
-  return admitUnlessClosed(exchange, passage);
+  tracked.discardUnreadBody();
+  await showBody(exchange, raw, parsedBody, tracked.signal);
+  return admitUnlessClosed(exchange, tracked);
 }
 
 /**
  * @param {Exchange} exchange
- * @param {Passage} passage
+ * @param {TrackedRequest} tracked
  * @returns {Admission | Promise<Admission>}
  */
-function admitUnlessClosed(exchange, passage) {
-  if (passage.isClosed) {
+function admitUnlessClosed(exchange, tracked) {
+  if (tracked.isClosed) {
     return {};
   }
   const call = exchange.admit();
   // A signal is slow to make, and a call that has finished needs none.
-  return run(call, call === 0 ? undefined : passage.signal);
+  return run(call, call === 0 ? undefined : tracked.signal);
 }
 
 /** @param {string} limit */

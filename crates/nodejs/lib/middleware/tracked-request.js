@@ -32,11 +32,11 @@ const SILENCE_MS = 1000;
 /** One reason serves every request, since a stack trace is slow to make. */
 const CLOSED = new Error("the response has been closed");
 
-/** @type {WeakMap<object, Passage>} */
-const passages = new WeakMap();
+/** @type {WeakMap<object, TrackedRequest>} */
+const trackedRequests = new WeakMap();
 
 /** @implements {Watcher} */
-class Passage {
+class TrackedRequest {
   #request;
   #response;
   #isClosed = false;
@@ -210,13 +210,13 @@ class Passage {
  * @param {IncomingMessage} request
  * @param {ServerResponse} response
  */
-function passageOf(request, response) {
-  let passage = passages.get(request);
-  if (passage === undefined) {
-    passage = new Passage(request, response);
-    passages.set(request, passage);
+function track(request, response) {
+  let tracked = trackedRequests.get(request);
+  if (tracked === undefined) {
+    tracked = new TrackedRequest(request, response);
+    trackedRequests.set(request, tracked);
   }
-  return passage;
+  return tracked;
 }
 
 /**
@@ -237,7 +237,7 @@ function reportCost(request, cost, rule) {
     throw outOfRange(`cost must be 0 or more, not ${cost}`);
   }
   const name = optional(checkString, "rule", rule);
-  passages.get(request)?.setCost(Math.min(Math.ceil(cost), MAX_AMOUNT), name);
+  trackedRequests.get(request)?.setCost(Math.min(Math.ceil(cost), MAX_AMOUNT), name);
 }
 
-module.exports = { passageOf, reportCost };
+module.exports = { track, reportCost };
