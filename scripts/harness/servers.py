@@ -53,6 +53,8 @@ class Server:
     ):
         self.host, self.port = host, port
         self.metrics_port: int | None = None
+        # If there is one, `call` and `pipeline` log in with its first line.
+        self.password_file: Path | None = None
         self.log = tempfile.NamedTemporaryFile()  # noqa: SIM115
         pinned = [] if core is None else ["taskset", "-c", str(core)]
         self.process = subprocess.Popen(
@@ -116,11 +118,17 @@ class Server:
 
     def call(self, *args: object) -> resp.Reply:
         with resp.Connection(self.port, self.host) as connection:
+            self._log_in(connection)
             return connection.call(*args)
 
     def pipeline(self, commands: Sequence[resp.Command]) -> list[resp.Reply]:
         with resp.Connection(self.port, self.host) as connection:
+            self._log_in(connection)
             return connection.pipeline(commands)
+
+    def _log_in(self, connection: resp.Connection) -> None:
+        if self.password_file:
+            connection.call("AUTH", self.password_file.read_text().splitlines()[0])
 
     def cpu_seconds(self) -> float:
         """User and system time so far."""

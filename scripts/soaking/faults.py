@@ -13,10 +13,11 @@ from harness import network, servers
 
 from .bounds import Effect, Fault
 from .fleet import Fleet
+from .rotations import Rotation
 
 
 class Round:
-    """The faults of one event. Each takes its own victims."""
+    """The faults of one event, and the rotation of a secret among them. Each fault takes its own victims."""
 
     def __init__(self, fleet: Fleet, chance: random.Random, injections: Sequence["Injection"]):
         self.fleet, self.chance, self.injections = fleet, chance, injections
@@ -26,7 +27,13 @@ class Round:
         # The nodes that the cluster may rightly evict.
         self.silenced: list[servers.Server] = []
 
-    def run(self) -> list[Fault]:
+    def run(self, rotation: Rotation) -> tuple[list[Fault], str]:
+        """Gives the faults, and the secret that was retired."""
+
+        def rotate(delay: float) -> str:
+            time.sleep(delay)
+            return rotation(self.fleet)
+
         def inject(injection: Injection, delay: float) -> Fault:
             time.sleep(delay)
             fault = Fault(injection.__name__.replace("_", " "), EFFECTS[injection], time.monotonic())
@@ -35,7 +42,8 @@ class Round:
 
         delays = [0, self.chance.uniform(0, 3)]
         with ThreadPoolExecutor() as pool:
-            return list(pool.map(inject, self.injections, delays))
+            retired = pool.submit(rotate, self.chance.uniform(0, 3))
+            return list(pool.map(inject, self.injections, delays)), retired.result()
 
     def victim(self, for_restart: bool = False) -> network.Host:
         """The first node is never restarted, so that its memory and descriptors can be watched to the end."""
@@ -113,8 +121,8 @@ ETCD_FAULTS: list[Injection] = [Round.kill_etcd, Round.replace_etcd, Round.freez
 EFFECTS: dict[Injection, Effect] = {
     **dict.fromkeys(ETCD_FAULTS, Effect.NONE),
     Round.cut_node_from_etcd: Effect.NONE,
-    Round.cut_two_nodes_apart: Effect.NONE,
-    Round.make_two_nodes_refuse_each_other: Effect.NONE,
+    Round.cut_two_nodes_apart: Effect.BROKEN_LINK,
+    Round.make_two_nodes_refuse_each_other: Effect.BROKEN_LINK,
     Round.replace_node: Effect.HAND_OVER,
     Round.kill_node: Effect.KILL,
     Round.freeze_node: Effect.SILENCE,
