@@ -10,13 +10,13 @@ use axum::response::Response;
 use serde::Serialize;
 use similar::TextDiff;
 
-use super::body::{json_response, read_body};
-use super::rules::{MAX_RULES_BYTES, may_replace};
-use super::state::{ControlState, run_blocking};
+use super::body::json_response;
+use super::rules::{may_replace, with_rules_text};
+use super::state::ControlState;
 use crate::active_rules::ActiveRules;
 use crate::problem::Problem;
+use crate::refusals;
 use crate::service::Control;
-use crate::{refusals, text};
 
 /// After this long the diff is still right, but no longer the shortest.
 const DIFF_TIMEOUT: Duration = Duration::from_secs(5);
@@ -34,9 +34,7 @@ pub(super) async fn post(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Problem> {
-    let bytes = read_body(body, MAX_RULES_BYTES).await?;
-    run_blocking(&control, move |control| {
-        let text = text::decode(&bytes)?.into_owned();
+    with_rules_text(&control, body, move |control, text| {
         Ok(json_response(dry_run(control, text, &headers)?))
     })
     .await

@@ -32,10 +32,21 @@ pub(super) async fn put(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Problem> {
-    let bytes = read_body(body, MAX_RULES_BYTES).await?;
-    run_blocking(&control, move |control| {
-        let text = text::decode(&bytes)?.into_owned();
+    with_rules_text(&control, body, move |control, text| {
         save(control, &caller, text, None, &headers)
+    })
+    .await
+}
+
+/// Reads the rules file in a body, and runs `work` with its text on a thread that may block.
+pub(super) async fn with_rules_text(
+    control: &ControlState,
+    body: Body,
+    work: impl FnOnce(&Control, String) -> Result<Response, Problem> + Send + 'static,
+) -> Result<Response, Problem> {
+    let bytes = read_body(body, MAX_RULES_BYTES).await?;
+    run_blocking(control, move |control| {
+        work(control, text::decode(&bytes)?.into_owned())
     })
     .await
 }
