@@ -6,6 +6,7 @@ pub(crate) mod blocks;
 pub(crate) mod changes;
 pub(crate) mod clients;
 pub(crate) mod connection;
+mod expiring;
 pub(crate) mod feed;
 pub(crate) mod imports;
 pub(crate) mod listing;

@@ -1,6 +1,4 @@
 //! The table of blocks.
-//!
-//! A removed block leaves a tombstone, a row with no id, so that gateways learn of the removal.
 
 use ipnet::IpNet;
 use rusqlite::types::Type;
@@ -9,10 +7,13 @@ use serde::Serialize;
 use tollgate_rules::{BlockEnd, BlockTarget, ClientChanges, ClientId, Subject, SubjectKind};
 
 use super::changes::Change;
+use super::expiring::ExpiringTable;
 use crate::time::Time;
 
-const REMOVE: &str = "UPDATE blocks SET id = NULL, until = NULL, reason = NULL,
-                      created_by = NULL, created_at = NULL, seq = ?1";
+pub(crate) const TABLE: ExpiringTable = ExpiringTable {
+    name: "blocks",
+    cleared_columns: "id = NULL, until = NULL, reason = NULL, created_by = NULL, created_at = NULL",
+};
 
 /// A block, as the API shows it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -63,17 +64,8 @@ pub(crate) fn put(db: &Connection, change: Change, subject: &Subject, block: &Bl
 }
 
 pub(crate) fn remove(db: &Connection, change: Change, digest: ClientId) -> Result<()> {
-    let sql = format!("{REMOVE} WHERE digest = ?2");
+    let sql = TABLE.removal_sql("digest = ?2");
     db.execute(&sql, params![change.seq, digest.0])?;
-    Ok(())
-}
-
-/// Removes the blocks that have ended, and forgets removals up to a change.
-pub(crate) fn prune(db: &Connection, change: Change, up_to_seq: i64) -> Result<()> {
-    let sql = format!("{REMOVE} WHERE until <= ?2");
-    db.execute(&sql, params![change.seq, Time::now()])?;
-    let sql = "DELETE FROM blocks INDEXED BY removed_blocks WHERE id IS NULL AND seq <= ?";
-    db.execute(sql, [up_to_seq])?;
     Ok(())
 }
 
@@ -104,12 +96,6 @@ pub(crate) fn rehash(
         }
     }
     Ok(())
-}
-
-pub(crate) fn count(db: &Connection) -> Result<i64> {
-    let sql =
-        "SELECT (SELECT count(*) FROM blocks) - (SELECT count(*) FROM blocks WHERE id IS NULL)";
-    db.query_row(sql, [], |row| row.get(0))
 }
 
 /// Adds the blocks that were written or removed after a change. With `None`, it adds all.

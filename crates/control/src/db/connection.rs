@@ -72,8 +72,8 @@ impl Writer {
         changes::prune(&transaction, expired_seq)?;
         clients::prune_tombstones(&transaction, expired_seq)?;
         accounts::prune_tombstones(&transaction, expired_seq)?;
-        terms::prune(&transaction, change, expired_seq)?;
-        blocks::prune(&transaction, change, expired_seq)?;
+        terms::TABLE.prune(&transaction, change, expired_seq)?;
+        blocks::TABLE.prune(&transaction, change, expired_seq)?;
         imports::prune(&transaction, expired_seq)?;
         transaction.commit()?;
         Ok(Committed {

@@ -1,6 +1,4 @@
 //! The table of overrides.
-//!
-//! A removed override leaves a tombstone, a row with no id, so that gateways learn of the removal.
 
 use std::collections::BTreeMap;
 
@@ -10,9 +8,13 @@ use serde::Serialize;
 use tollgate_rules::{ClientId, OverrideRecord, Subject};
 
 use super::changes::Change;
+use super::expiring::ExpiringTable;
 use crate::time::Time;
 
-const REMOVE: &str = "UPDATE overrides SET id = NULL, limits = NULL, until = NULL, seq = ?1";
+pub(crate) const TABLE: ExpiringTable = ExpiringTable {
+    name: "overrides",
+    cleared_columns: "id = NULL, limits = NULL, until = NULL",
+};
 
 /// An override, as the API shows it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -85,17 +87,8 @@ pub(crate) fn put(
 }
 
 pub(crate) fn remove(db: &Connection, change: Change, digest: ClientId, rule: &str) -> Result<()> {
-    let sql = format!("{REMOVE} WHERE digest = ?2 AND rule = ?3");
+    let sql = TABLE.removal_sql("digest = ?2 AND rule = ?3");
     db.execute(&sql, params![change.seq, digest.0, rule])?;
-    Ok(())
-}
-
-/// Removes the overrides that have ended, and forgets removals up to a change.
-pub(crate) fn prune(db: &Connection, change: Change, up_to_seq: i64) -> Result<()> {
-    let sql = format!("{REMOVE} WHERE until <= ?2");
-    db.execute(&sql, params![change.seq, Time::now()])?;
-    let sql = "DELETE FROM overrides INDEXED BY removed_overrides WHERE id IS NULL AND seq <= ?";
-    db.execute(sql, [up_to_seq])?;
     Ok(())
 }
 
@@ -123,10 +116,4 @@ pub(crate) fn rehash(
         put(db, change, client, rule, own)?;
     }
     Ok(())
-}
-
-pub(crate) fn count(db: &Connection) -> Result<i64> {
-    let sql = "SELECT (SELECT count(*) FROM overrides)
-                    - (SELECT count(*) FROM overrides WHERE id IS NULL)";
-    db.query_row(sql, [], |row| row.get(0))
 }

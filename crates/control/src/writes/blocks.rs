@@ -88,7 +88,7 @@ impl Control {
                 ));
             }
             blocks::put(db, change, subject, &block)?;
-            if blocks::count(db)? > MAX_BLOCKS {
+            if blocks::TABLE.count(db)? > MAX_BLOCKS {
                 let detail = format!("there may be {MAX_BLOCKS} blocks at most");
                 return Err(Problem::conflict(detail));
             }

@@ -66,7 +66,7 @@ impl Control {
                 return Err(Problem::conflict(detail));
             }
             terms::put(db, change, &old.subject, rule, &own)?;
-            if terms::count(db)? > MAX_OVERRIDES {
+            if terms::TABLE.count(db)? > MAX_OVERRIDES {
                 let detail = format!("there may be {MAX_OVERRIDES} overrides at most");
                 return Err(Problem::conflict(detail));
             }
