@@ -23,6 +23,7 @@ mod roles;
 mod rules_diff;
 mod service;
 mod spreadsheet;
+mod sqlite;
 mod telemetry;
 mod text;
 mod time;

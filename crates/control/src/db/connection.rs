@@ -1,7 +1,6 @@
 //! Opens the database, for one writer and any number of readers.
 
-use std::fs::{File, OpenOptions, TryLockError};
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs::{File, TryLockError};
 use std::path::Path;
 
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
@@ -10,6 +9,7 @@ use tollgate_rules::ChangeId;
 use super::changes::{self, Change};
 use super::{accounts, blocks, clients, imports, schema, terms};
 use crate::error::OpenErrorKind;
+use crate::sqlite::open_private;
 
 /// A gateway that is further behind than this gets every client again.
 const KEPT_CHANGES: i64 = 100_000;
@@ -108,13 +108,4 @@ pub(crate) fn folder_of(path: &Path) -> &Path {
         Some(folder) if folder != "" => folder,
         Some(_) | None => Path::new("."),
     }
-}
-
-/// Opens a file. If it is missing, it is created so that only its owner can read it.
-fn open_private(path: &Path) -> std::io::Result<File> {
-    OpenOptions::new()
-        .append(true)
-        .create(true)
-        .mode(0o600)
-        .open(path)
 }

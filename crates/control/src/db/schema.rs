@@ -3,6 +3,7 @@
 use rusqlite::Connection;
 
 use crate::error::OpenErrorKind;
+use crate::sqlite::read_pragma;
 
 /// "Toll", in SQLite's header.
 const APPLICATION_ID: i32 = 0x546f_6c6c;
@@ -53,8 +54,4 @@ fn read_format(connection: &Connection) -> Result<usize, OpenErrorKind> {
         Ok(format) if (1..=FORMATS.len()).contains(&format) => Ok(format),
         Ok(_) | Err(_) => Err(OpenErrorKind::NewerFormat),
     }
-}
-
-fn read_pragma(connection: &Connection, name: &str) -> rusqlite::Result<i32> {
-    connection.pragma_query_value(None, name, |row| row.get(0))
 }

@@ -1,10 +1,12 @@
 //! Opens the history's SQLite file.
 
-use std::fs::{self, OpenOptions};
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs;
 use std::path::Path;
 
 use rusqlite::{Connection, ErrorCode, OpenFlags};
+
+use crate::error::OpenErrorKind;
+use crate::sqlite::{open_private, read_pragma};
 
 /// "TolH", in SQLite's header.
 const APPLICATION_ID: i32 = 0x546f_6c48;
@@ -16,38 +18,22 @@ const WRITER_PRAGMAS: &str = "
     PRAGMA cache_size = -16384; -- 16 MiB
     PRAGMA journal_size_limit = 16777216;";
 
-/// Why the history cannot be written.
-#[derive(Debug, thiserror::Error)]
-pub(super) enum FileError {
-    #[error("a later release of Tollgate wrote it")]
-    NewerFormat,
-    #[error("it is another program's database")]
-    OtherProgram,
-    #[error(transparent)]
-    Io(#[from] std::io::Error),
-    #[error(transparent)]
-    Sqlite(#[from] rusqlite::Error),
-}
-
-impl FileError {
-    pub(super) fn is_damage(&self) -> bool {
-        let FileError::Sqlite(error) = self else {
-            return false;
-        };
-        matches!(
-            error.sqlite_error_code(),
-            Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt)
-        )
-    }
+pub(super) fn is_damage(error: &OpenErrorKind) -> bool {
+    let OpenErrorKind::Sqlite(error) = error else {
+        return false;
+    };
+    matches!(
+        error.sqlite_error_code(),
+        Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt)
+    )
 }
 
 /// Creates the file if it is missing.
-pub(super) fn open_writer(path: &Path) -> Result<Connection, FileError> {
+pub(super) fn open_writer(path: &Path) -> Result<Connection, OpenErrorKind> {
     // The file holds clients' ids, and SQLite would create it readable by everybody. One that exists
     // is not opened here, since closing it would drop this process's SQLite locks on it.
     if !path.exists() {
-        let mut options = OpenOptions::new();
-        options.append(true).create(true).mode(0o600).open(path)?;
+        open_private(path)?;
     }
     let mut db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     if read_pragma(&db, "schema_version")? == 0 {
@@ -63,7 +49,7 @@ pub(super) fn open_writer(path: &Path) -> Result<Connection, FileError> {
 }
 
 /// Opens a connection that reads one snapshot.
-pub(super) fn open_reader(path: &Path) -> Result<Connection, FileError> {
+pub(super) fn open_reader(path: &Path) -> Result<Connection, OpenErrorKind> {
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let db = Connection::open_with_flags(path, flags)?;
     db.execute_batch("BEGIN")?;
@@ -93,16 +79,12 @@ pub(super) fn used_bytes(db: &Connection) -> rusqlite::Result<i64> {
     Ok(i64::from(pages) * i64::from(read_pragma(db, "page_size")?))
 }
 
-fn check_format(db: &Connection) -> Result<(), FileError> {
+fn check_format(db: &Connection) -> Result<(), OpenErrorKind> {
     if read_pragma(db, "application_id")? != APPLICATION_ID {
-        return Err(FileError::OtherProgram);
+        return Err(OpenErrorKind::OtherProgram);
     }
     if read_pragma(db, "user_version")? != FORMAT_VERSION {
-        return Err(FileError::NewerFormat);
+        return Err(OpenErrorKind::NewerFormat);
     }
     Ok(())
-}
-
-fn read_pragma(db: &Connection, name: &str) -> rusqlite::Result<i32> {
-    db.pragma_query_value(None, name, |row| row.get(0))
 }

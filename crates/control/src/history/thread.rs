@@ -12,8 +12,9 @@ use parking_lot::Mutex;
 use tokio::sync::OwnedSemaphorePermit;
 use tollgate_rules::report::Traffic;
 
-use super::file::{self, FileError};
+use super::file;
 use super::writer::{MAX_BYTES, Pending, Writer};
+use crate::error::OpenErrorKind;
 
 const WRITE_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -101,7 +102,7 @@ impl Output {
     /// What cannot be written is lost.
     fn write(&mut self, pending: Pending) {
         let mut result = self.try_write(pending);
-        if result.as_ref().is_err_and(FileError::is_damage) {
+        if result.as_ref().is_err_and(file::is_damage) {
             result = self.start_anew();
         }
         let describe = |error| format!("cannot write {}: {error}", self.path.display());
@@ -114,9 +115,12 @@ impl Output {
         }
     }
 
-    fn try_write(&mut self, pending: Pending) -> Result<(), FileError> {
+    fn try_write(&mut self, pending: Pending) -> Result<(), OpenErrorKind> {
         // An operator may delete the file, to forget the history.
-        let mut writer = match self.writer.take().filter(|_| self.path.exists()) {
+        if !self.path.exists() {
+            self.writer = None;
+        }
+        let mut writer = match self.writer.take() {
             Some(writer) => writer,
             None => Writer::new(file::open_writer(&self.path)?, MAX_BYTES),
         };
@@ -125,7 +129,7 @@ impl Output {
         Ok(())
     }
 
-    fn start_anew(&mut self) -> Result<(), FileError> {
+    fn start_anew(&mut self) -> Result<(), OpenErrorKind> {
         file::set_aside(&self.path)?;
         self.try_write(Pending::default())
     }
