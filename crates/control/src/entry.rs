@@ -54,12 +54,11 @@ impl Entry {
         Ok(self)
     }
 
-    /// A client in an account has none, since all that share a counter must share its periods.
     pub(crate) fn own_billing_start(&self) -> Option<String> {
-        match self.assignment.account {
-            Some(_) => None,
-            None => self.billing_start.clone(),
-        }
+        own_billing_start(
+            self.assignment.account.as_deref(),
+            self.billing_start.as_deref(),
+        )
     }
 
     /// Whether both have the same tier, account and billing start.
@@ -77,6 +76,14 @@ impl Entry {
             return None;
         }
         account.as_deref()
+    }
+}
+
+/// A client in an account has none, since all that share a counter must share its periods.
+pub(crate) fn own_billing_start(account: Option<&str>, start: Option<&str>) -> Option<String> {
+    match account {
+        Some(_) => None,
+        None => start.map(str::to_owned),
     }
 }
 

@@ -7,6 +7,7 @@ use tollgate_rules::{ClientChanges, ClientId, OverrideRecord, TermsRecord};
 
 use super::changes::Change;
 use super::{blocks, clients, imports, terms};
+use crate::entry::own_billing_start;
 
 const CLIENTS: &str =
     "SELECT digest, tier, account, billing_start, had_billing_start FROM current_clients";
@@ -109,10 +110,7 @@ fn pack_client(db: &Connection, row: &Row, packed: &mut ClientChanges) -> Result
     packed.push(digest, tier.map(|tier| (tier, account)));
     let had_billing_start: bool = row.get(4)?;
     if had_billing_start {
-        let start = match account {
-            Some(_) => None,
-            None => row.get(3)?,
-        };
+        let start = own_billing_start(account, row.get_ref(3)?.as_str_or_null()?);
         pack_terms(digest, start, terms::overrides_of(db, digest)?, packed);
     }
     Ok(())
