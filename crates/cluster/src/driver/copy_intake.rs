@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::room::{MAX_PERCENT_FOR_OWN_KEYS, MAX_PERCENT_FOR_REPLICAS, Promise, Room};
+use super::room::{Allowance, Promise, Room};
 use crate::lineage::{Lineage, Position};
 use crate::machine::{CopyNeed, StateMachine};
 use crate::message::{Answer, Inventory, SlotSize};
@@ -70,9 +70,9 @@ impl CopyIntake {
         }
 
         let mut without_room = SlotSet::with_capacity(machine.slot_count());
-        let mut take_all = |room: &mut Room, sizes: &[SlotSize], max_percent| {
+        let mut take_all = |room: &mut Room, sizes: &[SlotSize], allowance| {
             for &size in sizes {
-                if room.take(size, max_percent) {
+                if room.take(size, allowance) {
                     self.accepted.insert(size.slot.into());
                     answer.wanted.push(size.slot);
                 } else {
@@ -81,9 +81,9 @@ impl CopyIntake {
                 }
             }
         };
-        take_all(&mut room, &own_slots, MAX_PERCENT_FOR_OWN_KEYS);
+        take_all(&mut room, &own_slots, Allowance::OwnKeys);
         set_room_aside_for_other_owners(self.peer, &request, machine, &mut room, expected);
-        take_all(&mut room, &replicas, MAX_PERCENT_FOR_REPLICAS);
+        take_all(&mut room, &replicas, Allowance::Replicas);
 
         let wanted = slot_set::pick(&answer.wanted, &self.accepted);
         machine.copy_judged(self.peer, &wanted, &without_room);

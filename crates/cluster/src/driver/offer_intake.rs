@@ -1,6 +1,6 @@
 //! The owner's side of an offer on one link.
 
-use super::room::{MAX_PERCENT_FOR_OWN_KEYS, Promise, Room};
+use super::room::{Allowance, Promise, Room};
 use crate::lineage::Position;
 use crate::machine::{OfferNeed, StateMachine};
 use crate::message::{Answer, Inventory};
@@ -43,9 +43,9 @@ impl OfferIntake {
         now_ms: u64,
     ) -> Answer {
         *self = OfferIntake::new(self.peer, machine.slot_count());
-        let max_percent = match machine.topology().phase_of(self.peer) {
-            Some(Phase::Restoring | Phase::Joining) => room.max_percent_for_joiner(request.sizes()),
-            Some(Phase::Active | Phase::Leaving | Phase::Left) | None => MAX_PERCENT_FOR_OWN_KEYS,
+        let allowance = match machine.topology().phase_of(self.peer) {
+            Some(Phase::Restoring | Phase::Joining) => room.allowance_for_joiner(request.sizes()),
+            Some(Phase::Active | Phase::Leaving | Phase::Left) | None => Allowance::OwnKeys,
         };
         let mut answer = Answer::default();
         let mut is_about_promotion = false;
@@ -58,14 +58,14 @@ impl OfferIntake {
                     OfferNeed::Later => {}
                     OfferNeed::Nothing => answer.not_needed.push(size.slot),
                     OfferNeed::Merge if size.keys == 0 => answer.not_needed.push(size.slot),
-                    OfferNeed::Merge if room.take(size, max_percent) => {
+                    OfferNeed::Merge if room.take(size, allowance) => {
                         self.merging.insert(slot);
                         answer.wanted.push(size.slot);
                     }
                     OfferNeed::Replace(_) if !machine.promotion().may_fetch_from(self.peer) => {
                         must_wait_to_fetch = true;
                     }
-                    OfferNeed::Replace(position) if room.take(size, max_percent) => {
+                    OfferNeed::Replace(position) if room.take(size, allowance) => {
                         self.replacing.insert(slot);
                         self.fresher.push((slot, position));
                         answer.wanted.push(size.slot);

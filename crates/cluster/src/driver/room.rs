@@ -7,15 +7,32 @@ use tollgate_store::Store;
 use crate::message::{Group, Inventory, SlotSize};
 use crate::slot_set::SlotSet;
 
-/// How full a node may get, in percent of its cap, with keys that it is to serve. The manual says 90,
-/// and sizes are only estimates.
-pub(super) const MAX_PERCENT_FOR_OWN_KEYS: u64 = 88;
-/// The same for replicas, which leave some room for the node's own keys.
-pub(super) const MAX_PERCENT_FOR_REPLICAS: u64 = 85;
+/// What a node wants a slot's keys for. That decides how full it may get with them.
+#[derive(Clone, Copy)]
+pub(super) enum Allowance {
+    /// It is to serve them.
+    OwnKeys,
+    /// It is to follow them.
+    Replicas,
+    /// It is to serve them until the joiner that offers them takes most of them back.
+    JoinersKeys,
+}
 
-/// The same for a joiner's keys, most of which it is about to take back. After the whole cluster
-/// has stopped, the first nodes to start would otherwise fill up with the keys of the rest.
-const MAX_PERCENT_FOR_JOINERS_KEYS: u64 = 50;
+impl Allowance {
+    /// In percent of the node's cap.
+    fn max_percent(self) -> u64 {
+        match self {
+            // The manual says 90, and sizes are only estimates.
+            Allowance::OwnKeys => 88,
+            // Replicas leave some room for the node's own keys.
+            Allowance::Replicas => 85,
+            // After the whole cluster has stopped, the first nodes to start would otherwise fill up
+            // with the keys of the rest.
+            Allowance::JoinersKeys => 50,
+        }
+    }
+}
+
 /// A joiner's offer that adds at most this share of the cap counts as the node's own keys.
 const SMALL_OFFER_PERCENT: u64 = 2;
 
@@ -79,16 +96,16 @@ impl<'a> Room<'a> {
         }
     }
 
-    /// How full the store may get with an offer from a node that has yet to join.
-    pub(super) fn max_percent_for_joiner(&self, sizes: impl Iterator<Item = SlotSize>) -> u64 {
+    /// The allowance for an offer from a node that has yet to join.
+    pub(super) fn allowance_for_joiner(&self, sizes: impl Iterator<Item = SlotSize>) -> Allowance {
         let offer = Promise {
             bytes_per_key: self.promise.bytes_per_key,
             slots: sizes.collect(),
         };
         if offer.outstanding_bytes(self.store) <= self.percent_of_cap(SMALL_OFFER_PERCENT) {
-            MAX_PERCENT_FOR_OWN_KEYS
+            Allowance::OwnKeys
         } else {
-            MAX_PERCENT_FOR_JOINERS_KEYS
+            Allowance::JoinersKeys
         }
     }
 
@@ -101,13 +118,13 @@ impl<'a> Room<'a> {
         self.committed_bytes = self.bytes_with(size);
     }
 
-    /// Promises room for a slot, if the store stays within `max_percent` of its cap.
-    pub(super) fn take(&mut self, size: SlotSize, max_percent: u64) -> bool {
+    /// Promises room for a slot, if the store stays within the allowance.
+    pub(super) fn take(&mut self, size: SlotSize, allowance: Allowance) -> bool {
         // A slot that the node mostly has is always taken. Otherwise a node that clients keep at
         // its cap could never renew a replica.
         let is_mostly_here =
             self.is_renewal || missing_keys(size, self.store) <= u64::from(size.keys / 2);
-        if !is_mostly_here && self.bytes_with(size) > self.percent_of_cap(max_percent) {
+        if !is_mostly_here && self.bytes_with(size) > self.percent_of_cap(allowance.max_percent()) {
             return false;
         }
         self.set_aside(size);
@@ -175,7 +192,7 @@ mod tests {
         let mut room = Room::new(&store, 1 << 20, &request);
         let taken = request
             .sizes()
-            .filter(|&size| room.take(size, MAX_PERCENT_FOR_OWN_KEYS));
+            .filter(|&size| room.take(size, Allowance::OwnKeys));
         taken.count()
     }
 
