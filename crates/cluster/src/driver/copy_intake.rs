@@ -142,9 +142,8 @@ fn set_room_aside_for_other_owners(
     let key_count: u64 = request.sizes().map(|size| u64::from(size.keys)).sum();
     let average = key_count / request.sizes().count().max(1) as u64;
     for slot in 0..machine.slot_count() {
-        let is_with_another = ![peer, machine.incarnation()]
-            .map(Some)
-            .contains(&machine.owner(slot));
+        let owner = machine.owner(slot);
+        let is_with_another = owner != Some(peer) && owner != Some(machine.incarnation());
         if is_with_another && machine.is_to_own(slot) && !expected.contains(slot) {
             room.set_aside(SlotSize {
                 slot: slot as u16,
