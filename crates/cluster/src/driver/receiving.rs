@@ -240,8 +240,11 @@ impl Driver {
         mut promised_bytes: u64,
         store: &'a Store,
     ) -> Result<Room<'a>, LinkFault> {
-        let slot_count = self.placement.slot_count;
-        if request.sizes().any(|size| size.slot >= slot_count) {
+        let slot_count = self.machine.slot_count();
+        if request
+            .sizes()
+            .any(|size| usize::from(size.slot) >= slot_count)
+        {
             return Err(LinkFault::MalformedFrame);
         }
         for link in self.inbound.values() {
