@@ -9,6 +9,8 @@ pub(crate) mod denials;
 mod file;
 mod low_limits;
 mod reader;
+#[cfg(test)]
+mod samples;
 mod sums;
 #[cfg(test)]
 mod tests;
