@@ -4,30 +4,7 @@ use tempfile::NamedTempFile;
 
 use crate::support::{Conn, Process, assert_contains, assert_starts_with, failure, node};
 
-/// The digest is that of `hashed`.
-const USERS: &str = r#"
-[[users]]
-name = "billing"
-passwords = ["pw", "sha256:1a06df824ed741b53c785079a6347f00eec5af82f9850775409ca69dff4068a6"]
-role = "decide"
-keys = ["billing:", "shared:"]
-
-[[users]]
-name = "reader"
-passwords = ["pw"]
-role = "read"
-
-[[users]]
-name = "owner"
-passwords = ["pw"]
-role = "admin"
-keys = ["billing:"]
-
-[[users]]
-name = "root"
-passwords = ["pw"]
-role = "admin"
-"#;
+const USERS: &str = include_str!("../data/v1.node-users.toml");
 
 fn file_with(text: impl AsRef<[u8]>) -> NamedTempFile {
     let file = NamedTempFile::new().unwrap();

@@ -11,26 +11,7 @@ use crate::support::{
 };
 
 /// Each user's token is its name and `-secret`.
-const USERS: &str = r#"[[users]]
-name = "ada"
-passwords = ["ada-secret"]
-role = "admin"
-
-[[users]]
-name = "sam"
-passwords = ["an-old-secret", "sam-secret"]
-role = "Support"
-
-[[users]]
-name = "rita"
-passwords = ["sha256:6fdef2eb7efd47fb85136d9dd1b004a100dc9b24ef85ad94fca17874b3781413"]
-role = "read"
-
-[[users]]
-name = "edge"
-passwords = ["edge-secret"]
-role = "gateway"
-"#;
+const USERS: &str = include_str!("../../data/v1.service-users.toml");
 
 pub(super) fn bearer(name: &str) -> String {
     format!("Authorization: Bearer {name}-secret")
