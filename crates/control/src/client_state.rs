@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use tollgate_rules::{ClientChanges, ClientPlan, RuleSet, Subject, TermsRecord, Update};
 
 use crate::db::blocks::{self, Block};
-use crate::db::terms::{self, Override};
+use crate::db::overrides::{self, Override};
 use crate::db::{accounts, clients};
 use crate::entry::Entry;
 use crate::precondition::IfMatch;
@@ -55,7 +55,7 @@ impl ClientState {
     ) -> rusqlite::Result<ClientState> {
         let digest = rules.client_id(id);
         let entry = clients::get_entry(db, digest)?;
-        let overrides = terms::get(db, digest)?;
+        let overrides = overrides::get(db, digest)?;
         let is_listed = entry.is_some() || rules.assignment_of(digest).is_some();
         // The id of a known client may look like an account's or a network's.
         let subject = match &entry {

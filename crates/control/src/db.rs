@@ -10,7 +10,7 @@ mod expiring;
 pub(crate) mod feed;
 pub(crate) mod imports;
 pub(crate) mod listing;
+pub(crate) mod overrides;
 mod replaced;
 mod schema;
-pub(crate) mod terms;
 pub(crate) mod versions;

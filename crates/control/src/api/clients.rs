@@ -11,7 +11,7 @@ use super::client_replies::{removed, with_etag};
 use super::state::{ControlState, run_blocking};
 use crate::client_state::{ClientState, EntryView};
 use crate::db::blocks::Block;
-use crate::db::terms::Override;
+use crate::db::overrides::Override;
 use crate::problem::Problem;
 use crate::roles::{Caller, Permission};
 use crate::writes::clients::client_not_found;

@@ -12,7 +12,7 @@ use super::client_replies::{database_warning, old_gateways_warning, with_etag};
 use super::state::{ControlState, run_blocking};
 use crate::client_state::{ClientState, EntryView, account_size};
 use crate::db::blocks::Block;
-use crate::db::terms::Override;
+use crate::db::overrides::Override;
 use crate::problem::Problem;
 use crate::time::Time;
 

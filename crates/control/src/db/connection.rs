@@ -7,7 +7,7 @@ use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 use tollgate_rules::ChangeId;
 
 use super::changes::{self, Change};
-use super::{accounts, blocks, clients, imports, schema, terms};
+use super::{accounts, blocks, clients, imports, overrides, schema};
 use crate::error::OpenErrorKind;
 use crate::sqlite::open_private;
 
@@ -72,7 +72,7 @@ impl Writer {
         changes::prune(&transaction, expired_seq)?;
         clients::prune_tombstones(&transaction, expired_seq)?;
         accounts::prune_tombstones(&transaction, expired_seq)?;
-        terms::TABLE.prune(&transaction, change, expired_seq)?;
+        overrides::TABLE.prune(&transaction, change, expired_seq)?;
         blocks::TABLE.prune(&transaction, change, expired_seq)?;
         imports::prune(&transaction, expired_seq)?;
         transaction.commit()?;

@@ -6,7 +6,7 @@ use rusqlite::{Connection, Params, Result, Row};
 use tollgate_rules::{ClientChanges, ClientId, OverrideRecord, TermsRecord};
 
 use super::changes::Change;
-use super::{blocks, clients, imports, terms};
+use super::{blocks, clients, imports, overrides};
 use crate::entry::own_billing_start;
 
 const CLIENTS: &str =
@@ -63,7 +63,12 @@ pub(crate) fn only(db: &Connection, digests: &[ClientId]) -> Result<ClientChange
             }
             start = entry.own_billing_start();
         }
-        pack_terms(digest, start, terms::overrides_of(db, digest)?, &mut packed);
+        pack_terms(
+            digest,
+            start,
+            overrides::records_of(db, digest)?,
+            &mut packed,
+        );
     }
     blocks::pack(db, None, &mut packed)?;
     Ok(packed)
@@ -111,7 +116,7 @@ fn pack_client(db: &Connection, row: &Row, packed: &mut ClientChanges) -> Result
     let had_billing_start: bool = row.get(4)?;
     if had_billing_start {
         let start = own_billing_start(account, row.get_ref(3)?.as_str_or_null()?);
-        pack_terms(digest, start, terms::overrides_of(db, digest)?, packed);
+        pack_terms(digest, start, overrides::records_of(db, digest)?, packed);
     }
     Ok(())
 }
@@ -127,9 +132,9 @@ fn pack_overrides_and_blocks(
     after: Option<Change>,
     packed: &mut ClientChanges,
 ) -> Result<()> {
-    for digest in terms::changed_after(db, after)? {
+    for digest in overrides::changed_after(db, after)? {
         let start = clients::get_entry(db, digest)?.and_then(|entry| entry.own_billing_start());
-        pack_terms(digest, start, terms::overrides_of(db, digest)?, packed);
+        pack_terms(digest, start, overrides::records_of(db, digest)?, packed);
     }
     blocks::pack(db, after, packed)
 }

@@ -11,7 +11,7 @@ use tollgate_rules::ClientId;
 use super::accounts;
 use super::blocks::{self, Block};
 use super::clients;
-use super::terms::{self, Override};
+use super::overrides::{self, Override};
 
 /// The clients that have only an override or a block, with the columns of an entry.
 const WITHOUT_ENTRY: &str = "
@@ -140,7 +140,7 @@ fn read_client(db: &Connection, row: &Row) -> Result<ListedClient> {
         tier: row.get(2)?,
         billing_start: accounts::start_in_force(db, account.as_deref(), row.get(4)?)?,
         account,
-        overrides: terms::get(db, digest)?,
+        overrides: overrides::get(db, digest)?,
         block: blocks::get(db, digest)?,
     })
 }

@@ -12,7 +12,7 @@ const FORMAT_1: &[&str] = &[include_str!("schema/format_1.sql")];
 const FORMAT_2: &[&str] = &[
     // What format 2 adds, by topic.
     include_str!("schema/clients.sql"),
-    include_str!("schema/terms.sql"),
+    include_str!("schema/overrides.sql"),
     include_str!("schema/blocks.sql"),
     include_str!("schema/audit.sql"),
 ];

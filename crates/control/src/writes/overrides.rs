@@ -6,7 +6,7 @@ use tollgate_rules::{RuleSet, SubjectKind, parse_until};
 use super::one_client::{ClientWrite, Written};
 use crate::client_state::ClientState;
 use crate::db::audit::{self, Action};
-use crate::db::terms::{self, Override};
+use crate::db::overrides::{self, Override};
 use crate::entry::check_id;
 use crate::problem::Problem;
 use crate::service::Control;
@@ -65,8 +65,8 @@ impl Control {
                               override would not apply: give it a tier first";
                 return Err(Problem::conflict(detail));
             }
-            terms::put(db, change, &old.subject, rule, &own)?;
-            if terms::TABLE.count(db)? > MAX_OVERRIDES {
+            overrides::put(db, change, &old.subject, rule, &own)?;
+            if overrides::TABLE.count(db)? > MAX_OVERRIDES {
                 let detail = format!("there may be {MAX_OVERRIDES} overrides at most");
                 return Err(Problem::conflict(detail));
             }
@@ -103,7 +103,7 @@ impl Control {
                     "this client has no override for that rule",
                 ));
             }
-            terms::remove(db, change, old.subject.digest, rule)?;
+            overrides::remove(db, change, old.subject.digest, rule)?;
             audit::record(db, &request.caller, audit_entry(&old, rule))?;
             Ok(Vec::new())
         })?;

@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::active_rules::ActiveRules;
 use crate::db::audit::{self, Action};
 use crate::db::versions::{self, VersionSummary};
-use crate::db::{blocks, clients, terms};
+use crate::db::{blocks, clients, overrides};
 use crate::problem::Problem;
 use crate::refusals;
 use crate::roles::Caller;
@@ -49,7 +49,7 @@ impl Control {
             }
             if !old.rules.reads_ids_like(&new.rules) {
                 clients::rehash(db, change, |id| new.rules.client_id(id))?;
-                terms::rehash(db, change, |id| new.rules.client_subject(id))?;
+                overrides::rehash(db, change, |id| new.rules.client_subject(id))?;
                 blocks::rehash(db, change, |id| new.rules.subject(id))?;
             }
             let saved = versions::add(db, change, &new.text, restored_from)?;

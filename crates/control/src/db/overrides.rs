@@ -50,7 +50,7 @@ pub(crate) fn get(db: &Connection, digest: ClientId) -> Result<BTreeMap<String, 
 }
 
 /// The same, for the feed.
-pub(crate) fn overrides_of(db: &Connection, digest: ClientId) -> Result<Vec<OverrideRecord>> {
+pub(crate) fn records_of(db: &Connection, digest: ClientId) -> Result<Vec<OverrideRecord>> {
     let overrides = get(db, digest)?.into_iter();
     Ok(overrides.map(|(rule, own)| own.into_record(rule)).collect())
 }
