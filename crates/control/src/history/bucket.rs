@@ -43,14 +43,21 @@ impl List {
     ];
 
     fn of(count: &Count) -> List {
-        match (count.client.is_empty(), count.rule.is_empty()) {
-            (true, true) => List::Totals,
-            (true, false) => List::Rules,
-            _ if count.outcome == Outcome::ShadowDenied => List::ShadowDenials,
-            _ if count.outcome.is_denial() && count.is_known => List::KnownDenials,
-            _ if count.outcome.is_denial() => List::UnknownDenials,
-            (false, true) => List::Passed,
-            (false, false) => List::PassedByRule,
+        let has_client = !count.client.is_empty();
+        let has_rule = !count.rule.is_empty();
+        if !has_client {
+            return if has_rule { List::Rules } else { List::Totals };
+        }
+        if count.outcome == Outcome::ShadowDenied {
+            List::ShadowDenials
+        } else if count.outcome.is_denial() && count.is_known {
+            List::KnownDenials
+        } else if count.outcome.is_denial() {
+            List::UnknownDenials
+        } else if has_rule {
+            List::PassedByRule
+        } else {
+            List::Passed
         }
     }
 
