@@ -13,6 +13,7 @@ mod health;
 mod heartbeats;
 mod host;
 mod inbound;
+mod inventory;
 mod obstacles;
 mod offer_intake;
 mod outbound;

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use super::Driver;
 use super::fault::LinkFault;
+use super::inventory::inventory;
 use super::outbound::Outbound;
 use super::peer_writer::PeerWriter;
-use super::room::inventory;
 use super::transfers::TransferStep;
 use crate::action::Action;
 use crate::contacts::Contact;
