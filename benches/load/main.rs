@@ -1,6 +1,7 @@
 //! Load for `scripts/bench`, in the shapes that Redis's generator cannot make. Each prints numbers.
 
 mod http;
+mod pipelines;
 mod steady;
 mod synced;
 mod throughput;
@@ -11,6 +12,8 @@ use clap::Parser;
 
 #[derive(Parser)]
 enum Load {
+    /// Plays pipelines of hits from 50 connections, and prints nothing
+    Pipelines(pipelines::Pipelines),
     /// Decisions a second, from 256 tasks that share one Tollgate client
     Tollgate { url: String },
     /// The same through the redis crate's multiplexed connection and a Lua token bucket
@@ -29,6 +32,7 @@ enum Load {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
     match Load::parse() {
+        Load::Pipelines(pipelines) => pipelines.play(),
         Load::Tollgate { url } => throughput::tollgate(&url).await,
         Load::Redis { url } => throughput::redis(&url).await,
         Load::Synced { url, interval_ms } => synced::run(&url, interval_ms).await,
