@@ -35,12 +35,6 @@ def client_id(number: int) -> str:
     return f"key-{(number + 1) * 0x9E3779B97F4A7C15F39CC0605CEDC835 % (1 << 128):032x}"
 
 
-def cpu_seconds(server: servers.Server) -> float:
-    """By Linux's CPU clock for the process, since the ticks in /proc are too coarse for 1%."""
-    clock = ~server.process.pid << 3 | 2
-    return time.clock_gettime(clock)
-
-
 def gateway_cpu(folder: Path, rounds: int, build: str = "release") -> None:
     """Nearly every request is from a new client, which costs the reports most."""
     with ExitStack() as stack:
@@ -60,9 +54,9 @@ def gateway_cpu(folder: Path, rounds: int, build: str = "release") -> None:
                 port = servers.free_port()
                 command = [builds.tollgate(build), "gateway", "--listen", f"127.0.0.1:{port}", *flags, *extra]
                 with servers.Server(command, port, contenders.SERVER_CORE, env=control.ENV) as gateway:
-                    before = cpu_seconds(gateway)
+                    before = gateway.cpu_seconds()
                     contenders.generate("http", f"127.0.0.1:{port}")
-                    results[name].append((cpu_seconds(gateway) - before) / REQUESTS * 1e6)
+                    results[name].append((gateway.cpu_seconds() - before) / REQUESTS * 1e6)
     added = median(results["with"]) / median(results["without"]) - 1
     rows = [[name, f"{median(runs):.1f}", f"{min(runs):.1f} to {max(runs):.1f}"] for name, runs in results.items()]
     contenders.print_table(

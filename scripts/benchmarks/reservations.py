@@ -11,7 +11,6 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import median
 
 from harness import resp, servers
@@ -67,29 +66,23 @@ class Key:
         return [*command, self.workload.algorithm, LIMIT, "400d", "COST", 0]
 
 
-def cpu_seconds(node: servers.Server) -> float:
-    """A batch is shorter than the ticks that Server.cpu_seconds counts."""
-    threads = Path(f"/proc/{node.process.pid}/task").iterdir()
-    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
-
-
 class Meter:
     """Sends commands to an owner, and finds the CPU time that they add to its own and to its replica's."""
 
     def __init__(self, owner: servers.Server, replica: servers.Server):
         self.owner, self.nodes = owner, [owner, replica]
-        before = [cpu_seconds(node) for node in self.nodes]
+        before = [node.cpu_seconds() for node in self.nodes]
         time.sleep(2)
-        self.idle_shares = [(cpu_seconds(node) - spent) / 2 for node, spent in zip(self.nodes, before, strict=True)]
+        self.idle_shares = [(node.cpu_seconds() - spent) / 2 for node, spent in zip(self.nodes, before, strict=True)]
 
     def send(self, connection: resp.Connection, commands: Sequence[resp.Command]) -> list[float]:
-        started, before = time.monotonic(), [cpu_seconds(node) for node in self.nodes]
+        started, before = time.monotonic(), [node.cpu_seconds() for node in self.nodes]
         for reply in connection.pipeline(commands):
             assert (reply[0] if isinstance(reply, list) else reply) == 1, reply
         time.sleep(REPLICATION_S)
         elapsed = time.monotonic() - started
         readings = zip(self.nodes, before, self.idle_shares, strict=True)
-        return [cpu_seconds(node) - spent - idle_share * elapsed for node, spent, idle_share in readings]
+        return [node.cpu_seconds() - spent - idle_share * elapsed for node, spent, idle_share in readings]
 
 
 def measure(meter: Meter, workload: Workload, size: int) -> list[list[float]]:

@@ -131,9 +131,10 @@ class Server:
             connection.call("AUTH", self.password_file.read_text().splitlines()[0])
 
     def cpu_seconds(self) -> float:
-        """User and system time so far."""
-        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        """User and system time so far, by the process's CPU clock. The ticks in /proc are 10 ms long."""
+        # Python lacks clock_getcpuclockid, and this is what that gives on Linux.
+        clock = ~self.process.pid << 3 | 2
+        return time.clock_gettime(clock)
 
     def descriptors(self) -> int:
         return len(os.listdir(f"/proc/{self.process.pid}/fd"))
