@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
-use crate::support::{assert_contains, assert_starts_with, failure, node, success, tollgate};
+use crate::support::{
+    Process, assert_contains, assert_starts_with, failure, node, success, tollgate, wait_for,
+};
 
 fn bench(store: &str, flags: &str) -> Value {
     let mut command = tollgate();
@@ -40,4 +42,26 @@ fn at_full_speed_its_count_matches_the_nodes_and_zipf_favours_the_first_key() {
     assert_eq!(report["decisions"], conn.info("allowed_hits"));
     assert_starts_with(&conn.call("RL.TOP 1"), "[bench:0000000000 ");
     assert_contains(&failure(&["bench", "--store", &node.url()]), "NOAUTH");
+}
+
+/// Each connection has a hit to send every 200 s.
+const SPARSE_LOAD: &str = "--rate 1 --connections 200";
+
+#[test]
+fn a_low_rate_does_not_prolong_the_run() {
+    let node = node(&[]);
+    let report = bench(&node.url(), &format!("{SPARSE_LOAD} --duration 100ms"));
+    assert_eq!(report["decisions"], 1);
+    assert!(report["seconds"].as_f64().unwrap() < 100.0);
+}
+
+#[test]
+fn a_signal_ends_a_run_whose_next_hits_are_far_off() {
+    let node = node(&[]);
+    let mut command = tollgate();
+    command.args(["bench", "--store", &node.url(), "--duration", "1h"]);
+    let mut bench = Process::spawn(command.args(SPARSE_LOAD.split(' ')));
+    let mut conn = node.connect();
+    wait_for("the first hit", || conn.info("allowed_hits") > 0);
+    assert!(bench.stop().success());
 }

@@ -7,6 +7,7 @@
 
 mod commands;
 mod connection;
+mod deadline;
 mod dial;
 mod error;
 mod keys;

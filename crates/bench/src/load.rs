@@ -1,6 +1,6 @@
 //! The settings of a run, and the run itself.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::pin::pin;
 use std::rc::Rc;
 use std::sync::atomic::AtomicU64;
@@ -12,6 +12,7 @@ use tollgate_core::Limit;
 use tollgate_net::{Dialer, Endpoint};
 
 use crate::commands::{Commands, HitTemplate};
+use crate::deadline::Deadline;
 use crate::error::Error;
 use crate::keys::{KeyDistribution, KeyPicker};
 use crate::measurements::Measurements;
@@ -63,7 +64,7 @@ impl Load {
         let ping_sender = self.connect_ping_sender().await?;
 
         let start = Instant::now();
-        let deadline = Rc::new(Cell::new(start + self.duration));
+        let deadline = Rc::new(Deadline::new(start + self.duration));
         let hits = Rc::new(RefCell::new(Measurements::default()));
         let pings = Rc::new(RefCell::new(Measurements::default()));
         let local_set = LocalSet::new();
@@ -86,7 +87,7 @@ impl Load {
             }
             () = stop => {
                 // The senders stop sending, and wait for the replies that are in flight.
-                deadline.set(Instant::now());
+                deadline.expire_now();
                 all_done.await?;
             }
         }

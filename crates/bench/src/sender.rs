@@ -1,6 +1,6 @@
 //! A sender: one task that has a connection to each node, and sends commands on a schedule.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::future::poll_fn;
 use std::io;
 use std::rc::Rc;
@@ -15,6 +15,7 @@ use tollgate_protocol::slot_of;
 
 use crate::commands::Commands;
 use crate::connection::Connection;
+use crate::deadline::Deadline;
 use crate::dial::dial_nodes;
 use crate::error::Error;
 use crate::measurements::Measurements;
@@ -61,7 +62,7 @@ impl Sender {
     pub(crate) async fn run(
         mut self,
         mut schedule: Schedule,
-        deadline: Rc<Cell<Instant>>,
+        deadline: Rc<Deadline>,
         measurements: Rc<RefCell<Measurements>>,
     ) {
         loop {
@@ -93,7 +94,7 @@ impl Sender {
     async fn send(
         &mut self,
         schedule: &mut Schedule,
-        deadline: &Cell<Instant>,
+        deadline: &Deadline,
         measurements: &RefCell<Measurements>,
     ) -> io::Result<()> {
         let mut waiting_since = Instant::now();
@@ -121,6 +122,11 @@ impl Sender {
                 _ => waiting_since + REPLY_TIMEOUT,
             };
             let busy_poll = wake_at < now + TIMER_SLACK;
+            if self.in_flight() == 0 && !busy_poll {
+                // At a low rate, the next command may be due long after the run has ended.
+                deadline.sleep_until(wake_at - TIMER_SLACK).await;
+                continue;
+            }
             let replies = self.exchange(wake_at, busy_poll, measurements).await?;
             if replies > 0 {
                 waiting_since = Instant::now();

@@ -55,6 +55,13 @@ pub(crate) struct Process {
 impl Process {
     /// Starts a server, and waits for the line that says where it listens.
     pub(crate) fn start(command: &mut Command) -> Process {
+        let mut process = Process::spawn(command);
+        process.address = process.logged_address("listening on ");
+        process
+    }
+
+    /// Starts a program, and waits for nothing. Its `address` is not set.
+    pub(crate) fn spawn(command: &mut Command) -> Process {
         let mut child = command
             .stdout(Stdio::null())
             .stderr(Stdio::piped())
@@ -62,14 +69,12 @@ impl Process {
             .unwrap();
         let log = Arc::default();
         let log_reader = spawn_log_reader(child.stderr.take().unwrap(), Arc::clone(&log));
-        let mut process = Process {
+        Process {
             child,
             log,
             log_reader,
             address: SocketAddr::from((Ipv4Addr::UNSPECIFIED, 0)),
-        };
-        process.address = process.logged_address("listening on ");
-        process
+        }
     }
 
     /// Waits for `label` to be logged, and returns the address that follows it.
