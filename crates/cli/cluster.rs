@@ -8,6 +8,7 @@ use futures_util::future::join_all;
 use redis_protocol::resp2::types::Resp2Frame;
 use tollgate_net::{Dialer, Endpoint, NodeError, split_address};
 use tollgate_protocol::{SLOTS, info_field};
+use tollgate_rules::plural;
 
 use crate::store::NodeFlags;
 
@@ -42,8 +43,8 @@ pub(crate) async fn run(Command::Status(flags): Command) -> anyhow::Result<()> {
     let silent = infos.iter().filter(|info| info.is_err()).count();
     ensure!(
         silent == 0,
-        "{silent} of the {} nodes did not answer",
-        infos.len()
+        "{silent} of {} did not answer",
+        plural(infos.len() as u64, "node")
     );
     Ok(())
 }

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
 use tollgate_engine::source::load_rules;
-use tollgate_rules::Visibility;
+use tollgate_rules::{Visibility, plural};
 
 use crate::replay;
 
@@ -51,12 +51,9 @@ fn check(flags: CheckFlags) -> anyhow::Result<()> {
     for warning in rules.warnings() {
         writeln!(io::stderr(), "warning: {}: {warning}", flags.file.display())?;
     }
-    let rule_count = rules.rules().len();
-    let client_count = rules.client_count();
-    writeln!(
-        io::stdout(),
-        "ok: {rule_count} rules, {client_count} clients"
-    )?;
+    let rule_count = plural(rules.rules().len() as u64, "rule");
+    let client_count = plural(rules.client_count() as u64, "client");
+    writeln!(io::stdout(), "ok: {rule_count}, {client_count}")?;
     Ok(())
 }
 

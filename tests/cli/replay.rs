@@ -132,6 +132,18 @@ fn a_truncated_gzip_file_is_reported_as_far_as_it_can_be_read() {
 }
 
 #[test]
+fn one_of_a_thing_is_named_in_the_singular() {
+    let rules = "rules = [{ name = 'all', limits = ['1/h'] }]";
+    let line = |address| log_line(address, "10:00:00 +0000", "GET /", 200);
+    let printed = replay(rules, line("192.0.2.1"), &[]);
+    assert_starts_with(&printed.stdout, "1 request, from");
+
+    let log = [line("192.0.2.1"), line("192.0.2.2")].concat().repeat(2);
+    let printed = replay(rules, log, &["--top", "1"]);
+    assert_contains(&printed.stdout, "and 1 more client\n");
+}
+
+#[test]
 fn a_log_in_another_format_is_refused() {
     let json_lines = "{\"path\": \"/\"}\n";
     let without_line_feeds = sample_log()[0].replace('\n', "\r");

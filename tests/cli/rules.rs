@@ -85,6 +85,14 @@ fn a_bad_reload_leaves_the_old_rules_and_is_reported() {
 }
 
 #[test]
+fn check_names_one_rule_in_the_singular() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, "rules = [{ name = 'all', limits = ['1/h'] }]").unwrap();
+    let checked = success(tollgate().args(["rules", "check"]).arg(file.path()));
+    assert_eq!(checked, "ok: 1 rule, 0 clients\n");
+}
+
+#[test]
 fn check_and_explain_say_what_the_manual_shows() {
     assert_contains(MANUAL, &fs::read_to_string(EXAMPLE_PATH).unwrap());
 

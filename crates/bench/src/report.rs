@@ -34,7 +34,9 @@ impl Report {
     pub fn failure(&self) -> Option<String> {
         let cause = self.hits.first_error.as_ref()?;
         let errors = self.hits.errors;
-        Some(format!("{errors} hits got no decision; the first: {cause}"))
+        Some(format!(
+            "{errors} of the hits got no decision; the first error: {cause}"
+        ))
     }
 
     /// The report for `--json`.
@@ -61,13 +63,13 @@ impl Report {
         let rate = self.rate();
         writeln!(
             f,
-            "{decisions} decisions in {seconds:.1} s: {rate:.0} a second"
+            "{decisions} decided in {seconds:.1} s: {rate:.0} a second"
         )?;
 
         let allowed = self.hits.allowed;
         let denied = self.hits.denied();
         let errors = self.hits.errors;
-        writeln!(f, "{allowed} allowed, {denied} denied, {errors} errors")?;
+        writeln!(f, "{allowed} allowed, {denied} denied, {errors} failed")?;
 
         if let Some(target) = self.target_rate
             && rate < f64::from(target) * MIN_SHARE_OF_TARGET_RATE

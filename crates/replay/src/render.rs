@@ -6,7 +6,7 @@ use std::fmt::{self, Display, Formatter};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tollgate_core::Time;
-use tollgate_rules::Rule;
+use tollgate_rules::{Rule, plural};
 
 use crate::Report;
 use crate::log::Format;
@@ -90,7 +90,7 @@ impl Report {
     }
 
     fn write_summary(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "{} requests", self.requests)?;
+        write!(f, "{}", plural(self.requests, "request"))?;
         if let Some(span) = self.span {
             write!(f, ", from {} to {}", date(span.first), date(span.last))?;
         }
@@ -117,13 +117,8 @@ impl Report {
         if self.unreadable > lines.len() as u64 {
             lines.push("...".to_owned());
         }
-        let noun = if self.unreadable == 1 {
-            "line"
-        } else {
-            "lines"
-        };
-        let lines = lines.join(", ");
-        writeln!(f, "{} unreadable {noun} skipped ({lines})", self.unreadable)
+        let unreadable = plural(self.unreadable, "unreadable line");
+        writeln!(f, "{unreadable} skipped ({})", lines.join(", "))
     }
 
     fn write_caveats(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -131,31 +126,35 @@ impl Report {
             writeln!(f, "warning: an [[exempt]] or [[deny]] entry {warning}")?;
         }
         let unforwarded = format!(
-            "requests came from a trusted proxy, and the log lacks their {}",
+            "came from a trusted proxy, with no {} in the log",
             self.rules.address_header()
         );
         let caveats = [
-            (self.unforwarded, unforwarded.as_str()),
+            (self.unforwarded, "request", unforwarded.as_str()),
             (
                 self.unaddressed,
-                "requests were not judged: a rule counts by address, and the log lacks theirs",
+                "request",
+                "went unjudged: a rule counts by address, and the log gives none",
             ),
             (
                 self.late,
-                "lines were too far out of order, and were counted at a later time: raise --sort-buffer",
+                "line",
+                "came too far out of order, and counted at a later time: raise --sort-buffer",
             ),
             (
                 self.undecidable,
-                "requests would have been refused for a path too long, or too many counters",
+                "request",
+                "would have been refused for a path too long, or too many counters",
             ),
             (
                 self.evicted,
-                "keys were evicted, so denials may be missing: raise --max-memory",
+                "key",
+                "had to be evicted, so denials may be missing: raise --max-memory",
             ),
         ];
-        for (count, caveat) in caveats {
+        for (count, noun, caveat) in caveats {
             if count > 0 {
-                writeln!(f, "{count} {caveat}")?;
+                writeln!(f, "{} {caveat}", plural(count, noun))?;
             }
         }
         Ok(())
@@ -188,7 +187,7 @@ impl Report {
             } else {
                 ""
             };
-            writeln!(f, "  and {over}{unlisted} more clients")?;
+            writeln!(f, "  and {over}{}", plural(unlisted as u64, "more client"))?;
         }
         Ok(())
     }

@@ -4,6 +4,8 @@ use std::time::SystemTime;
 
 use http::StatusCode;
 
+use crate::plural::plural;
+
 /// How much of a bad value an error message quotes.
 const MAX_QUOTED_CHARS: usize = 80;
 
@@ -56,7 +58,7 @@ pub enum PlanError {
         until: Option<SystemTime>,
     },
     /// A rule reads the body, which is larger than `max_body`.
-    #[error("the body of this request may have {max_bytes} bytes at most")]
+    #[error("the body of this request may have {} at most", plural(*max_bytes as u64, "byte"))]
     LargeBody {
         /// The value of `max_body`.
         max_bytes: usize,

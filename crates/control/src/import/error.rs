@@ -41,7 +41,7 @@ pub(super) enum RowError {
     AboveHeader,
     #[error("there may be {MAX_CLIENTS} clients at most")]
     TooManyClients,
-    #[error("this row has more than {expected} columns")]
+    #[error("this row has more than {}", tollgate_rules::plural(*expected as u64, "column"))]
     TooManyColumns { expected: usize },
     #[error("a quote is not closed")]
     UnclosedQuote,
