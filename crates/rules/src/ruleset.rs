@@ -28,12 +28,16 @@ use crate::rule::Rule;
 use crate::source::Source;
 use crate::terms::Terms;
 
+/// The advice for rules that need more than [`Visibility::RequestsOnly`].
+pub(crate) const OTHER_FRONT_ENDS: &str =
+    "use --upstream, the tower layer, or the Python or Node.js middleware";
+
 /// What a front end sees of the traffic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Visibility {
     /// A forward-auth server is only asked about requests.
     RequestsOnly,
-    /// The proxy and the layer also see the backend's responses.
+    /// The proxy, the layer and the middleware also see the backend's responses.
     RequestsAndResponses,
 }
 

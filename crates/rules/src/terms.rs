@@ -13,6 +13,7 @@ use crate::client_id::ClientId;
 use crate::client_map::ClientMap;
 use crate::limit_list::LimitList;
 use crate::rule::Rule;
+use crate::ruleset::OTHER_FRONT_ENDS;
 
 pub(crate) const UNSUITED_TO_SYNC: &str =
     "a rule with `sync` cannot have a leaky or concurrent limit";
@@ -52,7 +53,7 @@ impl RuleLimits {
         }
         Some(format!(
             "in an override of the rule {:?}, `concurrent` needs a front end that sees responses: \
-             use --upstream, or the layer",
+             {OTHER_FRONT_ENDS}",
             self.rule_name
         ))
     }

@@ -4,7 +4,7 @@ use super::syntax::File;
 use super::value::CompileError;
 use crate::error::RulesError;
 use crate::rule::Rule;
-use crate::ruleset::RuleSet;
+use crate::ruleset::{OTHER_FRONT_ENDS, RuleSet};
 use crate::source::Source;
 
 const NEEDS_BODIES: &str = "`json:` and `form:` need a front end that sees bodies";
@@ -19,14 +19,14 @@ pub(super) fn requests_only_error(
     for (written, rule) in file.rules.iter().flatten().zip(&rule_set.rules) {
         if let Some(need) = unmet_need(rule, rule_set) {
             let name = &rule.name;
-            let cause = format!("in the rule {name:?}, {need}: use --upstream, or the layer");
+            let cause = format!("in the rule {name:?}, {need}: {OTHER_FRONT_ENDS}");
             return Some(CompileError::at(&written.name, cause).locate(text));
         }
     }
     if rule_set.client_name_sources().any(Source::reads_body) {
         let mut entries = file.exempt.iter().chain(&file.deny);
         let clients = entries.find_map(|entry| entry.get_ref().clients.as_ref())?;
-        let cause = format!("in `client`, {NEEDS_BODIES}: use --upstream, or the layer");
+        let cause = format!("in `client`, {NEEDS_BODIES}: {OTHER_FRONT_ENDS}");
         return Some(CompileError::at(clients, cause).locate(text));
     }
     None
