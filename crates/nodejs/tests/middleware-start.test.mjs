@@ -55,6 +55,7 @@ test("faulty options and rules throw at start, and name the cause", async () => 
     [{ limit: "1/h", caller: "user" }, /caller must be a function/],
     [{ limit: "1/h", store: "localhost:6390" }, /redis:\/\//],
     [{ limit: "1/h", rulesToken: "secret" }, /rulesToken needs rules/],
+    [{ rules, rulesToken: "secret" }, /rulesToken needs rules to be the URL/],
     [{ rules, by: "ip" }, /by needs limit/],
     [{ rules: join(folder, "missing.toml") }, /missing\.toml/],
     [{ rules: rulesFile('[[rules]]\nname = "a"\nlimits = ["many"]') }, /\.toml.*3.*many/s],

@@ -21,16 +21,15 @@ function toRulesSource(options) {
   if ((options.rules === undefined) === (options.limit === undefined)) {
     throw outOfRange('options must have either rules, such as "rules.toml", or limit, such as "100/min"');
   }
-  if (options.limit !== undefined) {
+  const isService = /^https?:\/\//i.test(String(options.rules));
+  if (!isService) {
     refuseAny(options, SERVICE_OPTIONS, "rules to be the URL of the rules service");
+  }
+  if (options.limit !== undefined) {
     return { limit: toLimitRule(options) };
   }
   refuseAny(options, LIMIT_OPTIONS, "limit: with rules, it belongs in the rules");
-  if (/^https?:\/\//i.test(String(options.rules))) {
-    return { service: toServiceSettings(options) };
-  }
-  // The service's options are ignored, so that one program can take a file in development.
-  return { file: checkPath("rules", options.rules) };
+  return isService ? { service: toServiceSettings(options) } : { file: checkPath("rules", options.rules) };
 }
 
 /**
