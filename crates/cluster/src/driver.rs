@@ -58,10 +58,10 @@ pub struct Driver {
     machine: StateMachine,
     /// Every incarnation that this process has had.
     incarnations: Vec<IncarnationId>,
-    /// The machine's version when its routes were last installed.
-    installed_version: u64,
-    /// The machine's released member when the host was last told.
-    released_member: Option<IncarnationId>,
+    /// The revision of the routes that were last installed.
+    installed_revision: u64,
+    /// The machine's first-release member when the host was last told.
+    first_release_member: Option<IncarnationId>,
     /// `None` while etcd is unreachable.
     etcd: Option<SeenInEtcd>,
     outbound: BTreeMap<IncarnationId, Outbound>,
@@ -86,8 +86,8 @@ impl Driver {
             host,
             placement,
             incarnations: vec![machine.incarnation()],
-            installed_version: machine.version(),
-            released_member: None,
+            installed_revision: machine.routes_revision(),
+            first_release_member: None,
             machine,
             etcd: None,
             outbound: BTreeMap::new(),
@@ -168,10 +168,10 @@ impl Driver {
             self.rejoin(now_ms);
         }
         self.machine.advance(now_ms);
-        let has_other_released_member = self.note_released_member();
-        if self.installed_version != self.machine.version() {
+        let has_first_release_changed = self.note_first_release_member();
+        if self.installed_revision != self.machine.routes_revision() {
             self.install_routes(now_ms);
-        } else if has_other_released_member {
+        } else if has_first_release_changed {
             // No slot has moved, so only the host needs to know.
             self.host.install_routes(&self.machine);
         }
@@ -180,14 +180,14 @@ impl Driver {
         }
     }
 
-    /// Returns whether the machine's released member has changed.
-    fn note_released_member(&mut self) -> bool {
-        let member = self.machine.released_member();
+    /// Returns whether the machine's first-release member has changed.
+    fn note_first_release_member(&mut self) -> bool {
+        let member = self.machine.first_release_member();
         let id = member.map(|member| member.incarnation);
-        if id == self.released_member {
+        if id == self.first_release_member {
             return false;
         }
-        self.released_member = id;
+        self.first_release_member = id;
         match member {
             Some(member) => tracing::warn!(
                 member = member.name,
@@ -209,7 +209,7 @@ impl Driver {
     fn install_routes(&mut self, now_ms: u64) {
         let machine = &self.machine;
         self.host.install_routes(machine);
-        self.installed_version = machine.version();
+        self.installed_revision = machine.routes_revision();
         self.cleanup.schedule(now_ms);
         self.outbound
             .retain(|&peer, _| machine.peers().link(peer).is_some());

@@ -46,7 +46,7 @@ pub struct StateMachine {
     failure_detector: Option<FailureDetector>,
     /// When the node last renewed the lease on its name.
     lease_renewed_at_ms: u64,
-    version: u64,
+    routes_revision: u64,
 }
 
 impl StateMachine {
@@ -77,7 +77,7 @@ impl StateMachine {
             contacts: Contacts::default(),
             failure_detector: None,
             lease_renewed_at_ms: 0,
-            version: 0,
+            routes_revision: 0,
         }
     }
 
@@ -88,7 +88,7 @@ impl StateMachine {
             ..self.lifecycle.me.clone()
         };
         let mut next = StateMachine::with_holdings(me, self.rank_nodes, self.holdings.clone());
-        next.version = self.version;
+        next.routes_revision = self.routes_revision;
         next.adopt(self.topology.clone(), now_ms);
         *self = next;
     }
@@ -165,7 +165,7 @@ impl StateMachine {
     }
 
     fn routes_changed(&mut self, has_missed_topology: bool, now_ms: u64) {
-        self.version += 1;
+        self.routes_revision += 1;
         // What an evicted node wrote after its last renewal is the loss that a failure may cause.
         let written_until_ms = match self.phase() {
             Some(_) => now_ms,

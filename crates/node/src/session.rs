@@ -90,7 +90,7 @@ impl Session {
         out: &mut Replies,
     ) -> Progress {
         out.version = self.version;
-        if view.is_some_and(|view| view.has_released_member) {
+        if view.is_some_and(|view| view.has_first_release_member) {
             // A remembered command may have been let through before that member joined.
             batch.commands.forget_format_2();
         }

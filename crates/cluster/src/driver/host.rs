@@ -21,7 +21,7 @@ pub trait Host {
     fn new_incarnation(&self) -> IncarnationId;
 
     /// Puts the machine's routes in force. Once this returns, no hit may land under the old ones.
-    /// It is also called when [`StateMachine::released_member`] changes.
+    /// It is also called when [`StateMachine::first_release_member`] changes.
     fn install_routes(&self, machine: &StateMachine);
 
     /// Starts a snapshot if the node has a data folder, and does not wait for it.

@@ -27,7 +27,7 @@ impl StateMachine {
     }
 
     /// A member that is known to speak only version 1, and so cannot hold what later versions added.
-    pub fn released_member(&self) -> Option<&Member> {
+    pub fn first_release_member(&self) -> Option<&Member> {
         let mut members = self.topology.members.iter();
         members.find(|member| self.contacts.get(member.incarnation).version == Some(Version::V1))
     }

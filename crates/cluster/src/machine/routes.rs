@@ -18,8 +18,8 @@ pub enum Route {
 
 impl StateMachine {
     /// A number that changes whenever the topology or the routes do.
-    pub(crate) fn version(&self) -> u64 {
-        self.version
+    pub(crate) fn routes_revision(&self) -> u64 {
+        self.routes_revision
     }
 
     pub(crate) fn slot_count(&self) -> usize {

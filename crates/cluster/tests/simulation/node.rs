@@ -40,7 +40,7 @@ impl Clock {
 pub(crate) struct Process {
     pub(crate) store: Store,
     /// As of the last routes that were installed.
-    pub(crate) has_released_member: Cell<bool>,
+    pub(crate) has_first_release_member: Cell<bool>,
     clock: Rc<Clock>,
 }
 
@@ -63,8 +63,8 @@ impl Host for Process {
 
     /// For routes, clients ask the state machine itself, between the driver's inputs.
     fn install_routes(&self, machine: &StateMachine) {
-        let released = machine.released_member();
-        self.has_released_member.set(released.is_some());
+        let released = machine.first_release_member();
+        self.has_first_release_member.set(released.is_some());
     }
 
     fn request_snapshot(&self) {}
@@ -99,7 +99,7 @@ impl Node {
         let store = Store::repeatable(max_bytes, SHARDS, SLOTS as u16, PLACEMENT.slot_of);
         let host = Rc::new(Process {
             store,
-            has_released_member: Cell::new(false),
+            has_first_release_member: Cell::new(false),
             clock,
         });
         for bytes in snapshot {

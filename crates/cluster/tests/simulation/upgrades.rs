@@ -13,12 +13,12 @@ fn upgraded_nodes(world: &World) -> impl Iterator<Item = &Node> {
 }
 
 /// What the node's workers have been told.
-fn sees_released_member(node: &Node) -> bool {
-    node.host.has_released_member.get()
+fn sees_first_release_member(node: &Node) -> bool {
+    node.host.has_first_release_member.get()
 }
 
 #[test]
-fn a_released_member_is_known_until_it_has_gone() {
+fn a_first_release_member_is_known_until_it_has_gone() {
     for_each_seed(20, |seed| {
         let mut world = World::new(Setup {
             nodes: 1,
@@ -33,7 +33,7 @@ fn a_released_member_is_known_until_it_has_gone() {
         world.run_until(|world| {
             for node in upgraded_nodes(world) {
                 let is_owner = node.machine().topology().is_on_ring(node.id());
-                assert!(!is_owner || sees_released_member(node));
+                assert!(!is_owner || sees_first_release_member(node));
             }
             world.is_stable()
         });
@@ -43,7 +43,7 @@ fn a_released_member_is_known_until_it_has_gone() {
             .network
             .cut(&released, &upgraded, Path::Refusing, until);
         world.run_until(|world| {
-            assert!(upgraded_nodes(world).all(sees_released_member));
+            assert!(upgraded_nodes(world).all(sees_first_release_member));
             world.is_stable()
         });
 
@@ -53,11 +53,11 @@ fn a_released_member_is_known_until_it_has_gone() {
             world.kill(&released);
         }
         world.run_until_stable();
-        assert!(!upgraded_nodes(&world).any(sees_released_member));
+        assert!(!upgraded_nodes(&world).any(sees_first_release_member));
 
         world.setup.version = Version::V1;
         let joiner = world.start_new_node();
-        world.run_until(|world| upgraded_nodes(world).all(sees_released_member));
+        world.run_until(|world| upgraded_nodes(world).all(sees_first_release_member));
         let joiner = world.nodes[&joiner].id();
         assert!(!world.etcd.contents().topology.is_on_ring(joiner));
     });
@@ -75,7 +75,7 @@ fn no_fault_makes_an_upgraded_member_look_released() {
         world.kill(&victim);
         world.start_new_node();
         world.run_until(|world| {
-            assert!(!upgraded_nodes(world).any(sees_released_member));
+            assert!(!upgraded_nodes(world).any(sees_first_release_member));
             world.is_stable()
         });
     });

@@ -59,7 +59,7 @@ pub(crate) struct View {
     pub(crate) epoch: u64,
     pub(crate) nodes: Vec<NodeInfo>,
     /// Whether some member speaks only version 1 of the peer protocol.
-    pub(crate) has_released_member: bool,
+    pub(crate) has_first_release_member: bool,
     routes: Box<[SlotRoute]>,
     /// The reply to `CLUSTER SLOTS` in RESP2 and in RESP3, since some clients ask on every redirect.
     pub(crate) slots_replies: [OnceLock<Vec<u8>>; 2],
@@ -71,7 +71,7 @@ impl Default for View {
         View {
             epoch: 0,
             nodes: Vec::new(),
-            has_released_member: false,
+            has_first_release_member: false,
             routes: vec![SlotRoute::AwaitRoute; SLOTS.into()].into(),
             slots_replies: Default::default(),
         }
@@ -88,7 +88,7 @@ impl View {
         };
         let mut view = View {
             epoch: topology.epoch,
-            has_released_member: machine.released_member().is_some(),
+            has_first_release_member: machine.first_release_member().is_some(),
             ..View::default()
         };
         for member in &topology.members {

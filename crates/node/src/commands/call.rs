@@ -100,7 +100,7 @@ impl Call<'_> {
 
     /// Refuses a write that a member of the first release could not replicate or take over.
     pub(super) fn check_upgraded(&self) -> CommandResult {
-        if self.view.is_some_and(|view| view.has_released_member) {
+        if self.view.is_some_and(|view| view.has_first_release_member) {
             let detail =
                 "ID, START, year and plain counters need every node of the cluster to be upgraded";
             return Err(ErrorReply::new(ErrorCode::UpgradeNeeded, detail));

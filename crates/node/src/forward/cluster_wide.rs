@@ -38,7 +38,7 @@ pub(crate) enum ClusterWide {
 /// Why an attempt has no reply for the client.
 enum Failure {
     /// A node is down, or slots are moving.
-    Unsettled,
+    NotAllServed,
     /// An owner has answered with this error.
     Refused(Bytes),
     UnexpectedReply,
@@ -68,10 +68,10 @@ impl ClusterWide {
                 Ok(()) => {}
                 Err(Failure::Refused(error)) => return error.to_vec(),
                 Err(Failure::UnexpectedReply) => out.error(&unexpected_reply()),
-                Err(Failure::Unsettled) if Instant::now() >= deadline => {
+                Err(Failure::NotAllServed) if Instant::now() >= deadline => {
                     out.error(&ErrorReply::new(ErrorCode::TryAgain, NOT_ALL_SERVED));
                 }
-                Err(Failure::Unsettled) => {
+                Err(Failure::NotAllServed) => {
                     sleep(RETRY_DELAY).await;
                     continue;
                 }
@@ -136,7 +136,7 @@ async fn ask_all(owners: &Owners, view: &View, request: &[u8]) -> Result<Vec<Byt
         .iter()
         .all(|answer| answer.epoch == answers[0].epoch);
     if !is_one_epoch || served_slots != usize::from(SLOTS) {
-        return Err(Failure::Unsettled);
+        return Err(Failure::NotAllServed);
     }
     Ok(answers.into_iter().map(|answer| answer.reply).collect())
 }
@@ -155,13 +155,13 @@ async fn ask(owners: &Owners, node: &NodeInfo, request: &[u8]) -> Result<Answer,
         requests.concat(),
         requests.len(),
     );
-    let replies = call.await.map_err(|_| Failure::Unsettled)?;
+    let replies = call.await.map_err(|_| Failure::NotAllServed)?;
     let [before, info, reply, after] = reply::split(&replies).collect::<Vec<_>>()[..] else {
         return Err(Failure::UnexpectedReply);
     };
     let epoch = number_in(before, "cluster_current_epoch")?;
     if number_in(after, "cluster_current_epoch")? != epoch {
-        return Err(Failure::Unsettled);
+        return Err(Failure::NotAllServed);
     }
     if reply.starts_with(b"-") {
         return Err(Failure::Refused(replies.slice_ref(reply)));
@@ -175,7 +175,7 @@ async fn ask(owners: &Owners, node: &NodeInfo, request: &[u8]) -> Result<Answer,
 
 /// A field of `INFO` or `CLUSTER INFO`. A node that is stopping may give an error in their place.
 fn number_in(info: &[u8], name: &str) -> Result<u64, Failure> {
-    let text = String::from_utf8_lossy(reply::bulk(info).ok_or(Failure::Unsettled)?);
+    let text = String::from_utf8_lossy(reply::bulk(info).ok_or(Failure::NotAllServed)?);
     let value = info_field(&text, name).ok_or(Failure::UnexpectedReply)?;
     value.parse().map_err(|_| Failure::UnexpectedReply)
 }
@@ -215,7 +215,7 @@ async fn scan(
 ) -> Result<Page, Failure> {
     let nodes = slot_owners(view);
     let cursor = ScanCursor::decode(cursor, &nodes);
-    let node = nodes.get(cursor.node_index).ok_or(Failure::Unsettled)?;
+    let node = nodes.get(cursor.node_index).ok_or(Failure::NotAllServed)?;
     let node_cursor = cursor.node_cursor.to_string();
     let mut words = vec![b"SCAN", node_cursor.as_bytes()];
     words.extend(options.iter().map(Vec::as_slice));
@@ -223,7 +223,7 @@ async fn scan(
     let answer = ask(owners, node, &encode_command(&words)).await?;
     let owned_slots: usize = node.ranges.iter().map(ExactSizeIterator::len).sum();
     if answer.served_slots != owned_slots {
-        return Err(Failure::Unsettled);
+        return Err(Failure::NotAllServed);
     }
     let (node_cursor, mut keys) = parse_scan(&answer.reply).ok_or(Failure::UnexpectedReply)?;
     let next_cursor = cursor.next(node_cursor, nodes.len());
