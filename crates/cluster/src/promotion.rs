@@ -26,7 +26,9 @@ impl Promotion {
 
     pub(crate) fn set_topology(&mut self, topology: &Topology) {
         self.unheard.retain(|id| topology.contains(*id));
-        self.fetching_from.take_if(|id| !topology.contains(*id));
+        if self.fetching_from.is_some_and(|id| !topology.contains(id)) {
+            self.fetching_from = None;
+        }
     }
 
     /// A follower has offered nothing fresher.
@@ -45,7 +47,8 @@ impl Promotion {
     }
 
     pub(crate) fn end_fetch(&mut self, follower: IncarnationId, now_ms: u64) {
-        if self.fetching_from.take_if(|id| *id == follower).is_some() {
+        if self.fetching_from == Some(follower) {
+            self.fetching_from = None;
             self.heard_from(follower);
             self.deadline_ms = now_ms + OFFER_TIMEOUT_MS;
         }

@@ -20,13 +20,10 @@ impl Cleanup {
     }
 
     pub(super) fn start_if_due(&mut self, machine: &StateMachine, host: &dyn Host) {
-        if self
-            .due_at_ms
-            .take_if(|due| host.now_ms() >= *due)
-            .is_none()
-        {
+        if self.due_at_ms.is_none_or(|due_ms| host.now_ms() < due_ms) {
             return;
         }
+        self.due_at_ms = None;
         // A leaver's snapshot is empty, so its keys are on no disk until their new owner saves.
         host.request_snapshot();
 

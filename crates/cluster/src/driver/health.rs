@@ -68,11 +68,10 @@ impl Lags {
         now_ms: u64,
     ) -> u64 {
         let mut longest_ms = 0;
-        for (id, _) in machine
-            .peers()
-            .iter()
-            .filter(|(_, peer)| peer.is_follower())
-        {
+        for (id, peer) in machine.peers().iter() {
+            if !peer.is_follower() {
+                continue;
+            }
             if let Some(link) = links.get(&id) {
                 longest_ms = longest_ms.max(link.heartbeats.lag_ms(now_ms));
             }

@@ -29,11 +29,10 @@ impl Obstacles {
             self.report_no_room_at_ms = None;
             return;
         }
-        if now_ms
-            < *self
-                .report_no_room_at_ms
-                .get_or_insert(now_ms + NO_ROOM_DELAY_MS)
-        {
+        let due_ms = *self
+            .report_no_room_at_ms
+            .get_or_insert(now_ms + NO_ROOM_DELAY_MS);
+        if now_ms < due_ms {
             return;
         }
         self.report_no_room_at_ms = Some(now_ms + NO_ROOM_LOG_INTERVAL_MS);
@@ -62,11 +61,10 @@ impl Obstacles {
             self.give_up_turn_at_ms = None;
             return;
         }
-        if now_ms
-            < *self
-                .give_up_turn_at_ms
-                .get_or_insert(now_ms + BLOCKED_JOIN_TIMEOUT_MS)
-        {
+        let due_ms = *self
+            .give_up_turn_at_ms
+            .get_or_insert(now_ms + BLOCKED_JOIN_TIMEOUT_MS);
+        if now_ms < due_ms {
             return;
         }
         if let Some(member) = unlinked {

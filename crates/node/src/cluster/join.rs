@@ -66,12 +66,8 @@ pub(super) async fn join(runner: &Rc<Runner>) -> Result<(), JoinError> {
     check_own_address(runner).await?;
     let mut watch = watch_with_retries(runner, started + ETCD_TIMEOUT).await?;
     let name_ttl = runner.etcd.name_ttl(&runner.me.name, &watch.state).await?;
-    match timeout(
-        name_ttl + NAME_GRACE,
-        wait_for_free_name(runner, &mut watch),
-    )
-    .await
-    {
+    let name_is_free = wait_for_free_name(runner, &mut watch);
+    match timeout(name_ttl + NAME_GRACE, name_is_free).await {
         Ok(result) => result?,
         Err(_) => return Err(JoinError::NameTaken(runner.me.name.clone())),
     }

@@ -68,10 +68,8 @@ pub(super) fn hello(call: &mut Call, args: Args) -> CommandResult {
     let options = parse_hello_options(args.skip(1))?;
     if let Some(credentials) = &options.credentials {
         let accounts = call.node.access.accounts();
-        finish_login(
-            call,
-            accounts.log_in(credentials.user, credentials.password),
-        )?;
+        let user = accounts.log_in(credentials.user, credentials.password);
+        finish_login(call, user)?;
     }
     if !call.state.is_authenticated() {
         let detail = "HELLO must be called with the client already authenticated, or with AUTH";

@@ -36,25 +36,26 @@ impl Group {
     #[inline]
     pub(super) fn write(queue: &mut Queue, first: EntryId, out: &mut Vec<u8>) -> Group {
         let entry = queue.entry(first);
-        if entry.goes_alone || entry.next.is_none() {
-            let Shape::Transaction { command_count, .. } = entry.shape else {
-                out.extend_from_slice(&entry.request);
-                return Group {
-                    first,
-                    len: 1,
-                    reply_count: 1,
-                };
-            };
-            out.extend_from_slice(MULTI);
-            out.extend_from_slice(&entry.request);
-            out.extend_from_slice(EXEC);
-            return Group {
-                first,
-                len: 1,
-                reply_count: command_count + 2,
-            };
+        if !entry.goes_alone && entry.next.is_some() {
+            return Group::write_several(queue, first, out);
         }
-        Group::write_several(queue, first, out)
+        let reply_count = match entry.shape {
+            Shape::Command | Shape::Part | Shape::LastPart => {
+                out.extend_from_slice(&entry.request);
+                1
+            }
+            Shape::Transaction { command_count, .. } => {
+                out.extend_from_slice(MULTI);
+                out.extend_from_slice(&entry.request);
+                out.extend_from_slice(EXEC);
+                command_count + 2
+            }
+        };
+        Group {
+            first,
+            len: 1,
+            reply_count,
+        }
     }
 
     fn write_several(queue: &mut Queue, first: EntryId, out: &mut Vec<u8>) -> Group {
