@@ -28,6 +28,7 @@ mod thread;
 mod view;
 
 pub use self::config::ClusterConfig;
+pub(crate) use self::dial::PROBE;
 pub use self::error::JoinError;
 pub use self::etcd::{EtcdConfig, EtcdError, EtcdLogin};
 pub(crate) use self::local_node::{ClientPort, Cluster, LinkRequest, LocalNode};

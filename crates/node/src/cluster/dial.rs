@@ -17,7 +17,7 @@ const DIAL_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_REPLY_BYTES: u64 = 1024;
 
 /// No node has this id. Dialling it asks who is there, and opens no link.
-pub(super) const PROBE: IncarnationId = 0;
+pub(crate) const PROBE: IncarnationId = 0;
 
 pub(super) type PeerStream = BufReader<Box<dyn Stream>>;
 

@@ -25,6 +25,11 @@ impl NodeInfo {
         format!("{incarnation:016x}{:024}", 0)
     }
 
+    /// Its address, spelled as in `MOVED`.
+    pub(crate) fn address(&self) -> String {
+        format!("{}:{}", self.host, self.port)
+    }
+
     fn without_slots(member: &Member, me: IncarnationId) -> NodeInfo {
         let (host, port) = split_address(&member.address).unwrap_or_default();
         NodeInfo {

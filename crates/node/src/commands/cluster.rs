@@ -8,10 +8,7 @@ use tollgate_protocol::{Args, ErrorReply, Replies, RespVersion, SLOTS, parse_who
 
 use super::call::{Call, CommandResult, NextStep};
 use super::permission::refuse_command;
-use crate::cluster::{LinkRequest, NodeInfo};
-
-/// What `RL.PEER` gives as `to` when it only wants the greeting.
-const PROBE: u64 = 0;
+use crate::cluster::{LinkRequest, NodeInfo, PROBE};
 
 pub(super) fn slots(call: &mut Call, _: Args) -> CommandResult {
     let version = call.out.version;

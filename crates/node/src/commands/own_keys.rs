@@ -1,9 +1,9 @@
 //! `DBSIZE` for a user who has only some keys. It must read every key.
 
-use tollgate_protocol::{ErrorReply, Replies, slot_of};
+use tollgate_protocol::{Replies, slot_of};
 
 use super::call::{Call, CommandResult, NextStep};
-use super::work::{BYTES_PER_UNIT, TRANSACTION_READ_UNITS};
+use super::work::{BYTES_PER_UNIT, TRANSACTION_READ_UNITS, over_budget};
 use crate::cluster::SlotRoute;
 
 pub(super) fn count_own_keys(call: &mut Call) -> CommandResult {
@@ -20,8 +20,7 @@ fn count_at_once(call: &mut Call) -> CommandResult {
     let mut count = 0_u64;
     for shard in 0..store.shard_count() {
         if call.work > TRANSACTION_READ_UNITS {
-            let detail = "not run: the transaction is over its budget of work";
-            return Err(ErrorReply::generic(detail));
+            return Err(over_budget());
         }
         for key in store.keys_in_shard(shard, call.now) {
             call.add_work(1 + key.len() / BYTES_PER_UNIT);

@@ -67,7 +67,8 @@ fn owns(node: &NodeInfo, slot: u16) -> bool {
 }
 
 fn moved(slot: u16, owner: &NodeInfo) -> ErrorReply {
-    let detail = format_args!("{slot} {}:{}", owner.host, owner.port);
+    let address = owner.address();
+    let detail = format_args!("{slot} {address}");
     ErrorReply::new(ErrorCode::Moved, detail)
 }
 

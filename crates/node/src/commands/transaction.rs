@@ -8,7 +8,7 @@ use super::routing::{Routing, route_slots};
 use super::spec::{Command, Flags, Table};
 use super::state::Transaction;
 use super::work::{
-    BYTES_PER_UNIT, RECORD_BYTES_PER_UNIT, TRANSACTION_READ_UNITS, TRANSACTION_UNITS,
+    BYTES_PER_UNIT, RECORD_BYTES_PER_UNIT, TRANSACTION_READ_UNITS, TRANSACTION_UNITS, over_budget,
 };
 
 pub(super) fn multi(call: &mut Call, _: Args) -> CommandResult {
@@ -96,9 +96,7 @@ fn check_budget(call: &Call, command: &Command) -> CommandResult {
         TRANSACTION_READ_UNITS
     };
     if call.work > budget {
-        return Err(ErrorReply::generic(
-            "not run: the transaction is over its budget of work",
-        ));
+        return Err(over_budget());
     }
     Ok(())
 }

@@ -4,6 +4,8 @@
 //! is about the work of one plain hit. Work is counted and not timed, so that a command has the same
 //! reply on a busy machine.
 
+use tollgate_protocol::ErrorReply;
+
 use super::spec::{Command, Flags};
 
 /// A turn ends after the command that takes it past this. So does one step of a `SCAN`.
@@ -29,4 +31,9 @@ pub(super) fn base_units(command: &Command) -> usize {
     } else {
         1
     }
+}
+
+/// The result of each command that a transaction has no budget left for.
+pub(super) fn over_budget() -> ErrorReply {
+    ErrorReply::generic("not run: the transaction is over its budget of work")
 }

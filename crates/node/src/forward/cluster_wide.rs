@@ -14,7 +14,7 @@ use tollgate_protocol::{
 
 use super::forwarder::MAX_WAIT;
 use super::merge::{merge_parts, unexpected_reply};
-use super::owners::{Owners, address_of};
+use super::owners::Owners;
 use super::reply;
 use super::scan_cursor::ScanCursor;
 use crate::access::User;
@@ -148,7 +148,7 @@ async fn ask_all(owners: &Owners, view: &View, request: &[u8]) -> Result<Vec<Byt
 async fn ask(owners: &Owners, node: &NodeInfo, request: &[u8]) -> Result<Answer, Failure> {
     const EPOCH: &[u8] = b"CLUSTER INFO\r\n";
     let requests = [EPOCH, b"INFO cluster\r\n", request, EPOCH];
-    let address = address_of(node);
+    let address = node.address();
     let call = owners.call(
         &address,
         RespVersion::Resp2,

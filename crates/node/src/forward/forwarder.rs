@@ -13,7 +13,7 @@ use tollgate_protocol::{ErrorCode, ErrorReply, Replies, RespVersion};
 
 use super::group::{Group, Outcome};
 use super::link::{CallError, CallResult};
-use super::owners::{Owners, address_of};
+use super::owners::Owners;
 use super::queue::{EntryId, Queue, Request, Shape};
 use super::reply;
 use super::resend::is_safe_to_resend;
@@ -266,7 +266,7 @@ impl Forwarder {
             return calls.get_mut(position);
         }
         let address = match node_index {
-            Some(index) => address_of(&view.nodes[index]),
+            Some(index) => view.nodes[index].address(),
             None => attempt.owner.clone()?,
         };
         calls.push(Outgoing {
@@ -324,28 +324,17 @@ impl Forwarder {
     /// Marks a group's commands as perhaps run. Returns whether all of them may be sent again.
     fn note_lost_replies(&mut self, group: &Group) -> bool {
         let mut may_resend = true;
-        let mut next = Some(group.first);
-        for _ in 0..group.len {
-            let id = next.expect("a group is a part of one chain");
-            let entry = self.queue.entry(id);
+        group.for_each_entry(&mut self.queue, |entry| {
             entry.may_have_run = true;
             may_resend &= matches!(entry.shape, Shape::Command)
                 && is_safe_to_resend(&entry.request, MAX_WAIT);
-            next = entry.next;
-        }
+        });
         may_resend
     }
 
     /// Sends a group's commands one by one, so that each gets the reply that it has earned.
     fn send_singly(&mut self, group: &Group) {
-        let mut next = Some(group.first);
-        for _ in 0..group.len {
-            let entry = self
-                .queue
-                .entry(next.expect("a group is a part of one chain"));
-            entry.goes_alone = true;
-            next = entry.next;
-        }
+        group.for_each_entry(&mut self.queue, |entry| entry.goes_alone = true);
         self.ready.push(Attempt::new(group.first));
     }
 

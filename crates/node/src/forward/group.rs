@@ -6,7 +6,7 @@
 use bytes::Bytes;
 use tollgate_protocol::{ErrorCode, moved_to};
 
-use super::queue::{EntryId, Queue, Shape};
+use super::queue::{Entry, EntryId, Queue, Shape};
 use super::reply;
 
 const MAX_COMMANDS: usize = 256;
@@ -79,6 +79,15 @@ impl Group {
             first,
             len,
             reply_count: len + 2,
+        }
+    }
+
+    pub(super) fn for_each_entry(&self, queue: &mut Queue, mut visit: impl FnMut(&mut Entry)) {
+        let mut next = Some(self.first);
+        for _ in 0..self.len {
+            let entry = queue.entry(next.expect("a group is a part of one chain"));
+            visit(entry);
+            next = entry.next;
         }
     }
 

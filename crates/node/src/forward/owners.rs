@@ -8,7 +8,7 @@ use tollgate_protocol::RespVersion;
 
 use super::link::{CallResult, Link};
 use crate::access::Access;
-use crate::cluster::{NodeInfo, View};
+use crate::cluster::View;
 
 /// A worker's links, by `host:port`. Replies are passed on as they are, so each version of RESP has
 /// links of its own.
@@ -46,9 +46,4 @@ impl Owners {
         }
         links[address].call(requests, reply_count)
     }
-}
-
-/// A node's address, spelled as in `MOVED`.
-pub(super) fn address_of(node: &NodeInfo) -> String {
-    format!("{}:{}", node.host, node.port)
 }

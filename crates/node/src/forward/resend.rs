@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tollgate_core::{Algorithm, Limit, Operation, Request, Window};
+use tollgate_core::{Operation, Request};
 use tollgate_protocol::{MAX_REQUEST_BYTES, Scanner, parse_request};
 
 /// Whether a command counts once if it runs a second time `within` this long.
@@ -25,8 +25,7 @@ fn parse_hit(command: &[u8]) -> Option<Request> {
         return None;
     }
     let _key = words.next()?;
-    let placeholder = Limit::new(Algorithm::Fixed, 0, Window::MONTH).ok()?;
-    let mut hit = Request::new(placeholder);
+    let mut hit = Request::placeholder();
     parse_request(Operation::Hit, words, &mut hit).ok()?;
     Some(hit)
 }
