@@ -104,7 +104,7 @@ impl Topology {
     }
 
     /// The phase of the member with this id.
-    pub fn phase_of(&self, id: IncarnationId) -> Option<Phase> {
+    pub(crate) fn phase_of(&self, id: IncarnationId) -> Option<Phase> {
         self.member(id).map(|member| member.phase)
     }
 
@@ -124,7 +124,7 @@ impl Topology {
     ///
     /// A leaver goes first, because it has a deadline. The exception is the last member on the
     /// ring, which lets a joiner in to take its slots.
-    pub fn turn_holder(&self) -> Option<&Member> {
+    pub(crate) fn turn_holder(&self) -> Option<&Member> {
         let leaver = self.first_in(Phase::Leaving);
         let joiner = self.first_in(Phase::Joining);
         if self.ring().count() > 1 {

@@ -20,7 +20,7 @@ use crate::topology::Epoch;
 /// share a cluster.
 pub const VERSIONS: RangeInclusive<u64> = 1..=2;
 /// The longest frame. A key is never split, and the largest possible key takes about half of this.
-pub const MAX_FRAME_BYTES: usize = 1 << 30;
+pub(crate) const MAX_FRAME_BYTES: usize = 1 << 30;
 /// The longest frame that holds no records.
 pub const MAX_CONTROL_BYTES: usize = 1 << 20;
 const LENGTH_BYTES: usize = 4;
