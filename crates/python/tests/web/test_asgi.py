@@ -263,6 +263,24 @@ def test_equal_limits_on_one_request_count_apart(limit: str) -> None:
     assert [client.get("/").status_code for _ in range(4)] == [200] * 4
 
 
+def test_workers_share_a_count_whichever_mounted_application_is_called_first() -> None:
+    """Starlette makes a mounted application's middleware at its first request."""
+    store = Limiter()
+
+    def start_worker() -> TestClient:
+        app = FastAPI()
+        for prefix in ("/a", "/b"):
+            mounted = FastAPI()
+            mounted.get("/")(lambda: "ok")
+            mounted.add_middleware(RateLimitMiddleware, limit="3/h log", store=store)
+            app.mount(prefix, mounted)
+        return TestClient(app)
+
+    first, second = start_worker(), start_worker()
+    replies = [first.get("/a/"), second.get("/b/"), second.get("/a/"), first.get("/b/")]
+    assert [reply.status_code for reply in replies] == [200, 200, 200, 429]
+
+
 def test_limits_with_one_url_share_their_connections(dead_url: str) -> None:
     limits = [RateLimit("5/min", store=dead_url) for _ in range(3)]
     assert len({limit._route_limit._limiter for limit in limits}) == 1

@@ -40,7 +40,10 @@ class Gate:
         return Exchange(native, self.limiter, outer, self._default_name, has_estimate=has_estimate)
 
     def _native_inside(self, outer: Exchange | None) -> _native.Gate:
-        """Equal limits on one request are numbered, or they would count it twice on one counter."""
+        """Equal limits on one request are numbered, or they would count it twice on one counter.
+
+        The Node.js package numbers limits as they are made. Here that order can differ between workers.
+        """
         repeat = 0
         if outer is not None and self._default_name is not None:
             repeat = sum(exchange.default_name == self._default_name for exchange in outer.outwards())
