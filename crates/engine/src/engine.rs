@@ -160,7 +160,7 @@ impl Engine {
         } else {
             self.recorder.refused(origin, Unavailable::TooManyHeld);
             let refusal = Refusal::Unavailable(Unavailable::TooManyHeld);
-            verdict = verdict.refuse(refusal).await;
+            verdict = Box::pin(verdict.refuse(refusal)).await;
         }
         verdict
     }
@@ -173,7 +173,8 @@ impl Engine {
             let refusal = steps::refusal_of(&taken, plan.ietf_headers);
             let verdict = Verdict::new(store, taken, options, plan.ietf_headers);
             match refusal {
-                Some(refusal) => verdict.refuse(refusal).await,
+                // Boxed, to keep the future of every request small.
+                Some(refusal) => Box::pin(verdict.refuse(refusal)).await,
                 None => verdict,
             }
         };

@@ -65,7 +65,8 @@ impl Holds {
         };
         let _in_metrics = HeldRequest::new();
         set_held(true);
-        self.join(verdict, Instant::now() + time).wait().await;
+        // Boxed, to keep the future of every request small.
+        Box::pin(self.join(verdict, Instant::now() + time).wait()).await;
         set_held(false);
         true
     }

@@ -39,8 +39,11 @@ pub(crate) async fn take_all(
     {
         return vec![store.take_step(only, options).await];
     }
+    // Boxed, to keep the future of a plan with one step small.
     match options.order {
-        Order::UntilRefused => take_until_refused(store, pending.collect(), options).await,
+        Order::UntilRefused => {
+            Box::pin(take_until_refused(store, pending.collect(), options)).await
+        }
         Order::Together => join_all(pending.map(|next| store.take_step(next, options))).await,
     }
 }

@@ -94,11 +94,20 @@ impl Verdict {
         B: Send,
     {
         self.go_ahead();
-        let call = backend();
-        if !self.charged_rules().any(Rule::reads_response_head) {
-            let response = call.await?;
-            return Ok(self.respond_with(response).await);
+        if self.charged_rules().any(Rule::reads_response_head) {
+            // Boxed, to keep the future of every request small.
+            return Box::pin(self.forward_to_the_end(backend())).await;
         }
+        let response = backend().await?;
+        Ok(self.respond_with(response).await)
+    }
+
+    /// Waits for the response's head even if this is cancelled.
+    async fn forward_to_the_end<F, B, E>(mut self, call: F) -> Result<Response<WatchedBody<B>>, E>
+    where
+        F: Future<Output = Result<Response<B>, E>> + Send + 'static,
+        B: Send,
+    {
         let store = self.store.clone();
         let (_caller_is_here, caller_is_gone) = oneshot::channel::<()>();
         let call_and_respond = async move {
