@@ -10,6 +10,7 @@ mod endpoint;
 pub mod http_client;
 #[cfg(feature = "http-server")]
 pub mod http_server;
+mod join_buffer;
 mod listen;
 mod live;
 #[cfg(feature = "problem")]
@@ -30,6 +31,7 @@ mod writer;
 pub use crate::credentials::{CredentialFiles, CredentialsError};
 pub use crate::dial::{DialError, Dialer, NodeConnection, NodeError, take_reply};
 pub use crate::endpoint::{DEFAULT_PORT, Endpoint, UrlError, split_address};
+pub use crate::join_buffer::JoinBuffer;
 pub use crate::listen::{accept, bind};
 pub use crate::live::{Live, Publisher};
 #[cfg(feature = "problem")]

@@ -15,6 +15,7 @@ use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 
 use super::activity::Activity;
 use super::scanner::Scanner;
+use crate::JoinBuffer;
 
 const HTTP2_PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n";
 
@@ -148,7 +149,11 @@ impl Socket {
         let stream: &TcpStream = self.reader.as_ref();
         loop {
             ready!(stream.poll_write_ready(cx))?;
-            match stream.try_write_vectored(slices) {
+            let written = match JoinBuffer::default().join(slices) {
+                Some(joined) => stream.try_write(joined),
+                None => stream.try_write_vectored(slices),
+            };
+            match written {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
                 result => return Poll::Ready(result),
             }

@@ -9,8 +9,8 @@ use bytes::{Buf, Bytes};
 use http::Request;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tollgate_net::Stream;
 use tollgate_net::http_server::RawTarget;
+use tollgate_net::{JoinBuffer, Stream};
 
 /// How the current request stands on the wire.
 #[derive(Default)]
@@ -56,7 +56,10 @@ impl Socket {
         let mut stream = Pin::new(&mut self.stream);
         let mut wire = self.wire.lock();
         let Some(replacement) = &mut wire.replacement else {
-            return stream.poll_write_vectored(cx, slices);
+            return match JoinBuffer::default().join(slices) {
+                Some(joined) => stream.poll_write(cx, joined),
+                None => stream.poll_write_vectored(cx, slices),
+            };
         };
         while !replacement.unsent.is_empty() {
             match ready!(stream.as_mut().poll_write(cx, &replacement.unsent))? {
