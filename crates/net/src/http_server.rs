@@ -25,8 +25,8 @@ use tower_service::Service;
 
 use self::activity::Activity;
 pub use self::body::CallerBody;
-pub use self::connection::HttpConnection;
 use self::connection::{Accepted, Answer, BoxError};
+pub use self::connection::{HttpConnection, Peer};
 pub use self::scanner::RawTarget;
 use self::slots::Slots;
 
@@ -117,7 +117,7 @@ impl HttpServer {
 }
 
 fn with_peer<B>(mut request: Request<B>, connection: &HttpConnection) -> Request<B> {
-    request.extensions_mut().insert(connection.peer);
+    request.extensions_mut().insert(connection.peer.address);
     request
 }
 
@@ -128,13 +128,13 @@ async fn accept_all<F: Future<Output = ()> + Send + 'static>(
 ) {
     loop {
         // Accepting comes first, so that nothing is shed unless someone is waiting.
-        let (stream, peer) = crate::accept(&listener).await;
+        let (stream, address) = crate::accept(&listener).await;
         let slot = slots.take(slots.permit().await, Arc::new(Activity::new()));
         let _ = stream.set_nodelay(true);
         crate::listen::limit_unsent_bytes(&stream);
         tokio::spawn(serve_one(Accepted {
             stream,
-            peer,
+            peer: Arc::new(Peer::new(address)),
             slot,
             slots: slots.clone(),
         }));

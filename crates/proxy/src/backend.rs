@@ -12,7 +12,8 @@ use std::io;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use http::{Request, Response};
+use http::request::Parts;
+use http::{Request, Response, Uri};
 use tokio::time::{sleep, timeout};
 use tollgate_net::http_client::{HttpDialer, Protocol};
 
@@ -26,6 +27,7 @@ use crate::request_body::RequestBody;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(crate) struct Backend {
+    pub(crate) origin: Uri,
     pool: Pool,
     timeout: Duration,
 }
@@ -36,12 +38,16 @@ enum Pool {
 }
 
 impl Backend {
-    pub(crate) fn new(dialer: HttpDialer, timeout: Duration) -> Arc<Backend> {
+    pub(crate) fn new(origin: Uri, dialer: HttpDialer, timeout: Duration) -> Arc<Backend> {
         let pool = match dialer.protocol() {
             Protocol::Http1 => Pool::Http1(Arc::new(http1::Pool::new(dialer))),
             Protocol::Http2 => Pool::Http2(http2::Pool::new(dialer)),
         };
-        let backend = Arc::new(Backend { pool, timeout });
+        let backend = Arc::new(Backend {
+            origin,
+            pool,
+            timeout,
+        });
         tokio::spawn(close_idle_connections(Arc::downgrade(&backend)));
         backend
     }
@@ -49,15 +55,20 @@ impl Backend {
     /// With `upload_may_outlast`, the request's body goes on after the response has ended.
     pub(crate) async fn call(
         &self,
-        request: Request<RequestBody>,
+        head: Box<Parts>,
+        body: RequestBody,
         upload_may_outlast: bool,
     ) -> Result<Response<BackendBody>, CallError> {
         // An HTTP/2 backend can say of any request that it has not looked at it.
-        let may_repeat = request.method().is_idempotent() || matches!(self.pool, Pool::Http2(_));
-        let (mut request, upload) = Upload::start(request, may_repeat);
+        let may_repeat = head.method.is_idempotent() || matches!(self.pool, Pool::Http2(_));
+        let (mut request, upload) = Upload::start(*head, body, may_repeat);
         let mut reuse = Reuse::Allowed;
         loop {
-            let mut lease = self.lease(reuse).await?;
+            let mut lease = match self.pooled_lease(reuse) {
+                Some(lease) => lease,
+                // Boxed, so that the future of every request is not as large as a TLS handshake's.
+                None => Box::pin(self.connect()).await?,
+            };
             let is_reused = lease.is_reused();
             let copy = (may_repeat && reuse == Reuse::Allowed).then(|| copy_head(&request));
             let Failure { error, reach } = match lease.send(request, &upload, self.timeout).await {
@@ -70,7 +81,7 @@ impl Backend {
                 Err(failure) => failure,
             };
             let again = match reach {
-                Reach::Unsent(request) if is_reused => Some(*request),
+                Reach::Unsent(request) if is_reused => Some(request),
                 Reach::Refused => copy.and_then(|head| upload.repeat(head)),
                 Reach::Unanswered if is_reused => copy
                     .filter(|head| head.method().is_idempotent())
@@ -82,16 +93,11 @@ impl Backend {
         }
     }
 
-    async fn lease(&self, reuse: Reuse) -> Result<Lease, CallError> {
-        let pooled = match (&self.pool, reuse) {
+    fn pooled_lease(&self, reuse: Reuse) -> Option<Lease> {
+        match (&self.pool, reuse) {
             (Pool::Http1(pool), Reuse::Allowed) => pool.take_idle().map(Lease::Http1),
             (Pool::Http2(pool), Reuse::Allowed) => pool.share().map(Lease::Http2),
             (_, Reuse::Forbidden) => None,
-        };
-        match pooled {
-            Some(lease) => Ok(lease),
-            // Boxed, so that the future of every request is not as large as a TLS handshake's.
-            None => Box::pin(self.connect()).await,
         }
     }
 

@@ -5,9 +5,16 @@ use std::str::FromStr;
 
 use http::header::HOST;
 use http::request::Parts;
-use http::{HeaderMap, HeaderValue};
+use http::{HeaderMap, HeaderName, HeaderValue};
 use tollgate_net::LogThrottle;
 use tollgate_rules::RequestInfo;
+
+const X_FORWARDED_URI: HeaderName = HeaderName::from_static("x-forwarded-uri");
+const X_FORWARDED_METHOD: HeaderName = HeaderName::from_static("x-forwarded-method");
+const X_FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
+const X_ORIGINAL_METHOD: HeaderName = HeaderName::from_static("x-original-method");
+const X_ORIGINAL_URL: HeaderName = HeaderName::from_static("x-original-url");
+const X_ENVOY_INTERNAL: HeaderName = HeaderName::from_static("x-envoy-internal");
 
 const NO_FORWARDED_URI: &str = "a check needs the X-Forwarded-Uri header; \
      for ingress-nginx or Envoy, start the gateway with --check-headers; \
@@ -63,7 +70,7 @@ impl CheckHeaders {
 }
 
 fn read_x_forwarded(check: &Parts) -> Option<RequestInfo<'_>> {
-    let uri = last_value(&check.headers, "x-forwarded-uri")?;
+    let uri = last_value(&check.headers, X_FORWARDED_URI)?;
     // A request line may hold a whole URL, and a proxy may pass it on as it is.
     let (authority, target) = match split_url(uri, b"/?#") {
         Some((authority, target)) => (Some(authority), target),
@@ -71,7 +78,7 @@ fn read_x_forwarded(check: &Parts) -> Option<RequestInfo<'_>> {
     };
     let own = own_request(check);
     Some(RequestInfo {
-        method: last_value(&check.headers, "x-forwarded-method").unwrap_or(own.method),
+        method: last_value(&check.headers, X_FORWARDED_METHOD).unwrap_or(own.method),
         authority,
         target,
         ..own
@@ -83,11 +90,11 @@ fn read_ingress_nginx(check: &mut Parts) -> Option<RequestInfo<'_>> {
     let (host, _) = original_url(&check.headers)?;
     let host = HeaderValue::from_bytes(host).ok()?;
     check.headers.insert(HOST, host);
-    check.headers.remove("x-forwarded-host");
+    check.headers.remove(X_FORWARDED_HOST);
 
     let (_, target) = original_url(&check.headers)?;
     Some(RequestInfo {
-        method: last_value(&check.headers, "x-original-method")?,
+        method: last_value(&check.headers, X_ORIGINAL_METHOD)?,
         authority: None,
         target,
         ..own_request(check)
@@ -97,12 +104,12 @@ fn read_ingress_nginx(check: &mut Parts) -> Option<RequestInfo<'_>> {
 /// ingress-nginx pastes the caller's `Host` into the URL. That cannot hold a `/`, but it can hold a
 /// `?`, which must not hide the path.
 fn original_url(headers: &HeaderMap) -> Option<(&[u8], &[u8])> {
-    split_url(last_value(headers, "x-original-url")?, b"/")
+    split_url(last_value(headers, X_ORIGINAL_URL)?, b"/")
 }
 
 fn read_envoy(check: &mut Parts) -> RequestInfo<'_> {
     warn_of_another_family(&check.headers);
-    check.headers.remove("x-forwarded-host");
+    check.headers.remove(X_FORWARDED_HOST);
     own_request(check)
 }
 
@@ -110,8 +117,8 @@ fn read_envoy(check: &mut Parts) -> RequestInfo<'_> {
 fn warn_of_another_family(headers: &HeaderMap) {
     static LOG: LogThrottle = LogThrottle::new();
     let describes_another =
-        headers.contains_key("x-forwarded-uri") || headers.contains_key("x-original-url");
-    if describes_another && !headers.contains_key("x-envoy-internal") {
+        headers.contains_key(X_FORWARDED_URI) || headers.contains_key(X_ORIGINAL_URL);
+    if describes_another && !headers.contains_key(X_ENVOY_INTERNAL) {
         LOG.error(
             "a check does not seem to come from Envoy, and its X-Forwarded-Uri or X-Original-URL \
              is ignored; is --check-headers envoy right?",
@@ -124,7 +131,7 @@ fn own_request(check: &Parts) -> RequestInfo<'_> {
 }
 
 /// The last value is the proxy's own, if it adds to the caller's and does not replace them.
-fn last_value<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a [u8]> {
+fn last_value(headers: &HeaderMap, name: HeaderName) -> Option<&[u8]> {
     let value = headers.get_all(name).iter().next_back()?;
     if value.is_empty() {
         return None;

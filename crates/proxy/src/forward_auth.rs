@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use bytes::Bytes;
 use http::request::Parts;
-use http::{HeaderValue, Response, StatusCode};
+use http::{HeaderName, HeaderValue, Response, StatusCode};
 use http_body_util::Full;
 use tollgate_engine::{Engine, Refusal, Responder, problem};
 use tollgate_net::LogThrottle;
@@ -13,7 +13,7 @@ use tollgate_rules::RuleSet;
 use crate::CheckHeaders;
 
 /// nginx drops a check's body. A check with this header gets a refusal's body in it too.
-const BODY_HEADER: &str = "x-tollgate-body";
+const BODY_HEADER: HeaderName = HeaderName::from_static("x-tollgate-body");
 /// nginx has 4 KiB for the whole head by default.
 const MAX_BODY_HEADER_BYTES: usize = 2048;
 const UNTRUSTED: &str =
@@ -24,10 +24,10 @@ pub(crate) async fn answer(
     rules: &RuleSet,
     responder: &Responder,
     family: CheckHeaders,
-    mut check: Parts,
+    check: &mut Parts,
     peer: IpAddr,
 ) -> Result<Response<Full<Bytes>>, Refusal> {
-    let request = match family.described_request(&mut check, peer) {
+    let request = match family.described_request(check, peer) {
         Ok(request) => request,
         Err(cause) => return Ok(bad_check(peer, cause)),
     };

@@ -1,8 +1,6 @@
 //! The headers that a proxy removes and adds.
 
-use std::net::IpAddr;
-
-use http::header::{CONNECTION, TE, UPGRADE, VIA};
+use http::header::{CONNECTION, Entry, TE, UPGRADE, VIA};
 use http::{HeaderMap, HeaderName, HeaderValue, Version};
 
 const X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
@@ -21,19 +19,27 @@ const HOP_BY_HOP: [&str; 8] = [
 
 /// Removes the headers that `Connection` names, other than those that are always hop-by-hop.
 pub(crate) fn remove_nominated(headers: &mut HeaderMap) {
-    let lines: Vec<_> = headers.get_all(CONNECTION).iter().cloned().collect();
-    for line in &lines {
-        for name in line.to_str().unwrap_or_default().split(',').map(str::trim) {
-            if !HOP_BY_HOP.iter().any(|hop| hop.eq_ignore_ascii_case(name)) {
-                headers.remove(name);
-            }
-        }
+    // Most lines name none, and so need no copy.
+    let names_any = |line: &&HeaderValue| nominated_in(line).next().is_some();
+    let lines = headers.get_all(CONNECTION).iter().filter(names_any);
+    let lines: Vec<_> = lines.cloned().collect();
+    for name in lines.iter().flat_map(nominated_in) {
+        headers.remove(name);
     }
+}
+
+fn nominated_in(line: &HeaderValue) -> impl Iterator<Item = &str> {
+    let names = line.to_str().unwrap_or_default().split(',');
+    names
+        .map(str::trim_ascii)
+        .filter(|name| !HOP_BY_HOP.iter().any(|hop| hop.eq_ignore_ascii_case(name)))
 }
 
 pub(crate) fn remove_hop_by_hop(headers: &mut HeaderMap, keeps_upgrade: bool) {
     let protocol = headers.get(UPGRADE).cloned();
-    for name in HOP_BY_HOP {
+    // A message has few of these, so a search costs less than a lookup of each.
+    let is_hop_by_hop = |name: &&HeaderName| HOP_BY_HOP.contains(&name.as_str());
+    while let Some(name) = headers.keys().find(is_hop_by_hop).cloned() {
         headers.remove(name);
     }
     if keeps_upgrade && let Some(protocol) = protocol {
@@ -43,28 +49,27 @@ pub(crate) fn remove_hop_by_hop(headers: &mut HeaderMap, keeps_upgrade: bool) {
 }
 
 /// Adds the peer to `X-Forwarded-For`, which becomes one line.
-pub(crate) fn add_forwarded_for(headers: &mut HeaderMap, peer: IpAddr) {
-    append_to_list(headers, X_FORWARDED_FOR, &peer.to_canonical().to_string());
+pub(crate) fn add_forwarded_for(headers: &mut HeaderMap, peer: HeaderValue) {
+    append_to_list(headers, X_FORWARDED_FOR, peer);
 }
 
 /// The proxy's own port has no TLS, so only a trusted proxy can say that the caller used it.
 pub(crate) fn set_forwarded_proto(headers: &mut HeaderMap, is_peer_trusted: bool) {
-    if !is_peer_trusted || !headers.contains_key(X_FORWARDED_PROTO) {
-        headers.insert(X_FORWARDED_PROTO, HeaderValue::from_static("http"));
+    let http = const { HeaderValue::from_static("http") };
+    if is_peer_trusted {
+        headers.entry(X_FORWARDED_PROTO).or_insert(http);
+    } else {
+        headers.insert(X_FORWARDED_PROTO, http);
     }
 }
 
 /// Adds this proxy to `Via`, with the version in which it has received the request.
 pub(crate) fn add_via(headers: &mut HeaderMap, version: Version) {
     let own = match version {
-        Version::HTTP_10 => "1.0 tollgate",
-        Version::HTTP_2 => "2 tollgate",
-        _ => "1.1 tollgate",
+        Version::HTTP_10 => const { HeaderValue::from_static("1.0 tollgate") },
+        Version::HTTP_2 => const { HeaderValue::from_static("2 tollgate") },
+        _ => const { HeaderValue::from_static("1.1 tollgate") },
     };
-    if !headers.contains_key(VIA) {
-        headers.insert(VIA, HeaderValue::from_static(own));
-        return;
-    }
     append_to_list(headers, VIA, own);
 }
 
@@ -77,13 +82,19 @@ pub(crate) fn takes_trailers(headers: &HeaderMap) -> bool {
 }
 
 /// The list becomes one line.
-fn append_to_list(headers: &mut HeaderMap, name: HeaderName, item: &str) {
+fn append_to_list(headers: &mut HeaderMap, name: HeaderName, item: HeaderValue) {
+    let mut lines = match headers.entry(name) {
+        Entry::Occupied(lines) => lines,
+        Entry::Vacant(place) => {
+            place.insert(item);
+            return;
+        }
+    };
     let mut list = Vec::new();
-    for line in headers.get_all(&name) {
+    for line in lines.iter() {
         list.extend_from_slice(line.as_bytes());
         list.extend_from_slice(b", ");
     }
     list.extend_from_slice(item.as_bytes());
-    let list = HeaderValue::try_from(list).expect("it is made of valid values");
-    headers.insert(name, list);
+    lines.insert(HeaderValue::try_from(list).expect("it is made of valid values"));
 }

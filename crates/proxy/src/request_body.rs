@@ -8,8 +8,13 @@ use hyper::body::{Body, Frame, SizeHint};
 use tollgate_engine::{BodyError, ReadBody, read_body};
 use tollgate_net::http_server::CallerBody;
 
-/// A request's body: what has been read of it already, and then what the caller sends.
-pub(crate) struct RequestBody(ReadBody<CallerBody>);
+/// A request's body.
+pub(crate) enum RequestBody {
+    /// No rule needs it.
+    Unread(CallerBody),
+    /// What has been read for the rules, and then what the caller still sends.
+    Read(Box<ReadBody<CallerBody>>),
+}
 
 impl RequestBody {
     /// Reads the body up to `limit`, if a rule needs it. Otherwise it is streamed from the caller.
@@ -18,24 +23,27 @@ impl RequestBody {
         limit: Option<usize>,
     ) -> Result<RequestBody, BodyError> {
         let Some(limit) = limit else {
-            return Ok(RequestBody(ReadBody {
-                data: Bytes::new(),
-                trailers: None,
-                rest: Some(caller),
-            }));
+            return Ok(RequestBody::Unread(caller));
         };
         // The box keeps this future small for the requests that need no body.
-        Box::pin(read_body(caller, limit)).await.map(RequestBody)
+        let body = Box::pin(read_body(caller, limit)).await?;
+        Ok(RequestBody::Read(Box::new(body)))
     }
 
     /// What has been read.
     pub(crate) fn bytes(&self) -> &[u8] {
-        &self.0.data
+        match self {
+            RequestBody::Unread(_) => &[],
+            RequestBody::Read(body) => &body.data,
+        }
     }
 
     /// Whether all of it is still to come from the caller.
     pub(crate) fn is_streamed(&self) -> bool {
-        self.0.data.is_empty() && self.0.rest.is_some()
+        match self {
+            RequestBody::Unread(_) => true,
+            RequestBody::Read(body) => body.data.is_empty() && body.rest.is_some(),
+        }
     }
 }
 
@@ -44,17 +52,26 @@ impl Body for RequestBody {
     type Error = hyper::Error;
 
     fn poll_frame(
-        mut self: Pin<&mut Self>,
+        self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, hyper::Error>>> {
-        Pin::new(&mut self.0).poll_frame(cx)
+        match self.get_mut() {
+            RequestBody::Unread(body) => Pin::new(body).poll_frame(cx),
+            RequestBody::Read(body) => Pin::new(body).poll_frame(cx),
+        }
     }
 
     fn is_end_stream(&self) -> bool {
-        self.0.is_end_stream()
+        match self {
+            RequestBody::Unread(body) => body.is_end_stream(),
+            RequestBody::Read(body) => body.is_end_stream(),
+        }
     }
 
     fn size_hint(&self) -> SizeHint {
-        self.0.size_hint()
+        match self {
+            RequestBody::Unread(body) => body.size_hint(),
+            RequestBody::Read(body) => body.size_hint(),
+        }
     }
 }

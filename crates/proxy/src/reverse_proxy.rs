@@ -1,13 +1,11 @@
 //! The path of a proxied request: admit it, forward it, and pass the response back.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures_util::FutureExt;
 use http::header::HOST;
 use http::request::Parts;
-use http::{HeaderValue, Method, Request, Response, StatusCode, Version};
+use http::{HeaderValue, Method, Response, StatusCode, Version};
 use http_body_util::{Either, Full};
 use tollgate_engine::{Engine, Refusal, WatchedBody, problem};
 use tollgate_net::http_server::{CallerBody, HttpConnection, RawTarget};
@@ -21,11 +19,10 @@ pub(crate) async fn answer(
     engine: &Engine,
     rules: Arc<RuleSet>,
     upstream: &Upstream,
-    request: Request<CallerBody>,
+    mut head: Box<Parts>,
+    body: CallerBody,
     connection: HttpConnection,
 ) -> Result<Response<WatchedBody<Body>>, Refusal> {
-    let (mut head, body) = request.into_parts();
-    let peer = connection.peer.ip();
     // The headers that `Connection` names go first, so that no rule counts by one that the backend
     // never sees.
     headers::remove_nominated(&mut head.headers);
@@ -33,7 +30,7 @@ pub(crate) async fn answer(
         return Ok(problem(StatusCode::BAD_REQUEST, fault).map(own_body));
     }
     let mut info = RequestInfo {
-        peer: Some(peer),
+        peer: Some(connection.peer.address.ip()),
         ..RequestInfo::new(&head.method, &head.uri, &head.headers)
     };
     if let Some(RawTarget(target)) = head.extensions.get() {
@@ -52,13 +49,12 @@ pub(crate) async fn answer(
     verdict.prepare_request(&mut head.headers);
 
     let caller_upgrade = upgrade::take_from_request(&mut head);
-    let request = Request::from_parts(head, body);
     let hop = Hop {
-        peer,
+        peer: &connection.peer,
         is_trusted,
         may_upgrade: caller_upgrade.is_some(),
     };
-    let send = || upstream.send(request, hop).map(Ok::<_, Infallible>);
+    let send = || upstream.send(head, body, hop);
     let Ok(mut response) = verdict.forward(send).await;
     if let Some(caller_upgrade) = caller_upgrade {
         upgrade::tunnel_if_accepted(caller_upgrade, &mut response, connection);
@@ -87,6 +83,6 @@ fn fault_in(head: &Parts) -> Option<&'static str> {
 }
 
 fn is_host(value: &HeaderValue) -> bool {
-    let is_forbidden = |byte: &u8| b" \t/\\?#@".contains(byte);
+    let is_forbidden = |byte: &u8| matches!(byte, b' ' | b'\t' | b'/' | b'\\' | b'?' | b'#' | b'@');
     !value.as_bytes().iter().any(is_forbidden)
 }

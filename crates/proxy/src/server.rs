@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
+use http::request::Parts;
 use http::{Request, Response, StatusCode, Version};
 use http_body_util::Full;
 use tollgate_client::Limiter;
@@ -60,8 +61,11 @@ impl Gateway {
         });
         let answer = {
             let running = running.clone();
-            move |request, connection: &HttpConnection| {
-                running.clone().answer(request, connection.clone())
+            move |request: Request<CallerBody>, connection: &HttpConnection| {
+                let (head, body) = request.into_parts();
+                // Each async function that takes the head would otherwise copy it twice.
+                let head = Box::new(head);
+                running.clone().answer(head, body, connection.clone())
             }
         };
         async move {
@@ -79,28 +83,28 @@ struct Running {
 impl Running {
     async fn answer(
         self: Arc<Running>,
-        request: Request<CallerBody>,
+        mut head: Box<Parts>,
+        body: CallerBody,
         connection: HttpConnection,
     ) -> Result<Response<WatchedBody<Body>>, Infallible> {
         let engine = &self.engine;
         let rules = self.gateway.rules.current();
         // gRPC needs HTTP/2. An HTTP/1 caller could take its 200 for a success.
-        let may_be_grpc = self.gateway.upstream.is_some() && request.version() == Version::HTTP_2;
+        let may_be_grpc = self.gateway.upstream.is_some() && head.version == Version::HTTP_2;
         let responder = if may_be_grpc {
-            Responder::new(&rules, request.headers())
+            Responder::new(&rules, &head.headers)
         } else {
-            Responder::without_grpc(&rules, request.headers())
+            Responder::without_grpc(&rules, &head.headers)
         };
         let responder = responder.with_deny_status(self.gateway.deny_status);
         let answer = match &self.gateway.upstream {
             Some(upstream) => {
-                reverse_proxy::answer(engine, rules, upstream, request, connection).await
+                reverse_proxy::answer(engine, rules, upstream, head, body, connection).await
             }
             None => {
-                let (head, _body) = request.into_parts();
                 let family = self.gateway.check_headers;
-                let peer = connection.peer.ip();
-                forward_auth::answer(engine, &rules, &responder, family, head, peer)
+                let peer = connection.peer.address.ip();
+                forward_auth::answer(engine, &rules, &responder, family, &mut head, peer)
                     .await
                     .map(|response| response.map(own_body))
             }

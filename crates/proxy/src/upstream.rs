@@ -1,6 +1,6 @@
 //! Sends a request to the backend, streaming both ways.
 
-use std::net::IpAddr;
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,11 +8,12 @@ use bytes::Bytes;
 use http::header::{CONNECTION, CONTENT_LENGTH, HOST, TE, TRAILER, TRANSFER_ENCODING};
 use http::request::Parts;
 use http::uri::{Authority, PathAndQuery};
-use http::{HeaderValue, Request, Response, StatusCode, Uri, Version};
+use http::{HeaderValue, Response, StatusCode, Uri, Version};
 use http_body_util::{Either, Full};
 use hyper::body::Body as _;
 use tollgate_engine::problem;
 use tollgate_net::http_client::{HttpDialer, Protocol, parse_url, root_cause};
+use tollgate_net::http_server::Peer;
 use tollgate_net::{LogThrottle, TlsError};
 
 use crate::backend::{Backend, BackendBody, CallError};
@@ -41,15 +42,14 @@ pub enum UpstreamError {
 
 /// The backend.
 pub struct Upstream {
-    origin: Arc<Uri>,
     protocol: Protocol,
     backend: Arc<Backend>,
 }
 
 /// How a request has come to the proxy.
 #[derive(Clone, Copy)]
-pub(crate) struct Hop {
-    pub(crate) peer: IpAddr,
+pub(crate) struct Hop<'a> {
+    pub(crate) peer: &'a Peer,
     /// Whether the peer is one of the rules' `trusted_proxies`.
     pub(crate) is_trusted: bool,
     /// Whether the caller asks for an upgrade that may be passed on.
@@ -73,34 +73,36 @@ impl Upstream {
         }
         let dialer = HttpDialer::new(origin.clone(), protocol)?;
         Ok(Upstream {
-            origin: Arc::new(origin),
             protocol,
-            backend: Backend::new(dialer, timeout.min(MAX_TIMEOUT)),
+            backend: Backend::new(origin, dialer, timeout.min(MAX_TIMEOUT)),
         })
     }
 
     /// The backend's response, or a 400, a 502 or a 504. The future may outlive the caller's connection.
     pub(crate) fn send(
         &self,
-        request: Request<RequestBody>,
+        mut head: Box<Parts>,
+        body: RequestBody,
         hop: Hop,
-    ) -> impl Future<Output = Response<Body>> + use<> {
+    ) -> impl Future<Output = Result<Response<Body>, Infallible>> + use<> {
         // An HTTP/2 stream no longer counts as a connection once its response has ended.
-        let upload_may_outlast = request.version() != Version::HTTP_2;
-        let request = self.rewrite_request(request, hop);
+        let upload_may_outlast = head.version != Version::HTTP_2;
+        let may_upgrade = hop.may_upgrade;
+        self.rewrite_request(&mut head, &body, hop);
         let backend = self.backend.clone();
-        let origin = self.origin.clone();
         async move {
-            match backend.call(request, upload_may_outlast).await {
-                Ok(response) => rewrite_response(response, hop.may_upgrade).map(Either::Left),
-                Err(error) => failure_response(&error, &origin).map(Either::Right),
+            match backend.call(head, body, upload_may_outlast).await {
+                Ok(mut response) => {
+                    rewrite_response(&mut response, may_upgrade);
+                    Ok(response.map(Either::Left))
+                }
+                Err(error) => Ok(failure_response(&error, &backend.origin).map(Either::Right)),
             }
         }
     }
 
-    /// The request as the backend gets it.
-    fn rewrite_request(&self, request: Request<RequestBody>, hop: Hop) -> Request<RequestBody> {
-        let (mut head, body) = request.into_parts();
+    /// Makes the head what the backend gets.
+    fn rewrite_request(&self, head: &mut Parts, body: &RequestBody, hop: Hop) {
         // A whole URL in the request line overrides the Host header.
         if let Some(host) = host_in(&head.uri) {
             head.headers.insert(HOST, host);
@@ -112,22 +114,21 @@ impl Upstream {
             head.headers
                 .insert(TE, HeaderValue::from_static("trailers"));
         }
-        headers::add_forwarded_for(&mut head.headers, hop.peer);
+        headers::add_forwarded_for(&mut head.headers, hop.peer.forwarded_for.clone());
         headers::set_forwarded_proto(&mut head.headers, hop.is_trusted);
         headers::add_via(&mut head.headers, head.version);
         match self.protocol {
             Protocol::Http1 => {
-                frame_body(&mut head, &body, transfer_encoding);
-                self.address_for_http1(&mut head);
+                frame_body(head, body, transfer_encoding);
+                self.address_for_http1(head);
             }
-            Protocol::Http2 => self.address_for_http2(&mut head),
+            Protocol::Http2 => self.address_for_http2(head),
         }
-        Request::from_parts(head, body)
     }
 
     fn address_for_http1(&self, head: &mut Parts) {
         if !head.headers.contains_key(HOST)
-            && let Some(host) = host_in(&self.origin)
+            && let Some(host) = host_in(&self.backend.origin)
         {
             head.headers.insert(HOST, host);
         }
@@ -140,7 +141,7 @@ impl Upstream {
     }
 
     fn address_for_http2(&self, head: &mut Parts) {
-        let mut uri = Uri::clone(&self.origin).into_parts();
+        let mut uri = self.backend.origin.clone().into_parts();
         if let Some(host) = head.headers.remove(HOST)
             && let Ok(authority) = Authority::try_from(host.as_bytes())
         {
@@ -162,11 +163,8 @@ fn frame_body(head: &mut Parts, body: &RequestBody, transfer_encoding: Option<He
     }
 }
 
-/// The response as the caller gets it.
-fn rewrite_response(
-    mut response: Response<BackendBody>,
-    may_upgrade: bool,
-) -> Response<BackendBody> {
+/// Makes the response what the caller gets.
+fn rewrite_response(response: &mut Response<BackendBody>, may_upgrade: bool) {
     let is_upgraded = may_upgrade && response.status() == StatusCode::SWITCHING_PROTOCOLS;
     // HTTP/2 can have both a length and trailers, and HTTP/1.1 only one of them.
     if response.version() == Version::HTTP_2 && response.headers().contains_key(TRAILER) {
@@ -176,7 +174,6 @@ fn rewrite_response(
     headers::remove_nominated(response.headers_mut());
     headers::remove_hop_by_hop(response.headers_mut(), is_upgraded);
     *response.version_mut() = Version::HTTP_11;
-    response
 }
 
 fn failure_response(error: &CallError, origin: &Uri) -> Response<Full<Bytes>> {
@@ -198,7 +195,7 @@ fn failure_response(error: &CallError, origin: &Uri) -> Response<Full<Bytes>> {
 
 fn path_and_query(uri: &Uri) -> PathAndQuery {
     let target = uri.path_and_query().cloned();
-    target.unwrap_or(PathAndQuery::from_static("/"))
+    target.unwrap_or_else(|| PathAndQuery::from_static("/"))
 }
 
 /// The host and the port in a URL, without any user name.

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use http::{Request, Response};
+use http::{HeaderValue, Request, Response};
 use hyper::body::Body;
 use tokio::net::TcpStream;
 
@@ -16,9 +16,27 @@ pub(super) type BoxError = Box<dyn Error + Send + Sync>;
 /// A connection that has a slot, and has not been read from.
 pub(super) struct Accepted {
     pub(super) stream: TcpStream,
-    pub(super) peer: SocketAddr,
+    pub(super) peer: Arc<Peer>,
     pub(super) slot: Slot,
     pub(super) slots: Arc<Slots>,
+}
+
+/// The other end of a connection.
+pub struct Peer {
+    /// Its address and port.
+    pub address: SocketAddr,
+    /// Its IP address, as `X-Forwarded-For` lists it. It is formatted once for all its requests.
+    pub forwarded_for: HeaderValue,
+}
+
+impl Peer {
+    pub(super) fn new(address: SocketAddr) -> Peer {
+        let ip = address.ip().to_canonical().to_string();
+        Peer {
+            address,
+            forwarded_for: HeaderValue::try_from(ip).expect("it is printable ASCII"),
+        }
+    }
 }
 
 /// An accepted connection, or one stream of it in HTTP/2. It counts toward `max_connections` until
@@ -26,7 +44,7 @@ pub(super) struct Accepted {
 #[derive(Clone)]
 pub struct HttpConnection {
     /// The other end.
-    pub peer: SocketAddr,
+    pub peer: Arc<Peer>,
     pub(super) slot: Arc<Slot>,
 }
 

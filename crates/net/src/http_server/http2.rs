@@ -1,6 +1,5 @@
 //! Serves one HTTP/2 connection. Each of its streams counts as a connection, and stalls by itself.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,7 +17,7 @@ use tokio::time::sleep;
 
 use super::activity::{Activity, Signal};
 use super::body::{self, GuardedBody, ResponseGuard};
-use super::connection::{Answer, HttpConnection, MAX_HEAD_BYTES};
+use super::connection::{Answer, HttpConnection, MAX_HEAD_BYTES, Peer};
 use super::slots::{Slot, Slots};
 use super::socket::Socket;
 
@@ -30,7 +29,7 @@ const SLOT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// What the streams of a connection share.
 struct Shared {
-    peer: SocketAddr,
+    peer: Arc<Peer>,
     activity: Arc<Activity>,
     slots: Arc<Slots>,
     /// The connection's own slot serves one stream at a time.
@@ -45,7 +44,7 @@ pub(super) async fn serve(
 ) {
     let activity = &connection.slot.activity;
     let shared = Arc::new(Shared {
-        peer: connection.peer,
+        peer: connection.peer.clone(),
         activity: activity.clone(),
         slots,
         own_permit: Arc::new(Semaphore::new(1)),
@@ -103,7 +102,7 @@ async fn serve_stream<A: Answer>(
     join_cookies(request.headers_mut());
     let request = body::begin_request(request, &activity);
     let connection = HttpConnection {
-        peer: shared.peer,
+        peer: shared.peer.clone(),
         slot: Arc::new(shared.slots.take(permit, activity)),
     };
     let response = answer.answer(request, &connection);

@@ -3,9 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use http::Request;
-
-use super::upload::OutgoingBody;
+use super::upload::OutgoingRequest;
 
 /// A request that crosses the backend's closing of an idle connection is lost, and only some can be
 /// repeated. So the proxy closes first: gunicorn waits 2 s, and Node.js and Apache 5 s.
@@ -39,7 +37,7 @@ impl Failure {
 /// How far a failed request got.
 pub(super) enum Reach {
     /// None of it was written.
-    Unsent(Box<Request<OutgoingBody>>),
+    Unsent(OutgoingRequest),
     /// The backend says that it has not acted on it.
     Refused,
     /// The connection ended before any byte of a response.

@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::{Request, Response, StatusCode};
+use http::{Response, StatusCode};
 use hyper::body::Incoming;
 use hyper::client::conn::http1::{Builder, SendRequest};
 use hyper_util::rt::TokioIo;
@@ -15,7 +15,7 @@ use tollgate_net::http_client::HttpDialer;
 
 use super::attempt::{CallError, Failure, IDLE_TIMEOUT, Reach};
 use super::socket::{Socket, Wire};
-use super::upload::{OutgoingBody, Upload};
+use super::upload::{OutgoingBody, OutgoingRequest, Upload};
 
 /// How long a backend that has finished its response may pause in reading the request's body.
 const LATE_UPLOAD_TIMEOUT: Duration = Duration::from_secs(5);
@@ -119,7 +119,7 @@ impl Lease {
 
     pub(super) async fn send(
         &mut self,
-        request: Request<OutgoingBody>,
+        request: OutgoingRequest,
         upload: &Upload,
         timeout: Duration,
     ) -> Result<Response<Incoming>, Failure> {
@@ -127,7 +127,7 @@ impl Lease {
         *connection.wire.lock() = Wire::for_request(&request);
         let result = tokio::select! {
             biased;
-            result = connection.sender.try_send_request(request) => result,
+            result = connection.sender.try_send_request(*request) => result,
             () = upload.until_backend_stalls(connection.timer.as_mut(), timeout) => {
                 return Err(Failure::TIMEOUT);
             }

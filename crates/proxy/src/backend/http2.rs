@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep};
 use tollgate_net::http_client::HttpDialer;
 
 use super::attempt::{CallError, Failure, IDLE_TIMEOUT, Reach};
-use super::upload::{OutgoingBody, Upload};
+use super::upload::{OutgoingBody, OutgoingRequest, Upload};
 
 const MAX_STREAMS: u32 = 100;
 const STREAM_WINDOW_BYTES: u32 = 256 << 10;
@@ -135,7 +135,7 @@ impl Lease {
 
     pub(super) async fn send(
         &mut self,
-        request: Request<OutgoingBody>,
+        request: OutgoingRequest,
         upload: &Upload,
         timeout: Duration,
     ) -> Result<Response<Incoming>, Failure> {
@@ -143,7 +143,7 @@ impl Lease {
         let timer = pin!(sleep(timeout));
         let failure = tokio::select! {
             biased;
-            result = sender.try_send_request(request) => match result {
+            result = sender.try_send_request(*request) => match result {
                 Ok(response) => return Ok(response),
                 Err(mut error) => {
                     let unsent = error.take_message();

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use http::{Request, Response};
+use http::Response;
 use hyper::body::Incoming;
 
 use super::attempt::Failure;
-use super::upload::{OutgoingBody, Upload};
+use super::upload::{OutgoingRequest, Upload};
 use super::{http1, http2};
 
 /// A connection, or one stream's share of it. Dropping it gives up on the request.
@@ -25,7 +25,7 @@ impl Lease {
 
     pub(super) async fn send(
         &mut self,
-        request: Request<OutgoingBody>,
+        request: OutgoingRequest,
         upload: &Upload,
         timeout: Duration,
     ) -> Result<Response<Incoming>, Failure> {

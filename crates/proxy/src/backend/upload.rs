@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::EXPECT;
+use http::request::Parts;
 use http::{Request, StatusCode};
 use hyper::body::{Body, Frame, SizeHint};
 use parking_lot::Mutex;
@@ -19,6 +20,9 @@ use crate::request_body::RequestBody;
 const MAX_COPY_BYTES: usize = 64 << 10;
 /// How long the backend gets to answer `Expect: 100-continue`. Some never do.
 const CONTINUE_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// One attempt. It is boxed, since it passes through several async functions.
+pub(super) type OutgoingRequest = Box<Request<OutgoingBody>>;
 
 /// It is empty for a request with no body.
 #[derive(Clone, Default)]
@@ -50,10 +54,10 @@ enum Stage {
 
 impl Upload {
     pub(super) fn start(
-        request: Request<RequestBody>,
+        head: Parts,
+        body: RequestBody,
         may_repeat: bool,
-    ) -> (Request<OutgoingBody>, Upload) {
-        let (head, body) = request.into_parts();
+    ) -> (OutgoingRequest, Upload) {
         let mut upload = Upload(None);
         let expects_continue = head
             .headers
@@ -76,7 +80,7 @@ impl Upload {
                 sender: None,
             })));
         }
-        let mut request = Request::from_parts(head, upload.body(0));
+        let mut request = Box::new(Request::from_parts(head, upload.body(0)));
         if awaits_continue {
             let upload = upload.clone();
             hyper::ext::on_informational(&mut request, move |response| {
@@ -89,7 +93,7 @@ impl Upload {
     }
 
     /// The request again, if its body can still be sent from the start.
-    pub(super) fn repeat(&self, head: Request<()>) -> Option<Request<OutgoingBody>> {
+    pub(super) fn repeat(&self, head: Request<()>) -> Option<OutgoingRequest> {
         let mut attempt = 0;
         if let Some(state) = &self.0 {
             let mut state = state.lock();
@@ -98,7 +102,7 @@ impl Upload {
             attempt = state.attempt;
             state.wake_sender();
         }
-        Some(head.map(|()| self.body(attempt)))
+        Some(Box::new(head.map(|()| self.body(attempt))))
     }
 
     /// The head of the final response has come.
