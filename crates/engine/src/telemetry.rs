@@ -1,9 +1,12 @@
 //! The metrics and log lines that every front end has.
 
 use std::fmt::Display;
+use std::sync::Arc;
 use std::time::Duration;
 
-use metrics::{counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram};
+use metrics::{
+    Label, counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram,
+};
 use tollgate_client::{Error, Source};
 use tollgate_core::Operation;
 use tollgate_net::LogThrottle;
@@ -71,7 +74,12 @@ pub(crate) fn count_step(step: &Step, outcome: Outcome) {
 }
 
 pub(crate) fn count_rule(rule: &Rule, outcome: Outcome) {
-    counter!(DECISIONS, "rule" => rule.name.clone(), "outcome" => outcome.name()).increment(1);
+    // The Prometheus recorder copies labels for each count, unless they are shared.
+    let labels: Arc<[Label]> = Arc::new([
+        Label::new("rule", rule.name.clone()),
+        Label::from_static_parts("outcome", outcome.name()),
+    ]);
+    counter!(DECISIONS, labels).increment(1);
 }
 
 pub(crate) fn count_blocked() {
