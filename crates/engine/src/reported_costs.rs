@@ -38,20 +38,28 @@ impl ReportedCosts {
         }
     }
 
+    /// Whether the rules have one of this name, or with no name, one whose cost varies.
+    pub fn is_expected(rules: &RuleSet, name: Option<&str>) -> bool {
+        rules.rules().iter().any(|rule| match name {
+            Some(name) => rule.name == name,
+            None => rule.has_varying_cost(),
+        })
+    }
+
     /// Logs a report that none of these rules could ever take.
     pub fn check_against(rules: &RuleSet, name: Option<&str>) {
         static LOG: LogThrottle = LogThrottle::new();
-        let rules = rules.rules();
-        match name {
-            Some(name) if !rules.iter().any(|rule| rule.name == name) => {
-                LOG.warn(format_args!(
-                    "a cost was reported for {name:?}, but no rule has that name"
-                ));
-            }
-            None if rules.len() > 1 && !rules.iter().any(|rule| rule.has_varying_cost()) => {
-                LOG.warn("a cost was reported, but no rule has cost_from or estimate_from: name its rule");
-            }
-            Some(_) | None => {}
+        if ReportedCosts::is_expected(rules, name) {
+            return;
+        }
+        if let Some(name) = name {
+            LOG.warn(format_args!(
+                "a cost was reported for {name:?}, but no rule has that name"
+            ));
+        } else if rules.rules().len() > 1 {
+            LOG.warn(
+                "a cost was reported, but no rule has cost_from or estimate_from: name its rule",
+            );
         }
     }
 

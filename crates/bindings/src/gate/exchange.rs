@@ -119,16 +119,11 @@ impl Exchange {
         self.change_body(|body| *body = Err(error));
     }
 
-    /// Whether the rules have one of this name, or with no name, one whose cost varies. A request
-    /// under several gates gives its report to those that expect it.
+    /// See [`ReportedCosts::is_expected`]. A request under several gates gives its report to those
+    /// that expect it.
     pub fn expects_cost(&self, name: Option<&str>) -> bool {
-        let Some(rules) = self.shared.gate.rules.latest() else {
-            return false;
-        };
-        rules.rules().iter().any(|rule| match name {
-            Some(name) => rule.name == name,
-            None => rule.has_varying_cost(),
-        })
+        let rules = self.shared.gate.rules.latest();
+        rules.is_some_and(|rules| ReportedCosts::is_expected(&rules, name))
     }
 
     /// Reports the request's true cost, until the exchange ends. See [`ReportedCosts::set`].
