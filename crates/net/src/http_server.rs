@@ -6,6 +6,7 @@ mod connection;
 mod hang_up;
 mod http1;
 mod http2;
+mod linger;
 mod scanner;
 mod slots;
 mod socket;

@@ -1,10 +1,7 @@
 //! Serves one HTTP/1.1 connection.
 
-use std::io;
-use std::net::Shutdown;
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::TryFutureExt;
 use http::header::CONNECTION;
@@ -14,21 +11,16 @@ use hyper::server::conn::http1::Builder;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
-use socket2::SockRef;
-use tokio::net::TcpStream;
-use tokio::time::timeout;
 
 use super::activity::{Activity, Signal, Upload};
 use super::body::{self, GuardedBody, ResponseGuard};
 use super::connection::{Answer, HttpConnection, MAX_HEAD_BYTES};
 use super::hang_up::{Prober, until_hung_up};
+use super::linger::linger;
 use super::slots::Slots;
 use super::socket::{Socket, SocketHandle, Wire};
 
 const MAX_HEADERS: usize = 256;
-/// How long a closing connection is read from, in all and with nothing coming.
-const LINGER_TIME: Duration = Duration::from_secs(30);
-const LINGER_PAUSE: Duration = Duration::from_secs(5);
 
 /// What each response of a connection needs.
 struct Shared {
@@ -137,36 +129,5 @@ fn may_still_send(handle: &SocketHandle, result: hyper::Result<()>) -> bool {
     match result {
         Ok(()) => !wire.is_tunnel && !wire.scanner.is_between_requests(),
         Err(error) => error.is_parse(),
-    }
-}
-
-/// Reads and discards what the caller still sends. Closing with unread bytes would reset the
-/// connection, and a caller that sends its whole body before it reads would never see the response.
-pub(super) async fn linger(handle: &SocketHandle) {
-    handle.activity.restart_idle();
-    tokio::select! {
-        _ = timeout(LINGER_TIME, discard_input(handle)) => {}
-        () = handle.activity.until_cut() => {}
-    }
-}
-
-async fn discard_input(handle: &SocketHandle) -> io::Result<()> {
-    let stream = handle.stream();
-    let _ = SockRef::from(stream).shutdown(Shutdown::Write);
-    let mut buffer = vec![0; 16 << 10];
-    while timeout(LINGER_PAUSE, read(stream, &mut buffer)).await?? > 0 {
-        handle.activity.restart_idle();
-        tokio::task::coop::consume_budget().await;
-    }
-    Ok(())
-}
-
-async fn read(stream: &TcpStream, buffer: &mut [u8]) -> io::Result<usize> {
-    loop {
-        stream.readable().await?;
-        match stream.try_read(buffer) {
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-            result => return result,
-        }
     }
 }

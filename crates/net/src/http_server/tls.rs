@@ -19,6 +19,7 @@ use super::activity::{Activity, Signal, Upload};
 use super::body::{self, GuardedBody, ResponseGuard};
 use super::connection::{Accepted, Answer, HttpConnection};
 use super::http1;
+use super::linger::linger;
 use super::slots::Slots;
 use super::socket::{self, Socket, SocketHandle};
 
@@ -65,7 +66,7 @@ pub(super) async fn serve(accepted: Accepted, config: Arc<ServerConfig>, answer:
         }
     }
     if activity.has_abandoned_upload() {
-        http1::linger(&handle).await;
+        linger(&handle).await;
     }
 }
 
@@ -85,7 +86,7 @@ async fn shake_hands(
     let body = r#"{"status":400,"detail":"this port speaks only TLS: use https://"}"#;
     let response = format!("{head}\r\n\r\n{body}\n");
     socket.write_all(response.as_bytes()).await?;
-    http1::linger(handle).await;
+    linger(handle).await;
     Err(io::ErrorKind::InvalidData.into())
 }
 
