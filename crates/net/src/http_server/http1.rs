@@ -91,7 +91,7 @@ pub(super) fn settings() -> Builder {
 
 impl Shared {
     fn begin_response<B>(
-        self: Arc<Shared>,
+        &self,
         mut response: Response<B>,
         request_was_chunked: bool,
     ) -> Response<GuardedBody<B, Responding>> {
@@ -109,17 +109,18 @@ impl Shared {
             let close = HeaderValue::from_static("close");
             response.headers_mut().insert(CONNECTION, close);
         }
-        response.map(|body| GuardedBody::new(body, Responding(self)))
+        response.map(|body| GuardedBody::new(body, Responding(self.activity.clone())))
     }
 }
 
-struct Responding(Arc<Shared>);
+/// Ends a response's turn on its connection, when it is dropped.
+pub(super) struct Responding(pub(super) Arc<Activity>);
 
 impl ResponseGuard for Responding {}
 
 impl Drop for Responding {
     fn drop(&mut self) {
-        self.0.activity.end_response();
+        self.0.end_response();
     }
 }
 

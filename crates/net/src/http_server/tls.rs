@@ -16,9 +16,9 @@ use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
 use super::activity::{Activity, Signal, Upload};
-use super::body::{self, GuardedBody, ResponseGuard};
+use super::body::{self, GuardedBody};
 use super::connection::{Accepted, Answer, HttpConnection};
-use super::http1;
+use super::http1::{self, Responding};
 use super::linger::linger;
 use super::slots::Slots;
 use super::socket::{self, Socket, SocketHandle};
@@ -101,14 +101,4 @@ fn begin_response<B>(
         response.headers_mut().insert(CONNECTION, close);
     }
     response.map(|body| GuardedBody::new(body, Responding(activity)))
-}
-
-struct Responding(Arc<Activity>);
-
-impl ResponseGuard for Responding {}
-
-impl Drop for Responding {
-    fn drop(&mut self) {
-        self.0.end_response();
-    }
 }
