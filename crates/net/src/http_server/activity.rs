@@ -40,7 +40,7 @@ enum Phase {
 
 /// How the body of the current request stands.
 #[derive(Clone, Copy)]
-pub(super) enum Upload {
+pub(super) enum UploadState {
     Complete,
     /// The server is not asking for more.
     Unread(Instant),
@@ -74,7 +74,7 @@ struct State {
     request: RequestId,
     /// The streams of an HTTP/2 connection. Each has an `Activity` of its own.
     streams: usize,
-    upload: Upload,
+    upload: UploadState,
     pauses: Pauses,
     blocked_since: Option<Instant>,
     signal: Option<Signal>,
@@ -87,7 +87,7 @@ impl Activity {
                 phase: Phase::Idle(Instant::now()),
                 request: RequestId(0),
                 streams: 0,
-                upload: Upload::Complete,
+                upload: UploadState::Complete,
                 pauses: Pauses::Stall,
                 blocked_since: None,
                 signal: None,
@@ -105,9 +105,9 @@ impl Activity {
         state.signal.take_if(|signal| *signal == Signal::Cut);
         state.pauses = pauses;
         state.upload = if has_body {
-            Upload::Unread(now)
+            UploadState::Unread(now)
         } else {
-            Upload::Complete
+            UploadState::Complete
         };
         state.request
     }
@@ -120,7 +120,7 @@ impl Activity {
         };
     }
 
-    pub(super) fn set_upload(&self, request: RequestId, upload: Upload) {
+    pub(super) fn set_upload(&self, request: RequestId, upload: UploadState) {
         let mut state = self.state.lock();
         if state.request != request {
             return;
@@ -132,7 +132,7 @@ impl Activity {
     }
 
     /// Gives how the request's body stands.
-    pub(super) fn begin_response(&self, is_tunnel: bool) -> Upload {
+    pub(super) fn begin_response(&self, is_tunnel: bool) -> UploadState {
         let mut state = self.state.lock();
         state.phase = if is_tunnel {
             Phase::Tunnel
@@ -199,14 +199,14 @@ impl Activity {
     /// Whether the caller may still be sending the body of its last request.
     #[cfg(feature = "tls")]
     pub(super) fn has_abandoned_upload(&self) -> bool {
-        matches!(self.state.lock().upload, Upload::Abandoned)
+        matches!(self.state.lock().upload, UploadState::Abandoned)
     }
 
     /// Whether a hang-up could be hidden behind a body that is not being read.
     pub(super) fn needs_probe(&self, now: Instant) -> bool {
         match self.state.lock().upload {
-            Upload::Unread(since) => now - since >= UNREAD_BEFORE_PROBE,
-            Upload::Complete | Upload::Awaited(_) | Upload::Abandoned => false,
+            UploadState::Unread(since) => now - since >= UNREAD_BEFORE_PROBE,
+            UploadState::Complete | UploadState::Awaited(_) | UploadState::Abandoned => false,
         }
     }
 
@@ -246,10 +246,12 @@ impl State {
         match (self.phase, self.upload) {
             (Phase::Idle(_), _) if self.streams > 0 => None,
             (Phase::Idle(since), _) => Some(Stall::Caller(since)),
-            (Phase::Waiting(_), Upload::Awaited(_)) if self.pauses == Pauses::NeverStall => None,
-            (Phase::Waiting(_), Upload::Awaited(since)) => Some(Stall::Caller(since)),
+            (Phase::Waiting(_), UploadState::Awaited(_)) if self.pauses == Pauses::NeverStall => {
+                None
+            }
+            (Phase::Waiting(_), UploadState::Awaited(since)) => Some(Stall::Caller(since)),
             (Phase::Waiting(since), _) => Some(Stall::Server(since)),
-            (Phase::Responding, Upload::Awaited(since)) if self.pauses == Pauses::Stall => {
+            (Phase::Responding, UploadState::Awaited(since)) if self.pauses == Pauses::Stall => {
                 Some(Stall::Caller(since))
             }
             (Phase::Responding | Phase::Held | Phase::Tunnel, _) => None,

@@ -11,7 +11,7 @@ use hyper::body::{Body, Frame, Incoming, SizeHint};
 use pin_project_lite::pin_project;
 use tokio::time::Instant;
 
-use super::activity::{Activity, Pauses, RequestId, Upload};
+use super::activity::{Activity, Pauses, RequestId, UploadState};
 
 /// The body of a request, as the caller sends it.
 pub struct CallerBody {
@@ -52,7 +52,7 @@ fn pauses_in(request: &Request<Incoming>) -> Pauses {
 }
 
 impl CallerBody {
-    fn end(&mut self, upload: Upload) {
+    fn end(&mut self, upload: UploadState) {
         if let Some(progress) = self.progress.take() {
             progress.activity.set_upload(progress.request, upload);
         }
@@ -66,9 +66,9 @@ impl Progress {
         }
         self.is_awaited = is_awaited;
         let upload = if is_awaited {
-            Upload::Awaited(Instant::now())
+            UploadState::Awaited(Instant::now())
         } else {
-            Upload::Unread(Instant::now())
+            UploadState::Unread(Instant::now())
         };
         self.activity.set_upload(self.request, upload);
     }
@@ -89,7 +89,7 @@ impl Body for CallerBody {
             Poll::Ready(Some(Err(_)) | None) => true,
         };
         if has_ended {
-            self.end(Upload::Complete);
+            self.end(UploadState::Complete);
         } else if let Some(progress) = &mut self.progress {
             progress.set_awaited(poll.is_pending());
         }
@@ -107,7 +107,7 @@ impl Body for CallerBody {
 
 impl Drop for CallerBody {
     fn drop(&mut self) {
-        self.end(Upload::Abandoned);
+        self.end(UploadState::Abandoned);
     }
 }
 

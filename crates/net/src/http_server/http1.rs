@@ -12,13 +12,13 @@ use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 
-use super::activity::{Activity, Signal, Upload};
+use super::activity::{Activity, Signal, UploadState};
 use super::body::{self, GuardedBody, ResponseGuard};
 use super::connection::{Answer, HttpConnection, MAX_HEAD_BYTES};
 use super::hang_up::{Prober, until_hung_up};
 use super::linger::linger;
 use super::slots::Slots;
-use super::socket::{Socket, SocketHandle, Wire};
+use super::socket::{CallerSocket, SocketHandle, Wire};
 
 const MAX_HEADERS: usize = 256;
 
@@ -30,7 +30,7 @@ struct Shared {
 }
 
 pub(super) async fn serve(
-    socket: Socket,
+    socket: CallerSocket,
     handle: SocketHandle,
     connection: HttpConnection,
     slots: Arc<Slots>,
@@ -99,7 +99,7 @@ impl Shared {
         let upload = self.activity.begin_response(is_tunnel);
         // hyper skips an unwanted body only if one more piece ends it. Otherwise it closes the
         // connection, and the caller must know that before it sends its next request.
-        let leaves_body_unread = matches!(upload, Upload::Abandoned)
+        let leaves_body_unread = matches!(upload, UploadState::Abandoned)
             && (request_was_chunked || !self.wire.lock().scanner.is_between_requests());
         if is_tunnel {
             let mut wire = self.wire.lock();

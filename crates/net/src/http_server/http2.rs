@@ -19,7 +19,7 @@ use super::activity::{Activity, Signal};
 use super::body::{self, GuardedBody, ResponseGuard};
 use super::connection::{Answer, HttpConnection, MAX_HEAD_BYTES, Peer};
 use super::slots::{Slot, Slots};
-use super::socket::Socket;
+use super::socket::CallerSocket;
 
 const MAX_STREAMS: u32 = 100;
 const STREAM_WINDOW_BYTES: u32 = 256 << 10;
@@ -37,7 +37,7 @@ struct Shared {
 }
 
 pub(super) async fn serve(
-    socket: Socket,
+    socket: CallerSocket,
     connection: HttpConnection,
     slots: Arc<Slots>,
     answer: impl Answer,
@@ -93,7 +93,7 @@ async fn serve_stream<A: Answer>(
     activity: Arc<Activity>,
     mut request: Request<Incoming>,
     answer: A,
-) -> Result<Response<GuardedBody<A::Body, Stream>>, h2::Error> {
+) -> Result<Response<GuardedBody<A::Body, StreamGuard>>, h2::Error> {
     let open = OpenStream::new(shared.activity.clone());
     let Some(permit) = shared.permit().await else {
         return Err(h2::Reason::REFUSED_STREAM.into());
@@ -108,7 +108,7 @@ async fn serve_stream<A: Answer>(
     let response = answer.answer(request, &connection);
     let response = response.await.map_err(|_| h2::Reason::INTERNAL_ERROR)?;
     connection.slot.activity.begin_response(false);
-    let stream = Stream {
+    let stream = StreamGuard {
         slot: connection.slot,
         _open: open,
     };
@@ -161,12 +161,12 @@ impl Drop for OpenStream {
     }
 }
 
-struct Stream {
+struct StreamGuard {
     slot: Arc<Slot>,
     _open: OpenStream,
 }
 
-impl ResponseGuard for Stream {
+impl ResponseGuard for StreamGuard {
     /// hyper asks for the next frame once the caller's window has had room for this one.
     fn polled(&self, gave_frame: bool) {
         self.slot.activity.set_blocked(false);

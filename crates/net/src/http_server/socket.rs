@@ -31,7 +31,7 @@ pub(super) struct Wire {
 }
 
 /// hyper's side of a connection.
-pub(super) struct Socket {
+pub(super) struct CallerSocket {
     reader: OwnedReadHalf,
     wire: Arc<Mutex<Wire>>,
     activity: Arc<Activity>,
@@ -52,10 +52,10 @@ pub(super) struct SocketHandle {
     pub(super) activity: Arc<Activity>,
 }
 
-pub(super) fn split(stream: TcpStream, activity: Arc<Activity>) -> (Socket, SocketHandle) {
+pub(super) fn split(stream: TcpStream, activity: Arc<Activity>) -> (CallerSocket, SocketHandle) {
     let (reader, writer) = stream.into_split();
     let wire = Arc::<Mutex<Wire>>::default();
-    let socket = Socket {
+    let socket = CallerSocket {
         reader,
         wire: wire.clone(),
         activity: activity.clone(),
@@ -87,7 +87,7 @@ impl Drop for SocketHandle {
     }
 }
 
-impl Socket {
+impl CallerSocket {
     /// Reads far enough to tell whether the caller speaks HTTP/2. hyper still gets those bytes.
     pub(super) async fn starts_with_http2(&mut self) -> io::Result<bool> {
         let mut start = BytesMut::with_capacity(4096);
@@ -170,7 +170,7 @@ fn take_front(bytes: &mut Bytes, length: usize) -> Bytes {
     }
 }
 
-impl AsyncRead for Socket {
+impl AsyncRead for CallerSocket {
     fn poll_read(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -188,7 +188,7 @@ impl AsyncRead for Socket {
     }
 }
 
-impl AsyncWrite for Socket {
+impl AsyncWrite for CallerSocket {
     fn poll_write(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -237,7 +237,7 @@ impl AsyncWrite for Socket {
     }
 }
 
-impl Drop for Socket {
+impl Drop for CallerSocket {
     fn drop(&mut self) {
         // A reset, so that the system does not go on offering what the caller will not read.
         if self.is_blocked {

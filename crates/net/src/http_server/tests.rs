@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
 
-use super::activity::{Activity, Pauses, Signal, Upload};
+use super::activity::{Activity, Pauses, Signal, UploadState};
 use super::slots::{Slot, Slots};
 
 fn swept_slots(count: u32) -> Arc<Slots> {
@@ -43,7 +43,7 @@ async fn limits(set_up: impl Fn(&Activity)) -> [Option<u64>; 2] {
 
 fn pause_upload(activity: &Activity, pauses: Pauses) {
     let request = activity.begin_request(true, pauses);
-    activity.set_upload(request, Upload::Awaited(Instant::now()));
+    activity.set_upload(request, UploadState::Awaited(Instant::now()));
 }
 
 #[tokio::test(start_paused = true)]

@@ -15,13 +15,13 @@ use tokio::io::AsyncWriteExt;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 
-use super::activity::{Activity, Signal, Upload};
+use super::activity::{Activity, Signal, UploadState};
 use super::body::{self, GuardedBody};
 use super::connection::{Accepted, Answer, HttpConnection};
 use super::http1::{self, Responding};
 use super::linger::linger;
 use super::slots::Slots;
-use super::socket::{self, Socket, SocketHandle};
+use super::socket::{self, CallerSocket, SocketHandle};
 
 pub(super) async fn serve(accepted: Accepted, config: Arc<ServerConfig>, answer: impl Answer) {
     let activity = accepted.slot.activity.clone();
@@ -72,10 +72,10 @@ pub(super) async fn serve(accepted: Accepted, config: Arc<ServerConfig>, answer:
 
 /// A caller that speaks plain HTTP is told so in plain HTTP.
 async fn shake_hands(
-    mut socket: Socket,
+    mut socket: CallerSocket,
     handle: &SocketHandle,
     config: Arc<ServerConfig>,
-) -> io::Result<TlsStream<Socket>> {
+) -> io::Result<TlsStream<CallerSocket>> {
     let mut first_byte = [0];
     handle.stream().peek(&mut first_byte).await?;
     if !first_byte[0].is_ascii_uppercase() {
@@ -96,7 +96,7 @@ fn begin_response<B>(
     slots: &Slots,
 ) -> Response<GuardedBody<B, Responding>> {
     let upload = activity.begin_response(false);
-    if matches!(upload, Upload::Abandoned) || slots.are_short() {
+    if matches!(upload, UploadState::Abandoned) || slots.are_short() {
         let close = HeaderValue::from_static("close");
         response.headers_mut().insert(CONNECTION, close);
     }

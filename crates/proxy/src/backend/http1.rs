@@ -14,7 +14,7 @@ use tokio::time::{Instant, Sleep, sleep};
 use tollgate_net::http_client::HttpDialer;
 
 use super::attempt::{CallError, Failure, IDLE_TIMEOUT, Reach};
-use super::socket::{Socket, Wire};
+use super::socket::{BackendSocket, RequestOnWire};
 use super::upload::{OutgoingBody, OutgoingRequest, Upload};
 
 /// How long a backend that has finished its response may pause in reading the request's body.
@@ -29,7 +29,7 @@ pub(super) struct Pool {
 /// Dropping it closes it.
 struct Connection {
     sender: SendRequest<OutgoingBody>,
-    wire: Arc<Mutex<Wire>>,
+    wire: Arc<Mutex<RequestOnWire>>,
     /// Putting a running timer off costs much less than starting one.
     timer: Pin<Box<Sleep>>,
     /// When the last response began. The backend may have finished it, and been idle, ever since.
@@ -65,8 +65,8 @@ impl Pool {
     }
 
     pub(super) async fn connect(self: &Arc<Pool>) -> Result<Lease, CallError> {
-        let wire = Arc::<Mutex<Wire>>::default();
-        let socket = Socket {
+        let wire = Arc::<Mutex<RequestOnWire>>::default();
+        let socket = BackendSocket {
             stream: self.dialer.dial().await?,
             wire: wire.clone(),
         };
@@ -124,7 +124,7 @@ impl Lease {
         timeout: Duration,
     ) -> Result<Response<Incoming>, Failure> {
         let connection = &mut self.connection;
-        *connection.wire.lock() = Wire::for_request(&request);
+        *connection.wire.lock() = RequestOnWire::for_request(&request);
         let result = tokio::select! {
             biased;
             result = connection.sender.try_send_request(*request) => result,

@@ -14,7 +14,7 @@ use tollgate_net::{JoinBuffer, Stream};
 
 /// How the current request stands on the wire.
 #[derive(Default)]
-pub(super) struct Wire {
+pub(super) struct RequestOnWire {
     pub(super) has_response_begun: bool,
     replacement: Option<Replacement>,
 }
@@ -26,8 +26,8 @@ struct Replacement {
     replaced_length: usize,
 }
 
-impl Wire {
-    pub(super) fn for_request<B>(request: &Request<B>) -> Wire {
+impl RequestOnWire {
+    pub(super) fn for_request<B>(request: &Request<B>) -> RequestOnWire {
         let replacement = request.extensions().get().map(|RawTarget(target)| {
             let method = request.method().as_str();
             Replacement {
@@ -35,19 +35,19 @@ impl Wire {
                 replaced_length: format!("{method} {}", request.uri()).len(),
             }
         });
-        Wire {
+        RequestOnWire {
             has_response_begun: false,
             replacement,
         }
     }
 }
 
-pub(super) struct Socket {
+pub(super) struct BackendSocket {
     pub(super) stream: Box<dyn Stream>,
-    pub(super) wire: Arc<Mutex<Wire>>,
+    pub(super) wire: Arc<Mutex<RequestOnWire>>,
 }
 
-impl Socket {
+impl BackendSocket {
     fn poll_send(
         &mut self,
         cx: &mut Context<'_>,
@@ -84,7 +84,7 @@ impl Socket {
     }
 }
 
-impl AsyncRead for Socket {
+impl AsyncRead for BackendSocket {
     fn poll_read(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -99,7 +99,7 @@ impl AsyncRead for Socket {
     }
 }
 
-impl AsyncWrite for Socket {
+impl AsyncWrite for BackendSocket {
     fn poll_write(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -115,7 +115,7 @@ impl AsyncWrite for Socket {
     ) -> Poll<io::Result<usize>> {
         let result = ready!(self.poll_send(cx, slices));
         let length = slices.iter().map(|slice| slice.len()).sum();
-        Poll::Ready(Socket::ignore_closed(result, length))
+        Poll::Ready(BackendSocket::ignore_closed(result, length))
     }
 
     fn is_write_vectored(&self) -> bool {
@@ -124,7 +124,7 @@ impl AsyncWrite for Socket {
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         let result = ready!(Pin::new(&mut self.stream).poll_flush(cx));
-        Poll::Ready(Socket::ignore_closed(result, ()))
+        Poll::Ready(BackendSocket::ignore_closed(result, ()))
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
