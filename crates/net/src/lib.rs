@@ -36,9 +36,7 @@ pub use crate::listen::{accept, bind};
 pub use crate::live::{Live, Publisher};
 #[cfg(feature = "problem")]
 pub use crate::problem::Problem;
-pub use crate::secrets::{
-    MAX_SECRET_BYTES, SecretFileError, Secrets, check_token, read_secret_file,
-};
+pub use crate::secrets::{MAX_SECRET_BYTES, SecretFileError, Secrets, check_token};
 pub use crate::slot_map::SlotMap;
 pub use crate::stream::{Connector, ReadProbe, Stream};
 pub use crate::swap::Swap;

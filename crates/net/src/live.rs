@@ -83,7 +83,7 @@ impl<T: Send + Sync + 'static> Publisher<T> {
     }
 
     /// Whether any clone of the [`Live`] value is left.
-    pub fn has_readers(&self) -> bool {
+    pub(crate) fn has_readers(&self) -> bool {
         self.0.strong_count() > 0
     }
 }

@@ -130,7 +130,7 @@ impl fmt::Debug for Secrets {
 }
 
 /// Reads the whole of a file that holds secrets, unless it is larger than `max_bytes`.
-pub fn read_secret_file(path: &Path, max_bytes: usize) -> Result<Vec<u8>, SecretFileError> {
+pub(crate) fn read_secret_file(path: &Path, max_bytes: usize) -> Result<Vec<u8>, SecretFileError> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(max_bytes as u64 + 1).read_to_end(&mut bytes))

@@ -13,7 +13,8 @@ use toml::de::DeTable;
 use self::entry::check_fields;
 pub use self::entry::{Fault, UserEntry};
 pub use self::password::PasswordDigest;
-use crate::{SecretFileError, read_secret_file};
+use crate::SecretFileError;
+use crate::secrets::read_secret_file;
 
 const MAX_FILE_BYTES: usize = 4 << 20;
 
