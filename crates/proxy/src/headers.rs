@@ -98,3 +98,42 @@ fn append_to_list(headers: &mut HeaderMap, name: HeaderName, item: HeaderValue) 
     list.extend_from_slice(item.as_bytes());
     lines.insert(HeaderValue::try_from(list).expect("it is made of valid values"));
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn map_of(lines: &[(&'static str, &'static str)]) -> HeaderMap {
+        let mut headers = HeaderMap::new();
+        for (name, value) in lines {
+            headers.append(*name, HeaderValue::from_static(value));
+        }
+        headers
+    }
+
+    #[test]
+    fn every_hop_by_hop_header_goes_and_so_does_each_that_connection_names() {
+        let mut headers = map_of(&[
+            ("connection", "Keep-Alive"),
+            ("connection", "TE,\tX-One , not a name,, x-two"),
+            ("x-one", "1"),
+            ("x-two", "2"),
+            ("x-kept", "3"),
+        ]);
+        for name in HOP_BY_HOP {
+            headers.append(name, HeaderValue::from_static("close"));
+        }
+        remove_nominated(&mut headers);
+        assert_eq!(headers.keys_len(), HOP_BY_HOP.len() + 1);
+        remove_hop_by_hop(&mut headers, false);
+        assert_eq!(headers, map_of(&[("x-kept", "3")]));
+    }
+
+    #[test]
+    fn the_peer_joins_the_callers_lines_in_one() {
+        let name = "x-forwarded-for";
+        let mut headers = map_of(&[(name, "192.0.2.1"), (name, "192.0.2.2")]);
+        add_forwarded_for(&mut headers, HeaderValue::from_static("::1"));
+        assert_eq!(headers, map_of(&[(name, "192.0.2.1, 192.0.2.2, ::1")]));
+    }
+}
