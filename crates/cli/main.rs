@@ -1,5 +1,6 @@
 //! The `tollgate` command: flags, logging and wiring.
 
+mod allocator;
 mod bench;
 mod certificate;
 mod cluster;
@@ -104,6 +105,7 @@ fn run(command: Command) -> anyhow::Result<()> {
     if command.is_server() {
         panics::exit_on_panic();
         signals::reload_on_hangup()?;
+        allocator::purge_in_background()?;
     }
     match command {
         Command::Serve(flags) => serve::run(*flags),
