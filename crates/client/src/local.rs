@@ -164,11 +164,9 @@ impl LocalStore {
 
     pub(crate) fn delete_prefixed(&self, prefix: &[u8]) -> u64 {
         let mut deleted = 0;
-        for shard in 0..self.store.shard_count() {
-            for key in self.store.keys_in_shard(shard, self.clock.now()) {
-                if key.starts_with(prefix) && self.delete(&key) {
-                    deleted += 1;
-                }
+        for key in self.store.scan_all(self.clock.now()).flatten() {
+            if key.starts_with(prefix) && self.delete(&key) {
+                deleted += 1;
             }
         }
         deleted

@@ -113,7 +113,7 @@ impl DataDir {
         let mut writer = SnapshotWriter::start(buffered, format)?;
         let mut chunk = Vec::new();
         let mut synced_bytes = 0;
-        for index in 0..self.store.shard_count() {
+        for index in self.store.shard_indexes() {
             chunk.clear();
             let needed = self.store.save_shard(index, self.clock.now(), &mut chunk);
             if needed > format {

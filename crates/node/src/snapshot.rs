@@ -92,6 +92,9 @@ pub fn read_snapshot(file: impl Read, store: &Store, clock: &Clock) -> Result<()
         // This fails on the system's clock, and on a manual clock that is already later.
         let _ = clock.set(chunk.at);
         store.load(chunk, clock.now(), LoadMode::Replace, |_| true)?;
+        while store.needs_more_shards() {
+            store.add_shard();
+        }
     }
     Ok(())
 }

@@ -118,6 +118,15 @@ impl Arena {
         }
     }
 
+    /// Moves a block to another arena, and returns its id there.
+    pub(crate) fn transfer(&mut self, to: &mut Arena, id: BlockId) -> BlockId {
+        let words = self.get(id);
+        let new_id = to.allocate(words.len());
+        to.get_mut(new_id).copy_from_slice(words);
+        self.free(id);
+        new_id
+    }
+
     /// Drops the dead words. The arena takes no more memory than before.
     pub(crate) fn compact(&mut self) {
         if self.live_words == 0 {

@@ -5,6 +5,7 @@ use tollgate_core::{Algorithm, Time};
 use crate::arena::BlockId;
 use crate::cell::{Cell, CellId};
 use crate::ledger::{self, Ledger};
+use crate::packed_state::PackedState;
 use crate::side::SideStorage;
 
 /// Frees the cell's block, if it has one. The cell must then be dropped or erased.
@@ -21,6 +22,20 @@ pub(crate) fn free(side: &SideStorage, cell: &Cell) {
             arena.free(block);
         }
     });
+}
+
+/// Moves the cell's block to another shard's storage, and returns the state that the cell has there.
+pub(crate) fn transfer(from: &SideStorage, to: &SideStorage, cell: &Cell) -> PackedState {
+    let block = from.with_arena(|from| {
+        to.with_arena(|to| {
+            if cell.id == CellId::LEDGER {
+                ledger::transfer(from, to, cell.block())
+            } else {
+                from.transfer(to, cell.block())
+            }
+        })
+    });
+    cell.state.with_block(block)
 }
 
 /// Records that the replicas have every entry of a log. Other cells track nothing.

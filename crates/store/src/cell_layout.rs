@@ -129,10 +129,9 @@ pub(crate) fn read_interned(
     is_wanted.then(|| state_in(head))
 }
 
-/// Writes a state whose numbers are below [`NARROW_LIMIT`] over that of an interned cell.
+/// Gives the cell at the start of `bytes` a state whose numbers differ only below [`NARROW_LIMIT`].
 #[inline(always)]
-pub(crate) fn overwrite_interned(state: PackedState, bytes: &mut [u8]) {
-    debug_assert!(!is_wide(state));
+pub(crate) fn overwrite_state(state: PackedState, bytes: &mut [u8]) {
     write_head(bytes, head(descriptor_number(read_head(bytes)), state));
 }
 

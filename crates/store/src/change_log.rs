@@ -113,6 +113,14 @@ impl ChangeLog {
         }
     }
 
+    /// Moves what it has on the keys that `should_move` picks to the log of a new shard.
+    pub(crate) fn split_off(&mut self, new: &mut ChangeLog, should_move: impl Fn(&[u8]) -> bool) {
+        if let (Some(log), Some(new)) = (&mut self.enabled, &mut new.enabled) {
+            new.deleted = log.deleted.extract_if(.., |key| should_move(key)).collect();
+            new.changed_parts = log.changed_parts.split_off(should_move);
+        }
+    }
+
     /// Takes the keys that have been deleted since the last call.
     #[inline]
     pub(crate) fn take_deleted(&mut self) -> Vec<Box<[u8]>> {

@@ -86,6 +86,12 @@ impl ChangedParts {
         self.lists.remove(key)
     }
 
+    /// Removes the lists of the keys that `should_move` picks, and returns them.
+    pub(crate) fn split_off(&mut self, should_move: impl Fn(&[u8]) -> bool) -> ChangedParts {
+        let lists = self.lists.extract_if(|key, _| should_move(key)).collect();
+        ChangedParts { lists }
+    }
+
     /// Removes every list, and frees their memory.
     pub(crate) fn clear(&mut self) {
         self.lists.clear();

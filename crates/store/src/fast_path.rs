@@ -67,6 +67,6 @@ fn hit(
     let decision = decide(Operation::Hit, request, counters, &mut no_penalty, now);
 
     let state = PackedState::pack(&counter);
-    shard.overwrite_interned(cell_offset, state);
+    shard.overwrite_state(cell_offset, state);
     decision
 }

@@ -8,8 +8,9 @@ use tollgate_core::{
 use crate::inspect::{KeyReport, KeyType};
 use crate::key::Key;
 use crate::plain_counter::PlainCounter;
+use crate::shards::NO_TIME;
 use crate::stepwise::{Stepwise, group_by_key};
-use crate::store::{NO_TIME, Store};
+use crate::store::Store;
 use crate::{decide, edit, inspect, plain_counter, reservations, settlement};
 
 impl Store {
@@ -51,10 +52,8 @@ impl Store {
         check_key(key.bytes)?;
         request.check(operation, key.bytes)?;
         let groups = group_by_key(key, request, |bytes| self.key(bytes));
-        let shards = groups
-            .iter()
-            .map(|group| self.shards().index_of(group.key.hash));
-        self.shards().hold(shards, || {
+        let hashes = groups.iter().map(|group| group.key.hash);
+        self.shards().hold(hashes, || {
             let mut stepwise = Stepwise::new(operation, request);
             for group in &groups {
                 self.update(group.key, now, |shard| stepwise.judge(shard, group))?;

@@ -231,6 +231,22 @@ pub(crate) fn free(arena: &mut Arena, block: BlockId) {
     arena.free(block);
 }
 
+/// Moves a ledger's block, and all that it refers to, to another arena. Returns its id there.
+pub(crate) fn transfer(from: &mut Arena, to: &mut Arena, block: BlockId) -> BlockId {
+    let block = from.transfer(to, block);
+    let (header, slots) = table(to, block);
+    let lapses = header.lapses;
+    for (index, slot) in slots.to_vec().into_iter().enumerate() {
+        if slot.reservation != BlockId::NONE {
+            let reservation = from.transfer(to, slot.reservation);
+            table(to, block).1[index].reservation = reservation;
+        }
+    }
+    let lapses = from.transfer(to, lapses);
+    table(to, block).0.lapses = lapses;
+    block
+}
+
 /// The number of slots is a power of two.
 fn table(arena: &mut Arena, block: BlockId) -> (&mut Header, &mut [Slot]) {
     let (header, slots) = split_header(arena.get_mut(block));

@@ -1,12 +1,12 @@
 //! The keyspace: atomic operations on keys, expiry, eviction, and the log of changes.
 //!
-//! A [`Store`] has a fixed number of shards, each behind a lock. It reads no clock: callers take
+//! A [`Store`] has more shards as it grows, each behind a lock. It reads no clock: callers take
 //! the time from a [`Clock`]. From the top down, the modules are:
 //!
 //! | layer | modules |
 //! |---|---|
 //! | The public API | `store`, `key_operations`, `sweeper`, `clock`, `hot_keys`, `sampler` |
-//! | All the shards | `shards`, `eviction`, `rank`, `prefetcher`, `prefetch` |
+//! | All the shards | `shards`, `layout`, `eviction`, `rank`, `prefetcher`, `prefetch` |
 //! | Decisions | `fast_path`, `decide`, `stepwise`, `settlement`, `reservations` |
 //! | Other operations on one shard | `edit`, `edit_cell`, `plain_counter`, `inspect`, `expiry` |
 //! | Snapshots and replication | `chunk`, `save*`, `load`, `restore*`, `shift`, `delta`, `replication` |
@@ -38,6 +38,7 @@ mod inspect;
 mod item_tree;
 mod key;
 mod key_operations;
+mod layout;
 mod ledger;
 mod load;
 mod mapping;
@@ -81,5 +82,5 @@ pub use crate::plain_counter::PlainCounter;
 pub use crate::replication::{Review, Sink};
 pub use crate::sampler::Sampler;
 pub use crate::shard::Stats;
-pub use crate::store::Store;
+pub use crate::store::{ScanStep, Store};
 pub use crate::sweeper::Sweeper;

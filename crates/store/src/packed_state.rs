@@ -156,6 +156,13 @@ impl PackedState {
         BlockId(self.second as u32)
     }
 
+    pub(crate) fn with_block(self, block: BlockId) -> PackedState {
+        PackedState {
+            second: block.0.into(),
+            ..self
+        }
+    }
+
     #[inline]
     pub(crate) fn is_reserved_log(self) -> bool {
         self.first == 0 && self.block() != BlockId::NONE

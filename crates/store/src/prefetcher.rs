@@ -19,70 +19,61 @@ use crate::table::IndexHint;
 /// The most keys that go through the stages together.
 const BATCH_LEN: usize = 64;
 
-pub(crate) struct Prefetcher {
-    /// The last [`IndexHint`] seen for each shard. A stale hint only costs a cache miss.
-    index_hints: Box<[AtomicU64]>,
+/// Each stage reads what the stage before it has prefetched. Locked shards are skipped.
+#[inline]
+pub(crate) fn prefetch_keys(shards: &Shards, hashes: &[KeyHash], with_logs: bool) {
+    for batch in hashes.chunks(BATCH_LEN) {
+        prefetch_buckets(shards, batch);
+        prefetch_records(shards, batch);
+        if with_logs {
+            prefetch_rings(shards, batch);
+        }
+    }
 }
 
-impl Prefetcher {
-    pub(crate) fn new(shard_count: usize) -> Prefetcher {
-        Prefetcher {
-            index_hints: (0..shard_count).map(|_| AtomicU64::new(0)).collect(),
-        }
-    }
+/// A shard's hint is the last [`IndexHint`] that was seen for it. A stale one only costs a cache miss.
+#[inline]
+fn prefetch_buckets(shards: &Shards, batch: &[KeyHash]) {
+    let layout = shards.layout();
+    run_stage(batch, |hash| {
+        let index = layout.index_of(hash);
+        // The shard's own fields are needed by the next stage.
+        prefetch(shards.address(index));
+        prefetch(shards.address(index) + CACHE_LINE_BYTES);
+        let hint = IndexHint(shards.hint(index).load(Relaxed));
+        Some(hint.bucket_addresses(hash))
+    });
+}
 
-    /// Each stage reads what the stage before it has prefetched. Locked shards are skipped.
-    #[inline]
-    pub(crate) fn prefetch(&self, shards: &Shards, hashes: &[KeyHash], with_logs: bool) {
-        for batch in hashes.chunks(BATCH_LEN) {
-            self.prefetch_buckets(shards, batch);
-            self.prefetch_records(shards, batch);
-            if with_logs {
-                prefetch_rings(shards, batch);
-            }
-        }
-    }
+#[inline]
+fn prefetch_records(shards: &Shards, batch: &[KeyHash]) {
+    let layout = shards.layout();
+    run_stage(batch, |hash| {
+        let index = layout.index_of(hash);
+        shards.try_read(index, |shard| {
+            let table = shard.table();
+            refresh_hint(shards.hint(index), table.index_hint());
+            let offset = table.likely_record_offset(hash)?;
+            Some(table.record_addresses(offset))
+        })
+    });
+}
 
-    #[inline]
-    fn prefetch_buckets(&self, shards: &Shards, batch: &[KeyHash]) {
-        run_stage(batch, |hash| {
-            let index = shards.index_of(hash);
-            // The shard's own fields are needed by the next stage.
-            prefetch(shards.address(index));
-            prefetch(shards.address(index) + CACHE_LINE_BYTES);
-            let hint = IndexHint(self.index_hints[index].load(Relaxed));
-            Some(hint.bucket_addresses(hash))
-        });
-    }
-
-    #[inline]
-    fn prefetch_records(&self, shards: &Shards, batch: &[KeyHash]) {
-        run_stage(batch, |hash| {
-            let index = shards.index_of(hash);
-            shards.try_read(index, |shard| {
-                let table = shard.table();
-                self.refresh_hint(index, table.index_hint());
-                let offset = table.likely_record_offset(hash)?;
-                Some(table.record_addresses(offset))
-            })
-        });
-    }
-
-    #[inline]
-    fn refresh_hint(&self, index: usize, hint: IndexHint) {
-        // A needless write would take the cache line away from the other threads.
-        if self.index_hints[index].load(Relaxed) != hint.0 {
-            self.index_hints[index].store(hint.0, Relaxed);
-        }
+#[inline]
+fn refresh_hint(stored: &AtomicU64, hint: IndexHint) {
+    // A needless write would take the cache line away from the other threads.
+    if stored.load(Relaxed) != hint.0 {
+        stored.store(hint.0, Relaxed);
     }
 }
 
 /// The stages are the ring's slot in the arena, its header, and its two ends.
 #[inline]
 fn prefetch_rings(shards: &Shards, batch: &[KeyHash]) {
+    let layout = shards.layout();
     let mut rings = ArrayVec::<(usize, BlockId), BATCH_LEN>::new();
     run_stage(batch, |hash| {
-        let index = shards.index_of(hash);
+        let index = layout.index_of(hash);
         shards.try_read(index, |shard| {
             let ring = likely_ring(shard, hash)?;
             rings.push((index, ring));

@@ -4,11 +4,12 @@
 
 use tollgate_core::Time;
 
+use crate::arena::BlockId;
 use crate::blocks;
 use crate::cell::Cell;
 use crate::change_log::ChangeLog;
 use crate::changed_parts::PartList;
-use crate::key::Key;
+use crate::key::{Key, KeyHash};
 use crate::mapping::Occupancy;
 use crate::packed_state::PackedState;
 use crate::record::{Flag, Record, RecordBuilder};
@@ -57,6 +58,8 @@ pub(crate) struct Shard {
     table: Table,
     expired: u64,
     evicted: u64,
+    /// The keys that splits have taken from it, less those that it began with.
+    keys_split_off: i64,
     builder: RecordBuilder,
 }
 
@@ -70,6 +73,7 @@ impl Shard {
             table,
             expired: 0,
             evicted: 0,
+            keys_split_off: 0,
             builder: RecordBuilder::default(),
         }
     }
@@ -113,9 +117,11 @@ impl Shard {
         self.table.resident_bytes() + self.side.resident_bytes()
     }
 
+    /// Its part of the store's totals. A split changes no shard's part, so a sum is right even if one
+    /// happens meanwhile. The part of the keys can therefore wrap round below zero.
     pub(crate) fn stats(&self) -> Stats {
         Stats {
-            keys: self.table.len() as u64,
+            keys: (self.table.len() as u64).wrapping_add_signed(self.keys_split_off),
             expired: self.expired,
             evicted: self.evicted,
         }
@@ -166,10 +172,10 @@ impl Shard {
         fits
     }
 
-    /// Gives the interned cell at `offset` a state whose numbers are narrow.
+    /// Applies [`Table::overwrite_state`].
     #[inline(always)]
-    pub(crate) fn overwrite_interned(&mut self, offset: usize, state: PackedState) {
-        self.table.overwrite_interned(offset, state);
+    pub(crate) fn overwrite_state(&mut self, offset: usize, state: PackedState) {
+        self.table.overwrite_state(offset, state);
         self.expect_expiry(state.expires_at);
     }
 
@@ -304,6 +310,28 @@ impl Shard {
         }
         self.table.clear();
         self.side.with_arena(std::mem::take);
+    }
+
+    /// Moves the keys that `should_move` picks to `new`, which is empty, with all that is known of them.
+    pub(crate) fn split_off(&mut self, new: &mut Shard, should_move: impl Fn(KeyHash) -> bool) {
+        self.table.split_off(&mut new.table, &should_move);
+        self.keys_split_off += new.table.len() as i64;
+        new.keys_split_off -= new.table.len() as i64;
+        new.next_expiry = self.next_expiry;
+        new.side.note_entry_id(self.side.last_entry_id());
+        let should_move = |key: &[u8]| should_move(self.table.hash(key));
+        self.change_log.split_off(&mut new.change_log, should_move);
+
+        let mut moved_blocks = Vec::new();
+        for (offset, cell) in new.table.records().flat_map(Record::cells) {
+            if cell.block() != BlockId::NONE {
+                moved_blocks.push((offset, blocks::transfer(&self.side, &new.side, &cell)));
+            }
+        }
+        for (offset, state) in moved_blocks {
+            new.table.overwrite_state(offset, state);
+        }
+        self.compact_if(|occupancy| occupancy.dead_bytes > 0);
     }
 
     /// Compacts the table and the side storage, each if `is_worth_it` says so. This moves records.

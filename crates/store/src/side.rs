@@ -63,7 +63,11 @@ impl SideStorage {
         id
     }
 
-    /// Records an id that another store has given out.
+    pub(crate) fn last_entry_id(&self) -> u64 {
+        self.inner.last_entry_id.get()
+    }
+
+    /// Records an id that another store or shard has given out.
     pub(crate) fn note_entry_id(&self, id: u64) {
         let last = &self.inner.last_entry_id;
         last.set(last.get().max(id));

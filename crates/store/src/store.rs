@@ -11,32 +11,34 @@ use crate::descriptors::Descriptors;
 use crate::eviction::Evictor;
 use crate::key::{Key, KeyHash};
 use crate::load::LoadMode;
-use crate::prefetcher::Prefetcher;
 use crate::replication::{Review, Sink};
 use crate::shard::{Shard, Stats};
-use crate::shards::Shards;
+use crate::shards::{MAX_SHARDS, NO_TIME, NewShard, Shards};
 use crate::side::SideStorage;
 use crate::table::Table;
-use crate::{expiry, load, replication, save};
+use crate::{expiry, load, prefetcher, replication, save};
 
-/// Many shards keep the pause for each rebuild short.
-const PREFERRED_SHARDS: usize = 2048;
-/// A store that tracks changes has fewer, because every drain visits every shard.
-const PREFERRED_TRACKING_SHARDS: usize = 512;
-const MAX_SHARDS: usize = 16_384;
-/// Each shard wastes half a page, and a small one has too few keys to choose evictions well.
-const MIN_BYTES_PER_SHARD: usize = 256 << 10;
-const MAX_BYTES_PER_SHARD: usize = 64 << 20;
+/// Enough that threads seldom meet, and few enough to stay in the cache.
+const FIRST_SHARD_COUNT: usize = 256;
+/// Past this size on average, the shards are split, which keeps every pause short. Much smaller ones
+/// would each waste half a page, and have too few keys to choose evictions well.
+const SHARD_BYTES: usize = 256 << 10;
 /// The number of loaded keys whose memory is prefetched together.
 const LOAD_BATCH_LEN: usize = 32;
-/// The time for an operation that needs none. It leaves a shard's time as it is.
-pub(crate) const NO_TIME: Time = Time(0);
+
+/// What [`Store::scan`] gives.
+#[derive(Default)]
+pub struct ScanStep {
+    /// The keys of one shard.
+    pub keys: Vec<Box<[u8]>>,
+    /// Where the scan goes on, unless it is complete.
+    pub next_cursor: Option<usize>,
+}
 
 /// Keys and their counters, shared between threads. Every operation on a key is atomic.
 pub struct Store {
     shards: Shards,
     seed: ahash::RandomState,
-    prefetcher: Prefetcher,
     evictor: Evictor,
     /// `None` unless the store tracks its changes.
     slot_counts: Option<Arc<SlotCounts>>,
@@ -45,14 +47,14 @@ pub struct Store {
 impl Store {
     /// An empty store that evicts keys rather than hold more than `max_bytes`.
     pub fn new(max_bytes: usize) -> Store {
-        let shard_count = shard_count_for(max_bytes, PREFERRED_SHARDS);
+        let shard_count = first_shard_count(max_bytes);
         Store::build(max_bytes, shard_count, ahash::RandomState::new(), None)
     }
 
     /// An empty store that also tracks its changes, and counts its keys in each of `slots` slots.
     pub fn with_change_log(max_bytes: usize, slots: u16, slot_of: fn(&[u8]) -> u16) -> Store {
         let slot_counts = Arc::new(SlotCounts::new(slots, slot_of));
-        let shard_count = shard_count_for(max_bytes, PREFERRED_TRACKING_SHARDS);
+        let shard_count = first_shard_count(max_bytes);
         let seed = ahash::RandomState::new();
         Store::build(max_bytes, shard_count, seed, Some(slot_counts))
     }
@@ -82,19 +84,10 @@ impl Store {
         seed: ahash::RandomState,
         slot_counts: Option<Arc<SlotCounts>>,
     ) -> Store {
-        let descriptors = Arc::new(Descriptors::new(seed.clone()));
-        let shards = Shards::new(shard_count, |index| {
-            let change_log = match &slot_counts {
-                Some(slot_counts) => ChangeLog::enabled(Arc::clone(slot_counts), index),
-                None => ChangeLog::disabled(),
-            };
-            let table = Table::new(seed.clone(), Arc::clone(&descriptors), index);
-            Shard::new(table, SideStorage::new(seed.clone()), change_log)
-        });
+        let shards = Shards::new(shard_count, shard_maker(seed.clone(), slot_counts.clone()));
         Store {
             shards,
             seed,
-            prefetcher: Prefetcher::new(shard_count),
             evictor: Evictor::new(max_bytes),
             slot_counts,
         }
@@ -112,8 +105,7 @@ impl Store {
         now: Time,
         operation: impl FnOnce(&mut Shard) -> T,
     ) -> T {
-        let index = self.shards.index_of(key.hash);
-        let measured = self.shards.update_and_measure(index, now, operation);
+        let measured = self.shards.update_key(key.hash, now, operation);
         if measured.grew && self.bytes() > self.max_bytes() {
             self.evictor.make_room(&self.shards, now);
         }
@@ -121,12 +113,21 @@ impl Store {
     }
 }
 
-fn shard_count_for(max_bytes: usize, preferred: usize) -> usize {
-    (max_bytes / MIN_BYTES_PER_SHARD)
-        .clamp(1, preferred)
-        .max(max_bytes / MAX_BYTES_PER_SHARD)
-        .min(MAX_SHARDS)
-        .next_power_of_two()
+fn first_shard_count(max_bytes: usize) -> usize {
+    let count = (max_bytes / SHARD_BYTES).clamp(1, FIRST_SHARD_COUNT);
+    count.next_power_of_two()
+}
+
+fn shard_maker(seed: ahash::RandomState, slot_counts: Option<Arc<SlotCounts>>) -> NewShard {
+    let descriptors = Arc::new(Descriptors::new(seed.clone()));
+    Box::new(move |index| {
+        let change_log = match &slot_counts {
+            Some(slot_counts) => ChangeLog::enabled(Arc::clone(slot_counts), index),
+            None => ChangeLog::disabled(),
+        };
+        let table = Table::new(seed.clone(), Arc::clone(&descriptors), index);
+        Shard::new(table, SideStorage::new(seed.clone()), change_log)
+    })
 }
 
 /// Finding and locking keys.
@@ -143,17 +144,14 @@ impl Store {
     /// Starts to load the keys' memory into the cache. Pass `with_logs` if they may be logs.
     #[inline]
     pub fn prefetch(&self, hashes: &[KeyHash], with_logs: bool) {
-        self.prefetcher.prefetch(&self.shards, hashes, with_logs);
+        prefetcher::prefetch_keys(&self.shards, hashes, with_logs);
     }
 
     /// Runs `operations` while no other thread can touch `keys`. `None` stands for every key.
     pub fn atomically<T>(&self, keys: Option<&[KeyHash]>, operations: impl FnOnce() -> T) -> T {
         match keys {
-            Some(keys) => {
-                let indexes = keys.iter().map(|hash| self.shards.index_of(*hash));
-                self.shards.hold(indexes, operations)
-            }
-            None => self.shards.hold(0..self.shard_count(), operations),
+            Some(keys) => self.shards.hold(keys.iter().copied(), operations),
+            None => self.shards.hold_all(operations),
         }
     }
 }
@@ -163,7 +161,7 @@ impl Store {
     /// Removes every key.
     pub fn clear(&self) {
         self.atomically(None, || {
-            for index in 0..self.shard_count() {
+            for index in self.shard_indexes() {
                 self.shards.update(index, NO_TIME, Shard::clear);
             }
         });
@@ -171,7 +169,7 @@ impl Store {
 
     /// Reclaims all that has expired, without the pauses that a [`Sweeper`](crate::Sweeper) takes.
     pub fn sweep(&self, now: Time) {
-        for index in 0..self.shard_count() {
+        for index in self.shard_indexes() {
             self.shards.update(index, now, |shard| {
                 expiry::sweep(shard);
                 expiry::compact_if_needed(shard);
@@ -179,16 +177,49 @@ impl Store {
         }
     }
 
-    /// How many shards there are.
+    /// How many shards there are. It never falls.
     pub fn shard_count(&self) -> usize {
         self.shards.count()
     }
 
-    /// The keys in one shard.
-    pub fn keys_in_shard(&self, index: usize, now: Time) -> Vec<Box<[u8]>> {
-        self.shards.update(index, now, |shard| {
-            let records = shard.live_records();
-            records.map(|record| record.key().into()).collect()
+    /// The index of every shard, with those that are added meanwhile. Work that visits them in this
+    /// order misses no key, but may meet one twice.
+    pub fn shard_indexes(&self) -> impl Iterator<Item = usize> {
+        self.shards.indexes()
+    }
+
+    /// Whether the store has outgrown its shards. It then doubles them, so that they stay alike.
+    pub fn needs_more_shards(&self) -> bool {
+        let count = self.shard_count();
+        let is_doubling = !count.is_power_of_two();
+        let bytes = self.bytes().min(self.max_bytes());
+        count < MAX_SHARDS && (is_doubling || bytes > count * SHARD_BYTES)
+    }
+
+    /// Splits one shard in two. It must not be called inside [`Store::atomically`].
+    pub fn add_shard(&self) {
+        self.shards.split();
+    }
+
+    /// One step of a scan, which starts with the cursor 0. It neither misses nor repeats a key that
+    /// exists throughout. A cursor that no scan could have ends it.
+    pub fn scan(&self, cursor: usize, now: Time) -> ScanStep {
+        if cursor >= self.shard_count() {
+            return ScanStep::default();
+        }
+        self.shards.update(cursor, now, |shard| ScanStep {
+            keys: shard.live_records().map(|it| it.key().into()).collect(),
+            next_cursor: self.shards.layout().next_in_scan(cursor),
+        })
+    }
+
+    /// The keys of each step of a whole scan.
+    pub fn scan_all(&self, now: Time) -> impl Iterator<Item = Vec<Box<[u8]>>> {
+        let mut cursor = Some(0);
+        std::iter::from_fn(move || {
+            let step = self.scan(cursor?, now);
+            cursor = step.next_cursor;
+            Some(step.keys)
         })
     }
 
@@ -265,7 +296,7 @@ impl Store {
     /// Gives `sink` each key that has changed since the last call, in the format that it asks for.
     pub fn drain_changes(&self, now: Time, sink: &mut impl Sink) {
         let mut buffer = Vec::new();
-        for index in 0..self.shard_count() {
+        for index in self.shard_indexes() {
             self.shards.update(index, now, |shard| {
                 replication::drain_changes(shard, sink, &mut buffer);
             });

@@ -216,7 +216,7 @@ impl Table {
         // The index is kept at most four fifths full.
         let is_index_full = (self.filled_buckets + 1) * 5 > self.buckets() * 4;
         if is_out_of_memory || is_index_full {
-            self.rebuild(self.roomy_buckets(), record.len());
+            self.rebuild(self.roomy_buckets(self.len), record.len());
             lookup = self.find(key);
         }
         self.append(lookup.bucket, key.hash, record);
@@ -240,10 +240,10 @@ impl Table {
         cell_layout::overwrite(cell, &mut memory[offset..], &self.descriptors)
     }
 
-    /// Applies [`cell_layout::overwrite_interned`] to the cell at `offset`.
+    /// Applies [`cell_layout::overwrite_state`] to the cell at `offset`.
     #[inline(always)]
-    pub(crate) fn overwrite_interned(&mut self, offset: usize, state: PackedState) {
-        cell_layout::overwrite_interned(state, self.bytes_from(offset));
+    pub(crate) fn overwrite_state(&mut self, offset: usize, state: PackedState) {
+        cell_layout::overwrite_state(state, self.bytes_from(offset));
     }
 
     /// The cell at `offset`.
@@ -290,38 +290,65 @@ impl Table {
 
     /// Drops the dead records. The index never grows, so the table takes no more memory than before.
     pub(crate) fn compact(&mut self) {
-        self.rebuild(self.roomy_buckets().min(self.buckets()), 0);
+        self.rebuild(self.roomy_buckets(self.len).min(self.buckets()), 0);
     }
 
-    /// The size of an index that has room for the keys to grow in number.
-    fn roomy_buckets(&self) -> usize {
-        (self.len * self.buckets_per_100_keys / 100).max(MIN_BUCKETS)
+    /// Moves the records that `should_move` picks to `new`, which is empty. They stay here as dead ones.
+    pub(crate) fn split_off(&mut self, new: &mut Table, should_move: impl Fn(KeyHash) -> bool) {
+        let mut offsets = Vec::new();
+        let mut record_bytes = 0;
+        for record in self.records() {
+            if should_move(self.hash(record.key())) {
+                offsets.push(record.offset());
+                record_bytes += record.bytes().len();
+            }
+        }
+        new.allocate(new.roomy_buckets(offsets.len()), record_bytes);
+        for offset in offsets {
+            new.append_copy(self.record(offset));
+            self.remove(offset);
+        }
     }
 
-    /// Moves the records that are not dead to a new mapping. The mapping has room for twice their
-    /// size plus twice `extra_bytes`.
+    pub(crate) fn hash(&self, key: &[u8]) -> KeyHash {
+        KeyHash::new(&self.seed, key)
+    }
+
+    /// The size of an index that has room for `keys` to grow in number.
+    fn roomy_buckets(&self, keys: usize) -> usize {
+        (keys * self.buckets_per_100_keys / 100).max(MIN_BUCKETS)
+    }
+
+    /// Moves the records that are not dead to a new mapping, which has room for `extra_bytes` more.
     fn rebuild(&mut self, buckets: usize, extra_bytes: usize) {
         let mut next = self.empty_copy();
-        let record_bytes = self.end - self.index_bytes() - self.dead_bytes + extra_bytes;
-        if record_bytes > 0 {
-            next.allocate(buckets, record_bytes * 2);
-        }
+        let record_bytes = self.end - self.index_bytes() - self.dead_bytes;
+        next.allocate(buckets, record_bytes + extra_bytes);
         for record in self.records() {
-            if record.has_flag(Flag::Changed) {
-                next.changed.push(next.end);
-            }
-            let hash = KeyHash::new(&self.seed, record.key());
-            let empty_bucket = next.probe(hash, |_| false).bucket;
-            next.append(empty_bucket, hash, record.bytes());
+            next.append_copy(record);
         }
         *self = next;
     }
 
-    /// Gives an empty table its mapping.
+    /// Adds a record from another table, with its flags. There must be room for it.
+    #[inline]
+    fn append_copy(&mut self, record: Record) {
+        if record.has_flag(Flag::Changed) {
+            self.changed.push(self.end);
+        }
+        let hash = self.hash(record.key());
+        let empty_bucket = self.probe(hash, |_| false).bucket;
+        self.append(empty_bucket, hash, record.bytes());
+    }
+
+    /// Gives an empty table a mapping with room for twice `record_bytes`, if that is any.
     fn allocate(&mut self, buckets: usize, record_bytes: usize) {
+        if record_bytes == 0 {
+            return;
+        }
         self.buckets = buckets as u32;
         self.end = self.index_bytes();
-        let memory = map(self.index_bytes() + record_bytes);
+        let memory = map(self.index_bytes() + 2 * record_bytes);
         self.offset_mask = ((memory.len() / ALIGNMENT).next_power_of_two() - 1) as u32;
         self.memory = Some(memory);
     }

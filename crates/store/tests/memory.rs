@@ -38,10 +38,7 @@ fn repeatable_stores_put_keys_in_the_same_shards() {
     let second = store_with_bans(1000);
     assert_eq!(first.shard_count(), 4);
     for shard in 0..4 {
-        assert_eq!(
-            first.keys_in_shard(shard, NOW),
-            second.keys_in_shard(shard, NOW)
-        );
+        assert_eq!(first.scan(shard, NOW).keys, second.scan(shard, NOW).keys);
     }
 }
 

@@ -167,7 +167,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 
     let end = Time(u64::MAX / 2);
     // A plain counter need not expire.
-    for key in replica.keys_in_shard(0, end) {
+    for key in replica.scan_all(end).flatten() {
         replica
             .update_plain(replica.key(&key), end, Option::take)
             .unwrap();

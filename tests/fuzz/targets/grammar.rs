@@ -69,7 +69,7 @@ fn check_saves_and_loads(store: &Store, now: Time) {
     let copy = Store::new(STORE_BYTES);
     copy.load(chunk, now, LoadMode::Replace, |_| true).unwrap();
     if store.stats().evicted == 0 && copy.stats().evicted == 0 {
-        for key in store.keys_in_shard(0, now) {
+        for key in store.scan_all(now).flatten() {
             assert_eq!(contents(&copy, &key, now), contents(store, &key, now));
         }
     }

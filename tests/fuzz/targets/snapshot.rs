@@ -44,7 +44,7 @@ fn limits_on(counter: &CounterReport) -> Vec<Limit> {
 }
 
 fn use_every_counter(store: &Store, now: Time) {
-    for key in store.keys_in_shard(0, now) {
+    for key in store.scan_all(now).flatten() {
         let key = store.key(&key);
         let _ = store.update_plain(key, now, |_| ());
         let [renewed, settled, cancelled @ ..] = IDS;

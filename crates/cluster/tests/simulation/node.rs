@@ -13,7 +13,9 @@ use crate::etcd::Session;
 use crate::keys::{PLACEMENT, SLOTS};
 use crate::network::Socket;
 
-const SHARDS: usize = 2;
+const FIRST_SHARDS: usize = 2;
+const MAX_SHARDS: usize = 4;
+const SPLIT_INTERVAL_MS: u64 = 700;
 const ETCD_TIMEOUT_MS: u64 = 2000;
 
 /// A node's name, which is also its address.
@@ -96,7 +98,7 @@ impl Node {
         snapshot: &Snapshot,
         clock: Rc<Clock>,
     ) -> Node {
-        let store = Store::repeatable(max_bytes, SHARDS, SLOTS as u16, PLACEMENT.slot_of);
+        let store = Store::repeatable(max_bytes, FIRST_SHARDS, SLOTS as u16, PLACEMENT.slot_of);
         let host = Rc::new(Process {
             store,
             has_first_release_member: Cell::new(false),
@@ -163,8 +165,16 @@ impl Node {
         self.driver.leave(ETCD_TIMEOUT_MS);
     }
 
+    /// Does what the sweeper would in a store that grows, whatever the node is in the middle of.
+    pub(crate) fn add_shard_if_due(&self, now: u64) {
+        let store = &self.host.store;
+        if now.is_multiple_of(SPLIT_INTERVAL_MS) && store.shard_count() < MAX_SHARDS {
+            store.add_shard();
+        }
+    }
+
     pub(crate) fn snapshot(&self) -> Snapshot {
-        let mut chunks = vec![Vec::new(); SHARDS];
+        let mut chunks = vec![Vec::new(); self.host.store.shard_count()];
         for (shard, chunk) in chunks.iter_mut().enumerate() {
             let now = self.host.store_time();
             self.host.store.save_shard(shard, now, chunk);

@@ -261,6 +261,7 @@ impl World {
             node.driver.tick();
         }
         node.driver.continue_purge();
+        node.add_shard_if_due(now);
         self.etcd.serve(node, now, arrives_at, &mut self.random);
         self.talk_to_peers(node);
         node.held_ms = if node.machine().is_handing_over() {

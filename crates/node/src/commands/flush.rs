@@ -34,7 +34,7 @@ pub(super) fn flush(call: &mut Call, args: Args) -> CommandResult {
     if store.bytes() <= MAX_ATOMIC_MIB << 20 {
         call.add_work(store.bytes() / BYTES_PER_UNIT);
         store.atomically(None, || {
-            for shard in 0..store.shard_count() {
+            for shard in store.shard_indexes() {
                 delete_served_keys(store, shard, view);
             }
         });
@@ -52,7 +52,7 @@ pub(super) fn flush(call: &mut Call, args: Args) -> CommandResult {
 /// Each step is followed by a pause as long, in which the deletions are sent to the replicas.
 async fn flush_in_steps(node: Arc<Shared>) -> Vec<u8> {
     let mut step_started = Instant::now();
-    for shard in 0..node.store.shard_count() {
+    for shard in node.store.shard_indexes() {
         // Routes cannot change while a worker's buffers are locked, just as in a turn.
         if let Some(view) = &node.workers[0].buffers.lock().view {
             delete_served_keys(&node.store, shard, view);

@@ -96,35 +96,34 @@ pub(super) fn dbsize(call: &mut Call, _: Args) -> CommandResult {
 }
 
 /// `SCAN cursor [MATCH pattern] [COUNT n] [TYPE type]`.
-///
-/// The cursor is a shard's index. Keys never change shard, so none is missed or repeated.
 pub(super) fn scan(call: &mut Call, args: Args) -> CommandResult {
-    let store = &call.node.store;
-    let shard_count = store.shard_count();
     let cursor = parse_whole(&args[0]).ok_or_else(|| ErrorReply::generic("invalid cursor"))?;
     // A byte of a pattern can take a unit to compile.
     call.add_work(args.iter().map(<[u8]>::len).sum());
     let options = ScanOptions::parse(args.skip(1))?;
 
-    let mut shard = cursor.min(shard_count as u64) as usize;
+    let mut next_cursor = Some(usize::try_from(cursor).unwrap_or(usize::MAX));
     let mut keys = Vec::new();
     let mut work = 0;
-    while shard < shard_count && keys.len() < options.count && work < TURN_UNITS {
-        for key in store.keys_in_shard(shard, call.now) {
+    while let Some(cursor) = next_cursor
+        && keys.len() < options.count
+        && work < TURN_UNITS
+    {
+        let step = call.node.store.scan(cursor, call.now);
+        for key in step.keys {
             work += options.work_for(&key);
             keys.push(key);
         }
-        shard += 1;
+        next_cursor = step.next_cursor;
     }
     call.add_work(work);
     keys.retain(|key| {
         call.serves_key(key) && call.user().has_key(key) && options.selects(call, key)
     });
 
-    // The cursor 0 tells the client that the scan is complete.
-    let next_cursor = shard % shard_count;
     call.out.array(2);
-    call.out.bulk(next_cursor.to_string());
+    // The cursor 0 tells the client that the scan is complete.
+    call.out.bulk(next_cursor.unwrap_or(0).to_string());
     call.out.array(keys.len());
     for key in &keys {
         call.out.bulk(key);

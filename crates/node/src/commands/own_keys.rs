@@ -18,11 +18,11 @@ pub(super) fn count_own_keys(call: &mut Call) -> CommandResult {
 fn count_at_once(call: &mut Call) -> CommandResult {
     let store = &call.node.store;
     let mut count = 0_u64;
-    for shard in 0..store.shard_count() {
+    for keys in store.scan_all(call.now) {
         if call.work > TRANSACTION_READ_UNITS {
             return Err(over_budget());
         }
-        for key in store.keys_in_shard(shard, call.now) {
+        for key in keys {
             call.add_work(1 + key.len() / BYTES_PER_UNIT);
             count += u64::from(call.user().has_key(&key) && call.serves_key(&key));
         }
@@ -43,8 +43,8 @@ fn count_in_steps(call: &Call) -> impl Future<Output = Vec<u8>> + use<> {
     };
     async move {
         let mut count = 0_u64;
-        for shard in 0..store.shard_count() {
-            for key in store.keys_in_shard(shard, now) {
+        for keys in store.scan_all(now) {
+            for key in keys {
                 count += u64::from(user.has_key(&key) && is_served(&key));
             }
             tokio::task::yield_now().await;

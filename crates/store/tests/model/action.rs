@@ -61,6 +61,9 @@ pub(crate) enum Command {
 pub(crate) enum Upkeep {
     Sweep,
     SweepReplica,
+    /// Gives the owner one more shard.
+    Split,
+    SplitReplica,
     /// Sends the replica the owner's changes.
     Replicate,
     /// Takes the owner's changes, which reach the replica only with the next ones.

@@ -84,7 +84,7 @@ fn replace_number(bytes: &mut Vec<u8>, index: usize, rng: &mut Rng) {
 fn check_is_usable(store: &Store, steps: &[Step], now: Time) {
     check_can_be_copied(store, now);
     let now = replay_all(store, steps, now);
-    for name in store.keys_in_shard(0, now) {
+    for name in store.scan_all(now).flatten() {
         for id in IDS {
             let _ = run(store, &name, &Command::Renew(id, 1000), now);
             let _ = run(store, &name, &Command::Cancel(id), now);
@@ -98,7 +98,7 @@ fn check_can_be_copied(store: &Store, now: Time) {
     let replica = new_store(1);
     let chunks = copy(store, ChangeFormat::V2, now);
     load(&replica, &chunks, LoadMode::Replace, now);
-    for name in store.keys_in_shard(0, now) {
+    for name in store.scan_all(now).flatten() {
         let keys = [store, &replica].map(|store| view(store, &name, now));
         assert_eq!(keys[0].reservations, keys[1].reservations);
         assert_eq!(keys[0].counters.len(), keys[1].counters.len());

@@ -48,12 +48,10 @@ pub(crate) fn load(store: &Store, chunks: &[Vec<u8>], mode: LoadMode, now: Time)
 #[track_caller]
 pub(crate) fn assert_frees_all_memory(store: &Store) {
     store.sweep(END_OF_TIME);
-    for shard in 0..store.shard_count() {
-        for name in store.keys_in_shard(shard, END_OF_TIME) {
-            let key = store.key(&name);
-            assert_eq!(store.ttl_ms(key, END_OF_TIME), Some(u64::MAX));
-            store.delete(key, END_OF_TIME);
-        }
+    for name in store.scan_all(END_OF_TIME).flatten() {
+        let key = store.key(&name);
+        assert_eq!(store.ttl_ms(key, END_OF_TIME), Some(u64::MAX));
+        store.delete(key, END_OF_TIME);
     }
     drain(store, ChangeFormat::V2, END_OF_TIME);
     store.sweep(END_OF_TIME);
@@ -63,6 +61,7 @@ pub(crate) fn assert_frees_all_memory(store: &Store) {
 pub(crate) struct Pair {
     pub(crate) owner: Store,
     pub(crate) replica: Store,
+    first_shard_count: usize,
     /// Changes that have left the owner, and have not reached the replica.
     in_flight: Vec<Vec<u8>>,
 }
@@ -72,6 +71,7 @@ impl Pair {
         Pair {
             owner: new_store(shards),
             replica: new_store(shards),
+            first_shard_count: shards,
             in_flight: Vec::new(),
         }
     }
@@ -80,6 +80,8 @@ impl Pair {
         match upkeep {
             Upkeep::Sweep => self.owner.sweep(now),
             Upkeep::SweepReplica => self.replica.sweep(now),
+            Upkeep::Split => self.owner.add_shard(),
+            Upkeep::SplitReplica => self.replica.add_shard(),
             Upkeep::Replicate => self.send(drain(&self.owner, ChangeFormat::V2, now), now),
             Upkeep::ReplicateSlowly => {
                 let changes = drain(&self.owner, ChangeFormat::V2, now);
@@ -108,7 +110,7 @@ impl Pair {
     fn restart(&mut self, modes: &[LoadMode], now: Time) {
         let saved = save(&self.owner, now);
         assert_frees_all_memory(&self.owner);
-        self.owner = new_store(self.owner.shard_count());
+        self.owner = new_store(self.first_shard_count);
         for &mode in modes {
             load(&self.owner, &saved, mode, now);
         }
@@ -117,7 +119,7 @@ impl Pair {
 
     fn replace_replica(&mut self, now: Time) {
         assert_frees_all_memory(&self.replica);
-        self.replica = new_store(self.owner.shard_count());
+        self.replica = new_store(self.first_shard_count);
         self.in_flight.clear();
         self.run(Upkeep::Copy, now);
     }

@@ -105,6 +105,8 @@ fn upkeep() -> impl Strategy<Value = Upkeep> {
     prop_oneof![
         3 => Just(Upkeep::Sweep),
         3 => Just(Upkeep::SweepReplica),
+        3 => Just(Upkeep::Split),
+        2 => Just(Upkeep::SplitReplica),
         10 => Just(Upkeep::Replicate),
         3 => Just(Upkeep::ReplicateSlowly),
         1 => Just(Upkeep::Copy),
