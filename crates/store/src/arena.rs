@@ -1,8 +1,8 @@
 //! Blocks of any size, in one mapping of memory, each with an id that survives a move.
 //!
 //! The mapping starts with a slot for each id, which says where its block is. The blocks follow, in
-//! the order in which they were made. Freeing or resizing a block only leaves dead words behind,
-//! and a rebuild copies the live blocks to a new mapping.
+//! the order in which they were made. Freeing or resizing a block leaves dead words behind. The next
+//! small block of the same length takes them, and a rebuild copies the live blocks to a new mapping.
 
 use bytemuck::{Pod, Zeroable, cast, cast_slice, cast_slice_mut};
 use memmap2::MmapMut;
@@ -13,6 +13,10 @@ pub(crate) const WORD_BYTES: usize = 8;
 const MIN_SLOTS: usize = 16;
 /// A smaller mapping would be rebuilt after every few reservations.
 const MIN_MAPPING_BYTES: usize = 4 * PAGE_BYTES;
+/// The words of a shorter block are reused. Reservations are short, and come and go all the time.
+const REUSED_LENGTHS: usize = 32;
+/// No block starts here, because the slots do.
+const NO_GAP: u32 = 0;
 
 /// Names a block in an arena. It is the index of its slot.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
@@ -47,6 +51,9 @@ pub(crate) struct Arena {
     /// The word at which the next block goes.
     end: usize,
     live_words: usize,
+    /// For each length, where the latest gap that a block has left starts. A gap's first word says
+    /// where the one before it starts.
+    gaps: [u32; REUSED_LENGTHS],
 }
 
 impl Arena {
@@ -93,7 +100,7 @@ impl Arena {
         if self.first_free == BlockId::NONE {
             self.rebuild(roomy_slot_count(self.slot_count), len);
         }
-        let slot = self.append(len);
+        let slot = self.take_words(len);
         let id = self.first_free;
         self.first_free = BlockId(self.slot(id).start);
         self.set_slot(id, slot);
@@ -102,18 +109,18 @@ impl Arena {
 
     /// Gives a block a new length. It keeps the words that fit, and any more are zeroed.
     pub(crate) fn resize(&mut self, id: BlockId, len: usize) {
-        let new = self.append(len);
-        let old = self.slot(id).range();
-        let kept = old.start..old.end.min(old.start + len);
+        let new = self.take_words(len);
+        let old = self.slot(id);
+        let kept = old.range().start..old.range().start + len.min(old.len as usize);
         self.words_mut().copy_within(kept, new.range().start);
-        self.live_words -= old.len();
+        self.release_words(old);
         self.set_slot(id, new);
     }
 
     /// Does nothing for [`BlockId::NONE`].
     pub(crate) fn free(&mut self, id: BlockId) {
         if id != BlockId::NONE {
-            self.live_words -= self.slot(id).len as usize;
+            self.release_words(self.slot(id));
             self.push_free(id);
         }
     }
@@ -136,6 +143,30 @@ impl Arena {
         let last_used = self.ids().rfind(|id| self.slot(*id).len > 0);
         let needed = last_used.map_or(0, |id| id.0 as usize + 1);
         self.rebuild(roomy_slot_count(needed).min(self.slot_count), 0);
+    }
+
+    /// Takes `len` zeroed words, from a gap if there is one.
+    fn take_words(&mut self, len: usize) -> Slot {
+        let start = self.gaps.get(len).copied().unwrap_or(NO_GAP);
+        if start == NO_GAP {
+            return self.append(len);
+        }
+        let slot = Slot {
+            start,
+            len: len as u32,
+        };
+        self.gaps[len] = self.words()[start as usize] as u32;
+        self.words_mut()[slot.range()].fill(0);
+        self.live_words += len;
+        slot
+    }
+
+    fn release_words(&mut self, slot: Slot) {
+        self.live_words -= slot.len as usize;
+        if let Some(latest) = self.gaps.get_mut(slot.len as usize) {
+            let previous = std::mem::replace(latest, slot.start);
+            self.words_mut()[slot.start as usize] = previous.into();
+        }
     }
 
     /// Takes `len` words from the end. They have never been written to.
@@ -218,4 +249,28 @@ pub(crate) const fn words_for<T>(count: usize) -> usize {
 pub(crate) fn split_header<H: Pod>(block: &mut [u64]) -> (&mut H, &mut [u64]) {
     let (header, rest) = block.split_at_mut(words_for::<H>(1));
     (&mut cast_slice_mut(header)[0], rest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_small_block_takes_the_zeroed_words_of_a_freed_one() {
+        let mut arena = Arena::default();
+        let kept = arena.allocate(3);
+        arena.get_mut(kept).fill(1);
+        for _ in 0..1000 {
+            let blocks = [3, 3, 5].map(|len| arena.allocate(len));
+            for id in blocks {
+                assert!(arena.get(id).iter().all(|word| *word == 0));
+                arena.get_mut(id).fill(2);
+            }
+            for id in blocks {
+                arena.free(id);
+            }
+            assert_eq!(arena.occupancy().dead_bytes, 11 * WORD_BYTES);
+        }
+        assert_eq!(arena.get(kept), [1; 3]);
+    }
 }
