@@ -107,6 +107,21 @@ impl Arena {
         id
     }
 
+    /// Makes a block that has the length of `bytes`, and then those.
+    pub(crate) fn allocate_bytes(&mut self, bytes: &[u8]) -> BlockId {
+        let id = self.allocate(1 + words_for::<u8>(bytes.len()));
+        let (len, rest): (&mut u64, _) = split_header(self.get_mut(id));
+        *len = bytes.len() as u64;
+        cast_slice_mut(rest)[..bytes.len()].copy_from_slice(bytes);
+        id
+    }
+
+    /// What [`Arena::allocate_bytes`] was given.
+    pub(crate) fn bytes(&self, id: BlockId) -> &[u8] {
+        let words = self.get(id);
+        &cast_slice(&words[1..])[..words[0] as usize]
+    }
+
     /// Gives a block a new length. It keeps the words that fit, and any more are zeroed.
     pub(crate) fn resize(&mut self, id: BlockId, len: usize) {
         let new = self.take_words(len);

@@ -17,7 +17,7 @@ pub(crate) fn free(side: &SideStorage, cell: &Cell) {
     }
     side.with_arena(|arena| {
         if cell.id == CellId::LEDGER {
-            ledger::free(arena, block);
+            ledger::free(arena, cell.state);
         } else {
             arena.free(block);
         }
@@ -29,7 +29,7 @@ pub(crate) fn transfer(from: &SideStorage, to: &SideStorage, cell: &Cell) -> Pac
     let block = from.with_arena(|from| {
         to.with_arena(|to| {
             if cell.id == CellId::LEDGER {
-                ledger::transfer(from, to, cell.block())
+                ledger::transfer(from, to, cell.state)
             } else {
                 from.transfer(to, cell.block())
             }

@@ -1,303 +1,168 @@
 //! A key's reservations, in the side storage.
 //!
-//! The ledger's block is a hash table, probed linearly, from an id to the block of its reservation.
-//! A tree of the times at which they lapse gives their number and the last of those times. Those
-//! that have lapsed stay in the table until they are a third of it.
+//! Most keys have one at a time, and the ledger's block is then that reservation. A second makes
+//! it a [`LedgerTable`], until it is empty.
 
-use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use tollgate_core::Time;
 
-use crate::arena::{Arena, BlockId, split_header, words_for};
-use crate::item_tree::ItemTree;
+use crate::arena::{Arena, BlockId};
+use crate::ledger_table::{self, LedgerTable};
 use crate::packed_state::PackedState;
 use crate::reservation::{Head, ReservationBytes};
 use crate::side::SideStorage;
 
-const MIN_SLOTS: usize = 4;
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Header {
-    /// The reservations in the table, lapsed or not.
-    len: u32,
-    lapses: BlockId,
-}
-
-/// An empty slot has no block.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Slot {
-    hash: u32,
-    reservation: BlockId,
-}
-
 pub(crate) struct Ledger<'a> {
     side: &'a SideStorage,
-    /// An empty ledger may have no block.
-    block: BlockId,
-    /// Has a unit for each live reservation.
-    lapses: ItemTree<'a>,
+    form: Form<'a>,
     now: Time,
+}
+
+enum Form<'a> {
+    Empty,
+    /// The reservation may have lapsed.
+    Single {
+        block: BlockId,
+        lapses_at: Time,
+    },
+    Table(LedgerTable<'a>),
 }
 
 impl<'a> Ledger<'a> {
     /// The ledger of a cell with this state. After a change, the cell must be given its new state.
     pub(crate) fn open(side: &'a SideStorage, state: PackedState, now: Time) -> Ledger<'a> {
         let block = state.block();
-        let mut lapses = BlockId::NONE;
-        if block != BlockId::NONE {
-            lapses = side.with_arena(|arena| table(arena, block).0.lapses);
-        }
-        let mut lapses = ItemTree::new(side, lapses);
-        lapses.drop_expired(now);
-        Ledger {
-            side,
-            block,
-            lapses,
-            now,
-        }
+        let form = if block == BlockId::NONE {
+            Form::Empty
+        } else if state.is_single_reservation() {
+            let lapses_at = state.expires_at;
+            Form::Single { block, lapses_at }
+        } else {
+            Form::Table(LedgerTable::open(side, block, now))
+        };
+        Ledger { side, form, now }
     }
 
     /// The state for the cell. A ledger with no live reservation is freed.
     pub(crate) fn into_state(mut self) -> PackedState {
-        if self.block == BlockId::NONE {
-            return PackedState::default();
-        }
-        self.reclaim_lapsed();
-        let expires_at = self.lapses.last_expiry();
-        let lapses = self.lapses.into_block();
-        self.side.with_arena(|arena| {
-            table(arena, self.block).0.lapses = lapses;
-            if lapses == BlockId::NONE {
-                free(arena, self.block);
-                return PackedState::default();
+        match self.form {
+            Form::Single { block, lapses_at } if self.now < lapses_at => {
+                PackedState::single_reservation(block, lapses_at)
             }
-            PackedState::in_block(self.block, expires_at)
-        })
+            Form::Empty | Form::Single { .. } => {
+                self.free_single();
+                PackedState::default()
+            }
+            Form::Table(table) => table.into_state(),
+        }
     }
 
     /// How many reservations are live.
     pub(crate) fn count(&self) -> u64 {
-        self.lapses.units()
+        match &self.form {
+            Form::Empty => 0,
+            Form::Single { lapses_at, .. } => u64::from(self.now < *lapses_at),
+            Form::Table(table) => table.count(),
+        }
     }
 
     /// When the next reservation lapses.
     pub(crate) fn next_lapse(&self) -> Option<Time> {
-        Some(self.lapses.item_of_unit(1)?.expires_at)
+        match &self.form {
+            Form::Empty => None,
+            Form::Single { lapses_at, .. } => (self.now < *lapses_at).then_some(*lapses_at),
+            Form::Table(table) => table.next_lapse(),
+        }
     }
 
     /// The live reservation with this id.
     pub(crate) fn get(&self, id: &[u8]) -> Option<ReservationBytes> {
-        let (_, slot) = self.find(id)?;
-        self.live_bytes(slot)
+        match &self.form {
+            Form::Empty | Form::Single { .. } => {
+                self.live_single().filter(|bytes| Head::of(bytes).id == id)
+            }
+            Form::Table(table) => table.get(id),
+        }
     }
 
     /// Every live reservation, in no order.
     pub(crate) fn all(&self) -> impl Iterator<Item = ReservationBytes> {
-        let slots = self
-            .side
-            .with_arena(|arena| filled_slots(arena, self.block));
-        slots.into_iter().filter_map(|slot| self.live_bytes(slot))
+        let in_table = match &self.form {
+            Form::Empty | Form::Single { .. } => None,
+            Form::Table(table) => Some(table.all()),
+        };
+        in_table.into_iter().flatten().chain(self.live_single())
     }
 
     /// Removes the reservation with this id, and returns it if it was live.
     pub(crate) fn remove(&mut self, id: &[u8]) -> Option<ReservationBytes> {
-        let (index, slot) = self.find(id)?;
-        let bytes = self.live_bytes(slot);
-        if let Some(bytes) = &bytes {
-            self.lapses.subtract(Head::of(bytes).lapses_at, 1);
+        if let Form::Table(table) = &mut self.form {
+            return table.remove(id);
         }
-        self.side.with_arena(|arena| {
-            arena.free(slot.reservation);
-            let (header, slots) = table(arena, self.block);
-            header.len -= 1;
-            empty_slot(slots, index);
-        });
-        bytes
+        let bytes = self.get(id)?;
+        self.free_single();
+        Some(bytes)
     }
 
     /// Adds a live reservation, in place of any with its id.
-    pub(crate) fn insert(&mut self, bytes: &[u8]) {
-        let head = Head::of(bytes);
-        self.remove(head.id);
-        self.lapses.add_at(Time(head.lapses_at), 1);
-        let (len, slot_count) = self.size();
-        // The table is kept at most three quarters full.
-        if (len + 1) * 4 > slot_count * 3 {
-            self.rebuild();
+    pub(crate) fn insert(&mut self, head: Head, bytes: &[u8]) {
+        if let Form::Table(table) = &mut self.form {
+            table.insert(bytes);
+            return;
         }
-        let hash = self.hash(head.id);
-        self.side.with_arena(|arena| {
-            let reservation = store_bytes(arena, bytes);
-            let (header, slots) = table(arena, self.block);
-            header.len += 1;
-            fill_slot(slots, Slot { hash, reservation });
-        });
+        let other = self.live_single().filter(|it| Head::of(it).id != head.id);
+        self.free_single();
+        if let Some(other) = other {
+            let mut table = LedgerTable::open(self.side, BlockId::NONE, self.now);
+            table.insert(&other);
+            table.insert(bytes);
+            self.form = Form::Table(table);
+        } else {
+            self.form = Form::Single {
+                block: self.side.with_arena(|arena| arena.allocate_bytes(bytes)),
+                lapses_at: Time(head.lapses_at),
+            };
+        }
     }
 
-    /// Frees the reservations that have lapsed, if there are enough to pay for the search.
+    /// Frees the reservations that have lapsed beside live ones. The cell's state stays valid.
     pub(crate) fn reclaim_lapsed(&mut self) {
-        let (len, slot_count) = self.size();
-        let live = self.count() as usize;
-        let is_sparse = slot_count > 16 * (live + MIN_SLOTS);
-        if live > 0 && (len > live + live / 2 || is_sparse) {
-            self.rebuild();
+        if let Form::Table(table) = &mut self.form {
+            table.reclaim_lapsed();
         }
     }
 
-    /// Frees the reservations that have lapsed, and sizes the table for the rest.
-    fn rebuild(&mut self) {
-        let slot_count = (2 * self.count() as usize)
-            .next_power_of_two()
-            .max(MIN_SLOTS);
-        let words = words_for::<Header>(1) + words_for::<Slot>(slot_count);
-        self.side.with_arena(|arena| {
-            if self.block == BlockId::NONE {
-                self.block = arena.allocate(words);
-                return;
+    fn live_single(&self) -> Option<ReservationBytes> {
+        match self.form {
+            Form::Single { block, lapses_at } if self.now < lapses_at => {
+                let copy = |arena: &Arena| ReservationBytes::from_slice(arena.bytes(block));
+                Some(self.side.read_arena(copy))
             }
-            let mut kept = filled_slots(arena, self.block);
-            kept.retain(|slot| {
-                let is_live = Head::of(read_bytes(arena, slot.reservation)).is_live(self.now);
-                if !is_live {
-                    arena.free(slot.reservation);
-                }
-                is_live
-            });
-            arena.resize(self.block, words);
-            let (header, slots) = table(arena, self.block);
-            header.len = kept.len() as u32;
-            slots.fill(Slot::zeroed());
-            for slot in kept {
-                fill_slot(slots, slot);
-            }
-        });
-    }
-
-    /// The reservations in the table, and its slots.
-    fn size(&self) -> (usize, usize) {
-        if self.block == BlockId::NONE {
-            return (0, 0);
-        }
-        self.side.with_arena(|arena| {
-            let (header, slots) = table(arena, self.block);
-            (header.len as usize, slots.len())
-        })
-    }
-
-    /// The slot of the reservation with this id, lapsed or not, and its index.
-    fn find(&self, id: &[u8]) -> Option<(usize, Slot)> {
-        if self.block == BlockId::NONE {
-            return None;
-        }
-        let hash = self.hash(id);
-        self.side.with_arena(|arena| {
-            let slots: &[Slot] = cast_slice(&arena.get(self.block)[words_for::<Header>(1)..]);
-            let mut index = hash as usize;
-            loop {
-                index &= slots.len() - 1;
-                let slot = slots[index];
-                if slot.reservation == BlockId::NONE {
-                    return None;
-                }
-                if slot.hash == hash && Head::of(read_bytes(arena, slot.reservation)).id == id {
-                    return Some((index, slot));
-                }
-                index += 1;
-            }
-        })
-    }
-
-    fn live_bytes(&self, slot: Slot) -> Option<ReservationBytes> {
-        self.side.with_arena(|arena| {
-            let bytes = read_bytes(arena, slot.reservation);
-            let is_live = Head::of(bytes).is_live(self.now);
-            is_live.then(|| ReservationBytes::from_slice(bytes))
-        })
-    }
-
-    fn hash(&self, id: &[u8]) -> u32 {
-        self.side.seed().hash_one(id) as u32
-    }
-}
-
-/// Frees a ledger's block, and all that it refers to.
-pub(crate) fn free(arena: &mut Arena, block: BlockId) {
-    for slot in filled_slots(arena, block) {
-        arena.free(slot.reservation);
-    }
-    let lapses = table(arena, block).0.lapses;
-    arena.free(lapses);
-    arena.free(block);
-}
-
-/// Moves a ledger's block, and all that it refers to, to another arena. Returns its id there.
-pub(crate) fn transfer(from: &mut Arena, to: &mut Arena, block: BlockId) -> BlockId {
-    let block = from.transfer(to, block);
-    let (header, slots) = table(to, block);
-    let lapses = header.lapses;
-    for (index, slot) in slots.to_vec().into_iter().enumerate() {
-        if slot.reservation != BlockId::NONE {
-            let reservation = from.transfer(to, slot.reservation);
-            table(to, block).1[index].reservation = reservation;
+            Form::Empty | Form::Single { .. } | Form::Table(_) => None,
         }
     }
-    let lapses = from.transfer(to, lapses);
-    table(to, block).0.lapses = lapses;
-    block
-}
 
-/// The number of slots is a power of two.
-fn table(arena: &mut Arena, block: BlockId) -> (&mut Header, &mut [Slot]) {
-    let (header, slots) = split_header(arena.get_mut(block));
-    (header, cast_slice_mut(slots))
-}
-
-fn filled_slots(arena: &mut Arena, block: BlockId) -> Vec<Slot> {
-    if block == BlockId::NONE {
-        return Vec::new();
-    }
-    let slots = table(arena, block).1.iter().copied();
-    slots
-        .filter(|slot| slot.reservation != BlockId::NONE)
-        .collect()
-}
-
-fn fill_slot(slots: &mut [Slot], slot: Slot) {
-    let mask = slots.len() - 1;
-    let mut index = slot.hash as usize & mask;
-    while slots[index].reservation != BlockId::NONE {
-        index = (index + 1) & mask;
-    }
-    slots[index] = slot;
-}
-
-/// Moves later slots back into the gap, so that no search ends at it too soon.
-fn empty_slot(slots: &mut [Slot], mut gap: usize) {
-    let mask = slots.len() - 1;
-    let mut index = (gap + 1) & mask;
-    while slots[index].reservation != BlockId::NONE {
-        let from_home = index.wrapping_sub(slots[index].hash as usize) & mask;
-        let from_gap = index.wrapping_sub(gap) & mask;
-        if from_home >= from_gap {
-            slots[gap] = slots[index];
-            gap = index;
+    fn free_single(&mut self) {
+        if let Form::Single { block, .. } = self.form {
+            self.side.with_arena(|arena| arena.free(block));
+            self.form = Form::Empty;
         }
-        index = (index + 1) & mask;
     }
-    slots[gap] = Slot::zeroed();
 }
 
-/// A reservation's block is the length of its bytes, and then those.
-fn store_bytes(arena: &mut Arena, bytes: &[u8]) -> BlockId {
-    let block = arena.allocate(1 + words_for::<u8>(bytes.len()));
-    let (len, rest): (&mut u64, _) = split_header(arena.get_mut(block));
-    *len = bytes.len() as u64;
-    cast_slice_mut(rest)[..bytes.len()].copy_from_slice(bytes);
-    block
+/// Frees all the blocks of a ledger that has any.
+pub(crate) fn free(arena: &mut Arena, state: PackedState) {
+    if state.is_single_reservation() {
+        arena.free(state.block());
+    } else {
+        ledger_table::free(arena, state.block());
+    }
 }
 
-fn read_bytes(arena: &Arena, block: BlockId) -> &[u8] {
-    let words = arena.get(block);
-    &cast_slice(&words[1..])[..words[0] as usize]
+/// Moves them to another arena, and returns the id that the ledger's own block has there.
+pub(crate) fn transfer(from: &mut Arena, to: &mut Arena, state: PackedState) -> BlockId {
+    if state.is_single_reservation() {
+        from.transfer(to, state.block())
+    } else {
+        ledger_table::transfer(from, to, state.block())
+    }
 }

@@ -12,7 +12,7 @@
 //! | Snapshots and replication | `chunk`, `save*`, `load`, `restore*`, `shift`, `delta`, `replication` |
 //! | One shard's data | `shard`, `table`, `key`, `side`, `blocks`, `change_log`, `changed_parts` |
 //! | A key in the table | `record`, `cell`, `cell_layout`, `descriptors`, `packed_state`, `window` |
-//! | A key in the side storage | `stored_entries`, `plain_log`, `item_tree`, `ledger`, `reservation` |
+//! | A key in the side storage | `stored_entries`, `plain_log`, `item_tree`, `ledger*`, `reservation` |
 //! | Memory | `ring`, `treap`, `arena`, `mapping` |
 //!
 //! This crate is a part of Tollgate's implementation. Applications use `tollgate-client`.
@@ -40,6 +40,7 @@ mod key;
 mod key_operations;
 mod layout;
 mod ledger;
+mod ledger_table;
 mod load;
 mod mapping;
 mod packed_state;

@@ -9,7 +9,8 @@
 //! | `token`, `leaky` | `surplus` | `rate` |
 //! | a ban | 0 | 0 |
 //! | strikes | their count | 0 |
-//! | reservations | 0 | the block of their ledger |
+//! | a single reservation | 1 | its block |
+//! | a table of reservations | 0 | its block |
 //! | a plain counter | see `plain_counter` | |
 
 use tollgate_core::{
@@ -124,6 +125,13 @@ impl PackedState {
         }
     }
 
+    pub(crate) fn single_reservation(block: BlockId, lapses_at: Time) -> PackedState {
+        PackedState {
+            first: 1,
+            ..PackedState::in_block(block, lapses_at)
+        }
+    }
+
     /// This frees an empty ring.
     pub(crate) fn of_plain_log(log: PlainLog) -> PackedState {
         PackedState {
@@ -161,6 +169,10 @@ impl PackedState {
             second: block.0.into(),
             ..self
         }
+    }
+
+    pub(crate) fn is_single_reservation(self) -> bool {
+        self.first == 1
     }
 
     #[inline]

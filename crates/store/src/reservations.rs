@@ -24,7 +24,9 @@ pub(crate) fn ledger_of<'a>(shard: &'a Shard, record: Option<Record>) -> Ledger<
 /// Puts a live reservation in the ledger. Its places must be held already.
 pub(crate) fn record(shard: &mut Shard, key: Key, reservation: &Reservation, logging: Logging) {
     let bytes = reservation.to_bytes();
-    edit_ledger(shard, key, logging, |ledger| ledger.insert(&bytes));
+    edit_ledger(shard, key, logging, |ledger| {
+        ledger.insert(reservation.head, &bytes)
+    });
     shard.expect_expiry(reservation.lapses_at());
     log_id(shard, key, reservation.head.id, logging);
 }
@@ -81,7 +83,7 @@ pub(crate) fn void_charges(shard: &mut Shard, key: Key, is_removed: impl Fn(&Cel
     }
     edit_ledger(shard, key, Logging::Logged, |ledger| {
         for bytes in &changed {
-            ledger.insert(bytes);
+            ledger.insert(Head::of(bytes), bytes);
         }
     });
     // With no list, the replicas are sent the whole key, and so drop the places that it has lost.
