@@ -41,8 +41,13 @@ pub(crate) fn edit_cell<'a, T>(
     if !shard.overwrite_cell(cell_offset, &cell) {
         shard.erase_cell(cell_offset);
         shard.rewrite(lookup, key, |_| true, [cell], logging);
-    } else if !cell.is_live(now) && !shard.table().record(record_offset).is_live(now) {
-        shard.rewrite(lookup, key, |_| false, [], logging);
+    } else if !cell.is_live(now) {
+        let expires_at = shard.table().record(record_offset).expires_at();
+        if now < expires_at {
+            shard.expect_expiry(expires_at);
+        } else {
+            shard.rewrite(lookup, key, |_| false, [], logging);
+        }
     }
     result
 }

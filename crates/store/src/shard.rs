@@ -163,10 +163,12 @@ impl Shard {
     }
 
     /// Writes over the cell at `offset`. Returns false, and writes nothing, if `cell` does not fit.
+    ///
+    /// If `cell` has expired, the caller must see to it that the key is reclaimed in time.
     #[inline(always)]
     pub(crate) fn overwrite_cell(&mut self, offset: usize, cell: &Cell) -> bool {
         let fits = self.table.overwrite_cell(offset, cell);
-        if fits {
+        if fits && cell.is_live(self.now) {
             self.expect_expiry(cell.state.expires_at);
         }
         fits
