@@ -1,4 +1,4 @@
-//! Decisions that have been parsed and wait to be made together.
+//! Decisions and settlements that have been parsed and wait to be made together.
 //!
 //! A decision's time goes mostly to two cache misses, on the index and on the record. Prefetching
 //! for a whole batch lets the misses overlap.
@@ -6,11 +6,11 @@
 use std::ops::Range;
 
 use tollgate_core::{Algorithm, Decision, InvalidLimit, Operation, Request, Time};
-use tollgate_protocol::{Args, GrammarError, Replies};
+use tollgate_protocol::Replies;
 use tollgate_store::{Key, KeyHash, Store};
 
 use crate::hit_recorder::HitRecorder;
-use crate::parsed_commands::{CommandId, ParsedCommand, ParsedCommands};
+use crate::parsed_commands::{Action, CommandId, ParsedCommand, ParsedCommands};
 use crate::stats::WorkerStats;
 
 const MAX_DECISIONS: usize = 64;
@@ -47,14 +47,10 @@ impl Batch {
         self.pending.len() == MAX_DECISIONS
     }
 
-    /// Parses the next decision's command. `args` starts with its name and key.
+    /// The next decision's command, to be parsed into.
     #[inline]
-    pub(crate) fn parse<'a>(
-        &mut self,
-        operation: Operation,
-        args: Args<'a>,
-    ) -> Result<CommandId, GrammarError<'a>> {
-        self.commands.parse(self.pending.len(), operation, args)
+    pub(crate) fn next_command(&mut self) -> (CommandId, &mut ParsedCommand) {
+        self.commands.at_position(self.pending.len())
     }
 
     #[inline(always)]
@@ -84,25 +80,31 @@ impl Batch {
                 hash: *hash,
             };
             let ParsedCommand {
-                operation,
+                action,
                 ref request,
             } = *self.commands.get(pending.command);
-            let answer = if request.wants_all() {
-                decide_all(store, key, operation, request, now, out)
-            } else {
-                let answer = store.decide(key, operation, request, now);
-                answer.inspect(|decision| out.decision(decision))
+            let result = match action {
+                Action::Decide(operation) => {
+                    let decision = decide(store, key, operation, request, now, out);
+                    if let (Operation::Hit, Ok(decision)) = (operation, &decision) {
+                        self.recorder
+                            .record(stats, key.bytes, request, decision, now);
+                    }
+                    decision.map(drop)
+                }
+                Action::Settle { has_true_costs } => {
+                    let true_costs = has_true_costs.then_some(request);
+                    let was_live = store.settle(key, id_of(request), true_costs, now);
+                    was_live.map(|was_live| out.integer(u8::from(was_live)))
+                }
+                Action::Cancel => {
+                    let was_live = store.cancel(key, id_of(request), now);
+                    was_live.map(|was_live| out.integer(u8::from(was_live)))
+                }
             };
-            match answer {
-                Ok(decision) if operation == Operation::Hit => {
-                    self.recorder
-                        .record(stats, key.bytes, request, &decision, now);
-                }
-                Ok(_) => {}
-                Err(error) => {
-                    stats.error_replies.add(1);
-                    out.error(&error.into());
-                }
+            if let Err(error) = result {
+                stats.error_replies.add(1);
+                out.error(&error.into());
             }
         }
         self.pending.clear();
@@ -123,7 +125,29 @@ impl Batch {
     }
 }
 
-/// Makes a decision that has `ALL`, and writes its reply.
+fn id_of(request: &Request) -> &[u8] {
+    request.id().unwrap_or_default()
+}
+
+/// Makes a decision, and writes its reply.
+#[inline(always)]
+fn decide(
+    store: &Store,
+    key: Key,
+    operation: Operation,
+    request: &Request,
+    now: Time,
+    out: &mut Replies,
+) -> Result<Decision, InvalidLimit> {
+    if request.wants_all() {
+        return decide_all(store, key, operation, request, now, out);
+    }
+    let decision = store.decide(key, operation, request, now)?;
+    out.decision(&decision);
+    Ok(decision)
+}
+
+/// The same for a decision that has `ALL`.
 #[inline(never)]
 fn decide_all(
     store: &Store,

@@ -1,15 +1,24 @@
 //! The parsed limits and options of a batch's decisions, and of the commands that a worker remembers.
 
 use tollgate_core::{Operation, Request};
-use tollgate_protocol::{
-    Args, GrammarError, RequestTemplate, TemplateMatch, TemplateTable, parse_request,
-};
+use tollgate_protocol::{Args, RequestTemplate, TemplateMatch, TemplateTable};
 
 /// A command without its key.
 #[derive(Clone)]
 pub(crate) struct ParsedCommand {
-    pub(crate) operation: Operation,
+    pub(crate) action: Action,
     pub(crate) request: Request,
+}
+
+/// What a command in a batch does. One that ends a reservation has its id in the request.
+#[derive(Clone, Copy)]
+pub(crate) enum Action {
+    Decide(Operation),
+    /// Without true costs, the request's limits mean nothing.
+    Settle {
+        has_true_costs: bool,
+    },
+    Cancel,
 }
 
 /// Names a [`ParsedCommand`], until the batch ends.
@@ -32,7 +41,7 @@ pub(crate) struct ParsedCommands {
 impl ParsedCommands {
     pub(crate) fn new(batch_len: usize) -> ParsedCommands {
         let unused = ParsedCommand {
-            operation: Operation::Peek,
+            action: Action::Decide(Operation::Peek),
             request: Request::placeholder(),
         };
         ParsedCommands {
@@ -49,19 +58,11 @@ impl ParsedCommands {
         &self.commands[id.0]
     }
 
-    /// Parses the decision at `position` in the batch. `args` starts with its name and key.
+    /// The command at `position` in the batch, to be parsed into.
     #[inline]
-    pub(crate) fn parse<'a>(
-        &mut self,
-        position: usize,
-        operation: Operation,
-        args: Args<'a>,
-    ) -> Result<CommandId, GrammarError<'a>> {
+    pub(crate) fn at_position(&mut self, position: usize) -> (CommandId, &mut ParsedCommand) {
         let index = TemplateTable::PLACES + position;
-        let command = &mut self.commands[index];
-        command.operation = operation;
-        parse_request(operation, args.skip(2).iter(), &mut command.request)?;
-        Ok(CommandId(index))
+        (CommandId(index), &mut self.commands[index])
     }
 
     /// Offers a command that is about to join the batch. If it is remembered, requests that differ

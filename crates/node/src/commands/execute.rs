@@ -1,11 +1,12 @@
 //! Finds a request's command in the table, and runs it. `dispatch` and `EXEC` both use these.
 
 use tollgate_core::{Operation, check_key};
-use tollgate_protocol::{Args, ErrorReply, Quoted};
+use tollgate_protocol::{Args, ErrorReply, Quoted, parse_request};
 
 use super::call::{Call, CommandResult};
 use super::spec::{Command, Flags, Run, Table};
 use super::work::base_units;
+use crate::parsed_commands::Action;
 
 /// The command or subcommand that a request names, if it has a valid number of arguments.
 #[inline]
@@ -38,15 +39,17 @@ pub(super) fn execute(
         Run::Decide(operation) => {
             let key = &args[1];
             check_key(key)?;
-            let id = call.batch.parse(operation, args)?;
-            let request = &call.batch.commands.get(id).request;
-            if operation != Operation::Peek && request.needs_format_2() {
+            let (id, parsed) = call.batch.next_command();
+            parsed.action = Action::Decide(operation);
+            parse_request(operation, args.skip(2).iter(), &mut parsed.request)?;
+            if operation != Operation::Peek && parsed.request.needs_format_2() {
                 call.check_upgraded()?;
             }
             call.batch.commands.offer(id, args);
             call.add_to_batch(id, key);
             Ok(())
         }
+        Run::Batched(handler) => handler(call, args.skip(1)),
         Run::Handler(handler) => {
             call.add_work(base_units(command));
             call.flush_batch();

@@ -1,28 +1,28 @@
 //! `RL.SETTLE`, `RL.CANCEL` and `RL.RENEW`.
 
-use tollgate_core::{InvalidLimit, Operation, Request};
-use tollgate_protocol::{Args, ErrorReply, parse_duration, parse_request};
+use tollgate_core::{InvalidLimit, Operation, check_key};
+use tollgate_protocol::{Args, parse_duration, parse_request};
 
 use super::call::{Call, CommandResult};
+use crate::parsed_commands::Action;
 
 /// `RL.SETTLE key id [limit [AND limit]... [COST n]]`.
 pub(super) fn settle(call: &mut Call, args: Args) -> CommandResult {
-    let true_costs = parse_true_costs(args.skip(2))?;
-    if true_costs.as_ref().is_some_and(Request::needs_format_2) {
-        call.check_upgraded()?;
+    let true_costs = args.skip(2);
+    let has_true_costs = !true_costs.is_empty();
+    if has_true_costs {
+        let (_, parsed) = call.batch.next_command();
+        parse_request(Operation::Charge, true_costs.iter(), &mut parsed.request)?;
+        if parsed.request.needs_format_2() {
+            call.check_upgraded()?;
+        }
     }
-    let store = &call.node.store;
-    let was_live = store.settle(store.key(&args[0]), &args[1], true_costs.as_ref(), call.now)?;
-    call.out.integer(u8::from(was_live));
-    Ok(())
+    add_to_batch(call, Action::Settle { has_true_costs }, args)
 }
 
 /// `RL.CANCEL key id`.
 pub(super) fn cancel(call: &mut Call, args: Args) -> CommandResult {
-    let store = &call.node.store;
-    let was_live = store.cancel(store.key(&args[0]), &args[1], call.now)?;
-    call.out.integer(u8::from(was_live));
-    Ok(())
+    add_to_batch(call, Action::Cancel, args)
 }
 
 /// `RL.RENEW key id duration`.
@@ -34,11 +34,13 @@ pub(super) fn renew(call: &mut Call, args: Args) -> CommandResult {
     Ok(())
 }
 
-fn parse_true_costs(words: Args) -> Result<Option<Request>, ErrorReply> {
-    if words.is_empty() {
-        return Ok(None);
-    }
-    let mut request = Request::placeholder();
-    parse_request(Operation::Charge, words.iter(), &mut request)?;
-    Ok(Some(request))
+/// `args` starts with the key and the id.
+fn add_to_batch(call: &mut Call, action: Action, args: Args) -> CommandResult {
+    let key = &args[0];
+    check_key(key)?;
+    let (command, parsed) = call.batch.next_command();
+    parsed.action = action;
+    parsed.request.set_id(&args[1])?;
+    call.add_to_batch(command, key);
+    Ok(())
 }

@@ -15,6 +15,8 @@ pub(super) type Table = &'static [Command];
 pub(super) enum Run {
     /// It joins the batch of decisions.
     Decide(Operation),
+    /// Its handler adds it to the batch, and writes no reply.
+    Batched(fn(&mut Call, Args) -> CommandResult),
     Handler(fn(&mut Call, Args) -> CommandResult),
     /// Its handler describes or runs other commands, and so is given the table too.
     WithTable(fn(&mut Call, Args, Table) -> CommandResult),
@@ -193,7 +195,9 @@ impl Command {
         };
         let limits = match self.run {
             Run::Decide(_) => args.skip(2),
-            Run::Handler(_) | Run::WithTable(_) | Run::Container => args.skip(args.len()),
+            Run::Batched(_) | Run::Handler(_) | Run::WithTable(_) | Run::Container => {
+                args.skip(args.len())
+            }
         };
         args.skip(1)
             .iter()

@@ -10,7 +10,7 @@ use super::args::{
     NAME, PASSWORD, PATTERN, PEEK, PEER, PEXPIRE, PEXPIREAT, SCAN, SECONDS, SET, SETINFO, SETTLE,
     THROTTLE, TOP, USER, VALUE,
 };
-use super::spec::Run::{Container, Decide, Handler, WithTable};
+use super::spec::Run::{Batched, Container, Decide, Handler, WithTable};
 use super::spec::{Command, Flags, Scope, Table};
 use super::{
     client, cluster, connection, flush, info, introspection, keys, limits, plain, reservations,
@@ -39,9 +39,9 @@ pub(super) static COMMANDS: Table = &[
         "Records usage that has happened, even past the limit.").with(WRITE),
     Command::new("rl.refund", Role::Decide, CHARGE_OR_REFUND, Decide(Refund),
         "Gives back the newest usage.").with(WRITE),
-    Command::new("rl.settle", Role::Decide, SETTLE, Handler(reservations::settle),
+    Command::new("rl.settle", Role::Decide, SETTLE, Batched(reservations::settle),
         "Ends a reservation, and gives the limits that it names their true cost.").with(WRITE),
-    Command::new("rl.cancel", Role::Decide, &[KEY, ID], Handler(reservations::cancel),
+    Command::new("rl.cancel", Role::Decide, &[KEY, ID], Batched(reservations::cancel),
         "Ends a reservation, and gives everything back.").with(WRITE),
     Command::new("rl.renew", Role::Decide, &[KEY, ID, DURATION], Handler(reservations::renew),
         "Makes a reservation lapse that long from now.").with(WRITE),
