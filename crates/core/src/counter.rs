@@ -89,12 +89,13 @@ impl<E: Entries> Counter<E> {
     }
 
     /// How long until all usage has expired.
-    #[inline]
+    #[inline(always)]
     pub fn reset_ms(&self) -> u64 {
         self.now.ms_until(self.expires_at())
     }
 
     /// Describes where the cost of the hit that was just recorded has gone.
+    #[inline(always)]
     pub fn receipt(&self) -> Receipt {
         with_meter!(&self.state, meter => meter.receipt())
     }
@@ -105,7 +106,7 @@ impl<E: Entries> Counter<E> {
     }
 
     /// Takes on the terms of a command: a bucket's rate from now on, or the lease of new places.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn set_terms(&mut self, request: &Request, limit: &Limit) {
         match &mut self.state {
             State::Token(bucket) | State::Leaky(LeakyBucket { queue: bucket }) => {
@@ -126,7 +127,7 @@ impl<E: Entries> Counter<E> {
     }
 
     /// How long a hit that passes now is held. Only a leaky bucket holds hits.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn hold_ms(&self) -> u64 {
         match &self.state {
             State::Leaky(bucket) => bucket.hold_ms(self.now),

@@ -47,6 +47,7 @@ impl Meter for FixedWindow {
         self.used = self.used.saturating_sub(cost);
     }
 
+    #[inline]
     fn receipt(&self) -> Receipt {
         Receipt::Window(self.end)
     }

@@ -59,7 +59,7 @@ pub use crate::receipt::Receipt;
 pub use crate::request::{Operation, Request};
 pub use crate::sliding::SlidingWindow;
 pub use crate::start::Start;
-pub use crate::steps::{Judgement, Taken, commit, judge, settle, sum_up};
+pub use crate::steps::{Judgement, Taken, adjust, commit, judge, settle, status_of, sum_up};
 pub use crate::time::Time;
 pub use crate::token::TokenBucket;
 pub use crate::window::{Window, parse_calendar_window};

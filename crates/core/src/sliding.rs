@@ -78,6 +78,7 @@ impl Meter for SlidingWindow {
         self.current = self.current.saturating_sub(cost);
     }
 
+    #[inline]
     fn receipt(&self) -> Receipt {
         Receipt::Window(self.end)
     }

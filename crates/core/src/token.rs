@@ -47,7 +47,7 @@ impl TokenBucket {
     }
 
     /// Keeps what is missing, and refills at the rate of `limit` from now on.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn set_rate(&mut self, limit: &Limit, now: Time) {
         if self.rate != limit.count() {
             *self =
@@ -100,6 +100,7 @@ impl Meter for TokenBucket {
         *self = TokenBucket::with_missing(missing, limit.count(), limit.window(), now);
     }
 
+    #[inline]
     fn receipt(&self) -> Receipt {
         Receipt::Bucket(*self)
     }

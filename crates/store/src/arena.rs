@@ -107,19 +107,11 @@ impl Arena {
         id
     }
 
-    /// Makes a block that has the length of `bytes`, and then those.
-    pub(crate) fn allocate_bytes(&mut self, bytes: &[u8]) -> BlockId {
-        let id = self.allocate(1 + words_for::<u8>(bytes.len()));
-        let (len, rest): (&mut u64, _) = split_header(self.get_mut(id));
-        *len = bytes.len() as u64;
-        cast_slice_mut(rest)[..bytes.len()].copy_from_slice(bytes);
+    /// Makes a block with a copy of `words`.
+    pub(crate) fn allocate_copy(&mut self, words: &[u64]) -> BlockId {
+        let id = self.allocate(words.len());
+        self.get_mut(id).copy_from_slice(words);
         id
-    }
-
-    /// What [`Arena::allocate_bytes`] was given.
-    pub(crate) fn bytes(&self, id: BlockId) -> &[u8] {
-        let words = self.get(id);
-        &cast_slice(&words[1..])[..words[0] as usize]
     }
 
     /// Gives a block a new length. It keeps the words that fit, and any more are zeroed.
@@ -142,9 +134,7 @@ impl Arena {
 
     /// Moves a block to another arena, and returns its id there.
     pub(crate) fn transfer(&mut self, to: &mut Arena, id: BlockId) -> BlockId {
-        let words = self.get(id);
-        let new_id = to.allocate(words.len());
-        to.get_mut(new_id).copy_from_slice(words);
+        let new_id = to.allocate_copy(self.get(id));
         self.free(id);
         new_id
     }

@@ -65,6 +65,11 @@ impl CellId {
     }
 
     #[inline]
+    pub(crate) fn is_counter(self) -> bool {
+        self.kind_code() < FIRST_OTHER_KIND
+    }
+
+    #[inline]
     pub(crate) fn name_len(self) -> usize {
         (self.0 >> NAME_LEN_SHIFT) as usize
     }
@@ -165,7 +170,7 @@ impl<'a> Cell<'a> {
 
     #[inline]
     pub(crate) fn is_counter(&self) -> bool {
-        self.id.kind_code() < FIRST_OTHER_KIND
+        self.id.is_counter()
     }
 
     #[inline]

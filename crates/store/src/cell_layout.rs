@@ -13,7 +13,7 @@
 //! the name, padded to 4 bytes
 //! ```
 
-use tollgate_core::{Time, same_bytes};
+use tollgate_core::{MAX_NAME_BYTES, Time};
 
 use crate::cell::{Capacity, Cell, CellId};
 use crate::descriptors::{Descriptors, INLINE, NUMBER_BITS};
@@ -24,7 +24,7 @@ pub(crate) const ALIGNMENT: usize = 4;
 /// The latest expiry that a cell can hold. It is in the year 2540.
 pub(crate) const MAX_EXPIRY: Time = Time((1 << EXPIRY_BITS) - 1);
 /// A state whose numbers are both below this fits in any cell.
-pub(crate) const NARROW_LIMIT: u64 = 1 << LOW_BITS;
+const NARROW_LIMIT: u64 = 1 << LOW_BITS;
 /// The second number of a state is always below this.
 pub(crate) const SECOND_LIMIT: u64 = 1 << (2 * LOW_BITS);
 
@@ -41,6 +41,7 @@ const CAPACITY_SHIFT: u32 = CellId::BITS + 1;
 pub(crate) const HEAD_BYTES: usize = 16;
 const NARROW_BYTES: usize = 24;
 const WIDE_BYTES: usize = 32;
+pub(crate) const MAX_CELL_BYTES: usize = WIDE_BYTES + MAX_NAME_BYTES;
 
 /// Reads the cell at the start of `bytes`, and returns it with its size.
 #[inline(always)]
@@ -62,7 +63,7 @@ pub(crate) fn read<'a>(bytes: &'a [u8], descriptors: &'a Descriptors) -> (Cell<'
         state.second |= (high_bits >> HIGH_SECOND_SHIFT) << LOW_BITS;
         name_offset = WIDE_BYTES;
     }
-    let name_len = id_in(word).name_len();
+    let name_len = name_len_in(word);
     let cell = to_cell(word, &bytes[name_offset..name_offset + name_len], state);
     (cell, name_offset + name_len.next_multiple_of(ALIGNMENT))
 }
@@ -114,23 +115,7 @@ pub(crate) fn overwrite(cell: &Cell, bytes: &mut [u8], descriptors: &Descriptors
     true
 }
 
-/// The state of the cell that is all of `bytes`, if it is interned with the descriptor of `wanted`.
-#[inline(always)]
-pub(crate) fn read_interned(
-    bytes: &[u8],
-    wanted: &Cell,
-    descriptors: &Descriptors,
-) -> Option<PackedState> {
-    let head = u128::from_le_bytes(bytes.try_into().ok()?);
-    let descriptor = descriptors.get(descriptor_number(head))?;
-    // Equal words have names of equal length, so empty names need no comparison.
-    let is_wanted = descriptor.word == descriptor_word(wanted)
-        && (wanted.name.is_empty() || same_bytes(&descriptor.name, wanted.name));
-    is_wanted.then(|| state_in(head))
-}
-
 /// Gives the cell at the start of `bytes` a state whose numbers differ only below [`NARROW_LIMIT`].
-#[inline(always)]
 pub(crate) fn overwrite_state(state: PackedState, bytes: &mut [u8]) {
     write_head(bytes, head(descriptor_number(read_head(bytes)), state));
 }
@@ -145,7 +130,7 @@ pub(crate) fn erase(bytes: &mut [u8]) {
 }
 
 #[inline(always)]
-fn to_cell(word: u64, name: &[u8], state: PackedState) -> Cell<'_> {
+pub(crate) fn to_cell(word: u64, name: &[u8], state: PackedState) -> Cell<'_> {
     Cell {
         id: id_in(word),
         name,
@@ -169,7 +154,12 @@ fn id_in(word: u64) -> CellId {
 }
 
 #[inline]
-fn descriptor_word(cell: &Cell) -> u64 {
+pub(crate) fn name_len_in(word: u64) -> usize {
+    id_in(word).name_len()
+}
+
+#[inline]
+pub(crate) fn descriptor_word(cell: &Cell) -> u64 {
     cell.id.0 | (u64::from(cell.capacity.0) << CAPACITY_SHIFT)
 }
 

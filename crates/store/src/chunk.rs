@@ -197,7 +197,7 @@ pub(crate) enum SavedCell<'a> {
         used: u64,
     },
     ReservedLog(#[serde(borrow)] SavedReservedLog<'a>),
-    /// The bytes that `reservation` describes. It replaces any with the same id.
+    /// The bytes that `saved_reservation` describes. It replaces any with the same id.
     Reservation(#[serde(with = "serde_bytes")] &'a [u8]),
     /// The id of a reservation that the key no longer has.
     EndedReservation(#[serde(with = "serde_bytes")] &'a [u8]),
@@ -280,7 +280,9 @@ impl<'a> CounterName<'a> {
             None => return Err(InvalidChunk),
         };
         let window = decode_window(self.window_ms).ok_or(InvalidChunk)?;
-        require(window.as_millis().is_some() || algorithm == Algorithm::Fixed)?;
+        // The window of a `concurrent` counter means nothing.
+        let takes_any_window = matches!(algorithm, Algorithm::Fixed | Algorithm::Concurrent);
+        require(window.as_millis().is_some() || takes_any_window)?;
         require(self.name.len() <= MAX_NAME_BYTES)?;
         let id = CellId::counter(algorithm, window, self.name);
         Ok(Cell::unused(id, self.name))

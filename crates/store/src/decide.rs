@@ -1,179 +1,286 @@
-//! A simple decision on one key: read the counters that the request names, decide, and write them back.
+//! A hit or a peek. It judges every limit, and only then commits each, so it is all or nothing.
 
 use arrayvec::ArrayVec;
-use tollgate_core::{Decision, InvalidLimit, MAX_LIMITS, Operation, Penalty, Request, Time};
+use tollgate_core::{
+    Algorithm, Decision, InvalidLimit, Limit, LimitStatus, MAX_LIMITS, MAX_RESERVATIONS, Operation,
+    Request, Taken, Wait, commit, judge, status_of, sum_up,
+};
 
-use crate::cell::{Cell, CellId};
+use crate::cell::Cell;
 use crate::key::Key;
+use crate::open_key::{FoundCell, OpenKey, find_cell};
 use crate::packed_state::{PackedState, StoredCounter};
 use crate::record::Record;
+use crate::reservation::{Charge, Reservation};
 use crate::shard::{Logging, Shard};
-use crate::table::Lookup;
-use crate::{fast_path, inspect};
+use crate::{edit, inspect, reservations};
 
-#[inline(always)]
-pub(crate) fn decide(
-    shard: &mut Shard,
-    key: Key,
-    operation: Operation,
-    request: &Request,
-) -> Result<Decision, InvalidLimit> {
-    let lookup = shard.table().find(key);
-    if operation == Operation::Hit
-        && let Some(record_offset) = lookup.record_offset()
-        && let [limit] = request.limits()
-        && let Some(decision) = fast_path::try_hit(shard, record_offset, request, limit)
-    {
-        return Ok(decision);
-    }
-    general_path(shard, lookup, key, operation, request)
+/// Some of a request's limits, each with its index in the request.
+pub(crate) trait Limits<'a>: Iterator<Item = (usize, &'a Limit)> + Clone {}
+
+impl<'a, T: Iterator<Item = (usize, &'a Limit)> + Clone> Limits<'a> for T {}
+
+/// The cell of each limit on one key.
+type FoundCells = ArrayVec<FoundCell, MAX_LIMITS>;
+
+/// A decision in the making.
+pub(crate) struct Decider<'a> {
+    request: &'a Request,
+    is_hit: bool,
+    /// Whether every limit that has been judged has room.
+    has_room: bool,
+    hold_ms: u64,
+    /// The longest ban on any of the keys.
+    ban_ms: u64,
+    /// What is left of the longest hold on any of the keys, if the hit is a resend.
+    resent_hold_ms: Option<u64>,
+    has_too_many_counters: bool,
+    has_too_many_reservations: bool,
+    /// One for each of the request's limits.
+    statuses: &'a mut ArrayVec<LimitStatus, MAX_LIMITS>,
 }
 
-#[inline(never)]
-fn general_path(
-    shard: &mut Shard,
-    lookup: Lookup,
-    key: Key,
-    operation: Operation,
-    request: &Request,
-) -> Result<Decision, InvalidLimit> {
-    // The copies for one limit and for two have short loops and small arrays.
-    match request.limits().len() {
-        1 => decide_up_to::<1>(shard, lookup, key, operation, request),
-        2 => decide_up_to::<2>(shard, lookup, key, operation, request),
-        _ => decide_up_to::<MAX_LIMITS>(shard, lookup, key, operation, request),
-    }
-}
-
-/// Decides a request that has at most `N` limits.
-#[inline(always)]
-fn decide_up_to<const N: usize>(
-    shard: &mut Shard,
-    lookup: Lookup,
-    key: Key,
-    operation: Operation,
-    request: &Request,
-) -> Result<Decision, InvalidLimit> {
-    let now = shard.now();
-    let limits = request.limits();
-    let mut old = OldKey::<N>::empty();
-    let mut cells = [Cell::unused(CellId::BAN, &[]); N];
-    for (cell, limit) in cells.iter_mut().zip(limits) {
-        *cell = Cell::counter(limit, PackedState::default());
-    }
-    let cells = &mut cells[..limits.len()];
-    if let Some(offset) = lookup.record_offset() {
-        let record = shard.table().record(offset);
-        old.read(record, cells, now)?;
-        if matches!(operation, Operation::Hit | Operation::Charge) {
-            inspect::check_room_for_counters(Some(record), request, limits.iter(), now)?;
-        }
-    }
-
-    let mut counters = ArrayVec::<StoredCounter, N>::new();
-    for (cell, limit) in cells.iter().zip(limits) {
-        counters.push(
-            cell.state
-                .to_counter(limit.algorithm(), limit.window(), shard.side(), now),
-        );
-    }
-    let mut penalty = old.penalty;
-    let decision = tollgate_core::decide(operation, request, &mut counters, &mut penalty, now);
-    if operation == Operation::Peek {
-        return Ok(decision);
-    }
-
-    // A limit of 0 leaves its counter as it was.
-    for ((cell, limit), counter) in cells.iter_mut().zip(limits).zip(&counters) {
-        if limit.count() > 0 {
-            cell.state = PackedState::pack(counter);
-        }
-    }
-    drop(counters);
-    if let Some(offset) = lookup.record_offset() {
-        shard.log_cells(offset, cells.iter().copied());
-    }
-
-    // Cells are written in place if they can be. Any other change needs a new record.
-    let mut needs_new_record = penalty != old.penalty;
-    let mut added = ArrayVec::<Cell, N>::new();
-    for ((cell, limit), offset) in cells.iter().zip(limits).zip(old.offsets) {
-        if limit.count() == 0 {
-            continue;
-        }
-        if offset == NO_OFFSET {
-            if cell.is_live(now) {
-                added.push(*cell);
-            }
-        } else if shard.overwrite_cell(offset, cell) {
-            needs_new_record |= !cell.is_live(now);
-        } else {
-            shard.erase_cell(offset);
-            added.push(*cell);
-        }
-    }
-    if needs_new_record || !added.is_empty() {
-        write_new_record(shard, lookup, key, &added, &penalty);
-    }
-    Ok(decision)
-}
-
-/// Keeps the key's live cells, adds those in `added`, and replaces the penalty.
-#[inline(never)]
-fn write_new_record(
-    shard: &mut Shard,
-    lookup: Lookup,
-    key: Key,
-    added: &[Cell],
-    penalty: &Penalty,
-) {
-    let added = added.iter().copied().chain(Cell::penalty(penalty));
-    shard.rewrite(
-        lookup,
-        key,
-        |cell| !cell.is_penalty(),
-        added,
-        Logging::Logged,
-    );
-}
-
-/// No cell is at this offset in a table, because the index is there.
-const NO_OFFSET: usize = 0;
-
-/// What a decision needs from a key's record.
-struct OldKey<const N: usize> {
-    /// Where the cell of each of the request's limits is, in their order.
-    offsets: [usize; N],
-    penalty: Penalty,
-}
-
-impl<const N: usize> OldKey<N> {
-    #[inline]
-    fn empty() -> OldKey<N> {
-        OldKey {
-            offsets: [NO_OFFSET; N],
-            penalty: Penalty::default(),
-        }
-    }
-
-    /// Also gives each of `wanted` the state that the key has for it.
+impl<'a> Decider<'a> {
+    /// It fills `statuses`, which must be empty.
     #[inline(always)]
-    fn read(&mut self, record: Record, wanted: &mut [Cell], now: Time) -> Result<(), InvalidLimit> {
-        for (offset, cell) in record.cells() {
-            if !cell.is_counter() {
-                if cell.id == CellId::PLAIN && cell.is_live(now) {
-                    return Err(InvalidLimit::WrongType);
-                }
-                cell.copy_to_penalty(&mut self.penalty);
-                continue;
+    pub(crate) fn new(
+        operation: Operation,
+        request: &'a Request,
+        statuses: &'a mut ArrayVec<LimitStatus, MAX_LIMITS>,
+    ) -> Decider<'a> {
+        for _ in request.limits() {
+            statuses.push(LimitStatus {
+                capacity: 0,
+                remaining: 0,
+                wait: Wait::NONE,
+                reset_ms: 0,
+            });
+        }
+        Decider {
+            request,
+            is_hit: operation == Operation::Hit,
+            has_room: true,
+            hold_ms: 0,
+            ban_ms: 0,
+            resent_hold_ms: None,
+            has_too_many_counters: false,
+            has_too_many_reservations: false,
+            statuses,
+        }
+    }
+
+    /// Both steps, for a request that has only this key.
+    #[inline(always)]
+    pub(crate) fn decide_key(
+        &mut self,
+        shard: &mut Shard,
+        key: Key<'a>,
+    ) -> Result<(), InvalidLimit> {
+        let limits = self.request.limits().iter().enumerate();
+        let mut key = OpenKey::open(shard, key, Logging::Logged);
+        let mut cells = FoundCells::new();
+        let record = key.record_with_limits(shard)?;
+        find_counters(record, limits.clone(), &mut cells);
+        self.judge(shard, record, limits.clone(), &cells);
+        self.conclude(shard, &mut key, limits, &cells)
+    }
+
+    /// The first step, for one of several keys. It changes nothing.
+    pub(crate) fn judge_key(
+        &mut self,
+        shard: &Shard,
+        key: Key,
+        limits: impl Limits<'a>,
+    ) -> Result<(), InvalidLimit> {
+        let mut cells = FoundCells::new();
+        let record = inspect::record_with_limits(shard, key)?;
+        find_counters(record, limits.clone(), &mut cells);
+        self.judge(shard, record, limits, &cells);
+        Ok(())
+    }
+
+    /// The second step, once all the keys are judged. If it fails, it does so for the first of them.
+    ///
+    /// It finds the key again, since the step for another key may have moved or evicted it.
+    pub(crate) fn conclude_key(
+        &mut self,
+        shard: &mut Shard,
+        key: Key<'a>,
+        limits: impl Limits<'a>,
+    ) -> Result<(), InvalidLimit> {
+        let mut key = OpenKey::open(shard, key, Logging::Logged);
+        let mut cells = FoundCells::new();
+        find_counters(key.record(shard), limits.clone(), &mut cells);
+        self.conclude(shard, &mut key, limits, &cells)
+    }
+
+    #[inline(always)]
+    pub(crate) fn finish(mut self) -> Decision {
+        if let Some(hold_ms) = self.resent_hold_ms {
+            self.hold_ms = hold_ms;
+            self.ban_ms = 0;
+            for status in self.statuses.iter_mut() {
+                status.wait = Wait::NONE;
             }
-            for (wanted, wanted_offset) in wanted.iter_mut().zip(&mut self.offsets) {
-                if cell.has_same_identity(wanted) {
-                    wanted.state = cell.state;
-                    *wanted_offset = offset;
-                }
+        }
+        sum_up(self.statuses, self.hold_ms, self.ban_ms)
+    }
+
+    #[inline(always)]
+    fn judge(
+        &mut self,
+        shard: &Shard,
+        record: Option<Record>,
+        limits: impl Limits<'a>,
+        cells: &[FoundCell],
+    ) {
+        let now = shard.now();
+        let request = self.request;
+        self.ban_ms = self.ban_ms.max(inspect::ban_ms(record, now));
+        for ((index, limit), found) in limits.clone().zip(cells) {
+            let judgement = found.state.with_counter(
+                limit,
+                shard.side(),
+                now,
+                #[inline(always)]
+                |counter| judge(request, limit, counter),
+            );
+            self.statuses[index].wait = judgement.wait;
+            self.has_room &= judgement.wait == Wait::NONE;
+            self.hold_ms = self.hold_ms.max(judgement.hold_ms);
+        }
+        if !self.is_hit {
+            return;
+        }
+
+        let limits = limits.map(|(_, limit)| limit);
+        self.has_too_many_counters |=
+            inspect::check_room_for_counters(record, request, limits, now).is_err();
+        if let Some(id) = request.id() {
+            let ledger = reservations::ledger_of(shard, record);
+            self.has_too_many_reservations |= ledger.count() >= MAX_RESERVATIONS;
+            if let Some(earlier) = &ledger.get(id) {
+                let hold_ms = now.ms_until(earlier.held_until());
+                self.resent_hold_ms = self.resent_hold_ms.max(Some(hold_ms));
             }
+        }
+    }
+
+    #[inline(always)]
+    fn conclude(
+        &mut self,
+        shard: &mut Shard,
+        key: &mut OpenKey<'a>,
+        limits: impl Limits<'a>,
+        cells: &[FoundCell],
+    ) -> Result<(), InvalidLimit> {
+        if !self.is_hit || self.resent_hold_ms.is_some() {
+            self.report(shard, limits, cells);
+            return Ok(());
+        }
+        let is_allowed = self.has_room && self.ban_ms == 0;
+        if self.has_too_many_counters {
+            return Err(InvalidLimit::TooManyCounters);
+        }
+        if self.has_too_many_reservations && is_allowed {
+            return Err(InvalidLimit::TooManyReservations);
+        }
+
+        let now = shard.now();
+        let mut reservation = None;
+        if is_allowed && let Some(id) = self.request.id() {
+            let lapses_at = now.plus_ms(self.request.reservation_ms());
+            reservation = Some(Reservation::new(id, lapses_at, now.plus_ms(self.hold_ms)));
+        }
+        for ((index, limit), found) in limits.zip(cells) {
+            // A limit of 0 leaves its counter as it was, and has the status that it began with.
+            if limit.count() > 0 {
+                // A denied hit too sets its buckets' rates.
+                let cost = if is_allowed {
+                    self.request.cost_on(limit)
+                } else {
+                    0
+                };
+                let reservation = reservation.as_mut().filter(|_| cost > 0);
+                let state = self.commit(shard, index, limit, found.state, cost, reservation);
+                key.write(shard, *found, Cell::counter(limit, state));
+            }
+        }
+        if let Some(reservation) = &reservation {
+            reservations::record(shard, key, reservation);
+        }
+        key.close(shard);
+
+        if !self.has_room
+            && self.ban_ms == 0
+            && let Some(policy) = self.request.ban()
+        {
+            self.ban_ms = edit::strike(shard, key.key(), policy);
         }
         Ok(())
+    }
+
+    /// Records `cost` on one limit, and in the reservation. Returns the counter's new state.
+    #[inline(always)]
+    fn commit(
+        &mut self,
+        shard: &Shard,
+        index: usize,
+        limit: &Limit,
+        state: PackedState,
+        cost: u64,
+        reservation: Option<&mut Reservation>,
+    ) -> PackedState {
+        let request = self.request;
+        let status = &mut self.statuses[index];
+        let needs_entry_id = reservation.is_some() && limit.algorithm() == Algorithm::Log;
+        let step = as_step(
+            #[inline(always)]
+            |counter| {
+                commit(request, limit, counter, cost);
+                *status = status_of(limit, counter, status.wait);
+                if let Some(reservation) = reservation {
+                    let cell = Cell::counter(limit, PackedState::default());
+                    let taken = Taken {
+                        units: cost,
+                        receipt: Some(counter.receipt()),
+                    };
+                    reservation.push(&Charge { cell, taken });
+                }
+                PackedState::pack(counter)
+            },
+        );
+        if needs_entry_id {
+            step(&mut state.into_reserved_log(limit.window(), shard.side(), shard.now()))
+        } else {
+            state.with_counter(limit, shard.side(), shard.now(), step)
+        }
+    }
+
+    /// Says how each limit stands, and changes nothing.
+    fn report(&mut self, shard: &Shard, limits: impl Limits<'a>, cells: &[FoundCell]) {
+        for ((index, limit), found) in limits.zip(cells) {
+            let (algorithm, window) = (limit.algorithm(), limit.window());
+            let mut counter = found
+                .state
+                .to_counter(algorithm, window, shard.side(), shard.now());
+            let wait = judge(self.request, limit, &mut counter).wait;
+            self.statuses[index] = status_of(limit, &counter, wait);
+        }
+    }
+}
+
+/// Only an argument may be a closure with an attribute.
+fn as_step<'s, F: FnOnce(&mut StoredCounter<'s>) -> PackedState>(step: F) -> F {
+    step
+}
+
+#[inline(always)]
+fn find_counters<'a>(record: Option<Record>, limits: impl Limits<'a>, cells: &mut FoundCells) {
+    for (_, limit) in limits {
+        cells.push(find_cell(
+            record,
+            &Cell::counter(limit, PackedState::default()),
+        ));
     }
 }

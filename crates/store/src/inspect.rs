@@ -112,11 +112,25 @@ pub(crate) fn record_with_limits<'a>(
     key: Key,
 ) -> Result<Option<Record<'a>>, InvalidLimit> {
     let record = shard.record_of(key);
-    match record.and_then(Record::only_cell) {
-        Some((_, cell)) if cell.id == CellId::PLAIN && cell.is_live(shard.now()) => {
-            Err(InvalidLimit::WrongType)
-        }
-        Some(_) | None => Ok(record),
+    check_has_limits(record, shard.now())?;
+    Ok(record)
+}
+
+/// Refuses a plain counter.
+#[inline(always)]
+pub(crate) fn check_has_limits(record: Option<Record>, now: Time) -> Result<(), InvalidLimit> {
+    match record.and_then(|record| record.live_cell(CellId::PLAIN, now)) {
+        Some(_) => Err(InvalidLimit::WrongType),
+        None => Ok(()),
+    }
+}
+
+/// How long the key is still banned for.
+#[inline(always)]
+pub(crate) fn ban_ms(record: Option<Record>, now: Time) -> u64 {
+    match record.and_then(|record| record.live_cell(CellId::BAN, now)) {
+        Some(ban) => now.ms_until(ban.state.expires_at),
+        None => 0,
     }
 }
 

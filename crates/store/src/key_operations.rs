@@ -1,17 +1,18 @@
 //! The store's operations on one key. Each locks a shard, and calls the module that does the work.
 
+use arrayvec::ArrayVec;
 use tollgate_core::{
-    BanPolicy, Decision, FullDecision, InvalidLimit, Operation, Request, Time, Window, check_id,
-    check_key,
+    BanPolicy, Decision, FullDecision, InvalidLimit, LimitStatus, MAX_LIMITS, Operation, Request,
+    Time, Window, check_id, check_key,
 };
 
+use crate::decide::Decider;
 use crate::inspect::{KeyReport, KeyType};
 use crate::key::Key;
 use crate::plain_counter::PlainCounter;
 use crate::shards::NO_TIME;
-use crate::stepwise::{Stepwise, group_by_key};
 use crate::store::Store;
-use crate::{decide, edit, inspect, plain_counter, reservations, settlement};
+use crate::{adjust, edit, inspect, plain_counter, reservations, settlement, several_keys};
 
 impl Store {
     /// Hits, peeks, charges or refunds.
@@ -23,25 +24,17 @@ impl Store {
         request: &Request,
         now: Time,
     ) -> Result<Decision, InvalidLimit> {
-        check_key(key.bytes)?;
-        if !request.is_simple() {
-            match operation {
-                Operation::Hit | Operation::Peek => {
-                    return Ok(self.decide_all(key, operation, request, now)?.decision);
-                }
-                Operation::Charge | Operation::Refund => request.check(operation, key.bytes)?,
+        match operation {
+            Operation::Hit | Operation::Peek => {
+                self.hit_or_peek(key, operation, request, now, &mut ArrayVec::new())
+            }
+            Operation::Charge | Operation::Refund => {
+                self.charge_or_refund(key, operation, request, now)
             }
         }
-        self.update(
-            key,
-            now,
-            #[inline(always)]
-            |shard| decide::decide(shard, key, operation, request),
-        )
     }
 
     /// Hits or peeks, and gives the status of every limit. Any other operation is taken as a peek.
-    #[inline(never)]
     pub fn decide_all(
         &self,
         key: Key,
@@ -49,21 +42,49 @@ impl Store {
         request: &Request,
         now: Time,
     ) -> Result<FullDecision, InvalidLimit> {
+        let mut limits = ArrayVec::new();
+        let decision = self.hit_or_peek(key, operation, request, now, &mut limits)?;
+        Ok(FullDecision { decision, limits })
+    }
+
+    #[inline(never)]
+    fn hit_or_peek(
+        &self,
+        key: Key,
+        operation: Operation,
+        request: &Request,
+        now: Time,
+        statuses: &mut ArrayVec<LimitStatus, MAX_LIMITS>,
+    ) -> Result<Decision, InvalidLimit> {
+        check_key(key.bytes)?;
+        if !request.is_simple() {
+            request.check(operation, key.bytes)?;
+        }
+        if request.other_keys().len() > 0 {
+            let decider = Decider::new(operation, request, statuses);
+            return several_keys::decide(self, decider, key, request, now);
+        }
+        let mut decider = Decider::new(operation, request, statuses);
+        self.update(
+            key,
+            now,
+            #[inline(always)]
+            |shard| decider.decide_key(shard, key),
+        )?;
+        Ok(decider.finish())
+    }
+
+    fn charge_or_refund(
+        &self,
+        key: Key,
+        operation: Operation,
+        request: &Request,
+        now: Time,
+    ) -> Result<Decision, InvalidLimit> {
         check_key(key.bytes)?;
         request.check(operation, key.bytes)?;
-        let groups = group_by_key(key, request, |bytes| self.key(bytes));
-        let hashes = groups.iter().map(|group| group.key.hash);
-        self.shards().hold(hashes, || {
-            let mut stepwise = Stepwise::new(operation, request);
-            for group in &groups {
-                self.update(group.key, now, |shard| stepwise.judge(shard, group))?;
-            }
-            if stepwise.must_commit()? {
-                for group in &groups {
-                    self.update(group.key, now, |shard| stepwise.commit(shard, group));
-                }
-            }
-            Ok(stepwise.finish())
+        self.update(key, now, |shard| {
+            adjust::charge_or_refund(shard, key, operation, request)
         })
     }
 

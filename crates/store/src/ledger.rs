@@ -8,7 +8,7 @@ use tollgate_core::Time;
 use crate::arena::{Arena, BlockId};
 use crate::ledger_table::{self, LedgerTable};
 use crate::packed_state::PackedState;
-use crate::reservation::{Head, ReservationBytes};
+use crate::reservation::{Head, Reservation};
 use crate::side::SideStorage;
 
 pub(crate) struct Ledger<'a> {
@@ -75,51 +75,57 @@ impl<'a> Ledger<'a> {
     }
 
     /// The live reservation with this id.
-    pub(crate) fn get(&self, id: &[u8]) -> Option<ReservationBytes> {
+    #[inline]
+    pub(crate) fn get(&self, id: &[u8]) -> Option<Reservation> {
         match &self.form {
-            Form::Empty | Form::Single { .. } => {
-                self.live_single().filter(|bytes| Head::of(bytes).id == id)
-            }
+            Form::Empty | Form::Single { .. } => self.single_if(|own_id| own_id == id),
             Form::Table(table) => table.get(id),
         }
     }
 
     /// Every live reservation, in no order.
-    pub(crate) fn all(&self) -> impl Iterator<Item = ReservationBytes> {
+    pub(crate) fn all(&self) -> impl Iterator<Item = Reservation> {
         let in_table = match &self.form {
             Form::Empty | Form::Single { .. } => None,
             Form::Table(table) => Some(table.all()),
         };
-        in_table.into_iter().flatten().chain(self.live_single())
+        in_table
+            .into_iter()
+            .flatten()
+            .chain(self.single_if(|_| true))
     }
 
     /// Removes the reservation with this id, and returns it if it was live.
-    pub(crate) fn remove(&mut self, id: &[u8]) -> Option<ReservationBytes> {
+    #[inline]
+    pub(crate) fn remove(&mut self, id: &[u8]) -> Option<Reservation> {
         if let Form::Table(table) = &mut self.form {
             return table.remove(id);
         }
-        let bytes = self.get(id)?;
-        self.free_single();
-        Some(bytes)
+        let removed = self.single_if(|own_id| own_id == id);
+        if removed.is_some() {
+            self.free_single();
+        }
+        removed
     }
 
     /// Adds a live reservation, in place of any with its id.
-    pub(crate) fn insert(&mut self, head: Head, bytes: &[u8]) {
+    pub(crate) fn insert(&mut self, reservation: &Reservation) {
         if let Form::Table(table) = &mut self.form {
-            table.insert(bytes);
+            table.insert(reservation);
             return;
         }
-        let other = self.live_single().filter(|it| Head::of(it).id != head.id);
+        let other = self.single_if(|own_id| own_id != reservation.id());
         self.free_single();
-        if let Some(other) = other {
+        if let Some(other) = &other {
             let mut table = LedgerTable::open(self.side, BlockId::NONE, self.now);
-            table.insert(&other);
-            table.insert(bytes);
+            table.insert(other);
+            table.insert(reservation);
             self.form = Form::Table(table);
         } else {
+            let words = reservation.words();
             self.form = Form::Single {
-                block: self.side.with_arena(|arena| arena.allocate_bytes(bytes)),
-                lapses_at: Time(head.lapses_at),
+                block: self.side.with_arena(|arena| arena.allocate_copy(words)),
+                lapses_at: reservation.lapses_at(),
             };
         }
     }
@@ -131,14 +137,18 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    fn live_single(&self) -> Option<ReservationBytes> {
-        match self.form {
-            Form::Single { block, lapses_at } if self.now < lapses_at => {
-                let copy = |arena: &Arena| ReservationBytes::from_slice(arena.bytes(block));
-                Some(self.side.read_arena(copy))
-            }
-            Form::Empty | Form::Single { .. } | Form::Table(_) => None,
-        }
+    /// The single reservation, if it is live and `has_wanted_id` says so.
+    #[inline]
+    fn single_if(&self, has_wanted_id: impl Fn(&[u8]) -> bool) -> Option<Reservation> {
+        let Form::Single { block, .. } = self.form else {
+            return None;
+        };
+        self.side.read_arena(|arena| {
+            let words = arena.get(block);
+            let head = Head::of(words);
+            let is_wanted = head.is_live(self.now) && has_wanted_id(head.id);
+            is_wanted.then(|| Reservation::copy_of(words))
+        })
     }
 
     fn free_single(&mut self) {

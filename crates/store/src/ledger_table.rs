@@ -10,7 +10,7 @@ use tollgate_core::Time;
 use crate::arena::{Arena, BlockId, split_header, words_for};
 use crate::item_tree::ItemTree;
 use crate::packed_state::PackedState;
-use crate::reservation::{Head, ReservationBytes};
+use crate::reservation::{Head, Reservation};
 use crate::side::SideStorage;
 
 const MIN_SLOTS: usize = 4;
@@ -85,25 +85,27 @@ impl<'a> LedgerTable<'a> {
     }
 
     /// The live reservation with this id.
-    pub(crate) fn get(&self, id: &[u8]) -> Option<ReservationBytes> {
+    pub(crate) fn get(&self, id: &[u8]) -> Option<Reservation> {
         let (_, slot) = self.find(id)?;
-        self.live_bytes(slot)
+        self.live_reservation(slot)
     }
 
     /// Every live reservation, in no order.
-    pub(crate) fn all(&self) -> impl Iterator<Item = ReservationBytes> {
+    pub(crate) fn all(&self) -> impl Iterator<Item = Reservation> {
         let slots = self
             .side
             .with_arena(|arena| filled_slots(arena, self.block));
-        slots.into_iter().filter_map(|slot| self.live_bytes(slot))
+        slots
+            .into_iter()
+            .filter_map(|slot| self.live_reservation(slot))
     }
 
     /// Removes the reservation with this id, and returns it if it was live.
-    pub(crate) fn remove(&mut self, id: &[u8]) -> Option<ReservationBytes> {
+    pub(crate) fn remove(&mut self, id: &[u8]) -> Option<Reservation> {
         let (index, slot) = self.find(id)?;
-        let bytes = self.live_bytes(slot);
-        if let Some(bytes) = &bytes {
-            self.lapses.subtract(Head::of(bytes).lapses_at, 1);
+        let reservation = self.live_reservation(slot);
+        if let Some(reservation) = &reservation {
+            self.lapses.subtract(reservation.lapses_at().0, 1);
         }
         self.side.with_arena(|arena| {
             arena.free(slot.reservation);
@@ -111,14 +113,15 @@ impl<'a> LedgerTable<'a> {
             header.len -= 1;
             empty_slot(slots, index);
         });
-        bytes
+        reservation
     }
 
     /// Adds a live reservation, in place of any with its id.
-    pub(crate) fn insert(&mut self, bytes: &[u8]) {
-        let head = Head::of(bytes);
+    pub(crate) fn insert(&mut self, reservation: &Reservation) {
+        let words = reservation.words();
+        let head = Head::of(words);
         self.remove(head.id);
-        self.lapses.add_at(Time(head.lapses_at), 1);
+        self.lapses.add_at(head.lapses_at, 1);
         let (len, slot_count) = self.size();
         // The table is kept at most three quarters full.
         if (len + 1) * 4 > slot_count * 3 {
@@ -126,7 +129,7 @@ impl<'a> LedgerTable<'a> {
         }
         let hash = self.hash(head.id);
         self.side.with_arena(|arena| {
-            let reservation = arena.allocate_bytes(bytes);
+            let reservation = arena.allocate_copy(words);
             let (header, slots) = table(arena, self.block);
             header.len += 1;
             fill_slot(slots, Slot { hash, reservation });
@@ -156,7 +159,7 @@ impl<'a> LedgerTable<'a> {
             }
             let mut kept = filled_slots(arena, self.block);
             kept.retain(|slot| {
-                let is_live = Head::of(arena.bytes(slot.reservation)).is_live(self.now);
+                let is_live = Head::of(arena.get(slot.reservation)).is_live(self.now);
                 if !is_live {
                     arena.free(slot.reservation);
                 }
@@ -198,7 +201,7 @@ impl<'a> LedgerTable<'a> {
                 if slot.reservation == BlockId::NONE {
                     return None;
                 }
-                if slot.hash == hash && Head::of(arena.bytes(slot.reservation)).id == id {
+                if slot.hash == hash && Head::of(arena.get(slot.reservation)).id == id {
                     return Some((index, slot));
                 }
                 index += 1;
@@ -206,11 +209,11 @@ impl<'a> LedgerTable<'a> {
         })
     }
 
-    fn live_bytes(&self, slot: Slot) -> Option<ReservationBytes> {
+    fn live_reservation(&self, slot: Slot) -> Option<Reservation> {
         self.side.with_arena(|arena| {
-            let bytes = arena.bytes(slot.reservation);
-            let is_live = Head::of(bytes).is_live(self.now);
-            is_live.then(|| ReservationBytes::from_slice(bytes))
+            let words = arena.get(slot.reservation);
+            let is_live = Head::of(words).is_live(self.now);
+            is_live.then(|| Reservation::copy_of(words))
         })
     }
 

@@ -7,8 +7,8 @@
 //! |---|---|
 //! | The public API | `store`, `key_operations`, `sweeper`, `clock`, `hot_keys`, `sampler` |
 //! | All the shards | `shards`, `layout`, `eviction`, `rank`, `prefetcher`, `prefetch` |
-//! | Decisions | `fast_path`, `decide`, `stepwise`, `settlement`, `reservations` |
-//! | Other operations on one shard | `edit`, `edit_cell`, `plain_counter`, `inspect`, `expiry` |
+//! | Decisions | `decide`, `several_keys`, `adjust`, `settlement`, `reservations` |
+//! | Other operations on one shard | `open_key`, `edit`, `plain_counter`, `inspect`, `expiry` |
 //! | Snapshots and replication | `chunk`, `save*`, `load`, `restore*`, `shift`, `delta`, `replication` |
 //! | One shard's data | `shard`, `table`, `key`, `side`, `blocks`, `change_log`, `changed_parts` |
 //! | A key in the table | `record`, `cell`, `cell_layout`, `descriptors`, `packed_state`, `window` |
@@ -17,6 +17,7 @@
 //!
 //! This crate is a part of Tollgate's implementation. Applications use `tollgate-client`.
 
+mod adjust;
 mod arena;
 mod blocks;
 mod cell;
@@ -29,10 +30,8 @@ mod decide;
 mod delta;
 mod descriptors;
 mod edit;
-mod edit_cell;
 mod eviction;
 mod expiry;
-mod fast_path;
 mod hot_keys;
 mod inspect;
 mod item_tree;
@@ -43,6 +42,7 @@ mod ledger;
 mod ledger_table;
 mod load;
 mod mapping;
+mod open_key;
 mod packed_state;
 mod plain_counter;
 mod plain_log;
@@ -60,12 +60,13 @@ mod ring;
 mod sampler;
 mod save;
 mod save_log;
+mod saved_reservation;
 mod settlement;
+mod several_keys;
 mod shard;
 mod shards;
 mod shift;
 mod side;
-mod stepwise;
 mod store;
 mod stored_entries;
 mod sweeper;

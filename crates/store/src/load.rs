@@ -8,8 +8,8 @@ use crate::chunk::{InvalidChunk, SavedCell, SavedKey, require};
 use crate::key::Key;
 use crate::plain_counter::PlainCounter;
 use crate::record::Flag;
-use crate::reservation::Reservation;
 use crate::restore_cell::restore_cell;
+use crate::saved_reservation::restore_reservation;
 use crate::shard::{Logging, Shard};
 use crate::shift::Shift;
 use crate::{blocks, delta, reservations};
@@ -108,13 +108,13 @@ fn load_reservations(
 ) -> Result<(), InvalidChunk> {
     for saved_cell in &saved.cells {
         if let SavedCell::Reservation(bytes) = saved_cell {
-            let reservation = Reservation::restore(bytes, shift)?;
+            let reservation = restore_reservation(bytes, shift)?;
             match mode {
-                LoadMode::Replace => reservations::replace(shard, key, reservation),
-                LoadMode::Merge => reservations::merge(shard, key, reservation),
+                LoadMode::Replace => reservations::replace(shard, key, &reservation),
+                LoadMode::Merge => reservations::merge(shard, key, &reservation),
             }
         } else if let SavedCell::EndedReservation(id) = saved_cell {
-            reservations::end(shard, key, id, Logging::Unlogged);
+            reservations::drop_loaded(shard, key, id);
         }
     }
     Ok(())

@@ -14,8 +14,8 @@
 //! | a plain counter | see `plain_counter` | |
 
 use tollgate_core::{
-    Algorithm, Concurrent, Counter, FixedWindow, LeakyBucket, SlidingLog, SlidingWindow, State,
-    Time, TokenBucket, Window,
+    Algorithm, Concurrent, Counter, FixedWindow, LeakyBucket, Limit, SlidingLog, SlidingWindow,
+    State, Time, TokenBucket, Window,
 };
 
 use crate::arena::BlockId;
@@ -114,6 +114,29 @@ impl PackedState {
         now: Time,
     ) -> StoredCounter<'_> {
         Counter::new(self.unpack(algorithm, window, side), window, now)
+    }
+
+    /// Runs `step` on the counter of `limit`. It is compiled once for each algorithm, so that the
+    /// state stays in registers and no call on it has to ask which algorithm it has.
+    #[inline(always)]
+    pub(crate) fn with_counter<'s, T>(
+        self,
+        limit: &Limit,
+        side: &'s SideStorage,
+        now: Time,
+        step: impl FnOnce(&mut StoredCounter<'s>) -> T,
+    ) -> T {
+        let window = limit.window();
+        match State::<()>::unused(limit.algorithm()) {
+            State::Fixed(_) => step(&mut self.to_counter(Algorithm::Fixed, window, side, now)),
+            State::Log(_) => step(&mut self.to_counter(Algorithm::Log, window, side, now)),
+            State::Sliding(_) => step(&mut self.to_counter(Algorithm::Sliding, window, side, now)),
+            State::Token(_) => step(&mut self.to_counter(Algorithm::Token, window, side, now)),
+            State::Leaky(_) => step(&mut self.to_counter(Algorithm::Leaky, window, side, now)),
+            State::Concurrent(_) => {
+                step(&mut self.to_counter(Algorithm::Concurrent, window, side, now))
+            }
+        }
     }
 
     /// The state of a cell that has all its data in a block.

@@ -1,31 +1,33 @@
 //! A record: one key and its cells, in one run of bytes.
 //!
 //! ```text
-//! u32  header, from the low bit: key length (11 bits), flags (3), size in units of 4 bytes (18)
+//! u32  header, from the low bit: key length (11 bits), flags (5), size in units of 4 bytes (16)
 //! the key, padded to 4 bytes
 //! the cells
 //! ```
 //!
 //! A 16-byte key with one counter takes 36 bytes.
 
-use tollgate_core::Time;
+use tollgate_core::{MAX_COUNTERS, Time};
 
 use crate::cell::{Cell, CellId};
-use crate::cell_layout::{self, ALIGNMENT, HEAD_BYTES};
+use crate::cell_layout::{self, ALIGNMENT, HEAD_BYTES, MAX_CELL_BYTES};
 use crate::descriptors::Descriptors;
-use crate::packed_state::PackedState;
 
 /// The size of a record with a 16-byte key and one counter. It may span two cache lines.
 pub(crate) const TYPICAL_RECORD_BYTES: usize = 36;
 
 const HEADER_BYTES: usize = 4;
 const KEY_LEN_MASK: u32 = (1 << 11) - 1;
-const SIZE_SHIFT: u32 = 14;
+const SIZE_SHIFT: u32 = 16;
 /// The most memory that a builder keeps between records.
 const RETAINED_BUILDER_BYTES: usize = 256;
 
 /// A record with more bytes of cells than this is large. One cell alone never has as many.
 const MAX_SMALL_CELLS_BYTES: usize = 192;
+
+// Even a record that has twice the most counters, each at its largest, has a size that fits.
+const _: () = assert!(2 * MAX_COUNTERS * MAX_CELL_BYTES < ALIGNMENT << (u32::BITS - SIZE_SHIFT));
 
 /// A flag, as its bit in the header.
 #[derive(Clone, Copy)]
@@ -36,6 +38,24 @@ pub(crate) enum Flag {
     Changed = 1 << 12,
     /// The record is on a replica, and the full copy in progress has not replaced it yet.
     Stale = 1 << 13,
+    /// The record has a ledger, expired or not.
+    HasLedger = 1 << 14,
+    /// It has a ban, strikes or a plain counter, expired or not.
+    HasOtherCell = 1 << 15,
+}
+
+impl Flag {
+    /// The flag that a record with this cell has, so that one without it need not be searched.
+    #[inline(always)]
+    fn for_cell(id: CellId) -> Option<Flag> {
+        if id.is_counter() {
+            None
+        } else if id == CellId::LEDGER {
+            Some(Flag::HasLedger)
+        } else {
+            Some(Flag::HasOtherCell)
+        }
+    }
 }
 
 /// A view of one record in a table.
@@ -125,32 +145,33 @@ impl<'a> Record<'a> {
         Some((self.offset + position, cell))
     }
 
-    /// The state of `wanted` and its offset in the table, if that is the record's only cell, is
-    /// interned, and has the same capacity.
-    #[inline(always)]
-    pub(crate) fn only_interned(self, wanted: &Cell) -> Option<(usize, PackedState)> {
-        let position = first_cell_position(self.key());
-        let state = cell_layout::read_interned(&self.bytes[position..], wanted, self.descriptors)?;
-        Some((self.offset + position, state))
-    }
-
     /// Whether it has enough cells, or reservations, for it to be worth tracking which parts change.
     #[inline]
     pub(crate) fn is_large(self) -> bool {
-        let has_items = |cell: Cell| cell.id == CellId::LEDGER || cell.is_reserved_log();
         self.bytes.len() - first_cell_position(self.key()) > MAX_SMALL_CELLS_BYTES
-            || self.cells().any(|(_, cell)| has_items(cell))
+            || self.has_flag(Flag::HasLedger)
+            || self.cells().any(|(_, cell)| cell.is_reserved_log())
     }
 
     /// The record's own state of `wanted`, expired or not, with its offset in the table.
+    #[inline(always)]
     pub(crate) fn find_cell(self, wanted: &Cell) -> Option<(usize, Cell<'a>)> {
-        self.cells()
-            .find(|(_, cell)| cell.has_same_identity(wanted))
+        for (offset, cell) in self.cells() {
+            if cell.has_same_identity(wanted) {
+                return Some((offset, cell));
+            }
+        }
+        None
     }
 
-    /// The cell with this id and no name, unless it has expired.
+    /// The cell with this id, unless it has expired. It must not be a counter.
+    #[inline(always)]
     pub(crate) fn live_cell(self, id: CellId, now: Time) -> Option<Cell<'a>> {
-        self.live_cells(now).find(|cell| cell.id == id)
+        if !self.has_flag(Flag::for_cell(id)?) {
+            return None;
+        }
+        let (_, cell) = self.find_cell(&Cell::unused(id, &[]))?;
+        cell.is_live(now).then_some(cell)
     }
 
     /// A bound on the number of its cells, which takes no search.
@@ -226,6 +247,9 @@ impl RecordBuilder {
     #[inline]
     pub(crate) fn push(&mut self, cell: &Cell, descriptors: &Descriptors) {
         cell_layout::append(cell, &mut self.bytes, descriptors);
+        if let Some(flag) = Flag::for_cell(cell.id) {
+            Record::set_flag(&mut self.bytes, flag);
+        }
     }
 
     /// The bytes of the record, or `None` if it has no cells.
@@ -235,7 +259,8 @@ impl RecordBuilder {
             return None;
         }
         let size = (self.bytes.len() / ALIGNMENT) as u32;
-        write_header(&mut self.bytes, key.len() as u32 | (size << SIZE_SHIFT));
+        let header = read_header(&self.bytes) | key.len() as u32 | (size << SIZE_SHIFT);
+        write_header(&mut self.bytes, header);
         Some(&self.bytes)
     }
 

@@ -1,200 +1,238 @@
-//! What a hit with an id took from a key. A ledger, a snapshot and a replica all hold these bytes.
+//! What a hit with an id took from a key, in the words that a ledger holds.
 //!
-//! The encoding is [postcard]'s, and times are microseconds since the epoch. Any change to the fields
-//! or their order needs a new format.
+//! ```text
+//! when it lapses
+//! when the hit's hold ends
+//! the length of its id, and then the id, padded to a word
+//! for each counter that the hit took any units from:
+//!     the counter's descriptor, as in `cell_layout`, and then its name, padded to a word
+//!     the units, with the kind of the receipt in the highest byte
+//!     the numbers of the receipt
+//! ```
 
-use serde::{Deserialize, Serialize};
+use bytemuck::cast_slice;
 use smallvec::SmallVec;
-use tollgate_core::{
-    Algorithm, Limit, MAX_AMOUNT, MAX_DRAIN_MS, MAX_DURATION_MS, MAX_LIMITS, Receipt, Taken, Time,
-    TokenBucket, check_id,
-};
+use tollgate_core::{Algorithm, Receipt, Taken, Time, TokenBucket};
 
-use crate::cell::{Capacity, Cell};
-use crate::chunk::{CounterName, InvalidChunk, MAX_ENTRY_ID, require};
-use crate::shift::Shift;
+use crate::arena::{WORD_BYTES, words_for};
+use crate::cell::{Cell, CellKind};
+use crate::cell_layout::{descriptor_word, name_len_in, to_cell};
+use crate::packed_state::PackedState;
 
-/// Enough for a reservation on several limits, so that encoding one seldom allocates.
-pub(crate) type ReservationBytes = SmallVec<[u8; 256]>;
+const LAPSES_AT: usize = 0;
+const HELD_UNTIL: usize = 1;
+const ID_LEN: usize = 2;
+const ID_START: usize = 3;
 
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Reservation<'a> {
-    #[serde(borrow)]
-    pub(crate) head: Head<'a>,
-    /// When the hit's hold ends.
-    pub(crate) held_until: u64,
-    /// One for each counter that the hit took any units from.
-    #[serde(borrow)]
-    pub(crate) charges: SmallVec<[Charge<'a>; 4]>,
+const KIND_SHIFT: u32 = 56;
+const UNITS_MASK: u64 = (1 << KIND_SHIFT) - 1;
+/// The counter has been reset, so nothing is given back to it.
+const VOID: u64 = 0;
+const WINDOW: u64 = 1;
+const ENTRY: u64 = 2;
+const BUCKET: u64 = 3;
+/// The places lapse with the reservation.
+const PLACES: u64 = 4;
+
+pub(crate) struct Reservation {
+    /// One on a few limits needs no allocation.
+    words: SmallVec<[u64; 24]>,
 }
 
-/// The start of a reservation, which can be read without the rest.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+/// The start of a reservation, which can be read without a copy of it.
+#[derive(Clone, Copy)]
 pub(crate) struct Head<'a> {
-    #[serde(with = "serde_bytes")]
     pub(crate) id: &'a [u8],
-    pub(crate) lapses_at: u64,
+    pub(crate) lapses_at: Time,
 }
 
-impl<'a> Head<'a> {
-    /// Reads bytes that a ledger holds.
-    pub(crate) fn of(bytes: &'a [u8]) -> Head<'a> {
-        postcard::from_bytes(bytes).expect("a ledger holds valid reservations")
+impl Head<'_> {
+    #[inline]
+    pub(crate) fn of(words: &[u64]) -> Head<'_> {
+        Head {
+            id: &cast_slice(&words[ID_START..])[..words[ID_LEN] as usize],
+            lapses_at: Time(words[LAPSES_AT]),
+        }
     }
 
     pub(crate) fn is_live(self, now: Time) -> bool {
-        now.0 < self.lapses_at
+        now < self.lapses_at
     }
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+/// What a hit took from one counter.
+#[derive(Clone, Copy)]
 pub(crate) struct Charge<'a> {
-    #[serde(borrow)]
-    counter: CounterName<'a>,
-    capacity: u64,
-    pub(crate) units: u64,
-    receipt: SavedReceipt,
+    /// The counter's cell. Its state means nothing.
+    pub(crate) cell: Cell<'a>,
+    pub(crate) taken: Taken,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-enum SavedReceipt {
-    /// The counter has been reset, so nothing is given back to it.
-    Void,
-    Window {
-        end: u64,
-    },
-    Entry {
-        id: u64,
-    },
-    Bucket {
-        full_at: u64,
-        surplus: u64,
-        rate: u64,
-    },
-    /// The places lapse with the reservation.
-    Places,
-}
-
-impl<'a> Reservation<'a> {
-    /// Reads bytes that a ledger holds.
-    pub(crate) fn of(bytes: &'a [u8]) -> Reservation<'a> {
-        postcard::from_bytes(bytes).expect("a ledger holds valid reservations")
-    }
-
-    /// Checks bytes from another store, and moves their times to our clock.
-    pub(crate) fn restore(bytes: &'a [u8], shift: Shift) -> Result<Reservation<'a>, InvalidChunk> {
-        let mut reservation: Reservation = postcard::from_bytes(bytes).map_err(|_| InvalidChunk)?;
-        require(check_id(reservation.head.id).is_ok())?;
-        require(reservation.charges.len() <= MAX_LIMITS)?;
-        let head = &mut reservation.head;
-        head.lapses_at = shift.checked_time(head.lapses_at, MAX_DURATION_MS)?.0;
-        reservation.held_until = shift.checked_time(reservation.held_until, MAX_DRAIN_MS)?.0;
-        for charge in &mut reservation.charges {
-            charge.restore(shift)?;
-        }
-        Ok(reservation)
-    }
-
-    pub(crate) fn to_bytes(&self) -> ReservationBytes {
-        postcard::to_extend(self, ReservationBytes::new()).expect("a vector takes any bytes")
-    }
-
-    pub(crate) fn lapses_at(&self) -> Time {
-        Time(self.head.lapses_at)
-    }
-
-    /// The charges that hold places on a `concurrent` counter.
-    pub(crate) fn place_charges(&self) -> impl Iterator<Item = &Charge<'_>> {
-        self.charges.iter().filter(|charge| charge.holds_places())
-    }
-
-    /// What the hit took from one counter.
-    pub(crate) fn taken(&self, charge: &Charge) -> Taken {
-        let receipt = match charge.receipt {
-            SavedReceipt::Void => None,
-            SavedReceipt::Window { end } => Some(Receipt::Window(Time(end))),
-            SavedReceipt::Entry { id } => Some(Receipt::Entry(id)),
-            SavedReceipt::Bucket {
-                full_at,
-                surplus,
-                rate,
-            } => Some(Receipt::Bucket(TokenBucket {
-                full_at: Time(full_at),
-                surplus,
-                rate,
-            })),
-            SavedReceipt::Places => Some(Receipt::Places(self.lapses_at())),
+impl Charge<'_> {
+    pub(crate) fn algorithm(&self) -> Algorithm {
+        let CellKind::Counter(algorithm) = self.cell.kind() else {
+            unreachable!("only counters are charged");
         };
-        Taken {
-            units: charge.units,
-            receipt,
-        }
-    }
-}
-
-impl<'a> Charge<'a> {
-    pub(crate) fn new(limit: &'a Limit, units: u64, receipt: Receipt) -> Charge<'a> {
-        let receipt = match receipt {
-            Receipt::Window(end) => SavedReceipt::Window { end: end.0 },
-            Receipt::Entry(id) => SavedReceipt::Entry { id },
-            Receipt::Bucket(bucket) => SavedReceipt::Bucket {
-                full_at: bucket.full_at.0,
-                surplus: bucket.surplus,
-                rate: bucket.rate,
-            },
-            Receipt::Places(_) => SavedReceipt::Places,
-        };
-        Charge {
-            counter: CounterName::new(limit.algorithm(), limit.window(), limit.name()),
-            capacity: limit.capacity(),
-            units,
-            receipt,
-        }
-    }
-
-    /// The counter's cell, with no state.
-    pub(crate) fn cell(&self) -> Cell<'a> {
-        Cell {
-            capacity: Capacity::new(self.capacity),
-            ..self
-                .counter
-                .to_cell()
-                .expect("it was checked when it was loaded")
-        }
+        algorithm
     }
 
     pub(crate) fn holds_places(&self) -> bool {
-        self.receipt == SavedReceipt::Places
+        matches!(self.taken.receipt, Some(Receipt::Places(_)))
     }
 
     /// The id of the log's entry that it made.
     pub(crate) fn entry_id(&self) -> Option<u64> {
-        match self.receipt {
-            SavedReceipt::Entry { id } => Some(id),
-            SavedReceipt::Void
-            | SavedReceipt::Window { .. }
-            | SavedReceipt::Bucket { .. }
-            | SavedReceipt::Places => None,
+        match self.taken.receipt? {
+            Receipt::Entry(id) => Some(id),
+            Receipt::Window(_) | Receipt::Bucket(_) | Receipt::Places(_) => None,
+        }
+    }
+}
+
+impl Reservation {
+    /// One that has no charges yet.
+    #[inline]
+    pub(crate) fn new(id: &[u8], lapses_at: Time, held_until: Time) -> Reservation {
+        let mut reservation = Reservation::copy_of(&[lapses_at.0, held_until.0, id.len() as u64]);
+        reservation.push_bytes(id);
+        reservation
+    }
+
+    /// `words` must be those of a reservation.
+    #[inline]
+    pub(crate) fn copy_of(words: &[u64]) -> Reservation {
+        let words = SmallVec::from_slice(words);
+        Reservation { words }
+    }
+
+    #[inline]
+    pub(crate) fn words(&self) -> &[u64] {
+        &self.words
+    }
+
+    #[inline]
+    pub(crate) fn id(&self) -> &[u8] {
+        Head::of(&self.words).id
+    }
+
+    #[inline]
+    pub(crate) fn lapses_at(&self) -> Time {
+        Time(self.words[LAPSES_AT])
+    }
+
+    pub(crate) fn set_lapses_at(&mut self, time: Time) {
+        self.words[LAPSES_AT] = time.0;
+    }
+
+    pub(crate) fn held_until(&self) -> Time {
+        Time(self.words[HELD_UNTIL])
+    }
+
+    pub(crate) fn push(&mut self, charge: &Charge) {
+        self.words.push(descriptor_word(&charge.cell));
+        self.push_bytes(charge.cell.name);
+        let (kind, numbers): (u64, &[u64]) = match charge.taken.receipt {
+            None => (VOID, &[]),
+            Some(Receipt::Window(end)) => (WINDOW, &[end.0]),
+            Some(Receipt::Entry(id)) => (ENTRY, &[id]),
+            Some(Receipt::Bucket(it)) => (BUCKET, &[it.full_at.0, it.surplus, it.rate]),
+            Some(Receipt::Places(_)) => (PLACES, &[]),
+        };
+        self.words.push(charge.taken.units | (kind << KIND_SHIFT));
+        for number in numbers {
+            self.words.push(*number);
         }
     }
 
-    /// Makes it give nothing back, and returns whether it would have.
-    pub(crate) fn void(&mut self) -> bool {
-        std::mem::replace(&mut self.receipt, SavedReceipt::Void) != SavedReceipt::Void
+    #[inline]
+    pub(crate) fn charges(&self) -> Charges<'_> {
+        let id_words = words_for::<u8>(self.words[ID_LEN] as usize);
+        Charges {
+            words: &self.words[ID_START + id_words..],
+            lapses_at: self.lapses_at(),
+        }
     }
 
-    fn restore(&mut self, shift: Shift) -> Result<(), InvalidChunk> {
-        let cell = self.counter.to_cell()?;
-        require((1..=MAX_AMOUNT).contains(&self.units) && self.capacity <= MAX_AMOUNT)?;
-        match &mut self.receipt {
-            SavedReceipt::Void => {}
-            SavedReceipt::Window { end } => *end = shift.edge(*end).0,
-            SavedReceipt::Entry { id } => require(*id <= MAX_ENTRY_ID)?,
-            SavedReceipt::Bucket { full_at, .. } => {
-                *full_at = shift.checked_time(*full_at, MAX_DRAIN_MS)?.0;
+    /// The charges that hold places on a `concurrent` counter.
+    pub(crate) fn place_charges(&self) -> impl Iterator<Item = Charge<'_>> {
+        self.charges().filter(Charge::holds_places)
+    }
+
+    /// A copy in which the charges that `is_void` picks give nothing back.
+    pub(crate) fn with_void_charges(
+        &self,
+        mut is_void: impl FnMut(&Charge) -> bool,
+    ) -> Reservation {
+        let mut copy = Reservation::new(self.id(), self.lapses_at(), self.held_until());
+        for mut charge in self.charges() {
+            if is_void(&charge) {
+                charge.taken.receipt = None;
             }
-            SavedReceipt::Places => require(cell.has_algorithm(Algorithm::Concurrent))?,
+            copy.push(&charge);
         }
-        Ok(())
+        copy
+    }
+
+    #[inline]
+    fn push_bytes(&mut self, bytes: &[u8]) {
+        let (whole_words, rest) = bytes.as_chunks::<WORD_BYTES>();
+        for word in whole_words {
+            self.words.push(u64::from_ne_bytes(*word));
+        }
+        if !rest.is_empty() {
+            let mut word = [0; WORD_BYTES];
+            word[..rest.len()].copy_from_slice(rest);
+            self.words.push(u64::from_ne_bytes(word));
+        }
+    }
+}
+
+/// The iterator of [`Reservation::charges`].
+pub(crate) struct Charges<'a> {
+    /// Those that have not been read yet.
+    words: &'a [u64],
+    lapses_at: Time,
+}
+
+impl<'a> Charges<'a> {
+    #[inline]
+    fn word(&mut self) -> u64 {
+        *self.words.split_off_first().expect("a charge is whole")
+    }
+
+    #[inline]
+    fn bytes(&mut self, len: usize) -> &'a [u8] {
+        let (words, rest) = self.words.split_at(words_for::<u8>(len));
+        self.words = rest;
+        &cast_slice(words)[..len]
+    }
+}
+
+impl<'a> Iterator for Charges<'a> {
+    type Item = Charge<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Charge<'a>> {
+        let descriptor = *self.words.split_off_first()?;
+        let name = self.bytes(name_len_in(descriptor));
+        let units_and_kind = self.word();
+        let receipt = match units_and_kind >> KIND_SHIFT {
+            WINDOW => Some(Receipt::Window(Time(self.word()))),
+            ENTRY => Some(Receipt::Entry(self.word())),
+            BUCKET => Some(Receipt::Bucket(TokenBucket {
+                full_at: Time(self.word()),
+                surplus: self.word(),
+                rate: self.word(),
+            })),
+            PLACES => Some(Receipt::Places(self.lapses_at)),
+            _ => None,
+        };
+        Some(Charge {
+            cell: to_cell(descriptor, name, PackedState::default()),
+            taken: Taken {
+                units: units_and_kind & UNITS_MASK,
+                receipt,
+            },
+        })
     }
 }

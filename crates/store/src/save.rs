@@ -13,6 +13,7 @@ use crate::packed_state::PackedState;
 use crate::plain_counter::PlainCounter;
 use crate::record::Record;
 use crate::save_log::{LogEntries, save_log};
+use crate::saved_reservation::save_reservation;
 use crate::shard::Shard;
 
 /// Appends the shard's keys to `out`, as a chunk. Returns the first format that has all of them.
@@ -62,8 +63,8 @@ pub(crate) fn save_record(
         return needed;
     };
     saved.append_to(ledger.count() as usize, out);
-    for bytes in ledger.all() {
-        SavedCell::Reservation(&bytes).append_to(out);
+    for reservation in ledger.all() {
+        save_reservation(&reservation, out);
     }
     ChangeFormat::V2
 }
@@ -95,7 +96,7 @@ pub(crate) fn save_delta(shard: &Shard, record: Record, changed: &PartList, out:
     let ledger = Ledger::open(shard.side(), state.unwrap_or_default(), now);
     for id in &changed.reservations {
         match ledger.get(id) {
-            Some(bytes) => SavedCell::Reservation(&bytes).append_to(out),
+            Some(reservation) => save_reservation(&reservation, out),
             None => SavedCell::EndedReservation(id).append_to(out),
         }
     }

@@ -11,7 +11,6 @@ use crate::change_log::ChangeLog;
 use crate::changed_parts::PartList;
 use crate::key::{Key, KeyHash};
 use crate::mapping::Occupancy;
-use crate::packed_state::PackedState;
 use crate::record::{Flag, Record, RecordBuilder};
 use crate::side::SideStorage;
 use crate::table::{Lookup, Table};
@@ -172,13 +171,6 @@ impl Shard {
             self.expect_expiry(cell.state.expires_at);
         }
         fits
-    }
-
-    /// Applies [`Table::overwrite_state`].
-    #[inline(always)]
-    pub(crate) fn overwrite_state(&mut self, offset: usize, state: PackedState) {
-        self.table.overwrite_state(offset, state);
-        self.expect_expiry(state.expires_at);
     }
 
     /// Makes the cell at `offset` an expired one. The caller must free or reuse its block.
@@ -371,7 +363,7 @@ impl Shard {
     }
 
     /// Logs that a small record changes in place.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn mark_changed(&mut self, record_offset: usize) {
         if self.change_log.is_enabled() {
             self.table.mark_changed(record_offset);

@@ -241,7 +241,6 @@ impl Table {
     }
 
     /// Applies [`cell_layout::overwrite_state`] to the cell at `offset`.
-    #[inline(always)]
     pub(crate) fn overwrite_state(&mut self, offset: usize, state: PackedState) {
         cell_layout::overwrite_state(state, self.bytes_from(offset));
     }
