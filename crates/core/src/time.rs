@@ -27,6 +27,10 @@ impl Time {
     /// The milliseconds until `later`, rounded up. It is 0 if `later` has passed.
     #[inline]
     pub const fn ms_until(self, later: Time) -> u64 {
-        later.0.saturating_sub(self.0).div_ceil(1000)
+        // This takes half the instructions of `div_ceil`.
+        match later.0.saturating_sub(self.0) {
+            0 => 0,
+            micros => (micros - 1) / 1000 + 1,
+        }
     }
 }

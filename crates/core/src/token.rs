@@ -8,8 +8,6 @@ use crate::meter::Meter;
 use crate::{Limit, MAX_AMOUNT, MAX_DRAIN_MS, MAX_USAGE, Receipt, Time, Window};
 
 const MAX_DRAIN_MICROS: u64 = MAX_DRAIN_MS * 1000;
-/// Below this, a floating-point quotient never rounds up to the next whole number.
-const EXACT_FLOAT_DIVISION: u128 = 1 << 52;
 
 /// The state of a `token` counter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -128,42 +126,16 @@ fn drops(tokens: u64, window: Window) -> u128 {
     u128::from(tokens) * u128::from(window.micros())
 }
 
-/// Divides exactly and rounds up, in floating point where it can.
-///
-/// Integer division takes up to 90 cycles on older processors, and for 128 bits is a library call.
+/// Divides and rounds up. Dividing 128 bits is a library call, so it is avoided where it can be.
 #[inline]
 fn div_ceil(drops: u128, divisor: u64) -> u64 {
-    let dividend = drops + u128::from(divisor - 1);
-    if dividend >= EXACT_FLOAT_DIVISION {
-        return div_wide(dividend, divisor);
+    match u64::try_from(drops) {
+        Ok(drops) => drops.div_ceil(divisor),
+        Err(_) => div_ceil_wide(drops, divisor),
     }
-    // The casts go through `i64`, which x86-64 converts in one instruction.
-    let quotient = dividend as i64 as f64 / divisor as i64 as f64;
-    quotient as i64 as u64
 }
 
 #[cold]
-#[inline]
-fn div_wide(dividend: u128, divisor: u64) -> u64 {
-    (dividend / u128::from(divisor)) as u64
-}
-
-#[cfg(test)]
-mod tests {
-    use super::div_ceil;
-
-    #[test]
-    fn division_is_exact_on_both_sides_of_its_fast_range() {
-        for divisor in [1, 3, 1000, 86_400_000_000, (1 << 26) + 1, (1 << 50) - 1] {
-            for bits in [1, 30, 51, 52, 53, 63] {
-                let next_multiple = (1_u128 << bits).next_multiple_of(divisor);
-                for multiple in [next_multiple - divisor, next_multiple] {
-                    for drops in multiple.saturating_sub(2)..multiple + 2 {
-                        let quotient = div_ceil(drops, divisor as u64);
-                        assert_eq!(u128::from(quotient), drops.div_ceil(divisor));
-                    }
-                }
-            }
-        }
-    }
+fn div_ceil_wide(drops: u128, divisor: u64) -> u64 {
+    drops.div_ceil(u128::from(divisor)) as u64
 }
