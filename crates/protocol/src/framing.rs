@@ -53,8 +53,31 @@ pub(crate) struct Header {
 }
 
 /// Reads a header's digits and CRLF from `start`. A faulty header gives `error`.
-#[inline]
+///
+/// `max_len` must be at least 99.
+#[inline(always)]
 pub(crate) fn scan_header(
+    input: &[u8],
+    start: usize,
+    max_len: usize,
+    error: ProtocolError,
+) -> Scanned<Header> {
+    let value = |digit: u8| usize::from(digit - b'0');
+    // Nearly every length has one or two digits.
+    match input[start..] {
+        [ones @ b'0'..=b'9', b'\r', b'\n', ..] => Ok(Some(Header {
+            len: value(ones),
+            end: start + 1 + CRLF.len(),
+        })),
+        [tens @ b'0'..=b'9', ones @ b'0'..=b'9', b'\r', b'\n', ..] => Ok(Some(Header {
+            len: value(tens) * 10 + value(ones),
+            end: start + 2 + CRLF.len(),
+        })),
+        _ => scan_any_header(input, start, max_len, error),
+    }
+}
+
+fn scan_any_header(
     input: &[u8],
     start: usize,
     max_len: usize,
@@ -81,7 +104,7 @@ pub(crate) fn scan_header(
 
 /// Reads the bulk string at `start`, and returns where its contents lie.
 /// The string must end within the first `max_bytes` of `input`.
-#[inline]
+#[inline(always)]
 pub(crate) fn scan_bulk(input: &[u8], start: usize, max_bytes: usize) -> Scanned<Range<usize>> {
     match input.get(start) {
         Some(b'$') => {}
