@@ -26,6 +26,24 @@ const BLANK_REPLY: Buffer = {
     buffer
 };
 
+/// The digits of each number below 1,000. The last byte says how many there are.
+static SMALL_NUMBERS: [[u8; 4]; 1000] = {
+    let mut table = [[0; 4]; 1000];
+    let mut number = 0;
+    while number < table.len() {
+        let hundreds = b'0' + (number / 100) as u8;
+        let tens = b'0' + (number / 10 % 10) as u8;
+        let ones = b'0' + (number % 10) as u8;
+        table[number] = match number {
+            0..10 => [ones, 0, 0, 1],
+            10..100 => [tens, ones, 0, 2],
+            100.. => [hundreds, tens, ones, 3],
+        };
+        number += 1;
+    }
+    table
+};
+
 #[inline]
 pub(crate) fn write_decision(out: &mut Vec<u8>, decision: &Decision) {
     let start = out.len();
@@ -52,8 +70,10 @@ pub(crate) fn write_decision(out: &mut Vec<u8>, decision: &Decision) {
 /// Writes a number and a separator, and returns where they end.
 #[inline(always)]
 fn write_integer(buffer: &mut Buffer, start: usize, number: u64) -> usize {
-    let end = if number < 10 {
-        write_bytes(buffer, start, &[b'0' + number as u8])
+    let end = if let Some(entry) = SMALL_NUMBERS.get(usize::try_from(number).unwrap_or(usize::MAX))
+    {
+        write_bytes(buffer, start, entry);
+        start + usize::from(entry[3] & 3)
     } else if number < 100_000_000 {
         let digits = eight_digits(number);
         let leading_zeros = (digits.trailing_zeros() / 8).min(7);
