@@ -14,9 +14,6 @@ use crate::cell::{Cell, CellId};
 use crate::cell_layout::{self, ALIGNMENT, HEAD_BYTES, MAX_CELL_BYTES};
 use crate::descriptors::Descriptors;
 
-/// The size of a record with a 16-byte key and one counter. It may span two cache lines.
-pub(crate) const TYPICAL_RECORD_BYTES: usize = 36;
-
 const HEADER_BYTES: usize = 4;
 const KEY_LEN_MASK: u32 = (1 << 11) - 1;
 const SIZE_SHIFT: u32 = 16;

@@ -19,10 +19,12 @@ use crate::key::{Key, KeyHash};
 use crate::mapping::{Occupancy, PAGE_BYTES, map};
 use crate::packed_state::PackedState;
 use crate::prefetch::prefetch;
-use crate::record::{Flag, Record, TYPICAL_RECORD_BYTES};
+use crate::record::{Flag, Record};
 
 const BUCKET_BYTES: usize = 4;
 const MIN_BUCKETS: usize = 64;
+/// Only the start of a longer record is prefetched.
+const MAX_PREFETCHED_BYTES: usize = 128;
 /// A rebuild gives each 100 keys this many buckets, plus a part of the spread. The part differs
 /// between shards, so that they do not all grow at once.
 const BUCKETS_PER_100_KEYS: usize = 190;
@@ -73,6 +75,8 @@ pub(crate) struct Table {
     offset_mask: u32,
     /// Where the next record goes.
     end: usize,
+    /// The size of the average record, up to [`MAX_PREFETCHED_BYTES`].
+    prefetched_bytes: usize,
     /// This includes the buckets of dead records.
     filled_buckets: usize,
     len: usize,
@@ -105,6 +109,7 @@ impl Table {
             buckets: 0,
             offset_mask: 0,
             end: 0,
+            prefetched_bytes: 0,
             filled_buckets: 0,
             len: 0,
             dead_bytes: 0,
@@ -190,11 +195,11 @@ impl Table {
         self.probe(hash, |_| true).record_offset
     }
 
-    /// The addresses of the first and last bytes of a typical record at `offset`.
+    /// The addresses of the first and last bytes of an average record at `offset`.
     #[inline]
     pub(crate) fn record_addresses(&self, offset: usize) -> [usize; 2] {
         let start = self.memory().as_ptr().addr() + offset;
-        [start, start + TYPICAL_RECORD_BYTES - 1]
+        [start, start + self.prefetched_bytes - 1]
     }
 
     #[inline]
@@ -321,8 +326,7 @@ impl Table {
     /// Moves the records that are not dead to a new mapping, which has room for `extra_bytes` more.
     fn rebuild(&mut self, buckets: usize, extra_bytes: usize) {
         let mut next = self.empty_copy();
-        let record_bytes = self.end - self.index_bytes() - self.dead_bytes;
-        next.allocate(buckets, record_bytes + extra_bytes);
+        next.allocate(buckets, self.live_bytes() + extra_bytes);
         for record in self.records() {
             next.append_copy(record);
         }
@@ -394,6 +398,12 @@ impl Table {
         self.write(self.end, record);
         self.end += record.len();
         self.len += 1;
+        self.prefetched_bytes = (self.live_bytes() / self.len).min(MAX_PREFETCHED_BYTES);
+    }
+
+    /// The size of the records that are not dead.
+    fn live_bytes(&self) -> usize {
+        self.end - self.index_bytes() - self.dead_bytes
     }
 
     #[inline]
