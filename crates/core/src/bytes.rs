@@ -1,7 +1,7 @@
 //! Compares short byte strings, such as keys and commands.
 
 /// The same as `==`, but faster for 2 to 32 bytes, because it avoids a call to `memcmp`.
-#[inline]
+#[inline(always)]
 pub fn same_bytes(a: &[u8], b: &[u8]) -> bool {
     if a.len() != b.len() {
         return false;
@@ -14,6 +14,7 @@ pub fn same_bytes(a: &[u8], b: &[u8]) -> bool {
         8..16 => a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk(),
         4..8 => a.first_chunk::<4>() == b.first_chunk() && a.last_chunk::<4>() == b.last_chunk(),
         2..4 => a.first_chunk::<2>() == b.first_chunk() && a.last_chunk::<2>() == b.last_chunk(),
+        0 => true,
         _ => a == b,
     }
 }

@@ -17,16 +17,18 @@ const MAX_DECISIONS: usize = 64;
 
 struct PendingDecision {
     command: CommandId,
-    /// Where its key is in `Batch::keys`.
+    /// Where its key is in `Batch::names`.
     key: Range<usize>,
+    /// If it repeats a remembered command that has an id, its own follows its key.
+    id_len: usize,
 }
 
 pub(crate) struct Batch {
     pending: Vec<PendingDecision>,
     /// The hash of each pending decision's key.
     hashes: Vec<KeyHash>,
-    /// The pending decisions' keys, end to end.
-    keys: Vec<u8>,
+    /// The pending decisions' keys and ids, end to end.
+    names: Vec<u8>,
     pub(crate) commands: ParsedCommands,
     pub(crate) recorder: HitRecorder,
 }
@@ -36,7 +38,7 @@ impl Batch {
         Batch {
             pending: Vec::new(),
             hashes: Vec::new(),
-            keys: Vec::new(),
+            names: Vec::new(),
             commands: ParsedCommands::new(MAX_DECISIONS),
             recorder,
         }
@@ -54,14 +56,18 @@ impl Batch {
     }
 
     #[inline(always)]
-    pub(crate) fn push(&mut self, store: &Store, command: CommandId, key: &[u8]) {
+    pub(crate) fn push(&mut self, store: &Store, command: CommandId, key: &[u8], id: &[u8]) {
         self.hashes.push(store.key(key).hash);
-        let key_start = self.keys.len();
+        let key_start = self.names.len();
         self.pending.push(PendingDecision {
             command,
             key: key_start..key_start + key.len(),
+            id_len: id.len(),
         });
-        self.keys.extend_from_slice(key);
+        self.names.extend_from_slice(key);
+        if !id.is_empty() {
+            self.names.extend_from_slice(id);
+        }
     }
 
     /// Makes the pending decisions, and writes their replies.
@@ -76,13 +82,14 @@ impl Batch {
         self.prefetch(store);
         for (pending, hash) in self.pending.iter().zip(&self.hashes) {
             let key = Key {
-                bytes: &self.keys[pending.key.clone()],
+                bytes: &self.names[pending.key.clone()],
                 hash: *hash,
             };
+            let id = &self.names[pending.key.end..][..pending.id_len];
             let ParsedCommand {
                 action,
                 ref request,
-            } = *self.commands.get(pending.command);
+            } = *self.commands.get_with_id(pending.command, id);
             let result = match action {
                 Action::Decide(operation) => {
                     let decision = decide(store, key, operation, request, now, out);
@@ -109,7 +116,7 @@ impl Batch {
         }
         self.pending.clear();
         self.hashes.clear();
-        self.keys.clear();
+        self.names.clear();
         self.commands.end_batch();
     }
 

@@ -3,7 +3,7 @@
 use tollgate_core::{Operation, Request};
 use tollgate_protocol::{Args, RequestTemplate, TemplateMatch, TemplateTable};
 
-/// A command without its key.
+/// A command without its key. A remembered one has the id of its latest use, if it has one.
 #[derive(Clone)]
 pub(crate) struct ParsedCommand {
     pub(crate) action: Action,
@@ -58,6 +58,17 @@ impl ParsedCommands {
         &self.commands[id.0]
     }
 
+    /// The command, with the id that a repeat of it has. `reservation_id` is empty if there is none.
+    #[inline(always)]
+    pub(crate) fn get_with_id(&mut self, id: CommandId, reservation_id: &[u8]) -> &ParsedCommand {
+        let command = &mut self.commands[id.0];
+        if !reservation_id.is_empty() {
+            let valid = command.request.set_id(reservation_id);
+            valid.expect("a template matches only valid ids");
+        }
+        command
+    }
+
     /// The command at `position` in the batch, to be parsed into.
     #[inline]
     pub(crate) fn at_position(&mut self, position: usize) -> (CommandId, &mut ParsedCommand) {
@@ -66,12 +77,12 @@ impl ParsedCommands {
     }
 
     /// Offers a command that is about to join the batch. If it is remembered, requests that differ
-    /// from it only in their key skip parsing and `dispatch`.
+    /// from it only in their key and id skip parsing and `dispatch`.
     #[inline]
     pub(crate) fn offer(&mut self, id: CommandId, args: Args) {
         let request = &self.get(id).request;
-        // An id seldom comes twice, and a repeat has only its first key checked and routed.
-        if self.candidate.is_none() && request.id().is_none() && request.other_keys().len() == 0 {
+        // A repeat has only its first key checked and routed.
+        if self.candidate.is_none() && request.other_keys().len() == 0 {
             self.candidate = Some(id);
             self.candidate_template.set(args);
         }
@@ -95,8 +106,8 @@ impl ParsedCommands {
         }
     }
 
-    /// The request at the start of `input`, if it differs from a remembered one only in its key.
-    #[inline]
+    /// The request at the start of `input`, if it differs from a remembered one only in its key and id.
+    #[inline(always)]
     pub(crate) fn match_repeat<'a>(
         &mut self,
         input: &'a [u8],

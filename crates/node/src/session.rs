@@ -140,7 +140,7 @@ fn run_requests(call: &mut Call, scanner: &mut Scanner, input: &[u8]) -> usize {
         if let Some((repeat, command)) = match_repeat(call, scanner, rest)
             && call.serves_key(repeat.key)
         {
-            call.add_to_batch(command, repeat.key);
+            call.add_repeat_to_batch(command, &repeat);
             command_count += 1;
             rest = &rest[repeat.len..];
             continue;
@@ -163,7 +163,7 @@ fn run_or_forward_requests(call: &mut Call, scanner: &mut Scanner, input: &[u8])
         let is_command;
         if let Some((repeat, command)) = match_repeat(call, scanner, rest) {
             if !forward_decision(call, repeat.key, &rest[..repeat.len]) {
-                call.add_to_batch(command, repeat.key);
+                call.add_repeat_to_batch(command, &repeat);
             }
             is_command = true;
             rest = &rest[repeat.len..];
@@ -217,11 +217,11 @@ fn run_request(call: &mut Call, scanner: &mut Scanner, input: &[u8]) -> Option<H
     Some(HandledRequest { len, is_command })
 }
 
-/// The fast path: a request that repeats a remembered decision on another key.
+/// The fast path: a request that repeats a remembered command with another key and id.
 ///
 /// It skips scanning, parsing and `dispatch`, so it applies only where they would do no more than
 /// route the request and add it to the batch.
-#[inline]
+#[inline(always)]
 fn match_repeat<'a>(
     call: &mut Call,
     scanner: &Scanner,

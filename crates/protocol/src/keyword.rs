@@ -158,6 +158,24 @@ pub fn other_keys<'a>(words: impl Iterator<Item = &'a [u8]>) -> impl Iterator<It
     })
 }
 
+/// Where the word after `ID` is, among the words after a request's key. No limit is parsed.
+///
+/// It is right for words that [`parse_request`](crate::parse_request) accepts, and that have no `KEY`.
+pub(crate) fn id_position<'a>(words: impl Iterator<Item = &'a [u8]>) -> Option<usize> {
+    let mut words = words.enumerate().skip(LIMIT_WORDS);
+    loop {
+        let (_, word) = words.next()?;
+        let keyword = Keyword::parse(word)?;
+        if keyword == Keyword::Id {
+            return Some(words.next()?.0);
+        }
+        skip(&mut words, keyword.value_count());
+        if keyword == Keyword::And {
+            skip(&mut words, LIMIT_WORDS);
+        }
+    }
+}
+
 fn skip(words: &mut impl Iterator, count: usize) {
     for _ in 0..count {
         words.next();

@@ -2,9 +2,14 @@
 //!
 //! Real traffic mixes a few dozen plans and routes, each with its own list of limits.
 
-use crate::framing::{CRLF, ProtocolError, scan_bulk, scan_header};
-use crate::template::{RequestTemplate, TemplateMatch};
-use crate::{MAX_ARGS, MAX_REQUEST_BYTES};
+use std::hash::{BuildHasher, Hasher};
+
+use memchr::memmem::Finder;
+use tollgate_core::same_bytes;
+
+use crate::MAX_ARGS;
+use crate::framing::{ProtocolError, scan_header};
+use crate::template::{RequestTemplate, TemplateMatch, has_id_after_key, take_bulk};
 
 /// How many places a template may have.
 const BUCKET_LEN: usize = 4;
@@ -16,6 +21,7 @@ const MIN_ARG_BYTES: usize = b"$1\r\nx\r\n".len();
 pub struct TemplateTable {
     places: Vec<RequestTemplate>,
     hasher: ahash::RandomState,
+    id_keyword: Finder<'static>,
     /// The place that matched last. It is tried first, which needs no hash.
     last_place: usize,
     /// Chooses the place to replace in a full bucket.
@@ -29,6 +35,7 @@ impl Default for TemplateTable {
         TemplateTable {
             places,
             hasher: ahash::RandomState::new(),
+            id_keyword: Finder::new(b"\nID\r"),
             last_place: 0,
             insert_count: 0,
         }
@@ -41,13 +48,18 @@ impl TemplateTable {
 
     /// Takes a template, and returns its place. `template` is left empty.
     pub fn insert(&mut self, template: &mut RequestTemplate) -> Option<usize> {
-        let (before_key, after_key) = template.parts();
-        let first = self.bucket_start(before_key, after_key)?;
+        let (arg_count, _) = array_header(&template.before_key)?;
+        let limits = if has_id_after_key(&template.before_key) {
+            &template.after_id
+        } else {
+            &template.after_key
+        };
+        let first = self.bucket_start(arg_count, &template.before_key, limits);
         self.insert_count += 1;
         // A bucket fills from its start, so an equal template comes before any empty place.
         let free = (first..first + BUCKET_LEN).find(|place| {
             let other = &self.places[*place];
-            other.is_empty() || other.parts() == template.parts()
+            other.is_empty() || other == template
         });
         let place = free.unwrap_or(first + self.insert_count % BUCKET_LEN);
         std::mem::swap(&mut self.places[place], template);
@@ -64,7 +76,7 @@ impl TemplateTable {
     }
 
     /// The request at the start of `input`, if it is whole and fits a template, and that one's place.
-    #[inline]
+    #[inline(always)]
     pub fn match_start<'a>(&mut self, input: &'a [u8]) -> Option<(TemplateMatch<'a>, usize)> {
         let found = match self.places[self.last_place].match_start(input) {
             Some(found) => found,
@@ -75,49 +87,49 @@ impl TemplateTable {
 
     #[inline(never)]
     fn search<'a>(&mut self, input: &'a [u8]) -> Option<TemplateMatch<'a>> {
-        let (before_key, after_key) = split_at_key(input)?;
-        let first = self.bucket_start(before_key, after_key)?;
-        for place in first..first + BUCKET_LEN {
-            if let Some(found) = self.places[place].match_start(input) {
-                self.last_place = place;
+        let (arg_count, after_header) = array_header(input)?;
+        let (_name, after_name) = take_bulk(after_header)?;
+        let before_key = &input[..input.len() - after_name.len()];
+        let (key, after_key) = take_bulk(after_name)?;
+        let mut limits = after_key;
+        if has_id_after_key(before_key) {
+            (_, limits) = take_bulk(after_key)?;
+        }
+
+        let first = self.bucket_start(arg_count, before_key, limits);
+        for (index, template) in self.places[first..][..BUCKET_LEN].iter().enumerate() {
+            if same_bytes(before_key, &template.before_key)
+                && let Some(found) = template.match_after_key(input, key, after_key)
+            {
+                self.last_place = first + index;
                 return Some(found);
             }
         }
         None
     }
 
-    /// `after_key` may run on into later requests. So only as much of it is hashed as any request
-    /// with this many arguments must have.
-    #[inline]
-    fn bucket_start(&self, before_key: &[u8], after_key: &[u8]) -> Option<usize> {
-        let (arg_count, _) = array_header(before_key)?;
-        let own_bytes = after_key.get(..arg_count.checked_sub(2)? * MIN_ARG_BYTES)?;
-        let hash = self.hasher.hash_one((before_key, own_bytes)) as usize;
-        Some(hash % (TemplateTable::PLACES / BUCKET_LEN) * BUCKET_LEN)
+    /// `limits` may run on into an id, or into later requests. So only as much of it is hashed as any
+    /// request with this many arguments must have, and nothing after the word `ID`.
+    #[inline(always)]
+    fn bucket_start(&self, arg_count: usize, before_key: &[u8], limits: &[u8]) -> usize {
+        let words_before = 2 + usize::from(has_id_after_key(before_key));
+        let own_len = arg_count.saturating_sub(words_before) * MIN_ARG_BYTES;
+        let own_bytes = &limits[..own_len.min(limits.len())];
+        let hashed_len = self.id_keyword.find(own_bytes).unwrap_or(own_bytes.len());
+
+        let mut hasher = self.hasher.build_hasher();
+        hasher.write(before_key);
+        hasher.write(&own_bytes[..hashed_len]);
+        hasher.finish() as usize % (TemplateTable::PLACES / BUCKET_LEN) * BUCKET_LEN
     }
 }
 
-/// The bytes before the second argument of the request at the start of `input`, and all after it.
-#[inline]
-fn split_at_key(input: &[u8]) -> Option<(&[u8], &[u8])> {
-    let (_, name_start) = array_header(input)?;
-    let key_start = bulk_end(input, name_start)?;
-    let key_end = bulk_end(input, key_start)?;
-    Some((&input[..key_start], &input[key_end..]))
-}
-
-/// An array's length, and where its first element starts.
-#[inline]
-fn array_header(input: &[u8]) -> Option<(usize, usize)> {
+/// An array's length, and what follows its header.
+#[inline(always)]
+fn array_header(input: &[u8]) -> Option<(usize, &[u8])> {
     if input.first() != Some(&b'*') {
         return None;
     }
     let header = scan_header(input, 1, MAX_ARGS, ProtocolError::ArrayLength).ok()??;
-    Some((header.len, header.end))
-}
-
-#[inline]
-fn bulk_end(input: &[u8], start: usize) -> Option<usize> {
-    let contents = scan_bulk(input, start, MAX_REQUEST_BYTES).ok()??;
-    Some(contents.end + CRLF.len())
+    Some((header.len, &input[header.end..]))
 }

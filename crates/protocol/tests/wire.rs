@@ -140,7 +140,7 @@ proptest! {
         let found = template_of(&original).match_start(&stream[..stream.len() - missing_bytes]);
 
         if missing_bytes == 0 && (changed_index == KEY_INDEX || changed == original) {
-            let expected = TemplateMatch { key: &changed[KEY_INDEX], len: stream.len() };
+            let expected = TemplateMatch { key: &changed[KEY_INDEX], id: b"", len: stream.len() };
             prop_assert_eq!(found, Some(expected));
         } else {
             prop_assert_eq!(found, None);
@@ -166,7 +166,7 @@ proptest! {
 
             let (found, place) = table.match_start(&stream).unwrap();
 
-            prop_assert_eq!(found, TemplateMatch { key: &key, len: request.len() });
+            prop_assert_eq!(found, TemplateMatch { key: &key, id: b"", len: request.len() });
             let mut original = inserted[&place].clone();
             original[1] = key.clone();
             prop_assert_eq!(original, command);
@@ -201,6 +201,45 @@ proptest! {
             "*6\r\n:{allowed}\r\n:{limit}\r\n:{remaining}\r\n:{wait_ms}\r\n:{reset_ms}\r\n:{which}\r\n"
         );
         prop_assert_eq!(String::from_utf8(out.bytes).unwrap(), expected);
+    }
+}
+
+#[test]
+fn a_template_has_a_gap_for_an_id_wherever_it_is() {
+    let commands = [
+        "RL.HIT KEY log 5 1m ID *",
+        "RL.HIT KEY log 5 1m ID * KEEP 1s ALL",
+        "RL.HIT KEY log 5 1m ID * AND token 9 1s",
+        "RL.HIT KEY log 5 1m AS ID AND token 9 1s AS ID BAN 1 1s 1s ID * COST 2",
+        "RL.SETTLE KEY *",
+        "rl.settle KEY * log 5 1m COST 2",
+        "RL.CANCEL KEY *",
+    ];
+    let words = |command: &str, id: &str| -> Command {
+        let words = command.split(' ').map(|word| word.replace('*', id));
+        words.map(String::into_bytes).collect()
+    };
+    for command in commands {
+        let mut table = TemplateTable::default();
+        let place = table.insert(&mut template_of(&words(command, "first")));
+        for id in ["a", "ID", &"i".repeat(64)] {
+            // Another template is now the first to be tried.
+            table.insert(&mut template_of(&words("RL.PEEK KEY log 5 1m", "")));
+            let request = frame(&words(command, id));
+            let expected = TemplateMatch {
+                key: b"KEY",
+                id: id.as_bytes(),
+                len: request.len(),
+            };
+            assert_eq!(
+                table.match_start(&request),
+                Some((expected, place.unwrap())),
+                "{command}"
+            );
+        }
+        for id in ["", &"i".repeat(65)] {
+            assert_eq!(table.match_start(&frame(&words(command, id))), None);
+        }
     }
 }
 

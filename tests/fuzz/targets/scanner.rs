@@ -28,6 +28,7 @@ fn scan_in_pieces(stream: &[u8], piece_bytes: usize) -> Scan {
             Ok(Some((args, len))) => {
                 if let Some((found, _)) = templates.match_start(input) {
                     assert_eq!(found.key, &args[1]);
+                    assert!(found.id.is_empty() || args.iter().any(|arg| arg == found.id));
                     assert_eq!(found.len, len);
                 }
                 template.set(args);

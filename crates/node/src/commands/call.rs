@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use tollgate_core::Time;
-use tollgate_protocol::{ErrorCode, ErrorReply, Replies, slot_of};
+use tollgate_protocol::{Args, ErrorCode, ErrorReply, Replies, TemplateMatch, slot_of};
 
 use super::state::ConnectionState;
 use super::work::TURN_UNITS;
@@ -69,9 +69,22 @@ pub(crate) struct Call<'a> {
 }
 
 impl Call<'_> {
+    /// Adds a command that has just been parsed from `args`, which start with its name and key.
+    #[inline]
+    pub(super) fn add_to_batch(&mut self, command: CommandId, args: Args) {
+        self.batch.commands.offer(command, args);
+        self.push_to_batch(command, &args[1], &[]);
+    }
+
+    /// Adds a request that repeats a remembered command.
     #[inline(always)]
-    pub(crate) fn add_to_batch(&mut self, command: CommandId, key: &[u8]) {
-        self.batch.push(&self.node.store, command, key);
+    pub(crate) fn add_repeat_to_batch(&mut self, command: CommandId, repeat: &TemplateMatch) {
+        self.push_to_batch(command, repeat.key, repeat.id);
+    }
+
+    #[inline(always)]
+    fn push_to_batch(&mut self, command: CommandId, key: &[u8], id: &[u8]) {
+        self.batch.push(&self.node.store, command, key, id);
         if self.batch.is_full() {
             self.flush_batch();
         }

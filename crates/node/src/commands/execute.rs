@@ -37,19 +37,17 @@ pub(super) fn execute(
 ) -> CommandResult {
     match command.run {
         Run::Decide(operation) => {
-            let key = &args[1];
-            check_key(key)?;
+            check_key(&args[1])?;
             let (id, parsed) = call.batch.next_command();
             parsed.action = Action::Decide(operation);
             parse_request(operation, args.skip(2).iter(), &mut parsed.request)?;
             if operation != Operation::Peek && parsed.request.needs_format_2() {
                 call.check_upgraded()?;
             }
-            call.batch.commands.offer(id, args);
-            call.add_to_batch(id, key);
+            call.add_to_batch(id, args);
             Ok(())
         }
-        Run::Batched(handler) => handler(call, args.skip(1)),
+        Run::Batched(handler) => handler(call, args),
         Run::Handler(handler) => {
             call.add_work(base_units(command));
             call.flush_batch();

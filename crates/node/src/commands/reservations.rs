@@ -8,7 +8,7 @@ use crate::parsed_commands::Action;
 
 /// `RL.SETTLE key id [limit [AND limit]... [COST n]]`.
 pub(super) fn settle(call: &mut Call, args: Args) -> CommandResult {
-    let true_costs = args.skip(2);
+    let true_costs = args.skip(3);
     let has_true_costs = !true_costs.is_empty();
     if has_true_costs {
         let (_, parsed) = call.batch.next_command();
@@ -34,13 +34,12 @@ pub(super) fn renew(call: &mut Call, args: Args) -> CommandResult {
     Ok(())
 }
 
-/// `args` starts with the key and the id.
+/// `args` starts with the name, the key and the id.
 fn add_to_batch(call: &mut Call, action: Action, args: Args) -> CommandResult {
-    let key = &args[0];
-    check_key(key)?;
+    check_key(&args[1])?;
     let (command, parsed) = call.batch.next_command();
     parsed.action = action;
-    parsed.request.set_id(&args[1])?;
-    call.add_to_batch(command, key);
+    parsed.request.set_id(&args[2])?;
+    call.add_to_batch(command, args);
     Ok(())
 }

@@ -15,7 +15,7 @@ pub(super) type Table = &'static [Command];
 pub(super) enum Run {
     /// It joins the batch of decisions.
     Decide(Operation),
-    /// Its handler adds it to the batch, and writes no reply.
+    /// Its handler is given the name too, adds it to the batch, and writes no reply.
     Batched(fn(&mut Call, Args) -> CommandResult),
     Handler(fn(&mut Call, Args) -> CommandResult),
     /// Its handler describes or runs other commands, and so is given the table too.

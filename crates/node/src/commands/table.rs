@@ -227,7 +227,7 @@ mod tests {
             if command.flags.has(WRITE) {
                 assert!(command.role >= Role::Decide, "{}", command.name);
             }
-            if matches!(command.run, Decide(_)) {
+            if matches!(command.run, Decide(_) | Batched(_)) {
                 assert!(command.role <= Role::Decide, "{}", command.name);
             }
         }
