@@ -237,10 +237,10 @@ pub(crate) fn transfer(from: &mut Arena, to: &mut Arena, block: BlockId) -> Bloc
     let block = from.transfer(to, block);
     let (header, slots) = table(to, block);
     let lapses = header.lapses;
-    for (index, slot) in slots.to_vec().into_iter().enumerate() {
-        if slot.reservation != BlockId::NONE {
-            let reservation = from.transfer(to, slot.reservation);
-            table(to, block).1[index].reservation = reservation;
+    for index in 0..slots.len() {
+        let reservation = table(to, block).1[index].reservation;
+        if reservation != BlockId::NONE {
+            table(to, block).1[index].reservation = from.transfer(to, reservation);
         }
     }
     let lapses = from.transfer(to, lapses);
