@@ -28,25 +28,6 @@ pub enum InvalidLimit {
     /// A calendar month was given to an algorithm other than `fixed`.
     #[error("window 'month' is for the fixed algorithm only")]
     Month,
-    /// A calendar year was given to an algorithm other than `fixed`.
-    #[error("window 'year' is for the fixed algorithm only")]
-    Year,
-    /// The start is not a time.
-    #[error(
-        "START must be first, or a time such as 2026-01-14, 2026-01-14T09:30:00Z or 2026-01-14T00:00[America/New_York]"
-    )]
-    Start,
-    /// The start has a time of day, and does not say where.
-    #[error("START with a time of day needs Z, an offset such as +02:00, or a zone in brackets")]
-    StartOffset,
-    /// The start names a zone that is unknown, or that has another offset at that time.
-    #[error(
-        "START must name a known time zone, such as America/New_York, that fits any offset given"
-    )]
-    StartZone,
-    /// A start was given to an algorithm other than `fixed`.
-    #[error("START is for the fixed algorithm only")]
-    StartAlgorithm,
     /// The burst is zero or too large.
     #[error("BURST must be a whole number from 1 to 10^15")]
     Burst,
@@ -89,6 +70,25 @@ pub enum InvalidLimit {
     /// The key has no room for another counter.
     #[error("too many counters: a key holds at most 1024")]
     TooManyCounters,
+    /// A calendar year was given to an algorithm other than `fixed`.
+    #[error("window 'year' is for the fixed algorithm only")]
+    Year,
+    /// The start is not a time.
+    #[error(
+        "START must be first, or a time such as 2026-01-14, 2026-01-14T09:30:00Z or 2026-01-14T00:00[America/New_York]"
+    )]
+    Start,
+    /// The start has a time of day, and does not say where.
+    #[error("START with a time of day needs Z, an offset such as +02:00, or a zone in brackets")]
+    StartOffset,
+    /// The start names a zone that is unknown, or that has another offset at that time.
+    #[error(
+        "START must name a known time zone, such as America/New_York, that fits any offset given"
+    )]
+    StartZone,
+    /// A start was given to an algorithm other than `fixed`.
+    #[error("START is for the fixed algorithm only")]
+    StartAlgorithm,
     /// The id is empty or too long.
     #[error("ID must have 1 to 64 bytes")]
     Id,
