@@ -24,6 +24,23 @@ impl TokenBucket {
     /// A bucket that is missing this many drops now, up to the ceilings on usage and refill time.
     #[inline(always)]
     fn with_missing(missing: u128, rate: u64, window: Window, now: Time) -> TokenBucket {
+        // No number of 64 bits reaches the ceiling on usage.
+        if let Ok(missing) = u64::try_from(missing)
+            && missing / rate < MAX_DRAIN_MICROS
+        {
+            let (whole_micros, rest) = (missing / rate, missing % rate);
+            return TokenBucket {
+                full_at: Time(now.0 + whole_micros + u64::from(rest > 0)),
+                surplus: if rest > 0 { rate - rest } else { 0 },
+                rate,
+            };
+        }
+        TokenBucket::with_many_missing(missing, rate, window, now)
+    }
+
+    /// The same, for any number of drops.
+    #[cold]
+    fn with_many_missing(missing: u128, rate: u64, window: Window, now: Time) -> TokenBucket {
         let usage_ceiling = drops(MAX_USAGE, window);
         let refill_ceiling = u128::from(rate) * u128::from(MAX_DRAIN_MICROS);
         let missing = missing.min(usage_ceiling.min(refill_ceiling));
@@ -127,7 +144,7 @@ fn drops(tokens: u64, window: Window) -> u128 {
 }
 
 /// Divides and rounds up. Dividing 128 bits is a library call, so it is avoided where it can be.
-#[inline]
+#[inline(always)]
 fn div_ceil(drops: u128, divisor: u64) -> u64 {
     match u64::try_from(drops) {
         Ok(drops) => drops.div_ceil(divisor),
@@ -138,4 +155,26 @@ fn div_ceil(drops: u128, divisor: u64) -> u64 {
 #[cold]
 fn div_ceil_wide(drops: u128, divisor: u64) -> u64 {
     drops.div_ceil(u128::from(divisor)) as u64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn few_missing_drops_give_what_the_general_form_does() {
+        let window = Window::from_millis(1).unwrap();
+        for rate in [1, 3, 1000, MAX_AMOUNT] {
+            let rate_drops = u128::from(rate);
+            let ceiling = rate_drops * u128::from(MAX_DRAIN_MICROS);
+            for edge in [0, rate_drops, ceiling, u64::MAX.into()] {
+                for missing in edge.saturating_sub(2)..edge + 3 {
+                    assert_eq!(
+                        TokenBucket::with_missing(missing, rate, window, Time(5)),
+                        TokenBucket::with_many_missing(missing, rate, window, Time(5)),
+                    );
+                }
+            }
+        }
+    }
 }
