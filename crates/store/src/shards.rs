@@ -21,9 +21,23 @@ pub(crate) const CACHE_LINE_BYTES: usize = 64;
 /// The time for an operation that needs none. It leaves a shard's time as it is.
 pub(crate) const NO_TIME: Time = Time(0);
 
-/// The lock is reentrant, so that [`Shards::hold`] can hold shards while other operations run.
-#[repr(align(64))]
-struct ShardLock(ReentrantMutex<RefCell<CountedShard>>);
+/// A shard behind its lock.
+#[repr(C, align(64))]
+pub(crate) struct LockedShard {
+    /// A word that the prefetcher reads and writes without the lock.
+    pub(crate) hint: AtomicU64,
+    /// It is reentrant, so that [`Shards::hold`] can hold shards while other operations run.
+    mutex: ReentrantMutex<RefCell<CountedShard>>,
+}
+
+impl LockedShard {
+    /// Runs `read` on the shard, or returns `None` if another thread holds it.
+    #[inline(always)]
+    pub(crate) fn try_read<T>(&self, read: impl FnOnce(&Shard) -> Option<T>) -> Option<T> {
+        let guard = self.mutex.try_lock()?;
+        read(&guard.borrow().shard)
+    }
+}
 
 #[repr(C)]
 struct CountedShard {
@@ -36,11 +50,7 @@ type Guard<'a> = ReentrantMutexGuard<'a, RefCell<CountedShard>>;
 /// Makes the empty shard for an index.
 pub(crate) type NewShard = Box<dyn Fn(usize) -> Shard + Send + Sync>;
 
-struct Group {
-    locks: [ShardLock; GROUP_LEN],
-    /// A word for each shard that the prefetcher reads and writes without the lock.
-    hints: [AtomicU64; GROUP_LEN],
-}
+type Group = [LockedShard; GROUP_LEN];
 
 /// The result of [`Shards::update_key`].
 pub(crate) struct Measured<T> {
@@ -94,15 +104,10 @@ impl Shards {
         self.bytes.load(Relaxed)
     }
 
-    /// The address of a shard and its lock, for a prefetch.
-    #[inline]
-    pub(crate) fn address(&self, index: usize) -> usize {
-        std::ptr::from_ref(self.mutex(index)).addr()
-    }
-
-    #[inline]
-    pub(crate) fn hint(&self, index: usize) -> &AtomicU64 {
-        &self.group(index).hints[index % GROUP_LEN]
+    #[inline(always)]
+    pub(crate) fn get(&self, index: usize) -> &LockedShard {
+        let group = self.groups[index / GROUP_LEN].get();
+        &group.expect("a shard is allocated before it is counted")[index % GROUP_LEN]
     }
 
     /// Locks a shard, moves its time forward to `now`, and runs `operation` on it.
@@ -112,7 +117,8 @@ impl Shards {
         now: Time,
         operation: impl FnOnce(&mut Shard) -> T,
     ) -> T {
-        self.run(&self.mutex(index).lock(), now, operation).result
+        self.run(&self.get(index).mutex.lock(), now, operation)
+            .result
     }
 
     /// The same as [`Shards::update`], on the shard that has a key.
@@ -125,7 +131,7 @@ impl Shards {
     ) -> Measured<T> {
         loop {
             let layout = self.layout();
-            let guard = self.mutex(layout.index_of(hash)).lock();
+            let guard = self.get(layout.index_of(hash)).mutex.lock();
             // The key may have moved while this thread waited for the lock.
             if self.layout() == layout {
                 return self.run(&guard, now, operation);
@@ -135,20 +141,9 @@ impl Shards {
 
     /// The same as [`Shards::update`], but does nothing if another thread holds the shard.
     pub(crate) fn try_update(&self, index: usize, now: Time, operation: impl FnOnce(&mut Shard)) {
-        if let Some(guard) = self.mutex(index).try_lock() {
+        if let Some(guard) = self.get(index).mutex.try_lock() {
             self.run(&guard, now, operation);
         }
-    }
-
-    /// Runs `read` on a shard, or returns `None` if another thread holds the shard.
-    #[inline]
-    pub(crate) fn try_read<T>(
-        &self,
-        index: usize,
-        read: impl FnOnce(&Shard) -> Option<T>,
-    ) -> Option<T> {
-        let guard = self.mutex(index).try_lock()?;
-        read(&guard.borrow().shard)
     }
 
     /// Runs `operations` while this thread holds the shards that have these keys.
@@ -164,7 +159,7 @@ impl Shards {
             // All threads lock in the same order, so that they cannot deadlock.
             indexes.sort_unstable();
             indexes.dedup();
-            let guards = indexes.iter().map(|index| self.mutex(*index).lock());
+            let guards = indexes.iter().map(|index| self.get(*index).mutex.lock());
             let _guards: SmallVec<[Guard; 2]> = guards.collect();
             if self.layout() == layout {
                 return operations();
@@ -174,7 +169,7 @@ impl Shards {
 
     /// Runs `operations` while this thread holds every shard.
     pub(crate) fn hold_all<T>(&self, operations: impl FnOnce() -> T) -> T {
-        let guards = self.indexes().map(|index| self.mutex(index).lock());
+        let guards = self.indexes().map(|index| self.get(index).mutex.lock());
         let _guards: Vec<Guard> = guards.collect();
         operations()
     }
@@ -204,7 +199,7 @@ impl Shards {
         let mut total = Stats::default();
         // Long scans go forward. Going backward meets a scan once, instead of at every shard.
         for index in (0..self.count()).rev() {
-            let stats = self.mutex(index).lock().borrow().shard.stats();
+            let stats = self.get(index).mutex.lock().borrow().shard.stats();
             total.keys = total.keys.wrapping_add(stats.keys);
             total.expired += stats.expired;
             total.evicted += stats.evicted;
@@ -241,29 +236,16 @@ impl Shards {
     /// Makes the group that has `index`, if there is none yet.
     fn allocate(&self, index: usize) {
         let first = index - index % GROUP_LEN;
-        let new_lock = |position| {
+        let new_shard = |position| {
             let counted = CountedShard {
                 counted_bytes: 0,
                 shard: (self.new_shard)(first + position),
             };
-            ShardLock(ReentrantMutex::new(RefCell::new(counted)))
+            LockedShard {
+                hint: AtomicU64::new(0),
+                mutex: ReentrantMutex::new(RefCell::new(counted)),
+            }
         };
-        self.groups[index / GROUP_LEN].get_or_init(|| {
-            Box::new(Group {
-                locks: std::array::from_fn(new_lock),
-                hints: [const { AtomicU64::new(0) }; _],
-            })
-        });
-    }
-
-    #[inline(always)]
-    fn group(&self, index: usize) -> &Group {
-        let group = self.groups[index / GROUP_LEN].get();
-        group.expect("a shard is allocated before it is counted")
-    }
-
-    #[inline(always)]
-    fn mutex(&self, index: usize) -> &ReentrantMutex<RefCell<CountedShard>> {
-        &self.group(index).locks[index % GROUP_LEN].0
+        self.groups[index / GROUP_LEN].get_or_init(|| Box::new(std::array::from_fn(new_shard)));
     }
 }
