@@ -20,6 +20,14 @@ pub(crate) trait Limits<'a>: Iterator<Item = (usize, &'a Limit)> + Clone {}
 
 impl<'a, T: Iterator<Item = (usize, &'a Limit)> + Clone> Limits<'a> for T {}
 
+/// Also the status of a limit of 0, but for its wait.
+pub(crate) const UNJUDGED: LimitStatus = LimitStatus {
+    capacity: 0,
+    remaining: 0,
+    wait: Wait::NONE,
+    reset_ms: 0,
+};
+
 /// The cell of each limit on one key.
 type FoundCells = ArrayVec<FoundCell, MAX_LIMITS>;
 
@@ -37,25 +45,17 @@ pub(crate) struct Decider<'a> {
     has_too_many_counters: bool,
     has_too_many_reservations: bool,
     /// One for each of the request's limits.
-    statuses: &'a mut ArrayVec<LimitStatus, MAX_LIMITS>,
+    statuses: &'a mut [LimitStatus],
 }
 
 impl<'a> Decider<'a> {
-    /// It fills `statuses`, which must be empty.
+    /// `statuses` has an [`UNJUDGED`] for each limit, and is filled in.
     #[inline(always)]
     pub(crate) fn new(
         operation: Operation,
         request: &'a Request,
-        statuses: &'a mut ArrayVec<LimitStatus, MAX_LIMITS>,
+        statuses: &'a mut [LimitStatus],
     ) -> Decider<'a> {
-        for _ in request.limits() {
-            statuses.push(LimitStatus {
-                capacity: 0,
-                remaining: 0,
-                wait: Wait::NONE,
-                reset_ms: 0,
-            });
-        }
         Decider {
             request,
             is_hit: operation == Operation::Hit,
@@ -75,8 +75,8 @@ impl<'a> Decider<'a> {
         &mut self,
         shard: &mut Shard,
         key: Key<'a>,
+        limits: impl Limits<'a>,
     ) -> Result<(), InvalidLimit> {
-        let limits = self.request.limits().iter().enumerate();
         let mut key = OpenKey::open(shard, key, Logging::Logged);
         let mut cells = FoundCells::new();
         let record = key.record_with_limits(shard)?;
@@ -137,7 +137,8 @@ impl<'a> Decider<'a> {
         let now = shard.now();
         let request = self.request;
         self.ban_ms = self.ban_ms.max(inspect::ban_ms(record, now));
-        for ((index, limit), found) in limits.clone().zip(cells) {
+        for (position, (index, limit)) in limits.clone().enumerate() {
+            let found = &cells[position];
             let judgement = found.state.with_counter(
                 limit,
                 shard.side(),
@@ -192,7 +193,8 @@ impl<'a> Decider<'a> {
             let lapses_at = now.plus_ms(self.request.reservation_ms());
             reservation = Some(Reservation::new(id, lapses_at, now.plus_ms(self.hold_ms)));
         }
-        for ((index, limit), found) in limits.zip(cells) {
+        for (position, (index, limit)) in limits.enumerate() {
+            let found = &cells[position];
             // A limit of 0 leaves its counter as it was, and has the status that it began with.
             if limit.count() > 0 {
                 // A denied hit too sets its buckets' rates.
@@ -258,16 +260,19 @@ impl<'a> Decider<'a> {
     }
 
     /// Says how each limit stands, and changes nothing.
+    #[inline(always)]
     fn report(&mut self, shard: &Shard, limits: impl Limits<'a>, cells: &[FoundCell]) {
         for ((index, limit), found) in limits.zip(cells) {
-            let (algorithm, window) = (limit.algorithm(), limit.window());
-            let mut counter = found
-                .state
-                .to_counter(algorithm, window, shard.side(), shard.now());
-            let wait = judge(self.request, limit, &mut counter).wait;
-            self.statuses[index] = status_of(limit, &counter, wait);
+            self.statuses[index] = peek(shard, self.request, limit, found.state);
         }
     }
+}
+
+fn peek(shard: &Shard, request: &Request, limit: &Limit, state: PackedState) -> LimitStatus {
+    let mut counter =
+        state.to_counter(limit.algorithm(), limit.window(), shard.side(), shard.now());
+    let wait = judge(request, limit, &mut counter).wait;
+    status_of(limit, &counter, wait)
 }
 
 /// Only an argument may be a closure with an attribute.

@@ -152,10 +152,21 @@ pub(crate) fn check_room_for_counters<'a>(
     limits: impl Iterator<Item = &'a Limit>,
     now: Time,
 ) -> Result<(), InvalidLimit> {
-    let Some(record) = record.filter(|record| record.max_cell_count() + MAX_LIMITS > MAX_COUNTERS)
-    else {
-        return Ok(());
-    };
+    match record {
+        Some(record) if record.max_cell_count() + MAX_LIMITS > MAX_COUNTERS => {
+            check_room_in_large_record(record, request, limits, now)
+        }
+        Some(_) | None => Ok(()),
+    }
+}
+
+#[cold]
+fn check_room_in_large_record<'a>(
+    record: Record,
+    request: &Request,
+    limits: impl Iterator<Item = &'a Limit>,
+    now: Time,
+) -> Result<(), InvalidLimit> {
     let mut counters = record.live_counter_count(now);
     for limit in limits {
         let may_record = limit.count() > 0 && request.cost_on(limit) > 0;

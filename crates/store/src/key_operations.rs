@@ -6,7 +6,7 @@ use tollgate_core::{
     Time, Window, check_id, check_key,
 };
 
-use crate::decide::Decider;
+use crate::decide::{Decider, Limits, UNJUDGED};
 use crate::inspect::{KeyReport, KeyType};
 use crate::key::Key;
 use crate::plain_counter::PlainCounter;
@@ -25,8 +25,11 @@ impl Store {
         now: Time,
     ) -> Result<Decision, InvalidLimit> {
         match operation {
+            Operation::Hit | Operation::Peek if request.limits().len() == 1 => {
+                self.hit_or_peek_one(key, operation, request, now)
+            }
             Operation::Hit | Operation::Peek => {
-                self.hit_or_peek(key, operation, request, now, &mut ArrayVec::new())
+                self.hit_or_peek_any(key, operation, request, now, &mut ArrayVec::new())
             }
             Operation::Charge | Operation::Refund => {
                 self.charge_or_refund(key, operation, request, now)
@@ -43,12 +46,28 @@ impl Store {
         now: Time,
     ) -> Result<FullDecision, InvalidLimit> {
         let mut limits = ArrayVec::new();
-        let decision = self.hit_or_peek(key, operation, request, now, &mut limits)?;
+        let decision = self.hit_or_peek_any(key, operation, request, now, &mut limits)?;
         Ok(FullDecision { decision, limits })
     }
 
+    /// The same steps as for any request, compiled without their loops.
     #[inline(never)]
-    fn hit_or_peek(
+    fn hit_or_peek_one(
+        &self,
+        key: Key,
+        operation: Operation,
+        request: &Request,
+        now: Time,
+    ) -> Result<Decision, InvalidLimit> {
+        check_request(key, operation, request)?;
+        let mut statuses = [UNJUDGED];
+        let decider = Decider::new(operation, request, &mut statuses);
+        self.decide_key(decider, key, request.limits()[..1].iter().enumerate(), now)
+    }
+
+    /// Gives `statuses`, which must be empty, the status of each limit.
+    #[inline(never)]
+    fn hit_or_peek_any(
         &self,
         key: Key,
         operation: Operation,
@@ -56,20 +75,28 @@ impl Store {
         now: Time,
         statuses: &mut ArrayVec<LimitStatus, MAX_LIMITS>,
     ) -> Result<Decision, InvalidLimit> {
-        check_key(key.bytes)?;
-        if !request.is_simple() {
-            request.check(operation, key.bytes)?;
-        }
+        check_request(key, operation, request)?;
+        statuses.extend(request.limits().iter().map(|_| UNJUDGED));
+        let decider = Decider::new(operation, request, statuses);
         if request.other_keys().len() > 0 {
-            let decider = Decider::new(operation, request, statuses);
             return several_keys::decide(self, decider, key, request, now);
         }
-        let mut decider = Decider::new(operation, request, statuses);
+        self.decide_key(decider, key, request.limits().iter().enumerate(), now)
+    }
+
+    #[inline(always)]
+    fn decide_key<'a>(
+        &self,
+        mut decider: Decider<'a>,
+        key: Key<'a>,
+        limits: impl Limits<'a>,
+        now: Time,
+    ) -> Result<Decision, InvalidLimit> {
         self.update(
             key,
             now,
             #[inline(always)]
-            |shard| decider.decide_key(shard, key),
+            |shard| decider.decide_key(shard, key, limits),
         )?;
         Ok(decider.finish())
     }
@@ -81,8 +108,7 @@ impl Store {
         request: &Request,
         now: Time,
     ) -> Result<Decision, InvalidLimit> {
-        check_key(key.bytes)?;
-        request.check(operation, key.bytes)?;
+        check_request(key, operation, request)?;
         self.update(key, now, |shard| {
             adjust::charge_or_refund(shard, key, operation, request)
         })
@@ -199,4 +225,13 @@ impl Store {
     pub fn inspect(&self, key: Key, now: Time) -> KeyReport {
         self.update(key, now, |shard| inspect::inspect(shard, key))
     }
+}
+
+#[inline(always)]
+fn check_request(key: Key, operation: Operation, request: &Request) -> Result<(), InvalidLimit> {
+    check_key(key.bytes)?;
+    if request.is_simple() {
+        return Ok(());
+    }
+    request.check(operation, key.bytes)
 }

@@ -67,7 +67,8 @@ impl<'a> OpenKey<'a> {
     /// Stores a cell's new state. The cell must own any block that the old state had, or have freed it.
     #[inline(always)]
     pub(crate) fn write(&mut self, shard: &mut Shard, found: FoundCell, cell: Cell<'a>) {
-        if self.logging == Logging::Logged
+        if shard.change_log().is_enabled()
+            && self.logging == Logging::Logged
             && let Some(record_offset) = self.lookup.record_offset()
         {
             shard.log_cells(record_offset, std::iter::once(cell));

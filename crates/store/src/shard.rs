@@ -344,8 +344,8 @@ impl Shard {
         self.table.mark_stale(record_offset);
     }
 
-    /// Logs that these cells of a record change in place.
-    #[inline(always)]
+    /// Logs that these cells of a record are about to change.
+    #[inline(never)]
     pub(crate) fn log_cells<'c>(
         &mut self,
         record_offset: usize,
