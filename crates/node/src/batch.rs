@@ -91,14 +91,21 @@ impl Batch {
                 ref request,
             } = *self.commands.get_with_id(pending.command, id);
             let result = match action {
-                Action::Decide(operation) => {
-                    let decision = decide(store, key, operation, request, now, out);
-                    if let (Operation::Hit, Ok(decision)) = (operation, &decision) {
-                        self.recorder
-                            .record(stats, key.bytes, request, decision, now);
-                    }
-                    decision.map(drop)
-                }
+                Action::Decide(operation) => decide(
+                    store,
+                    key,
+                    operation,
+                    request,
+                    now,
+                    out,
+                    #[inline(always)]
+                    |decision| {
+                        if operation == Operation::Hit {
+                            self.recorder
+                                .record(stats, key.bytes, request, decision, now);
+                        }
+                    },
+                ),
                 Action::Settle { has_true_costs } => {
                     let true_costs = has_true_costs.then_some(request);
                     let was_live = store.settle(key, id_of(request), true_costs, now);
@@ -136,7 +143,7 @@ fn id_of(request: &Request) -> &[u8] {
     request.id().unwrap_or_default()
 }
 
-/// Makes a decision, and writes its reply.
+/// Makes a decision, writes its reply, and shows it to `record`.
 #[inline(always)]
 fn decide(
     store: &Store,
@@ -145,26 +152,19 @@ fn decide(
     request: &Request,
     now: Time,
     out: &mut Replies,
-) -> Result<Decision, InvalidLimit> {
+    mut record: impl FnMut(&Decision),
+) -> Result<(), InvalidLimit> {
+    // The decision is borrowed where it is, since a copy of its small fields is slow.
     if request.wants_all() {
-        return decide_all(store, key, operation, request, now, out);
+        let full = store.decide_all(key, operation, request, now);
+        let full = full.as_ref().map_err(|error| *error)?;
+        out.full_decision(full);
+        record(&full.decision);
+    } else {
+        let decision = store.decide(key, operation, request, now);
+        let decision = decision.as_ref().map_err(|error| *error)?;
+        out.decision(decision);
+        record(decision);
     }
-    let decision = store.decide(key, operation, request, now)?;
-    out.decision(&decision);
-    Ok(decision)
-}
-
-/// The same for a decision that has `ALL`.
-#[inline(never)]
-fn decide_all(
-    store: &Store,
-    key: Key,
-    operation: Operation,
-    request: &Request,
-    now: Time,
-    out: &mut Replies,
-) -> Result<Decision, InvalidLimit> {
-    let full = store.decide_all(key, operation, request, now)?;
-    out.full_decision(&full);
-    Ok(full.decision)
+    Ok(())
 }
