@@ -14,6 +14,7 @@ pub fn same_bytes(a: &[u8], b: &[u8]) -> bool {
         8..16 => a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk(),
         4..8 => a.first_chunk::<4>() == b.first_chunk() && a.last_chunk::<4>() == b.last_chunk(),
         2..4 => a.first_chunk::<2>() == b.first_chunk() && a.last_chunk::<2>() == b.last_chunk(),
+        // `memcmp` can be very slow on the dangling address of an empty slice.
         0 => true,
         _ => a == b,
     }

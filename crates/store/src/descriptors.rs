@@ -4,6 +4,8 @@
 
 use std::sync::OnceLock;
 
+use tollgate_core::same_bytes;
+
 /// A cell has this many bits for the number of its descriptor.
 pub(crate) const NUMBER_BITS: u32 = 12;
 /// The number of no descriptor.
@@ -50,7 +52,7 @@ impl Descriptors {
                 word,
                 name: name.into(),
             });
-            if descriptor.word == word && *descriptor.name == *name {
+            if descriptor.word == word && same_bytes(&descriptor.name, name) {
                 return number;
             }
         }
