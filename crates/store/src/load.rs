@@ -131,6 +131,11 @@ fn replace(shard: &mut Shard, key: Key, loaded: &[Cell], is_delta: bool) {
         return;
     }
     let lookup = shard.table().find(key);
+    if let Some(offset) = lookup.record_offset()
+        && shard.overwrite_record(offset, loaded)
+    {
+        return;
+    }
     let added = loaded
         .iter()
         .copied()

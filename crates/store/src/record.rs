@@ -105,6 +105,12 @@ impl<'a> Record<'a> {
         self.offset
     }
 
+    /// Where its first cell starts in the table.
+    #[inline]
+    pub(crate) fn first_cell_offset(self) -> usize {
+        self.offset + first_cell_position(self.key())
+    }
+
     /// Where the next record starts in the table.
     #[inline]
     pub(crate) fn end_offset(self) -> usize {

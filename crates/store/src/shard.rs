@@ -173,6 +173,33 @@ impl Shard {
         fits
     }
 
+    /// Does in place what an unlogged [`Shard::rewrite`] to just these cells would, if the record has
+    /// the same ones and none has a block. If it returns false, that rewrite must follow.
+    #[inline]
+    pub(crate) fn overwrite_record(&mut self, record_offset: usize, cells: &[Cell]) -> bool {
+        let record = self.table.record(record_offset);
+        let end_offset = record.end_offset();
+        let mut offset = record.first_cell_offset();
+        for cell in cells {
+            if offset == end_offset {
+                return false;
+            }
+            let (own, size) = self.table.cell(offset);
+            let has_block = own.block() != BlockId::NONE || cell.block() != BlockId::NONE;
+            let is_same_part = own.has_same_identity(cell) && cell.is_live(self.now);
+            if has_block || !is_same_part || !self.overwrite_cell(offset, cell) {
+                return false;
+            }
+            offset += size;
+        }
+        if offset < end_offset {
+            return false;
+        }
+        self.take_changed_parts_at(record_offset);
+        self.table.mark_loaded(record_offset);
+        true
+    }
+
     /// Makes the cell at `offset` an expired one. The caller must free or reuse its block.
     pub(crate) fn erase_cell(&mut self, offset: usize) {
         self.table.erase_cell(offset);
@@ -180,7 +207,8 @@ impl Shard {
 
     /// Frees the block of the cell at `offset`, and makes the cell an expired one.
     pub(crate) fn remove_cell(&mut self, offset: usize) {
-        blocks::free(&self.side, &self.table.cell(offset));
+        let (cell, _size) = self.table.cell(offset);
+        blocks::free(&self.side, &cell);
         self.table.erase_cell(offset);
     }
 

@@ -250,10 +250,10 @@ impl Table {
         cell_layout::overwrite_state(state, self.bytes_from(offset));
     }
 
-    /// The cell at `offset`.
-    pub(crate) fn cell(&self, offset: usize) -> Cell<'_> {
-        let (cell, _size) = cell_layout::read(&self.memory()[offset..], &self.descriptors);
-        cell
+    /// The cell at `offset`, and its size.
+    #[inline]
+    pub(crate) fn cell(&self, offset: usize) -> (Cell<'_>, usize) {
+        cell_layout::read(&self.memory()[offset..], &self.descriptors)
     }
 
     /// Applies [`cell_layout::erase`] to the cell at `offset`.
@@ -263,6 +263,14 @@ impl Table {
 
     pub(crate) fn mark_stale(&mut self, offset: usize) {
         Record::set_flag(self.bytes_from(offset), Flag::Stale);
+    }
+
+    /// Gives a record the flags of one that has just been loaded.
+    #[inline]
+    pub(crate) fn mark_loaded(&mut self, offset: usize) {
+        let record = self.bytes_from(offset);
+        Record::clear_flag(record, Flag::Stale);
+        Record::clear_flag(record, Flag::Changed);
     }
 
     #[inline]
