@@ -14,6 +14,7 @@ const DAY_MICROS: i64 = DAY_MS as i64 * 1000;
 const MONTH_MICROS: i64 = 2_629_746_000_000;
 
 /// The length in milliseconds of the window that contains `now`. A month's or a year's varies.
+#[inline]
 pub fn window_millis_at(window: Window, now: Time) -> u64 {
     match window.as_millis() {
         Some(ms) => ms,

@@ -54,6 +54,7 @@ impl TokenBucket {
     }
 
     /// Whether the algorithm could have left a bucket in this state at `now`.
+    #[inline]
     pub fn is_valid(&self, window: Window, now: Time) -> bool {
         self.surplus < self.rate
             && self.rate <= MAX_AMOUNT

@@ -1,7 +1,7 @@
 //! The format of keys in snapshots and between nodes. It is independent of their layout in memory.
 //!
-//! A chunk is the time at which it was taken, and then keys, in [postcard]'s encoding. The other
-//! times in it are microseconds relative to that time. Any change to the fields or their order
+//! A chunk is the time at which it was taken, and then keys, in [postcard]'s encoding. A key is
+//! its bytes and a sequence of [`SavedCell`]s. The other times in it are microseconds relative to that time. Any change to the fields or their order
 //! needs a new snapshot version.
 //!
 //! Format `V2` adds these to a whole key, and they need a snapshot of version 2:
@@ -25,7 +25,6 @@
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::Bytes;
-use smallvec::SmallVec;
 use tollgate_core::{Algorithm, MAX_NAME_BYTES, Time, Window};
 
 use crate::cell::{Cell, CellId};
@@ -48,6 +47,9 @@ pub(crate) const MAX_ENTRY_ID: u64 = 1 << 62;
 
 /// Says that a [`Tag`] comes before the key. A key starts with its length, which is never 0.
 const TAG_MARKER: u8 = 0;
+
+/// postcard writes a number up to this as that one byte.
+const MAX_ONE_BYTE_NUMBER: usize = 127;
 
 #[derive(Serialize, Deserialize)]
 enum Tag {
@@ -114,8 +116,12 @@ impl<'a> Chunk<'a> {
         !self.keys.is_empty()
     }
 
-    #[inline]
-    pub(crate) fn read_key(&mut self) -> Result<SavedKey<'a>, InvalidChunk> {
+    /// Reads the next key, and appends its cells to `cells`.
+    #[inline(always)]
+    pub(crate) fn read_key(
+        &mut self,
+        cells: &mut Vec<SavedCell<'a>>,
+    ) -> Result<KeyStart<'a>, InvalidChunk> {
         let mut is_delta = false;
         if let [TAG_MARKER, rest @ ..] = self.keys {
             self.keys = rest;
@@ -123,15 +129,16 @@ impl<'a> Chunk<'a> {
                 Tag::Delta => is_delta = true,
             }
         }
-        let mut key: SavedKey = self.read()?;
-        key.is_delta = is_delta;
-        if self.whole_keys_only && !key.is_whole() {
-            return Err(InvalidChunk);
+        require(!(is_delta && self.whole_keys_only))?;
+        let (key, cell_count): (&[u8], usize) = self.read()?;
+        for _ in 0..cell_count {
+            cells.push(self.read()?);
+            require(!self.whole_keys_only || cells.last().is_some_and(SavedCell::is_whole))?;
         }
-        Ok(key)
+        Ok(KeyStart { key, is_delta })
     }
 
-    #[inline]
+    #[inline(always)]
     fn read<T: Deserialize<'a>>(&mut self) -> Result<T, InvalidChunk> {
         let (value, rest) = postcard::take_from_bytes(self.keys).map_err(|_| InvalidChunk)?;
         self.keys = rest;
@@ -139,34 +146,54 @@ impl<'a> Chunk<'a> {
     }
 }
 
-/// A key and its live cells. With no cells, it stands for a deletion, unless it is a delta.
-#[derive(Deserialize)]
-pub(crate) struct SavedKey<'a> {
-    #[serde(with = "serde_bytes")]
+/// What comes before a key's live cells. With no cells, it stands for a deletion, unless it is a delta.
+#[derive(Clone, Copy)]
+pub(crate) struct KeyStart<'a> {
     pub(crate) key: &'a [u8],
-    #[serde(borrow)]
-    pub(crate) cells: SmallVec<[SavedCell<'a>; 1]>,
     /// Whether the reader keeps the cells that are not listed.
-    #[serde(skip)]
     pub(crate) is_delta: bool,
 }
 
-impl SavedKey<'_> {
-    /// The caller then appends `more_cells` cells, with [`SavedCell::append_to`].
-    pub(crate) fn append_to(&self, more_cells: usize, out: &mut Vec<u8>) {
-        if self.is_delta {
+/// Appends one key to a chunk, a cell at a time.
+pub(crate) struct KeyWriter<'a> {
+    out: &'a mut Vec<u8>,
+    /// Where the number of cells goes. One byte is left for it.
+    count_position: usize,
+    cell_count: usize,
+}
+
+impl KeyWriter<'_> {
+    #[inline]
+    pub(crate) fn new<'a>(start: KeyStart, out: &'a mut Vec<u8>) -> KeyWriter<'a> {
+        if start.is_delta {
             out.push(TAG_MARKER);
             append(out, &Tag::Delta);
         }
-        // A sequence is its length, and then its elements.
-        append(out, &(Bytes::new(self.key), self.cells.len() + more_cells));
-        for cell in &self.cells {
-            cell.append_to(out);
+        append(out, &Bytes::new(start.key));
+        out.push(0);
+        KeyWriter {
+            count_position: out.len() - 1,
+            out,
+            cell_count: 0,
         }
     }
 
-    fn is_whole(&self) -> bool {
-        !self.is_delta && self.cells.iter().all(SavedCell::is_whole)
+    #[inline]
+    pub(crate) fn push(&mut self, cell: &SavedCell) {
+        append(self.out, cell);
+        self.cell_count += 1;
+    }
+
+    #[inline]
+    pub(crate) fn finish(self) {
+        if self.cell_count <= MAX_ONE_BYTE_NUMBER {
+            self.out[self.count_position] = self.cell_count as u8;
+        } else {
+            let mut count = Vec::new();
+            append(&mut count, &self.cell_count);
+            let position = self.count_position;
+            self.out.splice(position..=position, count);
+        }
     }
 }
 
@@ -209,10 +236,6 @@ pub(crate) enum SavedCell<'a> {
 }
 
 impl SavedCell<'_> {
-    pub(crate) fn append_to(&self, out: &mut Vec<u8>) {
-        append(out, self);
-    }
-
     /// The first format that has it.
     pub(crate) fn format(&self) -> ChangeFormat {
         match self {
@@ -334,6 +357,7 @@ pub(crate) struct SavedLogEntry {
     pub(crate) units: u64,
 }
 
+#[inline]
 fn append(out: &mut Vec<u8>, value: &impl Serialize) {
     postcard::to_io(value, out).expect("writing to a vector cannot fail");
 }

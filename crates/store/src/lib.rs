@@ -9,7 +9,7 @@
 //! | All the shards | `shards`, `layout`, `eviction`, `rank`, `prefetcher`, `prefetch` |
 //! | Decisions | `decide`, `several_keys`, `adjust`, `settlement`, `reservations` |
 //! | Other operations on one shard | `open_key`, `edit`, `plain_counter`, `inspect`, `expiry` |
-//! | Snapshots and replication | `chunk`, `save*`, `load`, `restore*`, `shift`, `delta`, `replication` |
+//! | Snapshots and replication | `chunk`, `save*`, `load*`, `restore*`, `shift`, `delta`, `replication` |
 //! | One shard's data | `shard`, `table`, `key`, `side`, `blocks`, `change_log`, `changed_parts` |
 //! | A key in the table | `record`, `cell`, `cell_layout`, `descriptors`, `packed_state`, `window` |
 //! | A key in the side storage | `stored_entries`, `plain_log`, `item_tree`, `ledger*`, `reservation` |
@@ -41,6 +41,7 @@ mod layout;
 mod ledger;
 mod ledger_table;
 mod load;
+mod load_batch;
 mod mapping;
 mod open_key;
 mod packed_state;

@@ -4,8 +4,9 @@ use smallvec::SmallVec;
 use tollgate_core::{MAX_COUNTERS, Time, check_key};
 
 use crate::cell::{Cell, CellId, CellKind};
-use crate::chunk::{InvalidChunk, SavedCell, SavedKey, require};
+use crate::chunk::{InvalidChunk, SavedCell, require};
 use crate::key::Key;
+use crate::load_batch::SavedKey;
 use crate::plain_counter::PlainCounter;
 use crate::record::Flag;
 use crate::restore_cell::restore_cell;
@@ -80,7 +81,7 @@ pub(crate) fn load_key(
 fn restore_cells<'a>(
     shard: &mut Shard,
     key: Key,
-    saved: &SavedKey<'a>,
+    saved: &SavedKey<'_, 'a>,
     shift: Shift,
     cells: &mut CellList<'a>,
 ) -> Result<(), InvalidChunk> {
@@ -89,7 +90,7 @@ fn restore_cells<'a>(
     } else {
         MAX_CELLS
     };
-    for saved_cell in &saved.cells {
+    for saved_cell in saved.cells {
         if let Some(cell) = restore_cell(shard, key, saved_cell, shift)? {
             let is_duplicate = find_same(cells, &cell).is_some();
             cells.push(cell);
@@ -106,7 +107,7 @@ fn load_reservations(
     shift: Shift,
     mode: LoadMode,
 ) -> Result<(), InvalidChunk> {
-    for saved_cell in &saved.cells {
+    for saved_cell in saved.cells {
         if let SavedCell::Reservation(bytes) = saved_cell {
             let reservation = restore_reservation(bytes, shift)?;
             match mode {

@@ -13,6 +13,7 @@ use crate::shift::Shift;
 use crate::side::SideStorage;
 
 /// The state that the counter has now. Its numbers are kept, and its times are moved to our clock.
+#[inline(always)]
 pub(crate) fn restore_counter(
     side: &SideStorage,
     algorithm: Algorithm,

@@ -15,6 +15,7 @@ use crate::shift::Shift;
 use crate::{restore, restore_log};
 
 /// The caller must store the cell, or free its block. A reservation is no cell, and gives `None`.
+#[inline(always)]
 pub(crate) fn restore_cell<'a>(
     shard: &mut Shard,
     key: Key,
@@ -67,6 +68,7 @@ pub(crate) fn restore_cell<'a>(
     Ok(Some(cell))
 }
 
+#[inline(always)]
 fn counter_cell(counter: CounterName<'_>, capacity: u64) -> Result<Cell<'_>, InvalidChunk> {
     Ok(Cell {
         capacity: Capacity::new(capacity.min(MAX_AMOUNT)),
@@ -74,6 +76,7 @@ fn counter_cell(counter: CounterName<'_>, capacity: u64) -> Result<Cell<'_>, Inv
     })
 }
 
+#[inline(always)]
 fn restore_counter<'a>(
     shard: &mut Shard,
     key: Key,

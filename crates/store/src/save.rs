@@ -1,17 +1,16 @@
 //! Writes a shard's records in the chunk format.
 
-use smallvec::SmallVec;
 use tollgate_core::{Algorithm, Time, Window, window_end_at};
 
 use crate::cell::{Cell, CellId, CellKind};
 use crate::changed_parts::PartList;
 use crate::chunk::{
-    ChangeFormat, Chunk, CounterName, SavedCell, SavedCellName, SavedCounter, SavedKey,
+    ChangeFormat, Chunk, CounterName, KeyStart, KeyWriter, SavedCell, SavedCellName, SavedCounter,
 };
-use crate::ledger::Ledger;
 use crate::packed_state::PackedState;
 use crate::plain_counter::PlainCounter;
 use crate::record::Record;
+use crate::reservations::ledger_of;
 use crate::save_log::{LogEntries, save_log};
 use crate::saved_reservation::save_reservation;
 use crate::shard::Shard;
@@ -40,76 +39,69 @@ pub(crate) fn save_record(
     entries: LogEntries,
     out: &mut Vec<u8>,
 ) -> ChangeFormat {
-    let mut saved = SavedKey {
-        key: record.key(),
-        cells: SmallVec::new(),
-        is_delta: false,
-    };
+    let now = shard.now();
+    let mut writer = KeyWriter::new(whole(record.key()), out);
     let mut needed = ChangeFormat::V1;
-    let mut ledger = None;
-    for cell in record.live_cells(shard.now()) {
-        if cell.id == CellId::LEDGER && format >= ChangeFormat::V2 {
-            ledger = Some(Ledger::open(shard.side(), cell.state, shard.now()));
-        } else if let Some(cell) = save_cell(shard, &cell, format, entries)
-            && cell.format() <= format
+    for (_, cell) in record.cells() {
+        if cell.is_live(now)
+            && let Some(saved) = &save_cell(shard, &cell, format, entries)
+            && saved.format() <= format
         {
-            needed = needed.max(cell.format());
-            saved.cells.push(cell);
+            needed = needed.max(saved.format());
+            writer.push(saved);
         }
     }
-
-    let Some(ledger) = ledger else {
-        saved.append_to(0, out);
-        return needed;
-    };
-    saved.append_to(ledger.count() as usize, out);
-    for reservation in ledger.all() {
-        save_reservation(&reservation, out);
+    if format >= ChangeFormat::V2 && record.live_cell(CellId::LEDGER, now).is_some() {
+        needed = ChangeFormat::V2;
+        for reservation in ledger_of(shard, Some(record)).all() {
+            save_reservation(&reservation, &mut writer);
+        }
     }
-    ChangeFormat::V2
+    writer.finish();
+    needed
 }
 
 /// Appends a delta to `out`, with the state of each part in `changed`.
 pub(crate) fn save_delta(shard: &Shard, record: Record, changed: &PartList, out: &mut Vec<u8>) {
-    let now = shard.now();
-    let mut saved = SavedKey {
+    let start = KeyStart {
         key: record.key(),
-        cells: SmallVec::new(),
         is_delta: true,
     };
+    let mut writer = KeyWriter::new(start, out);
     let entries = LogEntries::Listed(&changed.log_entries);
     for name in &changed.cells {
         let wanted = name.to_cell();
-        saved.cells.extend(match record.find_cell(&wanted) {
-            Some((_, cell)) if cell.is_live(now) => {
+        let saved = match record.find_cell(&wanted) {
+            Some((_, cell)) if cell.is_live(shard.now()) => {
                 save_cell(shard, &cell, ChangeFormat::V2, entries)
             }
             Some(_) | None => save_name(&wanted).map(SavedCell::Removed),
-        });
-    }
-    saved.append_to(changed.reservations.len(), out);
-
-    if changed.reservations.is_empty() {
-        return;
-    }
-    let state = record.live_cell(CellId::LEDGER, now).map(|cell| cell.state);
-    let ledger = Ledger::open(shard.side(), state.unwrap_or_default(), now);
-    for id in &changed.reservations {
-        match ledger.get(id) {
-            Some(reservation) => save_reservation(&reservation, out),
-            None => SavedCell::EndedReservation(id).append_to(out),
+        };
+        if let Some(saved) = &saved {
+            writer.push(saved);
         }
     }
+
+    let ledger = ledger_of(shard, Some(record));
+    for id in &changed.reservations {
+        match ledger.get(id) {
+            Some(reservation) => save_reservation(&reservation, &mut writer),
+            None => writer.push(&SavedCell::EndedReservation(id)),
+        }
+    }
+    writer.finish();
 }
 
 /// Appends the deletion of a key to `out`.
 pub(crate) fn save_deletion(key: &[u8], out: &mut Vec<u8>) {
-    let saved = SavedKey {
+    KeyWriter::new(whole(key), out).finish();
+}
+
+fn whole(key: &[u8]) -> KeyStart<'_> {
+    KeyStart {
         key,
-        cells: SmallVec::new(),
         is_delta: false,
-    };
-    saved.append_to(0, out);
+    }
 }
 
 /// `None` for a cell that a delta never names.
@@ -126,6 +118,7 @@ fn save_name<'a>(cell: &Cell<'a>) -> Option<SavedCellName<'a>> {
 }
 
 /// `None` for a cell that the reader makes from the key's reservations.
+#[inline(always)]
 fn save_cell<'a>(
     shard: &Shard,
     cell: &Cell<'a>,
@@ -157,6 +150,7 @@ fn save_cell<'a>(
 }
 
 /// Saves a counter that has no block.
+#[inline(always)]
 fn save_counter<'a>(
     shard: &Shard,
     cell: &Cell<'a>,

@@ -11,7 +11,7 @@ use tollgate_core::{
 };
 
 use crate::cell::{Capacity, Cell};
-use crate::chunk::{CounterName, InvalidChunk, MAX_ENTRY_ID, SavedCell, require};
+use crate::chunk::{CounterName, InvalidChunk, KeyWriter, MAX_ENTRY_ID, SavedCell, require};
 use crate::reservation::{Charge, Reservation};
 use crate::shift::Shift;
 
@@ -53,8 +53,8 @@ enum SavedReceipt {
     Places,
 }
 
-/// Appends a reservation to `out`, as one of a key's saved cells.
-pub(crate) fn save_reservation(reservation: &Reservation, out: &mut Vec<u8>) {
+/// Appends a reservation, as one of a key's saved cells.
+pub(crate) fn save_reservation(reservation: &Reservation, out: &mut KeyWriter) {
     let saved = SavedReservation {
         id: reservation.id(),
         lapses_at: reservation.lapses_at().0,
@@ -62,7 +62,9 @@ pub(crate) fn save_reservation(reservation: &Reservation, out: &mut Vec<u8>) {
         charges: reservation.charges().map(save_charge).collect(),
     };
     let bytes = postcard::to_io(&saved, Vec::with_capacity(128));
-    SavedCell::Reservation(&bytes.expect("a vector takes any bytes")).append_to(out);
+    out.push(&SavedCell::Reservation(
+        &bytes.expect("a vector takes any bytes"),
+    ));
 }
 
 fn save_charge(charge: Charge) -> SavedCharge {

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use arrayvec::ArrayVec;
 use tollgate_core::Time;
 
 use crate::change_log::{ChangeLog, SlotCounts};
-use crate::chunk::{ChangeFormat, Chunk, InvalidChunk, SavedKey};
+use crate::chunk::{ChangeFormat, Chunk, InvalidChunk};
 use crate::descriptors::Descriptors;
 use crate::eviction::Evictor;
 use crate::key::{Key, KeyHash};
 use crate::load::LoadMode;
+use crate::load_batch::LoadBatch;
 use crate::replication::{Review, Sink};
 use crate::shard::{Shard, Stats};
 use crate::shards::{MAX_SHARDS, NO_TIME, NewShard, Shards};
@@ -23,8 +23,6 @@ const FIRST_SHARD_COUNT: usize = 256;
 /// Past this size on average, the shards are split, which keeps every pause short. Much smaller ones
 /// would each waste half a page, and have too few keys to choose evictions well.
 const SHARD_BYTES: usize = 256 << 10;
-/// The number of loaded keys whose memory is prefetched together.
-const LOAD_BATCH_LEN: usize = 32;
 
 /// What [`Store::scan`] gives.
 #[derive(Default)]
@@ -269,24 +267,13 @@ impl Store {
         if mode == LoadMode::Merge {
             chunk = chunk.whole_keys_only();
         }
+        let mut batch = LoadBatch::default();
         while chunk.has_keys() {
-            let mut batch = ArrayVec::<SavedKey, LOAD_BATCH_LEN>::new();
-            let mut hashes = ArrayVec::<KeyHash, LOAD_BATCH_LEN>::new();
-            while chunk.has_keys() && !batch.is_full() {
-                let saved = chunk.read_key()?;
-                if is_wanted(saved.key) {
-                    hashes.push(self.key(saved.key).hash);
-                    batch.push(saved);
-                }
-            }
-            self.prefetch(&hashes, false);
-            for (saved, hash) in batch.iter().zip(hashes) {
-                let key = Key {
-                    bytes: saved.key,
-                    hash,
-                };
+            batch.read(&mut chunk, |key| is_wanted(key).then(|| self.key(key).hash))?;
+            self.prefetch(batch.hashes(), false);
+            for (key, saved) in batch.keys() {
                 self.update(key, now, |shard| {
-                    load::load_key(shard, key, saved, chunk.at, mode)
+                    load::load_key(shard, key, &saved, chunk.at, mode)
                 })?;
             }
         }
