@@ -4,13 +4,16 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from statistics import median
 
 from harness import builds
-from harness.clusters import Cluster, failover_seconds
+from harness.clusters import Cluster, failover_seconds, keys_served_by
+from harness.servers import Server
 
 from . import contenders, large_keys
+from .workloads import MIXED, SIMPLE, Workload
 
 KEYS = 3_000_000
 
@@ -88,38 +91,37 @@ def failover(rounds: int) -> None:
     )
 
 
-def replica_cost(rounds: int) -> None:
-    depths = {16: 2_000_000, 64: 4_000_000}
-    micros: dict[tuple[str, int], list[float]] = {}
+def tagged(workload: Workload) -> Workload:
+    """With one tag on all the keys, one node owns them and the other follows it."""
+    return replace(workload, ours=[plan.replace("{key}", "{k}{key}") for plan in workload.ours])
+
+
+def owner_first(cluster: Cluster) -> list[Server]:
+    for _ in range(2):
+        cluster.start(core=contenders.SERVER_CORE)
+    cluster.settle()
+    return sorted(cluster.nodes, key=lambda node: not keys_served_by(node, ["{k}"]))
+
+
+def compare_replicas(workload: Workload, rounds: int) -> list[str]:
+    hits = 2_000_000
     with (
         Cluster("--replicas", "0", build="release") as plain,
         Cluster("--replicas", "1", build="release") as replicated,
     ):
-        clusters = {"no replicas": plain, "one replica": replicated}
-        for cluster in clusters.values():
-            for _ in range(2):
-                cluster.start(core=contenders.SERVER_CORE)
-            cluster.settle()
-        # One tag, so that one node owns all the keys and the other follows it.
-        command = hit("{k}")
-        owners = {
-            name: next(node for node in it.nodes if it.call("RL.BAN", "{k}", "1s") and node.call("DBSIZE"))
-            for name, it in clusters.items()
-        }
-        for owner in owners.values():
-            contenders.load(owner, command, 1_000_000, 1_000_000, "-P", "50", "--sequential")
-        for _ in range(rounds):
-            for depth, hits in depths.items():
-                for name, cluster in clusters.items():
-                    before = sum(node.cpu_seconds() for node in cluster.nodes)
-                    contenders.load(owners[name], command, hits, 1_000_000, "-P", str(depth))
-                    time.sleep(0.2)
-                    spent = sum(node.cpu_seconds() for node in cluster.nodes) - before
-                    micros.setdefault((name, depth), []).append(spent / hits * 1e6)
+        clusters = [owner_first(plain), owner_first(replicated)]
+        for owner, _ in clusters:
+            workload.fill(owner, workload.ours)
+        runs = [[workload.micros_per_hit(nodes, workload.ours, hits, 64) for nodes in clusters] for _ in range(rounds)]
+    alone, with_replica = (median(micros) for micros in zip(*runs, strict=True))
+    return [f"{alone:.3g}", f"{with_replica:.3g}", f"{median(both / one for one, both in runs):.2f}"]
+
+
+def replica_cost(rounds: int) -> None:
     contenders.print_table(
-        "Microseconds of CPU per decision, over both nodes of a cluster",
-        ["", *(f"depth {depth}" for depth in depths)],
-        ([name, *(f"{median(micros[name, depth]):.3g}" for depth in depths)] for name in clusters),
+        "Microseconds of CPU per decision at depth 64, over both nodes of a cluster",
+        ["", "no replicas", "one replica", "multiple"],
+        ([name, *compare_replicas(tagged(it), rounds)] for name, it in {"mixed": MIXED, "simple": SIMPLE}.items()),
     )
 
 
