@@ -64,7 +64,7 @@ spec:
             matchLabels: { app: tollgate }
       containers:
         - name: tollgate
-          image: tollgate:0.1.0
+          image: tollgate:0.2.0
           args: [
             serve,
             "--advertise=$(POD_IP):6390",
@@ -141,7 +141,7 @@ spec:
       securityContext: { runAsNonRoot: true, fsGroup: 65532 }
       containers:
         - name: rules
-          image: tollgate:0.1.0
+          image: tollgate:0.2.0
           args: [
             control,
             "--listen=0.0.0.0:7390",
@@ -201,7 +201,7 @@ spec:
       securityContext: { runAsNonRoot: true, fsGroup: 65532 }
       containers:
         - name: gateway
-          image: tollgate:0.1.0
+          image: tollgate:0.2.0
           # Add --upstream to make it a proxy, or list your proxy's network in the rules' trusted_proxies.
           args: [
             gateway,
