@@ -8,10 +8,11 @@ use tollgate_protocol::{
 
 use super::call::{Call, MAX_UNREAD_BYTES, NextStep};
 use super::execute::{execute, resolve};
+use super::key_slots::KeySlots;
 use super::limits::{MAX_TOP_COUNT, TopOptions};
+use super::queued::Transaction;
 use super::routing::{Routing, cross_slot};
 use super::spec::{Command, Flags, KeyArgs, Run, Scope, Table};
-use super::state::{KeySlots, Transaction};
 use crate::access::Role;
 use crate::forward::{ClusterWide, Forwarder, LocalResult, ReplySize, Request, Shape};
 

@@ -3,8 +3,8 @@
 use tollgate_protocol::{Args, ErrorCode, ErrorReply};
 
 use super::call::{Call, NextStep};
+use super::key_slots::KeySlots;
 use super::spec::{Command, Flags};
-use super::state::KeySlots;
 use crate::cluster::{NodeInfo, SlotRoute};
 
 /// What becomes of a command that is not answered with an error such as `MOVED`.

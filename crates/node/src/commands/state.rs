@@ -3,14 +3,9 @@
 use std::sync::Arc;
 
 use tokio::sync::watch;
-use tollgate_protocol::{ErrorReply, slot_of};
-use tollgate_store::{KeyHash, Store};
 
+use super::queued::Transaction;
 use crate::access::{Access, Role, User};
-
-/// These are generous, since redis-py wraps every pipeline in a transaction unless told not to.
-const MAX_TRANSACTION_COMMANDS: usize = 500_000;
-const MAX_TRANSACTION_BYTES: usize = 32 << 20;
 
 pub(crate) struct ConnectionState {
     user: Option<Arc<User>>,
@@ -87,89 +82,5 @@ impl ConnectionState {
         }
         self.set_user(new);
         self.is_authenticated()
-    }
-}
-
-/// The slots that some keys are in.
-#[derive(Clone, Copy, Default)]
-pub(super) enum KeySlots {
-    #[default]
-    NoKeys,
-    One(u16),
-    Several,
-}
-
-impl KeySlots {
-    #[inline]
-    pub(super) fn of<'a>(keys: impl Iterator<Item = &'a [u8]>) -> KeySlots {
-        let mut slots = KeySlots::NoKeys;
-        for key in keys {
-            slots.add(key);
-        }
-        slots
-    }
-
-    #[inline]
-    pub(super) fn add(&mut self, key: &[u8]) {
-        *self = match *self {
-            KeySlots::NoKeys => KeySlots::One(slot_of(key)),
-            KeySlots::One(slot) if slot == slot_of(key) => KeySlots::One(slot),
-            KeySlots::One(_) | KeySlots::Several => KeySlots::Several,
-        };
-    }
-}
-
-/// The commands that wait for `EXEC`.
-#[derive(Default)]
-pub(crate) struct Transaction {
-    /// The requests as they were sent, end to end.
-    pub(super) requests: Vec<u8>,
-    pub(super) command_count: usize,
-    /// The keys whose shards `EXEC` locks.
-    pub(super) key_hashes: Vec<KeyHash>,
-    pub(super) slots: KeySlots,
-    pub(super) locks_every_shard: bool,
-    /// Whether a command was refused, so that `EXEC` will be too.
-    pub(super) aborted: bool,
-}
-
-impl Transaction {
-    pub(crate) fn queued_bytes(&self) -> usize {
-        self.requests.len() + size_of_val(&self.key_hashes[..])
-    }
-
-    /// Drops what is queued. An aborted transaction queues nothing more.
-    pub(super) fn abort(&mut self) {
-        *self = Transaction {
-            aborted: true,
-            ..Transaction::default()
-        };
-    }
-
-    /// Adds a request with these keys, unless the transaction would be too large.
-    pub(super) fn push<'a>(
-        &mut self,
-        store: &Store,
-        request: &[u8],
-        keys: impl Iterator<Item = &'a [u8]>,
-    ) -> Result<(), ErrorReply> {
-        if self.command_count == MAX_TRANSACTION_COMMANDS
-            || self.queued_bytes() + request.len() > MAX_TRANSACTION_BYTES
-        {
-            return Err(ErrorReply::generic(format_args!(
-                "transaction is too large: at most {MAX_TRANSACTION_COMMANDS} commands \
-                 and {MAX_TRANSACTION_BYTES} bytes"
-            )));
-        }
-        if self.aborted {
-            return Ok(());
-        }
-        self.requests.extend_from_slice(request);
-        self.command_count += 1;
-        for key in keys {
-            self.key_hashes.push(store.key(key).hash);
-            self.slots.add(key);
-        }
-        Ok(())
     }
 }

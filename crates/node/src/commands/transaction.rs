@@ -4,9 +4,9 @@ use tollgate_protocol::{Args, ErrorCode, ErrorReply, MAX_REQUEST_BYTES, Scanner}
 
 use super::call::{Call, CommandResult, MAX_UNREAD_BYTES};
 use super::execute::{execute, resolve};
+use super::queued::Transaction;
 use super::routing::{Routing, route_slots};
 use super::spec::{Command, Flags, Table};
-use super::state::Transaction;
 use super::work::{
     BYTES_PER_UNIT, RECORD_BYTES_PER_UNIT, TRANSACTION_READ_UNITS, TRANSACTION_UNITS, over_budget,
 };
