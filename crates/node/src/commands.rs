@@ -35,6 +35,7 @@ mod limits;
 mod own_keys;
 mod plain;
 mod reservations;
+mod scan;
 mod scripting;
 mod server;
 mod throttle;

@@ -14,7 +14,7 @@ use super::spec::Run::{Batched, Container, Decide, Handler, WithTable};
 use super::spec::{Command, Flags, Scope, Table};
 use super::{
     client, cluster, connection, flush, info, introspection, keys, limits, plain, reservations,
-    scripting, server, throttle, transaction,
+    scan, scripting, server, throttle, transaction,
 };
 use crate::access::Role;
 
@@ -121,7 +121,7 @@ pub(super) static COMMANDS: Table = &[
         "Gives the milliseconds until a key is gone.").with(READ),
     Command::new("type", Role::Read, &[KEY], Handler(keys::type_of),
         "Answers ratelimit, string or none.").with(READ),
-    Command::new("scan", Role::Read, SCAN, Handler(keys::scan),
+    Command::new("scan", Role::Read, SCAN, Handler(scan::scan),
         "Lists keys, a part at a time.").with(READ).with(EVERY_KEY).scope(Scope::Scan),
     Command::new("dbsize", Role::Read, &[], Handler(keys::dbsize),
         "Counts the keys.").with(READ).with(EVERY_KEY).scope(Scope::KeyCount),
