@@ -108,7 +108,7 @@ impl Link {
     }
 
     /// Whether the peer has acknowledged or declined a copy of each of these slots.
-    pub(crate) fn has_settled(&self, slots: &SlotSet) -> bool {
+    pub(crate) fn has_answered_for(&self, slots: &SlotSet) -> bool {
         let mut unacknowledged = self.unacknowledged.iter();
         self.has_sent_or_been_declined(slots) && unacknowledged.all(|copy| copy.is_disjoint(slots))
     }

@@ -25,12 +25,12 @@ pub(crate) struct Peer {
 }
 
 impl Peer {
-    fn has_settled(&self, slots: &SlotSet) -> bool {
+    fn has_answered_for(&self, slots: &SlotSet) -> bool {
         slots.is_clear()
             || self
                 .link
                 .as_ref()
-                .is_some_and(|link| link.has_settled(slots))
+                .is_some_and(|link| link.has_answered_for(slots))
     }
 
     pub(crate) fn is_follower(&self) -> bool {
@@ -39,7 +39,7 @@ impl Peer {
 
     /// Whether the peer has a copy of each slot that it follows and has room for.
     pub(crate) fn has_its_replicas(&self) -> bool {
-        self.has_settled(&self.followed)
+        self.has_answered_for(&self.followed)
     }
 }
 
@@ -95,7 +95,7 @@ impl Peers {
     /// Whether no hand-over is under way, and every peer has all that it needs and has room for.
     pub(crate) fn have_caught_up(&self, slots: &SlotTable) -> bool {
         let mut peers = self.peers.values();
-        !slots.is_handing_over() && peers.all(|peer| peer.has_settled(&peer.needed))
+        !slots.is_handing_over() && peers.all(|peer| peer.has_answered_for(&peer.needed))
     }
 
     /// Whether any peer has declined a slot that it needs.
