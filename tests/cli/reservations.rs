@@ -139,3 +139,34 @@ fn a_pipeline_tells_ids_apart_that_differ_in_one_byte() {
     assert_eq!(count_allowed(&conn.pipeline(hits)), 300);
     conn.check("RL.PEEK k fixed 1000 1h -> 1 1000 900 ...");
 }
+
+#[test]
+fn each_repeat_in_a_pipeline_has_its_own_id() {
+    let (_node, mut conn) = manual_node();
+    let pipeline =
+        |command: &'static str| (0..300).map(move |id| command.replace('*', &id.to_string()));
+    let hit = "RL.HIT k fixed 1000 1h ID * KEEP 1m";
+    conn.pipeline(pipeline(hit));
+    // These are all resends.
+    conn.pipeline(pipeline(hit));
+    conn.check("RL.PEEK k fixed 1000 1h -> 1 1000 700 ...");
+
+    let ends = [
+        "RL.SETTLE k * fixed 1000 1h COST 3",
+        "RL.CANCEL k *",
+        "RL.SETTLE k *",
+    ];
+    let endings = || (0..300).map(|id| ends[id % 3].replace('*', &id.to_string()));
+    assert_eq!(conn.pipeline(endings()), ["1"; 300]);
+    assert_eq!(conn.pipeline(endings()), ["0"; 300]);
+    conn.check("RL.PEEK k fixed 1000 1h -> 1 1000 600 ...");
+
+    let long_id = "i".repeat(65);
+    let replies = conn.pipeline([
+        "RL.CANCEL k a",
+        &format!("RL.CANCEL k {long_id}"),
+        "RL.CANCEL k b",
+    ]);
+    assert_eq!([&replies[0], &replies[2]], ["0"; 2]);
+    assert!(replies[1].starts_with("-ERR"), "{replies:?}");
+}
