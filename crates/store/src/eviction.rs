@@ -15,8 +15,10 @@ const MAX_ROUNDS: usize = 8;
 const TARGET_ONE_IN: usize = 8;
 /// Keys of a higher priority than the shard's lowest are evicted only to free one in this many.
 const MINIMUM_ONE_IN: usize = 64;
-/// No key is evicted while a shard has over one dead byte in this many.
+/// A shard that has over one dead byte in this many is compacted before any key is evicted.
 const COMPACT_ONE_IN: usize = 32;
+/// One call looks for those among this many shards. In a large store, all would take over 1 ms.
+const MAX_SHARDS_TO_CHECK: usize = 256;
 
 /// The memory cap, and the next shards to evict from and to compact.
 pub(crate) struct Evictor {
@@ -48,7 +50,7 @@ impl Evictor {
 
     /// Compacts the shards that have many dead records, until the store is under the cap.
     fn compact(&self, shards: &Shards, now: Time) {
-        for _ in 0..shards.count() {
+        for _ in 0..shards.count().min(MAX_SHARDS_TO_CHECK) {
             if shards.bytes() <= self.max_bytes {
                 return;
             }
