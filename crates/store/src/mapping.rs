@@ -20,6 +20,15 @@ pub(crate) fn map(bytes: usize) -> MmapMut {
     memory
 }
 
+/// Makes the first `bytes` resident in one call, which is quicker than a page fault for each page.
+pub(crate) fn populate(memory: &MmapMut, bytes: usize) {
+    // A kernel before 5.14 refuses, and then the pages come as they are written to.
+    #[cfg(target_os = "linux")]
+    let _ = memory.advise_range(memmap2::Advice::PopulateWrite, 0, bytes);
+    #[cfg(not(target_os = "linux"))]
+    let _ = (memory, bytes);
+}
+
 /// How much of a mapping is in use, and how much of that a rebuild would release.
 #[derive(Clone, Copy)]
 pub(crate) struct Occupancy {

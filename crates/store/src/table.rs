@@ -16,7 +16,7 @@ use crate::cell::Cell;
 use crate::cell_layout::{self, ALIGNMENT};
 use crate::descriptors::Descriptors;
 use crate::key::{Key, KeyHash};
-use crate::mapping::{Occupancy, PAGE_BYTES, map};
+use crate::mapping::{Occupancy, PAGE_BYTES, map, populate};
 use crate::packed_state::PackedState;
 use crate::prefetch::prefetch;
 use crate::record::{Flag, Record};
@@ -360,6 +360,7 @@ impl Table {
         self.buckets = buckets as u32;
         self.end = self.index_bytes();
         let memory = map(self.index_bytes() + 2 * record_bytes);
+        populate(&memory, self.index_bytes() + record_bytes);
         self.offset_mask = ((memory.len() / ALIGNMENT).next_power_of_two() - 1) as u32;
         self.memory = Some(memory);
     }
