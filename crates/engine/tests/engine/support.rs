@@ -26,7 +26,7 @@ pub(crate) struct Fixture {
 impl Fixture {
     /// Over a store whose clock stands still.
     pub(crate) fn in_process(rules: &str) -> Fixture {
-        Fixture::new(rules, ManualStore::new(1 << 20).limiter())
+        Fixture::new(rules, ManualStore::new(16 << 20).limiter())
     }
 
     pub(crate) fn over(url: &str, rules: &str) -> Fixture {
