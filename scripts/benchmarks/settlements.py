@@ -7,10 +7,10 @@ from .workloads import SIMPLE
 
 PAIRS = 1_000_000
 DEPTH = 64
-BUCKET = "token 100 1d"
+BUCKET_HIT = "RL.HIT {key} token 100 1d ID {id}"
 PLANS = {
-    "`token`, settled with its true cost": f"RL.HIT {{key}} {BUCKET} ID {{id}}; RL.SETTLE {{key}} {{id}} {BUCKET} COST 2",
-    "`token`, cancelled": f"RL.HIT {{key}} {BUCKET} ID {{id}}; RL.CANCEL {{key}} {{id}}",
+    "`token`, settled with its true cost": BUCKET_HIT + "; RL.SETTLE {key} {id} token 100 1d COST 2",
+    "`token`, cancelled": BUCKET_HIT + "; RL.CANCEL {key} {id}",
     "`concurrent` alone, settled": "RL.HIT {key} concurrent 100 1m ID {id}; RL.SETTLE {key} {id}",
 }
 
