@@ -22,7 +22,7 @@ use crate::{expiry, load, prefetcher, replication, save};
 const FIRST_SHARD_COUNT: usize = 256;
 /// Past this size on average, the shards are split, which keeps every pause short. Much smaller ones
 /// would each waste half a page, and have too few keys to choose evictions well.
-const SHARD_BYTES: usize = 256 << 10;
+const SHARD_BYTES: usize = 128 << 10;
 
 /// What [`Store::scan`] gives.
 #[derive(Default)]

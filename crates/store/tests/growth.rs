@@ -99,6 +99,6 @@ fn the_sweeper_doubles_the_shards_until_they_are_small() {
         assert!(Instant::now() < deadline);
         std::thread::sleep(Duration::from_millis(10));
     }
-    assert_eq!(store.shard_count(), 8);
+    assert_eq!(store.shard_count(), 16);
     assert_eq!(store.scan_all(NOW).flatten().count(), 30_000);
 }

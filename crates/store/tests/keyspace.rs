@@ -212,7 +212,7 @@ fn a_ban_that_is_alone_in_its_shard_outlasts_large_keys_in_the_others() {
 }
 
 fn store_with_one_shard() -> Store {
-    Store::new(MIB / 4)
+    Store::repeatable(MIB, 1, 1, |_| 0)
 }
 
 fn copy_only_shard(from: &Store, to: &Store, mode: LoadMode) {

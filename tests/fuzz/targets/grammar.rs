@@ -11,7 +11,7 @@ use tollgate_protocol::{other_keys, parse_request};
 use tollgate_store::{Chunk, KeyReport, LoadMode, Store};
 
 /// Small enough for the store to have one shard.
-const STORE_BYTES: usize = 1 << 18;
+const STORE_BYTES: usize = 1 << 17;
 const KEY: &[u8] = b"key";
 const OPERATIONS: [Operation; 4] = [
     Operation::Hit,
@@ -64,6 +64,7 @@ fn contents(store: &Store, key: &[u8], now: Time) -> KeyReport {
 /// Whatever state commands can reach must load again.
 fn check_saves_and_loads(store: &Store, now: Time) {
     let mut saved = Vec::new();
+    assert_eq!(store.shard_count(), 1);
     store.save_shard(0, now, &mut saved);
     let chunk = Chunk::parse(&saved).unwrap();
     let copy = Store::new(STORE_BYTES);

@@ -16,7 +16,7 @@ use tollgate_core::Time;
 use tollgate_store::Store;
 
 const SLOTS: u16 = 4;
-const STORE_BYTES: usize = 1 << 18;
+const STORE_BYTES: usize = 1 << 17;
 const ME: IncarnationId = 1;
 const MEMBERS: [IncarnationId; 3] = [ME, 2, 3];
 const PLACEMENT: Placement = Placement {

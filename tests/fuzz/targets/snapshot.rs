@@ -7,7 +7,7 @@ use tollgate_node::read_snapshot;
 use tollgate_store::{Chunk, Clock, CounterReport, LoadMode, Store};
 
 /// Small enough for the store to have one shard.
-const STORE_BYTES: usize = 1 << 18;
+const STORE_BYTES: usize = 1 << 17;
 const FILE_HEADER: &[u8] = b"TOLLGATE\x02\0\0\0";
 /// A file's first chunk follows the header and the chunk's length.
 const FIRST_CHUNK_OFFSET: usize = FILE_HEADER.len() + size_of::<u64>();
@@ -67,6 +67,7 @@ fn use_every_counter(store: &Store, now: Time) {
 fn check_is_usable(store: &Store, now: Time) {
     use_every_counter(store, now);
     let mut saved = Vec::new();
+    assert_eq!(store.shard_count(), 1);
     store.save_shard(0, now, &mut saved);
     let chunk = Chunk::parse(&saved).unwrap();
     let copy = Store::new(STORE_BYTES);

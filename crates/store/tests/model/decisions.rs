@@ -10,7 +10,7 @@ use crate::naive::key::ModelKey;
 use crate::naive::script::{Action, KEYS, Script, calendar_scripts, check_random_scripts, script};
 
 /// A store this small has one shard, so the keys share a table.
-const STORE_BYTES: usize = 1 << 18;
+const STORE_BYTES: usize = 1 << 17;
 
 #[test]
 fn every_reply_agrees_with_the_model() {
