@@ -168,6 +168,19 @@ def check_usage_is_as_of_the_snapshots_once_every_node_is_back() -> None:
             assert {node.process.wait(60) for node in nodes} == {0 if stop == signal.SIGTERM else -stop}
 
 
+def check_a_reset_just_before_the_whole_cluster_stops_is_kept() -> None:
+    with Cluster() as cluster:
+        for _ in range(3):
+            nodes = [cluster.start("--data-dir", str(cluster.folder / name)) for name in "abc"]
+            cluster.settle()
+            assert hit_all(cluster) == {1}
+            cluster.wait_for_copies(KEYS)
+            assert cluster.pipeline([["RL.RESET", key] for key in range(KEYS)]) == [1] * KEYS
+            for node in nodes:
+                node.process.terminate()
+            assert [node.process.wait(60) for node in nodes] == [0] * 3
+
+
 def check_a_record_from_the_future_is_clamped_and_not_reset() -> None:
     with Cluster("--manual-clock") as cluster:
         ahead, behind = cluster.grow(2)

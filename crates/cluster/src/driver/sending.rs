@@ -103,8 +103,8 @@ impl Driver {
         }
     }
 
-    /// Sends each peer the last changes. [`Driver::is_flushed`] says when they have arrived.
-    pub fn start_last_flush(&mut self) {
+    /// Sends each peer the changes so far. [`Driver::is_flushed`] says when they have arrived.
+    pub fn start_flush(&mut self) {
         for link in self.outbound.values_mut() {
             link.heartbeats.make_due();
         }
