@@ -1,6 +1,8 @@
 """Tells a node's own stalls from the machine's, by the node's CPU clock."""
 
 import os
+import socket
+import struct
 import threading
 import time
 from typing import Self
@@ -10,6 +12,21 @@ from harness import resp, servers
 from . import contenders
 
 PROBE_INTERVAL_S = 0.0005
+# Linux's number for the option, which Python does not name.
+SO_TIMESTAMPNS = 35
+TIMESPEC = struct.Struct("qq")
+
+
+def time_ping(connection: socket.socket) -> float:
+    """The seconds until the kernel had the reply. This thread may get to read it much later."""
+    connection.sendall(resp.encode(["PING"]))
+    sent_at = time.time()
+    reply, stamps, _flags, _address = connection.recvmsg(64, socket.CMSG_SPACE(TIMESPEC.size))
+    if reply != b"+PONG\r\n":
+        raise RuntimeError(f"a probe got {reply!r}")
+    [(_level, _kind, stamp)] = stamps
+    seconds, nanoseconds = TIMESPEC.unpack(stamp)
+    return float(seconds + nanoseconds / 1e9 - sent_at)
 
 
 class StallWatch:
@@ -38,8 +55,11 @@ class StallWatch:
     def _probe(self) -> None:
         os.sched_setaffinity(0, {contenders.LOAD_CORE})
         with resp.Connection(self.node.port) as connection:
+            connection.socket.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
+            # The kernel takes a moment to start stamping.
+            time.sleep(0.1)
             while not self.is_stopped.wait(PROBE_INTERVAL_S):
-                started, cpu_before = time.monotonic(), self.node.cpu_seconds()
-                connection.call("PING")
-                waited, cpu_spent = time.monotonic() - started, self.node.cpu_seconds() - cpu_before
+                cpu_before = self.node.cpu_seconds()
+                waited = time_ping(connection.socket)
+                cpu_spent = self.node.cpu_seconds() - cpu_before
                 self.longest_ms = max(self.longest_ms, min(waited, cpu_spent) * 1000)
