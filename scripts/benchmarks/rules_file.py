@@ -40,6 +40,12 @@ def limit_of(gateway: servers.Server) -> str | None:
     return control.check(gateway, "other").getheader("X-RateLimit-Limit")
 
 
+def memory_at_rest(gateway: servers.Server) -> list[int]:
+    """The peak, and what stays once the allocator has given back what is free."""
+    time.sleep(4)
+    return [gateway.peak_resident_bytes(), gateway.resident_bytes()]
+
+
 def measure(path: Path, name: str, build: str = "release") -> list[str]:
     start, row, end = SPELLINGS[name]
     clients = start + "".join(rows(row)) + end
@@ -53,10 +59,10 @@ def measure(path: Path, name: str, build: str = "release") -> list[str]:
         started = time.monotonic()
         load(2)
         took = time.monotonic() - started
-        first = [gateway.peak_resident_bytes(), gateway.resident_bytes()]
+        first = memory_at_rest(gateway)
         for limit in [3, 4, 5]:
             load(limit)
-        later = [gateway.peak_resident_bytes(), gateway.resident_bytes()]
+        later = memory_at_rest(gateway)
     return [name, f"{len(clients) / 1e6:.0f}", f"{took:.2g}", *(f"{size / 1e6:.0f}" for size in first + later)]
 
 
