@@ -169,16 +169,18 @@ def check_usage_is_as_of_the_snapshots_once_every_node_is_back() -> None:
 
 
 def check_a_reset_just_before_the_whole_cluster_stops_is_kept() -> None:
+    """Two nodes can stop between two sends of their changes. The pauses try each moment in that interval."""
     with Cluster() as cluster:
-        for _ in range(3):
-            nodes = [cluster.start("--data-dir", str(cluster.folder / name)) for name in "abc"]
+        for pause_ms in range(25):
+            nodes = [cluster.start("--data-dir", str(cluster.folder / name)) for name in "ab"]
             cluster.settle()
             assert hit_all(cluster) == {1}
             cluster.wait_for_copies(KEYS)
+            time.sleep(pause_ms / 1000)
             assert cluster.pipeline([["RL.RESET", key] for key in range(KEYS)]) == [1] * KEYS
             for node in nodes:
                 node.process.terminate()
-            assert [node.process.wait(60) for node in nodes] == [0] * 3
+            assert [node.process.wait(60) for node in nodes] == [0, 0]
 
 
 def check_a_record_from_the_future_is_clamped_and_not_reset() -> None:
